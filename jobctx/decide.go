@@ -1,0 +1,274 @@
+package jobctx
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A SubjectKind says how rules apply to a Subject.
+type SubjectKind int
+
+// The kinds of subject.
+const (
+	// Plain needs an allow.
+	Plain SubjectKind = iota
+	// Opaque could be anything. It matches every deny and ask, and only an allow of the whole tool.
+	Opaque
+	// Free is a command such as cd. It needs no rule of its own where the tool may be used at all.
+	Free
+	// Redirection is a file that shell text writes. Only patterns on the file-changing tools apply to it.
+	Redirection
+)
+
+// A Subject is one thing in a call that patterns are matched against: a path,
+// a request, or one command of shell text.
+type Subject struct {
+	Kind SubjectKind `json:"kind,omitzero"`
+	// Text is what an allow must match. It may hold AnyText and AnyWords.
+	Text string `json:"-"`
+	// Lead is what an allow sees through before Text, such as "timeout 5 ". A pattern may spell it out.
+	Lead string `json:"-"`
+	// Aliases are more spellings, which only a deny or an ask matches.
+	Aliases []string `json:"-"`
+	// Source is the subject as the user wrote it.
+	Source string `json:"source,omitzero"`
+	// Requirement is the subject's own. Empty means the call's.
+	Requirement Requirement `json:"requirement,omitzero"`
+	// Why says what makes the subject opaque or destructive.
+	Why string `json:"why,omitzero"`
+}
+
+// A Call is what a decision is made about.
+type Call struct {
+	Tool        ToolName
+	Requirement Requirement
+	// Subjects are each judged, and the strictest verdict wins. With none, only rules for the whole tool match.
+	Subjects []Subject
+	// Swayed is set for a call that a model chose after the job read untrusted content.
+	Swayed bool
+}
+
+// A Verdict is the outcome of a decision. The zero value denies.
+type Verdict struct {
+	Action      Action      `json:"action"`
+	Layer       LayerName   `json:"layer"`
+	Rule        string      `json:"rule"`
+	Requirement Requirement `json:"requirement"`
+	Reason      string      `json:"reason"`
+	// Subject is the part of the call that the verdict is about.
+	Subject string `json:"subject,omitzero"`
+	// Remedy is the line that would permit the call, if added to the layer's context.
+	Remedy string `json:"remedy,omitzero"`
+}
+
+// Decide judges a call by the layers' rules. Within a layer the last matching
+// rule decides. Across layers and subjects the strictest verdict wins, and of
+// equals the first. With no layer the call is denied.
+func Decide(layers []Layer, call Call) Verdict {
+	call.Requirement = call.Requirement.known()
+	subjects := call.Subjects
+	if len(subjects) == 0 {
+		subjects = []Subject{{}}
+	}
+	var worst *finding
+	for i := range layers {
+		for j := range subjects {
+			f := layers[i].judge(&call, &subjects[j])
+			if worst == nil || f.outranks(worst) {
+				worst = &f
+			}
+		}
+	}
+	if worst == nil {
+		return Verdict{Action: Deny, Requirement: call.Requirement, Reason: "no layer allows it"}
+	}
+	return worst.verdict(&call)
+}
+
+// A finding is one layer's view of one subject.
+type finding struct {
+	action  Action
+	layer   LayerName
+	by      *Permission // nil if nothing matched
+	subject *Subject
+	swayed  bool
+}
+
+// outranks prefers, among equally strict findings, the one that tells a person
+// most: a real command before a free one and, for an allow, the job's own rule.
+func (f *finding) outranks(g *finding) bool {
+	if f.action.rank() != g.action.rank() {
+		return f.action.stricterThan(g.action)
+	}
+	if f.layer == g.layer {
+		return f.subject.Kind < Free && g.subject.Kind >= Free
+	}
+	return f.action == Allow && f.layer == JobLayer
+}
+
+func (l *Layer) judge(call *Call, s *Subject) finding {
+	f := finding{layer: l.Name, subject: s}
+	requirement := call.Requirement
+	if s.Requirement != "" {
+		requirement = s.Requirement.known()
+	}
+	f.by = l.last(call.Tool, requirement, s)
+	switch {
+	case f.by == nil && s.Kind == Redirection:
+		f.action = Allow
+	case f.by == nil:
+		f.action = Deny
+	case s.Kind == Free && f.by.rule().total() && l.usesAfter(f.by, call.Tool):
+		f.action, f.by = Allow, nil
+	case f.by.Action == Allow && call.Swayed && requirement == Always && l.Name == JobLayer && !f.by.specific(call.Tool):
+		f.action, f.swayed = Ask, true
+	case f.by.Action == Allow || f.by.Action == Ask:
+		f.action = f.by.Action
+	default:
+		f.action = Deny
+	}
+	return f
+}
+
+// last returns the permission that decides a subject. An ask that only might
+// match does not hide an earlier deny that might match too.
+func (l *Layer) last(tool ToolName, requirement Requirement, s *Subject) *Permission {
+	var possible *Permission
+	for i := len(l.Permissions) - 1; i >= 0; i-- {
+		p := &l.Permissions[i]
+		if p.Requirement != "" && p.Requirement != requirement || !p.appliesTo(tool, s) {
+			continue
+		}
+		switch surely, possibly := p.matches(s); {
+		case surely && possible != nil:
+			return possible
+		case surely, possibly && p.Action != Ask:
+			return p
+		case possibly && possible == nil:
+			possible = p
+		}
+	}
+	return possible
+}
+
+// usesAfter reports whether a rule after p opens the tool for some pattern.
+func (l *Layer) usesAfter(p *Permission, tool ToolName) bool {
+	for i := len(l.Permissions) - 1; &l.Permissions[i] != p; i-- {
+		later := &l.Permissions[i]
+		if (later.Action == Allow || later.Action == Ask) && later.Pattern != "" && later.rule().names(tool) {
+			return true
+		}
+	}
+	return false
+}
+
+func changesFiles(tool ToolName) bool { return tool == writeTool || tool == patchTool }
+
+// guardsFiles reports whether p restricts a path however it is changed.
+func (p *Permission) guardsFiles() bool {
+	return !p.grants() && p.Pattern != "" && (p.rule().names(writeTool) || p.rule().names(patchTool))
+}
+
+func (p *Permission) appliesTo(tool ToolName, s *Subject) bool {
+	if s.Kind == Redirection {
+		return p.guardsFiles() || p.Pattern != "" && p.Tool == writeTool
+	}
+	return p.rule().names(tool) || changesFiles(tool) && p.guardsFiles()
+}
+
+func (p *Permission) matches(s *Subject) (surely, possibly bool) {
+	switch {
+	case p.rule().total():
+		return true, true
+	case s.Kind == Opaque:
+		return false, !p.grants()
+	case covers(p.Pattern, s.Text):
+		return true, true
+	case p.grants():
+		rest, spelt := strings.CutPrefix(p.Pattern, s.Lead)
+		surely = s.Lead != "" && spelt && covers(rest, s.Text)
+		return surely, surely
+	}
+	possibly = couldMatch(p.Pattern, s.Text)
+	for _, alias := range s.Aliases {
+		if covers(p.Pattern, alias) {
+			return true, true
+		}
+		possibly = possibly || couldMatch(p.Pattern, alias)
+	}
+	return false, possibly
+}
+
+// specific reports whether p allows by a pattern or by an MCP tool's exact name.
+func (p *Permission) specific(tool ToolName) bool {
+	return !p.rule().total() || p.Tool == tool && strings.HasPrefix(string(tool), "mcp.")
+}
+
+func (f *finding) verdict(call *Call) Verdict {
+	v := Verdict{Action: f.action, Layer: f.layer, Requirement: call.Requirement, Subject: f.subject.Source}
+	switch {
+	case f.by == nil && f.action == Allow:
+		v.Rule, v.Reason = "default", "it needs no rule"
+	case f.by == nil:
+		v.Rule, v.Reason = "default", "no rule allows it"
+	case f.swayed:
+		v.Rule, v.Reason = f.by.rule().String(), "a model chose this call after the job read untrusted content"
+	case f.by.Default != "":
+		v.Rule, v.Reason = "default ("+f.by.Default+")", defaultReason(f.by)
+	case f.by.Confirm:
+		v.Rule, v.Reason = Rule{Action: Allow, Tool: f.by.Tool, Pattern: f.by.Pattern}.String(), "under confirm, every allowed call asks"
+	default:
+		v.Rule, v.Reason = f.by.rule().String(), f.by.Reason
+		if v.Reason == "" {
+			v.Reason = "it is the last rule that matches"
+		}
+	}
+	if f.action == Allow {
+		return v
+	}
+	if f.subject.Why != "" {
+		v.Reason += " (" + f.subject.Why + ")"
+	}
+	switch {
+	case f.by != nil && f.by.Default == "expired":
+		v.Remedy = "expires: a later date"
+	case f.by == nil || !f.by.Confirm:
+		v.Remedy = f.subject.Rule(call.Tool).Line()
+	}
+	return v
+}
+
+func defaultReason(p *Permission) string {
+	switch {
+	case p.Requirement == Never:
+		return "it needs no approval"
+	case p.Action == Allow:
+		return "no rule restricts it"
+	case p.Default == "no context":
+		return fmt.Sprintf("the %s has no approval context, so only tools that need no approval run", p.Layer)
+	case p.Default == "expired":
+		return fmt.Sprintf("the %s's approval context has expired", p.Layer)
+	case p.Default == string(Autonomous):
+		return "it always needs approval, and no rule allows it"
+	}
+	return "no rule allows it"
+}
+
+// Rule returns the narrowest allow that covers the subject.
+func (s Subject) Rule(tool ToolName) Rule {
+	if s.Kind == Redirection {
+		tool = writeTool
+	}
+	if s.Kind == Opaque {
+		return Rule{Action: Allow, Tool: tool}
+	}
+	text := strings.ReplaceAll(s.Text, AnyWords, " *")
+	text = strings.ReplaceAll(text, AnyText, "*")
+	if trimmed := strings.TrimRight(text, " \t\r\n"); trimmed != text {
+		text = trimmed + "*" // a pattern in a file loses the space around it
+	}
+	if tool == shellTool && text == "" {
+		text = "true"
+	}
+	return Rule{Action: Allow, Tool: tool, Pattern: text}
+}

@@ -1,0 +1,66 @@
+package jobctx
+
+import "time"
+
+// A JobID names a job. Ids sort by the time of their making.
+type JobID string
+
+// An ApprovalID names one ask.
+type ApprovalID string
+
+// A Trigger says what made a job.
+type Trigger string
+
+// The triggers.
+const (
+	ByRun      Trigger = "run" // a routine that was handed over whole, and is not stored
+	ByHand     Trigger = "trigger"
+	ByBatch    Trigger = "batch"
+	BySchedule Trigger = "schedule"
+	ByWebhook  Trigger = "webhook"
+	ByRetry    Trigger = "retry"
+)
+
+// A Job is the record of one run of a routine.
+type Job struct {
+	ID      JobID   `json:"id"`
+	Routine string  `json:"routine"`
+	State   State   `json:"state"`
+	Reason  Reason  `json:"reason"`
+	Detail  string  `json:"detail,omitzero"`
+	Worker  string  `json:"worker"`
+	Trigger Trigger `json:"trigger"`
+	Queue   string  `json:"queue"`
+	Node    string  `json:"node,omitzero"`
+	// Machine is the data folder's id, once the job can resume nowhere else.
+	Machine string `json:"machine,omitzero"`
+	// Missed counts the slots that a skipped record stands for.
+	Missed int `json:"missed,omitzero"`
+
+	ScheduledAt *time.Time `json:"scheduled_at"`
+	CreatedAt   time.Time  `json:"created_at"`
+	StartedAt   time.Time  `json:"started_at,omitzero"`
+	EndedAt     time.Time  `json:"ended_at,omitzero"`
+
+	// Approval is the stored context. It is nil if the job has none that can be read.
+	Approval *Context `json:"approval"`
+	// Plan has credentials masked, except in a job that a worker has claimed.
+	Plan Plan `json:"plan"`
+}
+
+// A Plan is all that is frozen when a job is made, besides its context.
+type Plan struct {
+	Work
+	File      string    `json:"file,omitzero"`
+	Overrides Overrides `json:"overrides,omitzero"`
+	// Limit narrows this one job, as the override layer.
+	Limit *Context `json:"limit,omitzero"`
+	// Policy is the worker's policy that the job was started under. It holds wherever the job carries on.
+	Policy *Context `json:"policy,omitzero"`
+	// Untrusted is set if the inputs, or inherited results, came from outside.
+	Untrusted bool `json:"untrusted,omitzero"`
+	// RetryOf is the job whose finished results this one inherits.
+	RetryOf JobID `json:"retry_of,omitzero"`
+	// Scratch is the job whose scratch folder this one works in. Empty means its own.
+	Scratch JobID `json:"scratch,omitzero"`
+}
