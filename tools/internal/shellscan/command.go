@@ -1,0 +1,213 @@
+package shellscan
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// A call is one command with its words, of which there is at least one.
+type call struct {
+	args   []arg
+	source string
+	// lead is what an allow sees through before args, and outer holds the spellings of those wrappers.
+	lead  string
+	outer []string
+	// wrapped is set if another command runs this one, so that it cannot be a function.
+	wrapped bool
+}
+
+// running returns the call that c makes of other words.
+func (c call) running(args []arg) call { return call{args: args, source: c.source, wrapped: true} }
+
+// command scans a call and the calls that it makes in turn.
+func (s *scanner) command(c call) {
+	first := c.args[0]
+	name := path.Base(first.text)
+	s.depth++
+	defer func() { s.depth-- }()
+	switch {
+	case s.depth > maxDepth:
+		s.opaque(c.source, "its commands are nested too deeply to follow")
+	case !first.literal() || first.home && first.text == "~":
+		s.opaque(c.source, "the command's name is known only at run time")
+	case first.text == "" || first.text[0] == '-' || first.text[0] == '%' || first.text != "time" && syntax.IsKeyword(first.text):
+		s.opaque(c.source, "bash may not take its first word as a command's name")
+	case runners[first.text], unfollowed[name]:
+		s.opaque(c.source, name+" can run any command")
+	case wrappers[name] != nil:
+		s.wrapper(c, name, wrappers[name])
+	case builtins[first.text]:
+		s.emit(c, "")
+		s.builtin(c)
+	case shells[name]:
+		s.emit(c, "")
+		s.shellCommand(c, name != "bash")
+	case name == "git":
+		s.git(c)
+	case name == "find":
+		s.emit(c, destructive(name, c.args[1:]))
+		s.find(c)
+	default:
+		s.emit(c, destructive(name, c.args[1:]))
+	}
+}
+
+// emit records a call as a subject. It is destructive if there is a reason why.
+func (s *scanner) emit(c call, why string, aliases ...string) {
+	subject := jobctx.Subject{
+		Kind: s.kind(c), Text: join(c.args[0].text, c.args[1:]), Lead: c.lead, Source: c.source,
+		Aliases: append(append(aliases, c.outer...), respellings(c.args[0].text, c.args[1:])...), Requirement: jobctx.UnlessAutoApproved,
+	}
+	if c.lead != "" {
+		subject.Aliases = append(subject.Aliases, c.lead+subject.Text)
+	}
+	if why != "" {
+		subject.Requirement, subject.Why = jobctx.Always, why
+	}
+	s.Commands = append(s.Commands, subject)
+	if free[c.args[0].text] {
+		return
+	}
+	if strings.Contains(c.args[0].text, "/") {
+		s.mention(c.args[0])
+	}
+	for _, a := range c.args[1:] {
+		s.mention(a)
+	}
+}
+
+// respellings returns a command without its path, and with its home folders as absolute paths.
+func respellings(name string, args []arg) (spellings []string) {
+	names := []string{name}
+	if strings.Contains(name, "/") {
+		names = append(names, path.Base(name))
+		spellings = append(spellings, join(names[1], args))
+	}
+	if !slices.ContainsFunc(args, func(a arg) bool { return a.home }) {
+		return spellings
+	}
+	args = slices.Clone(args)
+	for i, a := range args {
+		if a.home {
+			args[i].text = "/" + jobctx.AnyText + a.text[1:]
+		}
+	}
+	for _, name := range names {
+		spellings = append(spellings, join(name, args))
+	}
+	return spellings
+}
+
+var shells = set("sh bash dash ash")
+
+// shellCommand follows a shell that is given text or a script.
+func (s *scanner) shellCommand(c call, posix bool) {
+	args, givenText := c.args[1:], false
+	for len(args) > 0 && (args[0].mayStart("-") || args[0].mayStart("+")) {
+		word := args[0]
+		args = args[1:]
+		switch word.text {
+		case "--version", "--help":
+			return
+		case "--norc", "--noprofile", "--login":
+			continue
+		}
+		if word.text == "--" || word.text == "-" {
+			break
+		}
+		used, ok := shellFlags(word.text, args, "cl")
+		if !ok || !word.literal() {
+			s.opaque(c.source, "the shell's text or options are known only at run time, or are not analysed")
+			return
+		}
+		givenText, args = givenText || strings.Contains(word.text, "c"), args[used:]
+	}
+	switch {
+	case len(args) > 0 && givenText:
+		s.subshell(func() { s.inner(args[0], shell{posix: posix}, c.source) })
+	case len(args) == 0 || !args[0].literal() || isStream(args[0].text):
+		s.opaque(c.source, "the shell runs text that is known only at run time")
+	}
+}
+
+func isStream(file string) bool {
+	file = path.Clean(file)
+	name := path.Base(file)
+	return name == "stdin" || name == "stdout" || name == "stderr" || isInteger(name) || name == "environ" || name == "cmdline" ||
+		strings.HasPrefix(file, "/dev/") || strings.HasPrefix(file, "/proc/")
+}
+
+// inner scans a word that is shell text in its turn.
+func (s *scanner) inner(text arg, sh shell, source string) {
+	if sh.text = text.text; !text.literal() {
+		s.opaque(source, "it runs text that is known only at run time")
+	} else if err := s.script(sh); err != nil {
+		s.opaque(source, "within it, "+err.Error())
+	}
+}
+
+var findActions = []string{"-exec", "-execdir", "-ok", "-okdir"}
+
+// find follows every word that could start an action, because which words are operands depends on the version of find.
+func (s *scanner) find(c call) {
+	args := c.args[1:]
+	lastEnd := -1
+	for i, a := range args {
+		if a.mayBe(";") || a.mayBe("+") {
+			lastEnd = i
+		}
+	}
+	inAction, actions := false, 0
+	for i, a := range args {
+		mayAct := slices.ContainsFunc(findActions, a.mayBe)
+		switch {
+		case a.literal() && mayAct && actions < maxDepth:
+			s.findAction(c, args[i+1:], strings.HasSuffix(a.text, "dir"))
+			inAction, actions = true, actions+1
+		case mayAct && (a.literal() || !a.single() || !inAction && i+1 < lastEnd && !isFindOperator(args[i+1])):
+			s.opaque(c.source, "its words could turn into -exec; put expansions in double quotes")
+			return
+		case a.mayBe(";") || a.mayBe("+"):
+			inAction = false
+		}
+	}
+}
+
+func isFindOperator(a arg) bool {
+	return a.literal() && (a.mayStart("-") || a.text == "(" || a.text == ")" || a.text == "!" || a.text == ";")
+}
+
+func (s *scanner) findAction(c call, args []arg, elsewhere bool) {
+	for i, a := range args {
+		if a.text == ";" || a.text == "+" && i > 0 && args[i-1].text == "{}" {
+			args = args[:i]
+			break
+		}
+	}
+	if len(args) == 0 {
+		return
+	}
+	s.subshell(func() {
+		if elsewhere {
+			s.moveTo(unknown)
+		}
+		s.command(c.running(substitute(args, "{}")))
+	})
+}
+
+// substitute makes a placeholder unknown wherever it stands.
+func substitute(args []arg, placeholder string) []arg {
+	args = slices.Clone(args)
+	for i, a := range args {
+		if strings.Contains(a.text, placeholder) {
+			args[i].text, args[i].node, args[i].glob = strings.ReplaceAll(a.text, placeholder, jobctx.AnyText), nil, ""
+			args[i].home = a.home && strings.HasPrefix(args[i].text, "~")
+		}
+	}
+	return args
+}
