@@ -1,0 +1,78 @@
+package supervisor
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer closeFD(fd)
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}
+
+var (
+	loopback4 = [4]byte{127, 0, 0, 1}
+	loopback6 = [16]byte{15: 1}
+)
+
+// hostPorts are the ports on loopback that lead out of the sandbox.
+type hostPorts struct {
+	proxy  int // on 127.0.0.1 alone; 0 is none
+	listed []int
+}
+
+// openNetwork listens where the command can connect and hands the sockets to
+// the worker, which serves them from outside. It adds the proxy to spec.Env.
+func openNetwork(spec *Spec) (hostPorts, error) {
+	if !spec.Proxy {
+		return hostPorts{}, nil
+	}
+	if spec.Mode == Namespaces {
+		for _, port := range spec.Loopback {
+			if _, err := handOver(LoopbackListener, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: port}); err != nil {
+				return hostPorts{}, fmt.Errorf("forward loopback port %d: %w", port, err)
+			}
+			// The kernel may lack IPv6.
+			_, _ = handOver(LoopbackListener, unix.AF_INET6, &unix.SockaddrInet6{Addr: loopback6, Port: port})
+		}
+	}
+	port, err := handOver(ProxyListener, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4})
+	if err != nil {
+		return hostPorts{}, fmt.Errorf("listen for the proxy: %w", err)
+	}
+	spec.Env = append(spec.Env, proxyEnv(port)...)
+	return hostPorts{proxy: port, listed: spec.Loopback}, nil
+}
+
+func handOver(message byte, family int, address unix.Sockaddr) (port int, err error) {
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer closeFD(fd)
+	if err := unix.Bind(fd, address); err != nil {
+		return 0, err
+	}
+	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
+		return 0, err
+	}
+	if address, err = unix.Getsockname(fd); err != nil {
+		return 0, err
+	}
+	if bound, ok := address.(*unix.SockaddrInet4); ok {
+		port = bound.Port
+	}
+	return port, unix.Sendmsg(controlFD, []byte{message}, unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL)
+}
+
+func closeFD(fd int) { _ = unix.Close(fd) }

@@ -1,0 +1,83 @@
+// Package supervisor is the half of the sandbox that runs in a re-executed
+// copy of the program. It confines one command, starts it, and ends its whole
+// process tree when the command exits, the lease passes or the worker goes.
+//
+// It takes over from init, so it must import very little: Go initialises a
+// package as soon as its imports are ready, and whatever is initialised
+// earlier is paid for by every command.
+package supervisor
+
+// Name is the argv[0] that turns the program into a supervisor.
+const Name = "remit-supervisor"
+
+// A Mode says how a command is confined.
+type Mode string
+
+// The modes. An unknown one runs nothing.
+const (
+	Host       Mode = "host"
+	Namespaces Mode = "namespaces"
+	Landlock   Mode = "landlock"
+)
+
+// A Kind says what the command finds at a path.
+type Kind int
+
+// The kinds. Landlock uses only ReadOnly, Writable and Device.
+const (
+	Empty     Kind = iota // nothing of the host's, and read-only
+	ReadOnly              // the host's file or tree
+	Writable              // the host's file or tree
+	Device                // the host's device node
+	Private               // a fresh, writable folder
+	Processes             // the sandbox's own /proc
+	Terminals             // the sandbox's own /dev/pts
+	Link                  // a symbolic link to Target
+)
+
+// A Place is one entry of the command's view of the file system.
+type Place struct {
+	Path   string
+	Kind   Kind
+	Target string
+	// Guard marks a place that protects something, so that failing to set it
+	// up stops the command. Any other place may have vanished.
+	Guard bool
+}
+
+// A Spec is the worker's first message. Each later one is a renewed Lease,
+// and closing the connection ends the command.
+type Spec struct {
+	Mode     Mode
+	Args     []string
+	Env      []string
+	Dir      string
+	Stdin    bool    // false gives the command /dev/null
+	Places   []Place // parents come first
+	Tmp      string  // under Landlock, a folder to create and afterwards remove
+	Proxy    bool
+	Loopback []int
+	Lease    int64 // Unix milliseconds
+	ABI      int   // the Landlock version to use; 0 is none
+}
+
+// The supervisor's messages each start with one of these bytes.
+const (
+	ProxyListener    = 'P' // comes with a listening socket
+	LoopbackListener = 'L' // likewise
+	Finished         = 'F' // is followed by a Result
+)
+
+// A Result says how a command ended. No process of it is left by then.
+type Result struct {
+	Code    int
+	Expired bool
+	Error   string
+}
+
+// The Landlock versions that matter.
+const (
+	MinimumABI = 3 // Linux 6.2 is the first to stop truncation
+	SignalABI  = 6 // keeps signals inside
+	SocketABI  = 9 // closes unix sockets that were bound outside
+)

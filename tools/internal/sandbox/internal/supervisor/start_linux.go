@@ -1,0 +1,108 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Attr returns the attributes to start a supervisor with. Its own session
+// keeps signals for the worker's process group away from it.
+func Attr(mode Mode) *syscall.SysProcAttr {
+	attr := &syscall.SysProcAttr{Setsid: true}
+	if mode == Namespaces {
+		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+		attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP}
+	}
+	return attr
+}
+
+func start(spec *Spec) (int, error) {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return 0, fmt.Errorf("become a subreaper: %w", err)
+	}
+	// Descriptors that the worker itself inherited must go no further.
+	err := unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+	if spec.Mode == Host {
+		return spawn(spec, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL})
+	}
+	if err != nil {
+		return 0, fmt.Errorf("close inherited descriptors: %w", err)
+	}
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return 0, fmt.Errorf("protect the supervisor's memory: %w", err)
+	}
+	switch spec.Mode {
+	case Namespaces:
+		if os.Getpid() != 1 {
+			return 0, errors.New("the supervisor is not in a namespace of its own")
+		}
+		if err := enterRoot(spec.Places); err != nil {
+			return 0, err
+		}
+		if err := raiseLoopback(); err != nil {
+			return 0, fmt.Errorf("bring up loopback: %w", err)
+		}
+	case Landlock:
+	case Host:
+		fallthrough
+	default:
+		return 0, fmt.Errorf("unknown mode %q", spec.Mode)
+	}
+	ports, err := openNetwork(spec)
+	if err != nil {
+		return 0, err
+	}
+
+	// Confinement belongs to a thread and its children. The thread is never
+	// unlocked, so it ends with the goroutine and the supervisor stays free.
+	var pid int
+	done := make(chan error)
+	notices := make(chan int, 1)
+	go func() {
+		runtime.LockOSThread()
+		fd, err := confineThread(spec)
+		notices <- fd
+		if err == nil {
+			pid, err = spawn(spec, &syscall.SysProcAttr{})
+		}
+		done <- err
+	}()
+	if fd := <-notices; fd >= 0 {
+		go newBroker(fd, spec.Places, ports).serve()
+	}
+	err = <-done
+	return pid, err
+}
+
+// confineThread returns the descriptor on which the broker is asked, or -1.
+func confineThread(spec *Spec) (int, error) {
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return -1, fmt.Errorf("set no-new-privs: %w", err)
+	}
+	if err := restrict(spec); err != nil {
+		return -1, fmt.Errorf("apply Landlock: %w", err)
+	}
+	if err := dropCapabilities(); err != nil {
+		return -1, fmt.Errorf("drop capabilities: %w", err)
+	}
+	fd, err := installFilter(spec)
+	if err != nil {
+		return -1, fmt.Errorf("apply seccomp: %w", err)
+	}
+	return fd, nil
+}
+
+// dropCapabilities empties the thread's sets. Under no-new-privs not even
+// root regains any by executing a program.
+func dropCapabilities() error {
+	var none [2]unix.CapUserData
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+}

@@ -1,0 +1,25 @@
+//go:build !linux
+
+package supervisor
+
+import (
+	"errors"
+	"syscall"
+)
+
+// ABI returns the kernel's Landlock version, which is 0 outside Linux.
+func ABI() int { return 0 }
+
+// Attr returns the attributes to start a supervisor with.
+func Attr(Mode) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+func start(spec *Spec) (int, error) {
+	if spec.Mode != Host {
+		return 0, errors.New("the sandbox needs Linux")
+	}
+	return spawn(spec, &syscall.SysProcAttr{})
+}
+
+// killChildren has nothing to do: without a subreaper the command is the only
+// child, and its process group has been killed.
+func killChildren(Mode) {}

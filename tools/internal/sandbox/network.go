@@ -1,0 +1,76 @@
+package sandbox
+
+import (
+	"context"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+	"golang.org/x/sync/errgroup"
+)
+
+// serveProxy serves the command's proxy until ctx ends, which also ends the
+// context of every request.
+func serveProxy(ctx context.Context, listener net.Listener, proxy http.Handler) {
+	server := &http.Server{
+		Handler:           proxy,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: time.Minute,
+		ErrorLog:          log.New(io.Discard, "", 0),
+	}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	_ = server.Serve(netutil.LimitListener(listener, maxConnections))
+}
+
+// maxConnections keeps one command from using up the worker's descriptors.
+const maxConnections = 512
+
+// forward joins each connection to the same port of the host's loopback.
+func forward(ctx context.Context, listener net.Listener) {
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	var relays errgroup.Group
+	relays.SetLimit(maxConnections)
+	for {
+		inside, err := listener.Accept()
+		if err != nil {
+			_ = relays.Wait()
+			return
+		}
+		relays.Go(func() error {
+			relay(ctx, inside, port)
+			return nil
+		})
+	}
+}
+
+func relay(ctx context.Context, inside net.Conn, port string) {
+	defer func() { _ = inside.Close() }()
+	var dialer net.Dialer
+	outside, err := dialer.DialContext(ctx, "tcp", "127.0.0.1:"+port)
+	if err != nil {
+		if outside, err = dialer.DialContext(ctx, "tcp", "[::1]:"+port); err != nil {
+			return
+		}
+	}
+	defer func() { _ = outside.Close() }()
+	// What the command sent just before it ended still has to arrive.
+	defer context.AfterFunc(ctx, func() {
+		_ = outside.SetReadDeadline(time.Now())
+		_ = outside.SetWriteDeadline(time.Now().Add(drainWait))
+		_ = inside.SetDeadline(time.Now().Add(drainWait))
+	})()
+	pour := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.(*net.TCPConn).CloseWrite()
+	}
+	var back sync.WaitGroup
+	back.Go(func() { pour(inside, outside) })
+	pour(outside, inside)
+	back.Wait()
+}

@@ -1,0 +1,174 @@
+// Package sandbox runs a command confined to its scopes, under a supervisor
+// that ends the command's whole process tree even if the worker dies or
+// freezes. docs/sandbox.md says what is stopped and what is not.
+//
+// The supervisor is this same program, re-executed. Importing the package is
+// all the set-up that it needs.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
+)
+
+// A Mechanism is a way to confine a command.
+type Mechanism string
+
+// The mechanisms, strongest first. Under None only a Host command runs.
+const (
+	Namespaces Mechanism = "namespaces"
+	Landlock   Mechanism = "landlock"
+	None       Mechanism = "none"
+)
+
+// A Command is a program to run and everything that it may reach.
+type Command struct {
+	Args   []string  // Args[0] is looked up in the PATH of Env
+	Dir    string    // must lie in Read or Write; empty means "/"
+	Env    []string  // the whole environment, to which proxy settings and TMPDIR are added
+	Stdin  io.Reader // nil is /dev/null
+	Output io.Writer // receives stdout and stderr as one live stream
+
+	// Host runs the command unconfined but still supervised. Of the fields
+	// below, only Lease then applies.
+	Host bool
+
+	// Read and Write are real absolute paths of files or folders. Write
+	// implies Read. A path that is missing, or now leads through a symbolic
+	// link, grants nothing.
+	Read, Write []string
+	// Toolchains are more paths to read. Links in them are followed, unless
+	// they lie where the command can write. System folders are implied.
+	Toolchains []string
+	// Hidden paths are unreachable even inside a scope, except for Own.
+	Hidden []string
+	// Own are the entries of Read and Write that stay reachable inside Hidden.
+	Own []string
+	// Frozen files cannot be changed, replaced or renamed away.
+	Frozen []string
+	// FrozenDirs are folders in which no file can be created or changed
+	// directly. Their existing sub-folders keep their access.
+	FrozenDirs []string
+
+	// Proxy is served to the command as its HTTP(S)_PROXY. Nil means no network.
+	Proxy http.Handler
+	// Loopback lists the ports of the host's loopback that the command reaches
+	// directly, since programs bypass a proxy for localhost. It needs Proxy.
+	Loopback []int
+
+	// Lease, if set, is polled for the time at which the command is killed.
+	// The zero time has passed.
+	Lease func() time.Time
+
+	// Mechanism is normally empty, which means the one that Probe reports.
+	Mechanism Mechanism
+
+	// maxABI, if set, lets tests use Landlock as an older kernel offers it.
+	maxABI int
+}
+
+// ErrLeaseExpired reports that a command was killed, or never started,
+// because its lease had passed.
+var ErrLeaseExpired = errors.New("the job's lease expired, so its command was stopped")
+
+// An UnenforceableError reports that a command did not run because its limits
+// cannot be enforced on this machine.
+type UnenforceableError struct{ Reason, Remedy string }
+
+func (e *UnenforceableError) Error() string {
+	return "the sandbox cannot confine this command: " + e.Reason + "; " + e.Remedy
+}
+
+// Run runs a command and returns its exit code, which is 128 plus the number
+// of a signal that killed it. No process of the command outlives Run. With an
+// error the code is -1; a cancelled command returns the context's error.
+func Run(ctx context.Context, c Command) (exitCode int, err error) {
+	if len(c.Args) == 0 {
+		return -1, errors.New("run a command: it has no arguments")
+	}
+	mode, err := c.mode()
+	if err != nil {
+		return -1, err
+	}
+	return c.run(ctx, mode)
+}
+
+// Check returns the refusal that Run would give, without running anything.
+func Check(c Command) error {
+	mode, err := c.mode()
+	if err == nil {
+		_, err = c.spec(mode)
+	}
+	return err
+}
+
+func (c Command) mode() (supervisor.Mode, error) {
+	if c.Host {
+		return supervisor.Host, nil
+	}
+	mechanism, err := choose(c.Mechanism)
+	return supervisor.Mode(mechanism), err
+}
+
+func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
+	spec := supervisor.Spec{Mode: mode, Args: c.Args, Dir: c.Dir, Stdin: c.Stdin != nil, Env: lastWins(c.Env)}
+	if spec.Dir == "" {
+		spec.Dir = "/"
+	}
+	if mode == supervisor.Host {
+		return spec, nil
+	}
+	if spec.ABI = supervisor.ABI(); c.maxABI > 0 {
+		spec.ABI = min(spec.ABI, c.maxABI)
+	}
+	view, err := newView(c)
+	if err != nil {
+		return spec, err
+	}
+	if mode == supervisor.Namespaces {
+		spec.Places, err = view.mounts()
+		spec.Env = lastWins(append([]string{"TMPDIR=/tmp"}, spec.Env...))
+	} else {
+		spec.Tmp = privateTmp()
+		spec.Places, err = view.rules(spec.Tmp)
+		spec.Env = lastWins(append([]string{"TMPDIR=" + spec.Tmp}, spec.Env...))
+	}
+	if c.Proxy != nil {
+		spec.Proxy, spec.Loopback = true, slices.Compact(slices.Sorted(slices.Values(c.Loopback)))
+		spec.Env = slices.DeleteFunc(spec.Env, func(entry string) bool {
+			name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
+			return name == "HTTP_PROXY" || name == "HTTPS_PROXY" || name == "NO_PROXY"
+		})
+	}
+	return spec, err
+}
+
+// lease returns the deadline in the supervisor's form.
+func (c Command) lease() int64 {
+	if c.Lease == nil {
+		return math.MaxInt64
+	}
+	return c.Lease().UnixMilli()
+}
+
+// lastWins drops each variable that a later one overrides, as os/exec does.
+func lastWins(env []string) []string {
+	var kept []string
+	seen := map[string]bool{}
+	for _, entry := range slices.Backward(env) {
+		if name, _, _ := strings.Cut(entry, "="); !seen[name] {
+			seen[name] = true
+			kept = append(kept, entry)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
