@@ -1,0 +1,208 @@
+// Package egress is a job's one way out to the network. A Guard judges the
+// name that was asked for and then the address that is dialled, both for the
+// http tool and for the shell's proxy.
+package egress
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/net/idna"
+)
+
+// Access says which addresses a host may resolve to.
+type Access int
+
+// The levels of access. The zero value refuses.
+const (
+	Refused Access = iota
+	Public         // public addresses only
+	Private        // loopback, private, link-local and other special addresses too
+)
+
+// A Guard holds connections to an allow list. The zero value refuses all.
+type Guard struct {
+	// Allow is given a lower-case ASCII host without brackets or a final dot.
+	Allow func(host string, port int) Access
+	// Refused, if set, is told of every refusal, possibly from several goroutines.
+	Refused func(*RefusedError)
+	// Upstream returns the proxy for a URL, or nil for a direct connection.
+	// If it is nil, the worker's HTTP_PROXY, HTTPS_PROXY and NO_PROXY apply.
+	Upstream func(*url.URL) (*url.URL, error)
+}
+
+// A RefusedError reports a connection that the network scope does not cover.
+type RefusedError struct {
+	Host    string
+	Port    int
+	Private bool // the host is listed, but resolved to a private address
+}
+
+// Entry returns the entry of `network:` that would allow the connection.
+func (e *RefusedError) Entry() string {
+	if e.Port == 80 || e.Port == 443 {
+		return e.Host
+	}
+	return net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
+}
+
+func (e *RefusedError) Error() string {
+	why := "is not in the network scope"
+	if e.Private {
+		why = "is a private address, which only an entry without a wildcard reaches"
+	}
+	return fmt.Sprintf("%s %s; to allow it, add %q to network", net.JoinHostPort(e.Host, strconv.Itoa(e.Port)), why, e.Entry())
+}
+
+// A route is a permitted destination and the way to it.
+type route struct {
+	host     string
+	port     int
+	access   Access
+	upstream *url.URL
+}
+
+func (r route) address() string { return net.JoinHostPort(r.host, strconv.Itoa(r.port)) }
+
+var errPrivate = errors.New("private address")
+
+// route judges a URL. Nothing is looked up for a name that is not allowed, as
+// the lookup would itself carry data out.
+func (g Guard) route(ctx context.Context, target *url.URL) (r route, err error) {
+	if r.host, r.port, err = destination(target); err != nil {
+		return r, err
+	}
+	if g.Allow != nil {
+		r.access = g.Allow(r.host, r.port)
+	}
+	if r.access != Public && r.access != Private {
+		return r, g.refuse(r, false)
+	}
+	if r.access == Public && looksPrivate(r.host) {
+		return r, g.refuse(r, true)
+	}
+	upstream := g.Upstream
+	if upstream == nil {
+		upstream = httpproxy.FromEnvironment().ProxyFunc()
+	}
+	if r.upstream, err = upstream(target); err != nil {
+		return r, fmt.Errorf("choose the worker's upstream proxy: %w", err)
+	}
+	if r.upstream != nil && r.access == Public {
+		// The upstream proxy does the dialling, so this is the only check to be
+		// had. Where only that proxy can resolve names, it finds nothing.
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", r.host)
+		for _, address := range addresses {
+			if !isPublic(address) {
+				return r, g.refuse(r, true)
+			}
+		}
+	}
+	return r, nil
+}
+
+func destination(target *url.URL) (host string, port int, err error) {
+	port, ok := map[string]int{"http": 80, "https": 443}[target.Scheme]
+	if !ok {
+		return "", 0, fmt.Errorf("the scheme %q is not http or https", target.Scheme)
+	}
+	if text := target.Port(); text != "" {
+		if port, err = strconv.Atoi(text); err != nil || port < 1 || port > 65535 {
+			return "", 0, fmt.Errorf("%q is not a port", text)
+		}
+	}
+	host = target.Hostname()
+	if strings.ContainsFunc(host, func(r rune) bool { return r > '~' }) {
+		host, err = idna.Lookup.ToASCII(host)
+	}
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	if _, notIP := netip.ParseAddr(host); err != nil || host == "" || notIP != nil && strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" {
+		return "", 0, fmt.Errorf("%q is not a host name", target.Hostname())
+	}
+	return host, port, nil
+}
+
+func (g Guard) refuse(r route, private bool) error {
+	refusal := &RefusedError{Host: r.host, Port: r.port, Private: private}
+	if g.Refused != nil {
+		g.Refused(refusal)
+	}
+	return refusal
+}
+
+// explain turns a dialler's objection into a refusal.
+func (g Guard) explain(r route, err error) error {
+	if errors.Is(err, errPrivate) {
+		return g.refuse(r, true)
+	}
+	return err
+}
+
+var (
+	anyDialer    = &net.Dialer{Timeout: 30 * time.Second}
+	publicDialer = &net.Dialer{Timeout: 30 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
+		if to, err := netip.ParseAddrPort(address); err != nil || !isPublic(to.Addr()) {
+			return errPrivate
+		}
+		return nil
+	}}
+
+	// Each level of access has a pool of its own, so that no job inherits a
+	// connection that it could not have dialled.
+	publicPool  = newPool(publicDialer)
+	privatePool = newPool(anyDialer)
+)
+
+type upstreamKey struct{}
+
+func newPool(dialer *net.Dialer) *http.Transport {
+	return &http.Transport{
+		DialContext: dialer.DialContext,
+		Proxy: func(req *http.Request) (*url.URL, error) {
+			upstream, _ := req.Context().Value(upstreamKey{}).(*url.URL)
+			return upstream, nil
+		},
+		ForceAttemptHTTP2:   true,
+		MaxIdleConns:        64,
+		IdleConnTimeout:     30 * time.Second,
+		TLSHandshakeTimeout: 15 * time.Second,
+	}
+}
+
+// Transport returns a RoundTripper that checks each request, and so each
+// redirect. A refusal is a *RefusedError.
+func (g Guard) Transport() http.RoundTripper { return transport{g} }
+
+type transport struct{ Guard }
+
+func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	r, err := t.route(req.Context(), req.URL)
+	if err == nil && r.upstream != nil && req.Host != "" && req.Host != req.URL.Host {
+		// An upstream proxy is sent to the Host header's name.
+		_, err = t.route(req.Context(), &url.URL{Scheme: req.URL.Scheme, Host: req.Host})
+	}
+	if err != nil {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, err
+	}
+	pool := publicPool
+	if r.access == Private || r.upstream != nil {
+		pool = privatePool
+	}
+	response, err := pool.RoundTrip(req.WithContext(context.WithValue(req.Context(), upstreamKey{}, r.upstream)))
+	return response, t.explain(r, err)
+}

@@ -1,0 +1,153 @@
+package egress
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"sync"
+
+	"golang.org/x/net/proxy"
+)
+
+// Handler returns a forward proxy for plain requests and CONNECT. A refusal is
+// a 403 that says why. A tunnel ends with its request's context.
+func (g Guard) Handler() http.Handler {
+	forward := &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.Host, r.Out.URL.RawQuery = "", r.In.URL.RawQuery
+			if r.Out.Header.Get("Accept-Encoding") == "" {
+				r.Out.Header.Set("Accept-Encoding", "identity") // or the transport would unpack the reply
+			}
+		},
+		Transport:     g.Transport(),
+		FlushInterval: -1,
+		ErrorLog:      log.New(io.Discard, "", 0),
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		switch {
+		case req.Method == http.MethodConnect:
+			g.tunnel(w, req)
+		case req.URL.IsAbs():
+			forward.ServeHTTP(w, req)
+		default:
+			http.Error(w, "remit: this is a proxy, so a request needs an absolute URL", http.StatusBadRequest)
+		}
+	})
+}
+
+func fail(w http.ResponseWriter, err error) {
+	status := http.StatusBadGateway
+	if _, refused := errors.AsType[*RefusedError](err); refused {
+		status = http.StatusForbidden
+	}
+	http.Error(w, "remit: "+err.Error(), status)
+}
+
+func (g Guard) tunnel(w http.ResponseWriter, req *http.Request) {
+	ctx := req.Context()
+	r, err := g.route(ctx, &url.URL{Scheme: "https", Host: req.URL.Host})
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	server, err := r.dial(ctx)
+	if err != nil {
+		fail(w, g.explain(r, err))
+		return
+	}
+	defer func() { _ = server.Close() }()
+	client, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	defer func() { _ = client.Close() }()
+	defer context.AfterFunc(ctx, func() { _, _ = client.Close(), server.Close() })()
+	if _, err := io.WriteString(client, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
+		return
+	}
+	// Reading the end of the stream through buffered would cancel ctx, and
+	// cut off the reply to a client that has only finished sending.
+	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+	var up sync.WaitGroup
+	up.Go(func() { pour(server, io.MultiReader(early, client)) })
+	pour(client, server)
+	up.Wait()
+}
+
+// pour copies a stream and passes on its end.
+func pour(to net.Conn, from io.Reader) {
+	_, err := io.Copy(to, from)
+	if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
+		_ = half.CloseWrite()
+	} else {
+		_ = to.Close()
+	}
+}
+
+func (r route) dial(ctx context.Context) (net.Conn, error) {
+	switch {
+	case r.upstream == nil && r.access == Private:
+		return anyDialer.DialContext(ctx, "tcp", r.address())
+	case r.upstream == nil:
+		return publicDialer.DialContext(ctx, "tcp", r.address())
+	case r.upstream.Scheme == "http" || r.upstream.Scheme == "https":
+		return r.dialUpstream(ctx)
+	}
+	socks, err := proxy.FromURL(r.upstream, anyDialer)
+	dialer, ok := socks.(proxy.ContextDialer)
+	if err != nil || !ok {
+		return nil, fmt.Errorf("the worker's upstream proxy has the scheme %q; use http, https or socks5", r.upstream.Scheme)
+	}
+	return dialer.DialContext(ctx, "tcp", r.address())
+}
+
+// dialUpstream opens a tunnel through the worker's own HTTP proxy.
+func (r route) dialUpstream(ctx context.Context) (net.Conn, error) {
+	dial, port := anyDialer.DialContext, "80"
+	if r.upstream.Scheme == "https" {
+		dial, port = (&tls.Dialer{NetDialer: anyDialer}).DialContext, "443"
+	}
+	conn, err := dial(ctx, "tcp", net.JoinHostPort(r.upstream.Hostname(), cmp.Or(r.upstream.Port(), port)))
+	if err != nil {
+		return nil, fmt.Errorf("reach the worker's upstream proxy: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, anyDialer.Timeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: r.address()}, Host: r.address(), Header: http.Header{}}
+	if user := r.upstream.User; user != nil {
+		password, _ := user.Password()
+		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	var response *http.Response
+	if err = req.Write(conn); err == nil {
+		response, err = http.ReadResponse(bufio.NewReader(byteAtATime{conn}), req)
+	}
+	if err == nil && response.StatusCode/100 != 2 {
+		err = fmt.Errorf("it answered %s", response.Status)
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, fmt.Errorf("connect to %s through the worker's upstream proxy: %w", r.address(), err)
+	}
+	return conn, nil
+}
+
+// byteAtATime keeps a buffered reader from taking the start of the tunnel
+// along with the header before it.
+type byteAtATime struct{ io.Reader }
+
+func (r byteAtATime) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }
