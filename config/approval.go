@@ -1,0 +1,125 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/remit-run/remit/config/internal/document"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// contextForm reads an approval block or a limit. A limit's relative paths start at the workspace, so they stay relative.
+func contextForm(limit bool) form[*jobctx.Context] {
+	type context = jobctx.Context
+	paths := entries(orEverything(pathForm(!limit)), limit)
+	return pointer(object(
+		key("autonomy", "What happens to a call that no rule matches. The default is strict.",
+			oneOf(jobctx.Strict, jobctx.Supervised, jobctx.Autonomous, jobctx.Confirm), func(c *context) *jobctx.Autonomy { return &c.Autonomy }),
+		key("tools", "Tools that are allowed, unless a rule says otherwise.", entries(toolPattern, limit), func(c *context) *[]jobctx.ToolName { return &c.Tools }),
+		key("rules", "Rules such as allow: shell(go test *). The last that matches decides.", rulesForm, func(c *context) *[]jobctx.Rule { return &c.Rules }),
+		key("read", "Files and folders that may be read, besides the workspace.", paths, func(c *context) *[]string { return &c.Read }),
+		key("write", "Files and folders that may be changed, besides the workspace. In a limit, it is the whole list.", paths, func(c *context) *[]string { return &c.Write }),
+		key("network", "Hosts that may be reached: host, *.domain, host:port or @packages.", entries(networkEntry, limit), func(c *context) *[]string { return &c.Network }),
+		key("secrets", "Secrets that steps may use.", entries(orEverything(variableNames.form()), limit), func(c *context) *[]string { return &c.Secrets }),
+		key("exec", "Where shell text runs. The default is sandbox.", oneOf(jobctx.ExecSandbox, jobctx.ExecHost), func(c *context) *jobctx.Exec { return &c.Exec }),
+		key("ask_timeout", "How long an ask waits for a person. The default is 23h.", period, func(c *context) *jobctx.Duration { return &c.AskTimeout }),
+		key("expires", "When the context stops granting anything. A date means its end.", expiry, func(c *context) *time.Time { return &c.Expires }),
+	))
+}
+
+// entries reads a list that, in a limit, means one thing when empty and the opposite when left out.
+func entries[T any](item form[T], limit bool) form[[]T] {
+	list := listOf(item)
+	if !limit {
+		return list
+	}
+	return form[[]T]{schema: list.schema, read: func(v value) []T {
+		if v.Null() && (v.Text != "~" || !list.homely) {
+			v.fail("it has no value: write [] to allow nothing, or remove it to add no restriction")
+			return nil
+		}
+		return list.read(v)
+	}}
+}
+
+var toolPattern = then(text, func(v value, name string) jobctx.ToolName {
+	if strings.ContainsAny(name, "(), \t\n") {
+		v.fail("%.80q is not a tool's name: list names one by one, and put a pattern under rules, as in allow: shell(go test *)", name)
+	} else if !strings.Contains(name, "*") {
+		v.tool(name)
+	}
+	return jobctx.ToolName(name)
+}).described(offerTools)
+
+func offerTools(schema *jsonschema.Schema, tools []ToolInfo) {
+	for _, tool := range tools {
+		schema.Examples = append(schema.Examples, string(tool.Name))
+	}
+}
+
+// tool returns what is known of a tool, and fails if it should be known and is not. An MCP server's tools are known only to a worker.
+func (v value) tool(name string) ToolInfo {
+	tools := v.loader.tools
+	if i := slices.IndexFunc(tools, func(t ToolInfo) bool { return string(t.Name) == name }); i >= 0 {
+		return tools[i]
+	}
+	if len(tools) > 0 && !strings.HasPrefix(name, "mcp.") {
+		names := make([]string, len(tools))
+		for i, t := range tools {
+			names[i] = string(t.Name)
+		}
+		v.unknown("tool", name, names)
+	}
+	return ToolInfo{Name: jobctx.ToolName(name)}
+}
+
+// A ruleDraft is a rule's keys as they were written.
+type ruleDraft struct {
+	allow, ask, deny []jobctx.Rule
+	reason           string
+}
+
+func targets(action jobctx.Action) form[[]jobctx.Rule] {
+	f := listOf(parsed(func(v value, s string) (jobctx.Rule, error) {
+		rule, err := jobctx.ParseRule(action, s)
+		if err == nil && !strings.Contains(string(rule.Tool), "*") {
+			v.tool(string(rule.Tool))
+		}
+		return rule, err
+	}).described(offerTools))
+	f.optional = false
+	return f
+}
+
+var ruleForm = then(object(
+	key("allow", "Runs what matches tool or tool(pattern).", targets(jobctx.Allow), func(r *ruleDraft) *[]jobctx.Rule { return &r.allow }),
+	key("ask", "Asks a person about what matches tool or tool(pattern).", targets(jobctx.Ask), func(r *ruleDraft) *[]jobctx.Rule { return &r.ask }),
+	key("deny", "Refuses what matches tool or tool(pattern).", targets(jobctx.Deny), func(r *ruleDraft) *[]jobctx.Rule { return &r.deny }),
+	key("reason", "What a refusal quotes.", anyText, func(r *ruleDraft) *string { return &r.reason }),
+), func(v value, draft ruleDraft) []jobctx.Rule {
+	actions := slices.DeleteFunc(slices.Clone(v.Pairs), func(pair document.Pair) bool { return pair.Key == "reason" })
+	if len(actions) != 1 {
+		v.fail("a rule has exactly one of allow, ask and deny, because order matters: start each rule with \"- \"")
+	}
+	rules := slices.Concat(draft.allow, draft.ask, draft.deny)
+	for i := range rules {
+		rules[i].Reason = strings.TrimSpace(draft.reason)
+	}
+	return rules
+})
+
+var rulesForm = form[[]jobctx.Rule]{optional: true, schema: listOf(ruleForm).schema, read: func(v value) []jobctx.Rule {
+	rules := []jobctx.Rule{}
+	for _, item := range v.items() {
+		read := ruleForm.read(item)
+		if v.loader.rules += max(1, len(read)); v.loader.rules > maxRules {
+			item.fail("the file is over the limit of 10,000 rules: cover several with one pattern")
+			return nil
+		}
+		rules = append(rules, read...)
+	}
+	return rules
+}}

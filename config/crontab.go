@@ -1,0 +1,202 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/remit-run/remit/config/internal/document"
+	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// CrontabOptions say whose crontab is imported, and from where.
+type CrontabOptions struct {
+	// Name starts the name of each routine. Empty means "cron".
+	Name string
+	// System is set if entries have a user column, as in /etc/crontab and /etc/cron.d.
+	System bool
+	// User is who will run the routines, and Home is that user's folder. An empty Home means "~".
+	User, Home string
+	// Zone is the machine's. Empty means UTC.
+	Zone string
+	// Rules returns the allows for just this shell text with this environment, or none if the text does not parse.
+	Rules func(command string, env jobctx.Vars) []jobctx.Rule
+}
+
+// A CrontabFile is the routine for one entry.
+type CrontabFile struct {
+	// Name is the file's name, with ".yaml". No two of one import are the same.
+	Name string
+	Line int
+	YAML []byte
+}
+
+// A CrontabNote says what could not be carried over from a line.
+type CrontabNote struct {
+	Line int
+	Text string
+}
+
+// ImportCrontab makes a routine for each entry that can carry over, and a note for each line that cannot.
+func ImportCrontab(data []byte, opts CrontabOptions) (files []CrontabFile, notes []CrontabNote) {
+	text, fault := document.Decode(data)
+	if fault != nil {
+		return nil, []CrontabNote{{fault.Line, fault.Message}}
+	}
+	c := crontab{opts: opts, env: jobctx.Vars{}, shell: "/bin/sh", zone: opts.Zone, home: cmp.Or(opts.Home, "~"), names: map[string]int{}}
+	for line := range strings.Lines(text) {
+		c.line++
+		c.read(strings.TrimLeft(strings.TrimSuffix(line, "\n"), " \t"))
+		if c.written > maxImport {
+			c.note("the routines have reached the limit of 16 MiB, so the lines after this one were not imported: split the file")
+			break
+		}
+	}
+	return c.files, c.notes
+}
+
+const maxImport = 16 << 20
+
+// A crontab holds what the lines so far have set, and what they have made.
+type crontab struct {
+	opts              CrontabOptions
+	line              int
+	env               jobctx.Vars
+	shell, zone, home string
+	jitter            int // minutes
+	comments          []string
+
+	files   []CrontabFile
+	notes   []CrontabNote
+	names   map[string]int
+	written int
+}
+
+func (c *crontab) note(format string, args ...any) {
+	c.notes = append(c.notes, CrontabNote{c.line, fmt.Sprintf(format, args...)})
+}
+
+var setting = regexp.MustCompile(`^("[^"]*"|'[^']*'|[^ \t=]+)[ \t]*=(.*)$`)
+
+func (c *crontab) read(line string) {
+	switch match := setting.FindStringSubmatch(line); {
+	case strings.TrimSpace(line) == "":
+	case line[0] == '#':
+		c.comments = append(c.comments, line)
+	case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
+		c.note("not imported: the line is not UTF-8 text")
+	case match != nil:
+		c.set(unquote(match[1]), unquote(strings.Trim(match[2], " \t")))
+	default:
+		c.entry(line)
+		c.comments = nil
+	}
+}
+
+func unquote(text string) string {
+	if len(text) >= 2 && text[0] == text[len(text)-1] && (text[0] == '"' || text[0] == '\'') {
+		return text[1 : len(text)-1]
+	}
+	return text
+}
+
+// set follows a variable. As in cron, nothing in its value is expanded.
+func (c *crontab) set(name, value string) {
+	switch name {
+	case "MAILTO", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING":
+		c.note("%s does not carry over: a job's output is kept in its log, and notify: says who hears of a failure", name)
+	case "CRON_TZ":
+		c.zone = cmp.Or(value, c.opts.Zone)
+	case "SHELL":
+		c.shell = cmp.Or(value, "/bin/sh")
+	case "RANDOM_DELAY":
+		var err error
+		if c.jitter, err = strconv.Atoi(value); err != nil {
+			c.note("RANDOM_DELAY does not carry over: %.40q is not a number of minutes", value)
+		}
+	case "HOME":
+		if delete(c.env, name); value != c.opts.Home {
+			c.env[name] = value
+		}
+		c.home = value
+	default:
+		if !variableNames.pattern.MatchString(name) || strings.Contains(value, "${{") {
+			c.note("the variable %.80q does not carry over: its name is not one that a shell can use, or its value holds ${{", name)
+			return
+		}
+		c.env[name] = value
+	}
+}
+
+func (c *crontab) entry(line string) {
+	rest, count := strings.TrimPrefix(line, "-"), 5 // a leading "-" only keeps an entry out of syslog
+	if strings.HasPrefix(rest, "@") {
+		count = 1
+	}
+	fields := make([]string, count)
+	for i := range fields {
+		fields[i], rest = cutField(rest)
+	}
+	schedule := strings.TrimSpace(strings.Join(fields, " "))
+	if _, err := cron.Parse(schedule, c.zone); err != nil {
+		c.note("not imported: %v", err)
+		return
+	}
+	if c.opts.System {
+		var user string
+		if user, rest = cutField(rest); user != c.opts.User && rest != "" {
+			c.note("not imported: it runs as the user %.80q; import it as that user", user)
+			return
+		}
+	}
+	command, input := splitInput(rest)
+	if command == "" {
+		c.note("not imported: it has no command")
+		return
+	}
+	env := maps.Clone(c.env)
+	if _, set := env["LOGNAME"]; !set && c.opts.User != "" {
+		env["LOGNAME"] = c.opts.User
+	}
+	c.write(cronEntry{source: line, schedule: schedule, command: command, input: input, env: env})
+}
+
+func cutField(text string) (field, rest string) {
+	if end := strings.IndexAny(text, " \t"); end >= 0 {
+		return text[:end], strings.TrimLeft(text[end:], " \t")
+	}
+	return text, ""
+}
+
+// splitInput applies cron's rule for "%": the first ends the command, the others end lines of its input, and "\%" is itself.
+func splitInput(text string) (command, input string) {
+	var parts []string
+	var part strings.Builder
+	for i := 0; i < len(text); i++ {
+		switch {
+		case text[i] == '%':
+			parts = append(parts, part.String())
+			part.Reset()
+		case text[i] == '\\' && i+1 < len(text):
+			if i++; text[i] != '%' {
+				part.WriteByte('\\')
+			}
+			part.WriteByte(text[i])
+		default:
+			part.WriteByte(text[i])
+		}
+	}
+	parts = append(parts, part.String())
+	if input = strings.Join(parts[1:], "\n"); input != "" && !strings.HasSuffix(input, "\n") {
+		input += "\n"
+	}
+	if command = strings.TrimRight(parts[0], " \t"); strings.HasSuffix(command, `\`) {
+		command = parts[0] // the space is escaped
+	}
+	return command, input
+}

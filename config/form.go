@@ -1,0 +1,191 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/remit-run/remit/config/internal/document"
+)
+
+// A form is one way of writing a T. It both reads such a value and describes it
+// to editors, so that the two cannot drift apart.
+type form[T any] struct {
+	// read reports faults through the value, and then returns what it can.
+	read   func(value) T
+	schema func(tools []ToolInfo) *jsonschema.Schema
+	// optional is set if a key with nothing after it counts as left out.
+	optional bool
+	// homely is set if a bare "~" is the home folder, and not YAML's null.
+	homely bool
+}
+
+// then returns a form that checks or converts what f has read, if that had no fault.
+func then[T, U any](f form[T], convert func(value, T) U) form[U] {
+	return form[U]{schema: f.schema, optional: f.optional, read: func(v value) (zero U) {
+		before := len(v.loader.faults)
+		if read := f.read(v); len(v.loader.faults) == before {
+			return convert(v, read)
+		}
+		return zero
+	}}
+}
+
+func pointer[T any](f form[T]) form[*T] {
+	return then(f, func(_ value, read T) *T { return &read })
+}
+
+// described returns f with more in its schema.
+func (f form[T]) described(edit func(*jsonschema.Schema, []ToolInfo)) form[T] {
+	plain := f.schema
+	f.schema = func(tools []ToolInfo) *jsonschema.Schema {
+		schema := plain(tools)
+		edit(schema, tools)
+		return schema
+	}
+	return f
+}
+
+func typed(types ...string) func([]ToolInfo) *jsonschema.Schema {
+	return func([]ToolInfo) *jsonschema.Schema { return &jsonschema.Schema{Types: types} }
+}
+
+// listOf reads a list, or one item in its place. The result is never nil.
+func listOf[T any](item form[T]) form[[]T] {
+	return form[[]T]{
+		optional: true,
+		homely:   item.homely,
+		read: func(v value) []T {
+			list := []T{}
+			for _, each := range v.items() {
+				list = append(list, item.read(each))
+			}
+			return list
+		},
+		schema: func(tools []ToolInfo) *jsonschema.Schema {
+			return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Types: []string{"array", "null"}, Items: item.schema(tools)}, item.schema(tools)}}
+		},
+	}
+}
+
+// mapOf reads a map whose keys are the user's own names.
+func mapOf[M ~map[string]T, T any](names naming, item form[T]) form[M] {
+	return form[M]{
+		optional: true,
+		read: func(v value) (read M) {
+			if v.is(document.Map) && len(v.Pairs) > 0 {
+				read = M{}
+				for _, pair := range v.Pairs {
+					names.check(v.entry(pair), pair.Key)
+					read[pair.Key] = item.read(v.entry(pair))
+				}
+			}
+			return read
+		},
+		schema: func(tools []ToolInfo) *jsonschema.Schema {
+			return &jsonschema.Schema{Types: []string{"object", "null"}, AdditionalProperties: item.schema(tools)}
+		},
+	}
+}
+
+// A field is one key of a T.
+type field[T any] struct {
+	name     string
+	read     func(value, *T)
+	schema   func([]ToolInfo) *jsonschema.Schema
+	required bool
+}
+
+// key declares a field, and where in a T its value goes.
+func key[T, V any](name, doc string, f form[V], place func(*T) *V) field[T] {
+	return field[T]{
+		name:   name,
+		schema: f.described(func(s *jsonschema.Schema, _ []ToolInfo) { s.Description = doc }).schema,
+		read: func(v value, into *T) {
+			if !f.optional || !v.Null() || f.homely && v.Text == "~" {
+				*place(into) = f.read(v)
+			}
+		},
+	}
+}
+
+func (f field[T]) needed() field[T] {
+	f.required = true
+	return f
+}
+
+// editorKey lets a JSON file name its schema.
+func editorKey[T any]() field[T] {
+	return key("$schema", "The schema that an editor should use.", text, func(*T) *string { return new(string) })
+}
+
+// object reads a map with known keys. They are read in the order of fields, so a later one may depend on an earlier.
+func object[T any](fields ...field[T]) form[T] {
+	var names, required []string
+	for _, f := range fields {
+		if names = append(names, f.name); f.required {
+			required = append(required, f.name)
+		}
+	}
+	offered := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name[0] == '$' })
+	read := func(v value) (into T) {
+		if !v.is(document.Map) {
+			return into
+		}
+		misspelt := false
+		for _, pair := range v.Pairs {
+			if !slices.Contains(names, pair.Key) {
+				v.entry(pair).unknown("key", pair.Key, offered)
+				misspelt = true
+			}
+		}
+		for _, f := range fields {
+			if given, ok := v.get(f.name); f.required && (!ok && !misspelt || ok && given.Empty()) {
+				v.entry(document.Pair{Key: f.name, Line: given.line}).fail("this key is needed, with a value")
+			} else if ok {
+				f.read(given, &into)
+			}
+		}
+		return into
+	}
+	return form[T]{read: read, optional: true, schema: func(tools []ToolInfo) *jsonschema.Schema {
+		schema := &jsonschema.Schema{
+			Type: "object", Properties: map[string]*jsonschema.Schema{}, PropertyOrder: names, Required: required,
+			AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
+		}
+		for _, f := range fields {
+			schema.Properties[f.name] = f.schema(tools)
+		}
+		return schema
+	}}
+}
+
+// A Kind is a kind of file.
+type Kind string
+
+// The kinds of file that have a schema.
+const (
+	RoutineKind Kind = "routine"
+	PolicyKind  Kind = "policy"
+)
+
+// Schema returns a JSON Schema for editors. It offers enumerated values in lower case only.
+func Schema(kind Kind, tools []ToolInfo) ([]byte, error) {
+	var schema *jsonschema.Schema
+	switch kind {
+	case RoutineKind:
+		schema = routineForm.schema(tools)
+	case PolicyKind:
+		schema = policyForm.schema(tools)
+	default:
+		return nil, fmt.Errorf("unknown kind of file %q: use routine or policy", kind)
+	}
+	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "Remit "+string(kind)
+	data, err := json.MarshalIndent(schema, "", "  ")
+	if err != nil {
+		return nil, fmt.Errorf("write the %s schema: %w", kind, err)
+	}
+	return append(data, '\n'), nil
+}

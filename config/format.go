@@ -1,0 +1,82 @@
+package config
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// FormatApproval writes an approval block that loads back as the same context. No context gives no text.
+func FormatApproval(c *jobctx.Context) string {
+	if c == nil {
+		return ""
+	}
+	var out strings.Builder
+	put := func(key, value string) {
+		if value != "" {
+			out.WriteString("  " + key + ": " + value + "\n")
+		}
+	}
+	put("autonomy", string(c.Autonomy))
+	put("tools", formatList(c.Tools))
+	if len(c.Rules) > 0 {
+		out.WriteString("  rules:\n")
+	} else if c.Rules != nil {
+		put("rules", "[]")
+	}
+	for _, rule := range c.Rules {
+		out.WriteString("    " + rule.Line() + "\n")
+		if rule.Reason != "" {
+			put("    reason", formatText(rule.Reason))
+		}
+	}
+	put("read", formatList(c.Read))
+	put("write", formatList(c.Write))
+	put("network", formatList(c.Network))
+	put("secrets", formatList(c.Secrets))
+	put("exec", string(c.Exec))
+	if c.AskTimeout > 0 {
+		put("ask_timeout", c.AskTimeout.String())
+	}
+	if !c.Expires.IsZero() {
+		put("expires", c.Expires.UTC().Format(time.RFC3339Nano))
+	}
+	if out.Len() == 0 {
+		return "approval: {}\n"
+	}
+	return "approval:\n" + out.String()
+}
+
+func formatList[T ~string](items []T) string {
+	if items == nil {
+		return ""
+	}
+	words := make([]string, len(items))
+	for i, item := range items {
+		if words[i] = formatText(string(item)); words[i] == string(item) && strings.ContainsAny(words[i], ",[]{}?:") {
+			words[i] = strconv.Quote(words[i])
+		}
+	}
+	return "[" + strings.Join(words, ", ") + "]"
+}
+
+var (
+	plainStart = regexp.MustCompile(`^(\pL|/|\./)`)
+	notPlain   = regexp.MustCompile(`(?i): | #|[: ]$|<<|^(null|true|false|yes|no|on|off|y|n)$`)
+)
+
+// formatText writes text as a YAML scalar on one line, with quotes only where some reader would need them.
+func formatText(text string) string {
+	switch {
+	case strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }):
+		return strconv.Quote(text)
+	case plainStart.MatchString(text) && !notPlain.MatchString(text):
+		return text
+	case strings.ContainsAny(text, `"\`):
+		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	}
+	return strconv.Quote(text)
+}

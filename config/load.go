@@ -1,0 +1,188 @@
+// Package config turns routine, policy and crontab files into plain values. It
+// takes files as people save and type them, refuses whatever is unknown or
+// ambiguous, and names the file, line and key of each fault.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/remit-run/remit/config/internal/document"
+	"github.com/remit-run/remit/jobctx"
+)
+
+const (
+	maxSteps  = 1000
+	maxRules  = 10000
+	maxErrors = 20
+)
+
+// A ToolInfo describes a tool that files may name. Where a function is given no
+// tools at all, it checks neither their names nor their parameters.
+type ToolInfo struct {
+	Name jobctx.ToolName
+	// Schema describes the parameters. Nil accepts any.
+	Schema *jsonschema.Schema
+}
+
+// A loader holds the faults of one file, and what its later keys depend on.
+type loader struct {
+	file, dir string
+	tools     []ToolInfo
+	faults    []*Error
+
+	zone   *time.Location
+	inputs []string
+	steps  []string // the ids so far
+	rules  int
+}
+
+// A value is a node of a file, with the place that messages give for it.
+type value struct {
+	*document.Node
+	loader *loader
+	key    string
+	line   int
+}
+
+func (v value) fail(format string, args ...any) {
+	if l := v.loader; len(l.faults) < maxErrors {
+		l.faults = append(l.faults, &Error{File: l.file, Line: v.line, Key: v.key, Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+// unknown reports a word that is not among the known ones.
+func (v value) unknown(what, word string, known []string) {
+	if len(v.loader.faults) < maxErrors {
+		v.fail("unknown %s %.80q%s", what, word, suggest(word, known))
+	}
+}
+
+func (v value) entry(pair document.Pair) value {
+	return value{pair.Value, v.loader, strings.TrimPrefix(v.key+"."+pair.Key, "."), pair.Line}
+}
+
+// get returns the value of a key in a map. If there is none, it returns v, so that a fault still has a place.
+func (v value) get(key string) (_ value, found bool) {
+	if pair, ok := v.Get(key); ok {
+		return v.entry(pair), true
+	}
+	return v, false
+}
+
+// items returns a list's values. Any other value stands for a list of one.
+func (v value) items() []value {
+	if v.Kind != document.List {
+		return []value{v}
+	}
+	items := make([]value, len(v.Items))
+	for i, item := range v.Items {
+		items[i] = value{item, v.loader, v.key + "[" + strconv.Itoa(i+1) + "]", item.Line}
+	}
+	return items
+}
+
+// is reports whether v is of a kind, and fails if not.
+func (v value) is(kind document.Kind) bool {
+	switch {
+	case v.Kind == kind:
+		return true
+	case kind == document.Map && v.Kind == document.Scalar:
+		v.fail("expected keys with values, such as key: value, and found %.40q", v.Text)
+	case kind == document.Map:
+		v.fail("expected keys with values, and found a list; remove the leading \"- \"")
+	default:
+		v.fail("expected one value, and found a list or keys; if it is text that holds \": \" or starts with a bracket, put it in quotes")
+	}
+	return false
+}
+
+// load reads a whole file that has a form.
+func load[T any](data []byte, path string, tools []ToolInfo, f form[T]) (zero T, _ error) {
+	root, fault := document.Parse(data)
+	if fault != nil {
+		return zero, &Error{File: path, Line: fault.Line, Key: fault.Key, Message: fault.Message}
+	}
+	if root.Null() {
+		return zero, &Error{File: path, Line: 1, Message: "the file is empty"}
+	}
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return zero, unreadable(path, err)
+	}
+	l := &loader{file: path, dir: filepath.Dir(absolute), tools: tools, zone: time.UTC}
+	loaded := f.read(value{Node: root, loader: l, line: root.Line})
+	switch len(l.faults) {
+	case 0:
+		return loaded, nil
+	case 1:
+		return zero, l.faults[0]
+	}
+	slices.SortStableFunc(l.faults, func(a, b *Error) int { return a.Line - b.Line })
+	faults := make([]error, len(l.faults))
+	for i, fault := range l.faults {
+		faults[i] = fault
+	}
+	return zero, errors.Join(faults...)
+}
+
+func (l *loader) absoluteFile() string { return filepath.Join(l.dir, filepath.Base(l.file)) }
+
+// readFile reads no more of a file than it takes to see that it is too long.
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	data, err := io.ReadAll(io.LimitReader(file, document.MaxBytes+1))
+	if err = errors.Join(err, file.Close()); err != nil {
+		return nil, unreadable(path, err)
+	}
+	return data, nil
+}
+
+func unreadable(path string, err error) *Error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failure.Err
+	}
+	return &Error{File: path, Message: "cannot be read: " + err.Error()}
+}
+
+// RoutineFiles returns a path itself if it is a file, or else the .yaml, .yml
+// and .json files directly in it, by name. Hidden files and editors' backups are left out.
+func RoutineFiles(path string) ([]string, error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	if !info.IsDir() {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	var files []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if strings.ContainsAny(name[:1], ".#~") || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+			continue
+		}
+		// A link that leads nowhere is kept, so that loading it says what is wrong.
+		file := filepath.Join(path, name)
+		if target, err := os.Stat(file); err != nil || target.Mode().IsRegular() {
+			files = append(files, file)
+		}
+	}
+	return files, nil
+}

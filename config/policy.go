@@ -1,0 +1,130 @@
+package config
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// A Policy is a worker's own settings: the most that any job may do there, and what only a worker may set.
+type Policy struct {
+	// File is the absolute path that the policy was read from.
+	File string
+	// Approval is nil if the file has none. Only tools that need no approval then run.
+	Approval *jobctx.Context
+	Models   map[Provider]ModelEndpoint
+	MCP      map[string]MCPServer
+	// Toolchains are more folders for the sandbox to read.
+	Toolchains []string
+}
+
+// A Provider is the part of a model's name before the slash.
+type Provider string
+
+// The providers.
+const (
+	Anthropic  Provider = "anthropic"
+	OpenAI     Provider = "openai"
+	Compatible Provider = "compatible"
+)
+
+// A ModelEndpoint says how to reach a provider. An empty field means the provider's usual variable or default.
+type ModelEndpoint struct {
+	URL string
+	// Key is the key itself, and KeyEnv the worker's variable that holds it. At most one is set.
+	Key, KeyEnv string
+}
+
+// An MCPServer is either a program to start or a URL to call.
+type MCPServer struct {
+	// Command is the program and its arguments.
+	Command []string
+	Env     map[string]string
+	URL     string
+	Headers map[string]string
+}
+
+// LoadPolicy reads a worker's policy file. An invalid one gives an *Error, or several joined.
+func LoadPolicy(path string, tools []ToolInfo) (Policy, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return Policy{}, err
+	}
+	return load(data, path, tools, policyForm)
+}
+
+var policyForm = then(object(
+	editorKey[Policy](),
+	key("approval", "The most that any job may do on this worker.", contextForm(false), func(p *Policy) **jobctx.Context { return &p.Approval }),
+	key("models", "How to reach each provider of models.", modelsForm(), func(p *Policy) *map[Provider]ModelEndpoint { return &p.Models }),
+	key("mcp", "MCP servers by name. Their tools are mcp.SERVER.TOOL.", mapOf[map[string]MCPServer](idNames, serverForm), func(p *Policy) *map[string]MCPServer { return &p.MCP }),
+	key("toolchains", "More folders for the sandbox to read.", listOf(pathForm(true)), func(p *Policy) *[]string { return &p.Toolchains }),
+), func(v value, p Policy) Policy {
+	p.File = v.loader.absoluteFile()
+	return p
+})
+
+var endpointForm = then(object(
+	key("url", "The API's base address.", webAddress, func(e *ModelEndpoint) *string { return &e.URL }),
+	key("key", "The key itself. Prefer key_env.", text, func(e *ModelEndpoint) *string { return &e.Key }),
+	key("key_env", "The worker's environment variable that holds the key.", text, func(e *ModelEndpoint) *string { return &e.KeyEnv }),
+), func(v value, e ModelEndpoint) ModelEndpoint {
+	if at, ok := v.get("key_env"); ok && e.Key != "" {
+		at.fail("give either key or key_env")
+	} else if ok && !variableNames.pattern.MatchString(e.KeyEnv) { // it is not quoted, in case it is the key
+		at.fail("it is not the name of a variable: %s", variableNames.advice)
+	}
+	return e
+})
+
+func modelsForm() form[map[Provider]ModelEndpoint] {
+	type models = map[Provider]ModelEndpoint
+	var fields []field[models]
+	for _, provider := range []Provider{Anthropic, OpenAI, Compatible} {
+		fields = append(fields, field[models]{name: string(provider), schema: endpointForm.schema, read: func(v value, into *models) {
+			if *into == nil {
+				*into = models{}
+			}
+			if !v.Null() {
+				(*into)[provider] = endpointForm.read(v)
+			}
+		}})
+	}
+	return object(fields...)
+}
+
+type serverDraft struct {
+	MCPServer
+	args []string
+}
+
+var serverForm = then(object(
+	key("command", "The program to start, alone or in a list with its arguments.", listOf(text), func(s *serverDraft) *[]string { return &s.Command }),
+	key("args", "The program's arguments.", listOf(anyText), func(s *serverDraft) *[]string { return &s.args }),
+	key("env", "Variables for the program.", mapOf[map[string]string](variableNames, anyText), func(s *serverDraft) *map[string]string { return &s.Env }),
+	key("url", "The address of a server that speaks streamable HTTP.", webAddress, func(s *serverDraft) *string { return &s.URL }),
+	key("headers", "Headers to send to that address.", mapOf[map[string]string](headerNames, text), func(s *serverDraft) *map[string]string { return &s.Headers }),
+), func(v value, s serverDraft) MCPServer {
+	switch {
+	case (len(s.Command) == 0) == (s.URL == ""):
+		v.fail("a server has either command or url")
+	case s.URL != "" && (s.args != nil || s.Env != nil):
+		v.fail("args and env go with command, and this server has url")
+	case s.URL == "" && s.Headers != nil:
+		v.fail("headers go with url, and this server has command")
+	case s.URL == "":
+		at, _ := v.get("command")
+		program := s.Command[0]
+		if first, _, spaced := strings.Cut(program, " "); spaced && !strings.Contains(first, "/") {
+			at.fail("no shell reads it, so it names only the program: put the rest under args")
+		} else if strings.Contains(program, "/") {
+			var err error
+			if program, err = v.loader.path(program, true); err != nil {
+				at.fail("%v", err)
+			}
+		}
+		s.Command = slices.Concat([]string{program}, s.Command[1:], s.args)
+	}
+	return s.MCPServer
+})

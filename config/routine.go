@@ -1,0 +1,169 @@
+package config
+
+import (
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// LoadRoutine reads a routine's file. An invalid one gives an *Error, or several joined.
+func LoadRoutine(path string, tools []ToolInfo) (jobctx.Routine, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return jobctx.Routine{}, err
+	}
+	return ParseRoutine(data, path, tools)
+}
+
+// ParseRoutine is LoadRoutine for a file that has been read. Its path gives
+// the default name, and the folder that relative paths start at.
+func ParseRoutine(data []byte, path string, tools []ToolInfo) (jobctx.Routine, error) {
+	return load(data, path, tools, routineForm)
+}
+
+type routine = jobctx.Routine
+
+var routineForm = then(object(
+	editorKey[routine](),
+	key("name", "The routine's name. The default is the file's.", routineName, func(r *routine) *string { return &r.Name }),
+	key("description", "What the routine is for.", anyText, func(r *routine) *string { return &r.Description }),
+	key("timezone", "The IANA zone of schedule, at and expires. The default is UTC.", zoneForm, func(r *routine) *string { return &r.Timezone }),
+	key("schedule", "Five cron fields, a macro such as @daily, or @every 10m.", scheduleForm, func(r *routine) *string { return &r.Schedule }),
+	key("at", "The one time to run, in place of a schedule.", moment, func(r *routine) *time.Time { return &r.At }),
+	key("overlap", "What a new job does while another is live. By default a scheduled one is skipped.",
+		oneOf(jobctx.OverlapSkip, jobctx.OverlapQueue, jobctx.OverlapReplace, jobctx.OverlapAllow), func(r *routine) *jobctx.Overlap { return &r.Overlap }),
+	key("catchup", "Which missed slots run after an outage. The default is last.",
+		oneOf(jobctx.CatchupLast, jobctx.CatchupNone, jobctx.CatchupAll), func(r *routine) *jobctx.Catchup { return &r.Catchup }),
+	key("catchup_window", "How old a missed slot may be and still run. The default is 24h.", period, func(r *routine) *jobctx.Duration { return &r.CatchupWindow }),
+	key("jitter", "The most by which a scheduled job is delayed, to spread load.", duration, func(r *routine) *jobctx.Duration { return &r.Jitter }),
+	key("pause_after", "Pauses the routine after so many failures in a row.", integer(0, unbounded), func(r *routine) *int { return &r.PauseAfter }),
+	key("timeout", "A job's running time, or none. The default is 1h.", timeout, func(r *routine) *jobctx.Duration { return &r.Timeout }),
+	key("queue", "The queue that its jobs wait in.", labelNames.form(), func(r *routine) *string { return &r.Queue }),
+	key("node", "The one worker that may run its jobs.", labelNames.form(), func(r *routine) *string { return &r.Node }),
+	key("workspace", "The folder that steps work in. The default is a scratch folder for each job.", pathForm(true), func(r *routine) *string { return &r.Workspace }),
+	key("portable", "Lets a job resume on any machine.", boolean, func(r *routine) *bool { return &r.Portable }),
+	key("inputs", "Inputs and their defaults. Shell steps see them as $INPUT_NAME.", inputsForm, func(r *routine) *jobctx.Vars { return &r.Inputs }),
+	key("model", "The model for agent steps, as PROVIDER/NAME.", modelNames.form(), func(r *routine) *string { return &r.Model }),
+	key("budget", "The most that one job may use of models.", budgetForm, func(r *routine) *jobctx.Budget { return &r.Budget }),
+	key("notify", "Who is told of what. The default is the server's.", notifyForm, func(r *routine) **jobctx.Notify { return &r.Notify }),
+	key("webhook", "Lets signed requests trigger the routine, with the inputs body and event.", webhookForm(), func(r *routine) **jobctx.Webhook { return &r.Webhook }),
+	key("approval", "What its jobs may do. Without it, only tools that need no approval run.", contextForm(false), func(r *routine) **jobctx.Context { return &r.Approval }),
+	key("steps", "The calls to make, in order.", stepsForm, func(r *routine) *[]jobctx.Step { return &r.Steps }).needed(),
+), finishRoutine)
+
+func finishRoutine(v value, r routine) routine {
+	r.File = v.loader.absoluteFile()
+	if r.Name == "" {
+		base := filepath.Base(r.File)
+		r.Name = strings.TrimSpace(strings.TrimSuffix(base, filepath.Ext(base)))
+		if err := checkRoutineName(r.Name); err != nil {
+			v.fail("the file's name cannot be the routine's, because %v; give it a name", err)
+		}
+	}
+	if at, ok := v.get("at"); ok && r.Schedule != "" {
+		at.fail("a routine has either at or schedule: remove one")
+	}
+	if r.Webhook != nil {
+		defaults := jobctx.Vars{}
+		for _, name := range webhookInputs {
+			defaults[name] = ""
+		}
+		maps.Copy(defaults, r.Inputs)
+		r.Inputs = defaults
+	}
+	return r
+}
+
+var routineName = parsed(func(_ value, name string) (string, error) { return name, checkRoutineName(name) })
+
+func checkRoutineName(name string) error {
+	switch {
+	case strings.Trim(name, ".") == "":
+		return errors.New("a name needs more than dots")
+	case len(name) > 200:
+		return errors.New("a name may have at most 200 bytes")
+	case !utf8.ValidString(name) || strings.ContainsAny(name, `/\`) || strings.ContainsFunc(name, unicode.IsControl):
+		return errors.New("a name may hold no slashes or control characters")
+	}
+	return nil
+}
+
+var zoneForm = parsed(func(v value, name string) (string, error) {
+	zone, err := cron.Zone(name)
+	if err != nil {
+		for _, respelt := range []string{strings.ToUpper(name), capitalise(name)} {
+			if zone, retry := cron.Zone(respelt); retry == nil {
+				v.loader.zone = zone
+				return respelt, nil
+			}
+		}
+		return "", err
+	}
+	v.loader.zone = zone
+	return name, nil
+})
+
+// capitalise spells a zone as most are spelt, such as America/New_York.
+func capitalise(name string) string {
+	letters := []rune(strings.ToLower(strings.ReplaceAll(name, " ", "_")))
+	for i := range letters {
+		if i == 0 || !unicode.IsLetter(letters[i-1]) {
+			letters[i] = unicode.ToUpper(letters[i])
+		}
+	}
+	return string(letters)
+}
+
+var scheduleForm = parsed(func(_ value, expr string) (string, error) {
+	_, err := cron.Parse(expr, "")
+	return strings.Join(strings.Fields(expr), " "), err
+})
+
+var inputsForm = func() form[jobctx.Vars] {
+	f := mapOf[jobctx.Vars](inputNames, anyText)
+	read := f.read
+	f.read = func(v value) jobctx.Vars {
+		variables := map[string]string{}
+		for _, pair := range v.Pairs {
+			variable := jobctx.InputVariable(pair.Key)
+			if other, taken := variables[variable]; taken {
+				v.entry(pair).fail("this input and %q would both be $%s: rename one", other, variable)
+			}
+			variables[variable], v.loader.inputs = pair.Key, append(v.loader.inputs, pair.Key)
+		}
+		return read(v)
+	}
+	return f
+}()
+
+var budgetForm = object(
+	key("turns", "Replies from models. The default is 40.", integer(1, unbounded), func(b *jobctx.Budget) *int { return &b.Turns }),
+	key("tokens", "Tokens that were not cached. The default is 500000.", integer(1, unbounded), func(b *jobctx.Budget) *int { return &b.Tokens }),
+)
+
+var notifyForm = pointer(object(
+	key("targets", "Names of the server's targets. [] means none.", listOf(text), func(n *jobctx.Notify) *[]string { return &n.Targets }),
+	key("events", "What to send. The default is all but success.",
+		listOf(oneOf(jobctx.NoticeAsk, jobctx.NoticeFailure, jobctx.NoticeMissed, jobctx.NoticePaused, jobctx.NoticeRecovery, jobctx.NoticeSuccess)),
+		func(n *jobctx.Notify) *[]jobctx.NoticeKind { return &n.Events }),
+))
+
+var webhookInputs = []string{"body", "event"}
+
+func webhookForm() form[*jobctx.Webhook] {
+	f := pointer(object(
+		key("secret", "The name of the stored secret that requests are signed with.", variableNames.form(), func(w *jobctx.Webhook) *string { return &w.Secret }).needed(),
+	))
+	return form[*jobctx.Webhook]{schema: f.schema, read: func(v value) *jobctx.Webhook {
+		v.loader.inputs = slices.Concat(v.loader.inputs, webhookInputs)
+		return f.read(v)
+	}}
+}

@@ -1,0 +1,70 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// Warnings lists what is valid in a routine but probably not what was meant.
+func Warnings(r jobctx.Routine) []string {
+	now := time.Now()
+	warnings := contextWarnings("approval", r.Approval, now)
+	for i, step := range r.Steps {
+		warnings = append(warnings, contextWarnings(fmt.Sprintf("steps[%d].limit", i+1), step.Limit, now)...)
+		if step.Backoff != 0 && step.Retries == 0 {
+			warnings = append(warnings, fmt.Sprintf("steps[%d].backoff: it has no effect without retries", i+1))
+		}
+	}
+	if !r.At.IsZero() && r.At.Before(now) {
+		warnings = append(warnings, "at: "+r.At.Format(time.RFC3339)+" is in the past")
+	}
+	if schedule, err := cron.Parse(r.Schedule, r.Timezone); err == nil {
+		if doubt := schedule.Warning(); doubt != "" {
+			warnings = append(warnings, "schedule: "+doubt)
+		}
+		if schedule.Next(now).IsZero() {
+			warnings = append(warnings, "schedule: it never fires, because the clock skips every time that it names")
+		}
+	}
+	if r.Schedule == "" && r.At.IsZero() && (r.Jitter != 0 || r.Catchup != "" || r.CatchupWindow != 0) {
+		warnings = append(warnings, "jitter, catchup and catchup_window have no effect without a schedule")
+	}
+	return warnings
+}
+
+// Warnings lists what is valid in a policy but probably not what was meant.
+func (p Policy) Warnings() []string {
+	if p.Approval == nil {
+		return []string{"the policy has no approval block, so only tools that need no approval will run"}
+	}
+	return contextWarnings("approval", p.Approval, time.Now())
+}
+
+func contextWarnings(key string, c *jobctx.Context, now time.Time) (warnings []string) {
+	if c == nil {
+		return nil
+	}
+	if !c.Expires.IsZero() && !now.Before(c.Expires) {
+		warnings = append(warnings, fmt.Sprintf("%s.expires: it expired at %s, so it allows only tools that need no approval", key, c.Expires.Format(time.RFC3339)))
+	}
+	// Comparing how patterns start first keeps ten thousand rules quick.
+	starts := make([]string, len(c.Rules))
+	for i, rule := range c.Rules {
+		start, _, _ := strings.Cut(rule.Pattern, "*")
+		starts[i] = strings.TrimSuffix(start, " ")
+	}
+	for i, earlier := range c.Rules {
+		for j := i + 1; j < len(c.Rules); j++ {
+			if strings.HasPrefix(earlier.Pattern, starts[j]) && c.Rules[j].Cancels(earlier) {
+				warnings = append(warnings, fmt.Sprintf("%s.rules[%d]: %q never decides, because the later %q cancels it; the last matching rule wins, so put the broader rule first",
+					key, i+1, earlier, c.Rules[j]))
+				break
+			}
+		}
+	}
+	return warnings
+}
