@@ -107,7 +107,7 @@ func (t *trial) finding(mechanism Mechanism) Finding {
 }
 
 // try runs a command that must be able to write to its TMPDIR, and unable to
-// list /var or signal the worker.
+// read a file made for the purpose or to signal the worker.
 func try(mechanism Mechanism) error {
 	if runtime.GOOS != "linux" {
 		return errors.New("the sandbox needs Linux")
@@ -115,14 +115,21 @@ func try(mechanism Mechanism) error {
 	if abi := supervisor.ABI(); mechanism == Landlock && abi < supervisor.MinimumABI {
 		return fmt.Errorf("the kernel offers Landlock version %d, and %d is needed", abi, supervisor.MinimumABI)
 	}
-	script := `: >"$TMPDIR/trial" || exit 1; set -- /var/*; [ "$1" = '/var/*' ] || { echo /var was readable; exit 1; }`
+	script := `true >"$TMPDIR/trial" || exit 1`
+	var outside string
+	if file, err := os.CreateTemp("", "remit-trial-"); err == nil {
+		outside = file.Name()
+		_ = file.Close()
+		defer func() { _ = os.Remove(outside) }()
+		script += `; true 2>/dev/null <"$0" && { echo a file outside was readable; exit 1; }; true`
+	}
 	if mechanism == Landlock { // chmod shows that the supervisor may act for the command
 		script += fmt.Sprintf(`; kill -0 %d 2>/dev/null && { echo the worker could be signalled; exit 1; }; chmod 600 "$TMPDIR/trial"`, os.Getpid())
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	var output bytes.Buffer
-	c := Command{Args: []string{"/bin/sh", "-c", script}, Env: []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, Output: &output}
+	c := Command{Args: []string{"/bin/sh", "-c", script, outside}, Env: []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, Output: &output}
 	code, err := c.run(ctx, supervisor.Mode(mechanism))
 	if err == nil && code != 0 {
 		err = fmt.Errorf("a trial command exited with %d: %s", code, bytes.TrimSpace(output.Bytes()))

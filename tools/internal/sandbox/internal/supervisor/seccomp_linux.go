@@ -114,6 +114,9 @@ func landlockRules(abi int) program {
 			on(byArgument(2, allow, deny, unix.NETLINK_ROUTE), unix.AF_NETLINK), verdict(noFamily)), unix.SYS_SOCKET, unix.SYS_SOCKETPAIR),
 		on(denyFlag(3, unix.MSG_FASTOPEN), unix.SYS_SENDTO, unix.SYS_SENDMMSG),
 		on(denyFlag(2, unix.MSG_FASTOPEN), unix.SYS_SENDMSG),
+		// A routing header could send a connection to loopback by way of another host.
+		on(slices.Concat(argument(1), on(byArgument(2, deny, allow, unix.IPV6_RTHDR, unix.IPV6_2292RTHDR, unix.IPV6_2292PKTOPTIONS),
+			unix.IPPROTO_IPV6), verdict(allow)), unix.SYS_SETSOCKOPT),
 		on(verdict(ask), unix.SYS_CONNECT, unix.SYS_LISTEN, unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2,
 			unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),
 		on(verdict(unsupported), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
