@@ -1,0 +1,63 @@
+package mask
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// A Stream masks text that arrives in pieces. It holds back only an ending that
+// could be the start of a value or of a character.
+type Stream struct {
+	masker *Masker
+	held   string
+}
+
+// Stream starts a stream.
+func (m *Masker) Stream() *Stream { return &Stream{masker: m} }
+
+// Next takes a piece and returns what can be shown so far.
+func (s *Stream) Next(piece []byte) string {
+	text := s.held + string(piece)
+	cut := len(text) - partialRune(text)
+	var spans []span
+	if s.masker != nil {
+		for _, needle := range s.masker.needles {
+			for i := max(0, len(text)-len(needle)+1); i < cut; i++ {
+				if text[i] == needle[0] && strings.HasPrefix(needle, text[i:]) {
+					cut = i
+				}
+			}
+		}
+		spans = s.masker.spans(text)
+	}
+	for last := len(spans) - 1; last >= 0 && spans[last].end > cut; last-- {
+		cut, spans = min(cut, spans[last].start), spans[:last]
+	}
+	if len(text)-cut > maxHeld { // a value that overlaps itself without end
+		s.held = ""
+		return s.masker.Text(text)
+	}
+	s.held = text[cut:]
+	return render(text[:cut], spans)
+}
+
+const maxHeld = 1 << 20
+
+// Rest ends the stream and returns what was held back.
+func (s *Stream) Rest() string {
+	text := s.held
+	s.held = ""
+	return s.masker.Text(text)
+}
+
+func partialRune(text string) int {
+	for n := 1; n < utf8.UTFMax && n <= len(text); n++ {
+		if tail := text[len(text)-n:]; utf8.RuneStart(tail[0]) {
+			if utf8.FullRuneInString(tail) {
+				return 0
+			}
+			return n
+		}
+	}
+	return 0
+}

@@ -1,0 +1,201 @@
+// Package queue carries envelopes through asynq, on a real or an embedded Redis.
+// It promises little: an envelope may be lost, repeated or forged on the way, and
+// the database's claim and the reconciler make up for that.
+package queue
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/hibiken/asynq"
+	"github.com/redis/go-redis/v9"
+	"github.com/redis/go-redis/v9/logging"
+)
+
+// A Lane names one asynq queue of an installation.
+type Lane string
+
+// TaskType is the asynq type of a task whose payload is envelopes, one on each line.
+const TaskType = "remit:jobs"
+
+// A task is kept small enough that handing its remainder back is cheap.
+const (
+	maxTaskEnvelopes = 256
+	maxTaskBytes     = 256 << 10
+	taskTimeout      = 24 * time.Hour
+)
+
+// A Queue is a connection to an installation's lanes.
+type Queue struct {
+	options  redis.Options
+	prefix   string
+	embedded *embedded // nil on a real Redis
+	redis    *redis.Client
+	client   *asynq.Client
+
+	mu      sync.Mutex
+	waiting map[Lane][][]byte
+	sending sync.WaitGroup
+	sender  bool
+}
+
+var quiet sync.Once
+
+// Open connects to the Redis at a URL, lazily. With no URL it uses one in memory,
+// which all queues of that installation in this process share.
+func Open(address, installation string) (*Queue, error) {
+	quiet.Do(logging.Disable) // errors come back to callers, who log them once
+	q := &Queue{prefix: "remit/" + installation + "/", waiting: map[Lane][][]byte{}}
+	if address == "" {
+		q.embedded = share(installation)
+		q.options = redis.Options{Dialer: q.embedded.dial, Protocol: 2, DisableIdentity: true}
+	} else {
+		options, err := redis.ParseURL(address) // unlike asynq's parser, it keeps the ACL user
+		if bad, ok := errors.AsType[*url.Error](err); ok {
+			err = bad.Err // without the URL, which may hold a password
+		}
+		if err != nil {
+			return nil, fmt.Errorf("--redis: %w; write redis://[USER:PASSWORD@]HOST:PORT[/DB], or rediss:// for TLS", err)
+		}
+		q.options = *options
+		q.options.MaxRetries, q.options.DialerRetries = 1, 1 // the reconciler is the retry
+	}
+	q.redis = q.connect()
+	q.client = asynq.NewClientFromRedisClient(q.redis)
+	return q, nil
+}
+
+func (q *Queue) connect() *redis.Client {
+	options := q.options
+	return redis.NewClient(&options)
+}
+
+// Close sends what is waiting and disconnects.
+func (q *Queue) Close() error {
+	q.sending.Wait()
+	err := q.redis.Close()
+	if q.embedded != nil {
+		q.embedded.release()
+	}
+	return err
+}
+
+// Ping reports whether Redis answers.
+func (q *Queue) Ping(ctx context.Context) error {
+	if err := q.redis.Ping(ctx).Err(); err != nil {
+		return fmt.Errorf("reach Redis (check --redis): %w", err)
+	}
+	return nil
+}
+
+// Reaches reports whether an envelope sent to a lane can get to a worker. An
+// embedded Redis reaches only the workers of this process.
+func (q *Queue) Reaches(lane Lane) bool { return q.embedded == nil || q.embedded.serves(lane) }
+
+// Name returns the lane's asynq queue.
+func (q *Queue) Name(lane Lane) string { return q.prefix + string(lane) }
+
+func (q *Queue) pendingKey(lane Lane) string { return "asynq:{" + q.Name(lane) + "}:pending" }
+
+func (q *Queue) wakeChannel(lane Lane) string { return q.Name(lane) + ":wake" }
+
+// Post sends an envelope soon, sharing a task with others that are waiting. It
+// does not wait for Redis, and drops the envelope if that fails.
+func (q *Queue) Post(lane Lane, envelope []byte) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.waiting[lane] = append(q.waiting[lane], envelope)
+	if !q.sender {
+		q.sender = true
+		q.sending.Go(q.drain)
+	}
+}
+
+func (q *Queue) drain() {
+	for {
+		q.mu.Lock()
+		batch := q.waiting
+		if q.sender = len(batch) > 0; !q.sender {
+			q.mu.Unlock()
+			return
+		}
+		q.waiting = map[Lane][][]byte{}
+		q.mu.Unlock()
+		for lane, envelopes := range batch {
+			_ = q.Send(context.Background(), lane, envelopes) // the reconciler finds what is missing, and reports a dead Redis
+		}
+	}
+}
+
+// Send puts envelopes at the back of a lane.
+func (q *Queue) Send(ctx context.Context, lane Lane, envelopes [][]byte) error {
+	for len(envelopes) > 0 {
+		n, size := 1, len(envelopes[0])
+		for ; n < min(len(envelopes), maxTaskEnvelopes) && size+len(envelopes[n]) <= maxTaskBytes; n++ {
+			size += len(envelopes[n])
+		}
+		if _, err := q.enqueue(ctx, lane, envelopes[:n]); err != nil {
+			return err
+		}
+		if err := q.redis.Publish(ctx, q.wakeChannel(lane), "").Err(); err != nil {
+			return fmt.Errorf("wake workers: %w", err)
+		}
+		envelopes = envelopes[n:]
+	}
+	return nil
+}
+
+func (q *Queue) enqueue(ctx context.Context, lane Lane, envelopes [][]byte) (id string, err error) {
+	task := asynq.NewTask(TaskType, bytes.Join(envelopes, []byte("\n")), asynq.Queue(q.Name(lane)), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
+	var info *asynq.TaskInfo
+	if q.embedded != nil {
+		info, err = q.client.EnqueueContext(ctx, task, asynq.TaskID(q.embedded.taskID()))
+	}
+	if q.embedded == nil || errors.Is(err, asynq.ErrTaskIDConflict) {
+		info, err = q.client.EnqueueContext(ctx, task)
+	}
+	if err != nil {
+		return "", fmt.Errorf("dispatch to Redis: %w", err)
+	}
+	return info.ID, nil
+}
+
+// toFront moves a task that has just been enqueued to where asynq takes the next from.
+var toFront = redis.NewScript(`
+if redis.call("LREM", KEYS[1], 1, ARGV[1]) > 0 then redis.call("RPUSH", KEYS[1], ARGV[1]) end
+return redis.call("PUBLISH", ARGV[2], "")`)
+
+// giveBack puts the unclaimed part of a task at the front of its lane.
+func (q *Queue) giveBack(ctx context.Context, name string, envelopes [][]byte) error {
+	lane := Lane(strings.TrimPrefix(name, q.prefix))
+	id, err := q.enqueue(ctx, lane, envelopes)
+	if err != nil {
+		return err
+	}
+	return toFront.Run(ctx, q.redis, []string{q.pendingKey(lane)}, id, q.wakeChannel(lane)).Err()
+}
+
+// Empty reports whether no task waits in a lane.
+func (q *Queue) Empty(ctx context.Context, lane Lane) (bool, error) {
+	n, err := q.redis.LLen(ctx, q.pendingKey(lane)).Result()
+	return n == 0, err
+}
+
+// Wiped reports whether Redis has lost its data since anyone last asked.
+func (q *Queue) Wiped(ctx context.Context) (bool, error) {
+	return q.redis.SetNX(ctx, q.prefix+"intact", "", 0).Result()
+}
+
+// Turn reports whether it is this caller's turn to refill a lane. One caller gets it in each period.
+func (q *Queue) Turn(ctx context.Context, lane Lane, period time.Duration) (bool, error) {
+	if q.embedded != nil {
+		return true, nil
+	}
+	return q.redis.SetNX(ctx, q.Name(lane)+":refill", "", period).Result()
+}

@@ -1,0 +1,65 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	idAlphabet = "0123456789abcdefghjkmnpqrstvwxyz"
+	idOrdered  = 11 // characters of time and count; the rest are random
+	idLength   = 20
+	idCountBit = 12 // bits that order the ids of one millisecond
+)
+
+var lastTick atomic.Uint64
+
+// newID returns an id that sorts after those that this process made before, and
+// whose ending is random, so that a short suffix is enough to name it.
+func newID() string {
+	tick := uint64(time.Now().UnixMilli()) << idCountBit
+	for {
+		last := lastTick.Load()
+		if tick = max(tick, last+1); lastTick.CompareAndSwap(last, tick) {
+			break
+		}
+	}
+	var id [idLength]byte
+	spell(id[:idOrdered], tick)
+	spell(id[idOrdered:], rand.Uint64())
+	return string(id[:])
+}
+
+func spell(out []byte, n uint64) {
+	for i := len(out) - 1; i >= 0; i-- {
+		out[i], n = idAlphabet[n%32], n/32
+	}
+}
+
+// resolve returns the one id of a table that starts or ends with short.
+func (s *Store) resolve(ctx context.Context, table, noun, lister, short string) (string, error) {
+	short = strings.ToLower(strings.TrimSpace(short))
+	var ids []string
+	if short != "" && strings.Trim(short, idAlphabet) == "" {
+		query := s.read.WithContext(ctx).Table(table).Limit(2)
+		if len(short) == idLength {
+			query = query.Where("id = ?", short)
+		} else {
+			query = query.Where("id LIKE ? OR id LIKE ?", short+"%", "%"+short)
+		}
+		if err := query.Pluck("id", &ids).Error; err != nil {
+			return "", fmt.Errorf("find %s: %w", noun, err)
+		}
+	}
+	switch len(ids) {
+	case 0:
+		return "", notFound(fmt.Sprintf("no %s has the id %q; `remit %s` lists them", noun, short, lister))
+	case 1:
+		return ids[0], nil
+	}
+	return "", conflict(fmt.Sprintf("%q fits more than one %s, such as %s and %s; give more of the id", short, noun, ids[0], ids[1]))
+}

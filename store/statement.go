@@ -1,0 +1,96 @@
+package store
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"math/bits"
+	"strconv"
+	"strings"
+)
+
+// maxRows is the most rows that one statement carries.
+const maxRows = 128
+
+// A statement builds multi-row SQL for the busiest writes, which go round gorm's
+// reflection. Row counts are powers of two, so that drivers keep few prepared forms.
+type statement struct {
+	tx   tx
+	text strings.Builder
+	args []any
+}
+
+func (t tx) sql(text string, args ...any) *statement { return (&statement{tx: t}).add(text, args...) }
+
+// add appends text in which each ? stands for one of args.
+func (s *statement) add(text string, args ...any) *statement {
+	if !s.tx.store.dialect.postgres {
+		s.text.WriteString(text)
+		s.args = append(s.args, args...)
+		return s
+	}
+	for _, arg := range args {
+		var before string
+		before, text, _ = strings.Cut(text, "?")
+		s.args = append(s.args, arg)
+		s.text.WriteString(before)
+		s.text.WriteByte('$')
+		s.text.WriteString(strconv.Itoa(len(s.args)))
+	}
+	s.text.WriteString(text)
+	return s
+}
+
+// in appends a test that the preceding column is one of values, which must not be empty.
+func in[T string | []byte](s *statement, values []T) *statement {
+	if s.tx.store.dialect.postgres {
+		return s.add(" = ANY(?)", values)
+	}
+	s.add(" IN (?", values[0])
+	for i := 1; i < 1<<bits.Len(uint(len(values)-1)); i++ {
+		s.add(",?", values[min(i, len(values)-1)])
+	}
+	return s.add(")")
+}
+
+func (s *statement) exec() error {
+	_, err := s.tx.Statement.ConnPool.ExecContext(s.tx.ctx, s.text.String(), s.args...)
+	return err
+}
+
+func (s *statement) query(scan func(*sql.Rows) error) error {
+	rows, err := s.tx.Statement.ConnPool.QueryContext(s.tx.ctx, s.text.String(), s.args...)
+	if err != nil {
+		return err
+	}
+	for err == nil && rows.Next() {
+		err = scan(rows)
+	}
+	return errors.Join(err, rows.Err(), rows.Close())
+}
+
+// insert adds rows to a table, given as "table (columns)".
+func insert[T any](t tx, into, ending string, rows []T, values func(T) []any) error {
+	tuple := "(?" + strings.Repeat(",?", strings.Count(into, ",")) + ")"
+	for len(rows) > 0 {
+		n := min(maxRows, 1<<(bits.Len(uint(len(rows)))-1))
+		s := t.sql("INSERT INTO " + into + " VALUES ")
+		s.args = make([]any, 0, n*len(tuple)/2)
+		for i, row := range rows[:n] {
+			if i > 0 {
+				s.add(",")
+			}
+			s.add(tuple, values(row)...)
+		}
+		if err := s.add(ending).exec(); err != nil {
+			return err
+		}
+		rows = rows[n:]
+	}
+	return nil
+}
+
+// A blob is bytes as one argument. Given a plain slice after "(", gorm would list its elements.
+type blob []byte
+
+func (b blob) Value() (driver.Value, error) { return []byte(b), nil }
