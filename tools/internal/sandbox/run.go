@@ -25,10 +25,6 @@ const (
 )
 
 func (c Command) run(ctx context.Context, mode supervisor.Mode) (int, error) {
-	spec, err := c.spec(mode)
-	if err != nil {
-		return -1, err
-	}
 	if err := ctx.Err(); err != nil {
 		return -1, err
 	}
@@ -40,6 +36,11 @@ func (c Command) run(ctx context.Context, mode supervisor.Mode) (int, error) {
 		return -1, fmt.Errorf("start the command's supervisor: %w", err)
 	}
 	defer s.close()
+	// This overlaps the supervisor's start-up. Without a spec it runs nothing.
+	spec, err := c.spec(mode)
+	if err != nil {
+		return -1, err
+	}
 
 	running, stop := context.WithCancel(ctx)
 	defer stop()
