@@ -81,6 +81,8 @@ type Event struct {
 	Step    string          `json:"step,omitzero"`
 	Attempt int             `json:"attempt,omitzero"`
 	Params  json.RawMessage `json:"params,omitzero"`
+	// Digest identifies a sub-call, so that a replay notices a tool that asks for another.
+	Digest string `json:"digest,omitzero"`
 	// Summary is the call's main parameter.
 	Summary   string `json:"summary,omitzero"`
 	OK        bool   `json:"ok,omitzero"`

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -134,26 +135,30 @@ func (s *Store) Jobs(ctx context.Context, f Filter) ([]jobctx.Job, error) {
 	return jobs, nil
 }
 
-// Unsuccessful returns those of the jobs from first to last, by id, that have
-// not succeeded so far, without their plans and contexts. With live set it
-// returns at most one, which has not ended. It is cheap to ask of a large batch.
-func (s *Store) Unsuccessful(ctx context.Context, routine string, first, last jobctx.JobID, live bool) ([]jobctx.Job, error) {
-	query := s.read.WithContext(ctx).Omit("envelope", "digest").
-		Where("routine || '' = ? AND id || '' BETWEEN ? AND ?", routine, first, last)
-	if live {
-		query = query.Where(isLive).Limit(1)
-	} else {
-		query = query.Where("state <> 'succeeded' AND state IN ('failed', 'cancelled', 'skipped')")
-	}
-	var rows []jobRow
-	if err := query.Find(&rows).Error; err != nil {
+// Between returns a routine's jobs from one id to another, without their plans and contexts.
+func (s *Store) Between(ctx context.Context, routine string, first, last jobctx.JobID) (map[jobctx.JobID]jobctx.Job, error) {
+	rows, err := s.read.WithContext(ctx).Raw("SELECT id, state, reason, detail, worker, cause, queue, node, created_at, started_at, ended_at "+
+		"FROM jobs WHERE routine = ? AND id BETWEEN ? AND ?", routine, first, last).Rows()
+	if err != nil {
 		return nil, fmt.Errorf("list jobs: %w", err)
 	}
-	jobs := make([]jobctx.Job, len(rows))
-	for i := range rows {
-		jobs[i] = rows[i].head()
+	jobs := map[jobctx.JobID]jobctx.Job{}
+	for err == nil && rows.Next() {
+		r := jobRow{Routine: routine}
+		err = rows.Scan(&r.ID, (*string)(&r.State), (*string)(&r.Reason), &r.Detail, &r.Worker, (*string)(&r.Cause), &r.Queue, &r.Node,
+			(*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
+		jobs[jobctx.JobID(r.ID)] = r.head()
 	}
-	return jobs, nil
+	return jobs, errors.Join(err, rows.Err(), rows.Close())
+}
+
+// Holder returns the id of the foreground worker that a job is reserved for, or "".
+func (s *Store) Holder(ctx context.Context, id jobctx.JobID) (string, error) {
+	row, err := loadJob(s.read.WithContext(ctx), id, "")
+	if err != nil {
+		return "", err
+	}
+	return row.Holder, nil
 }
 
 // A Tally counts the jobs of one routine that share an outcome.

@@ -99,9 +99,14 @@ func loadRoutine(db *gorm.DB, name, lock string) (*routineRow, error) {
 		return nil, fmt.Errorf("read routine %q: %w", name, result.Error)
 	}
 	if result.RowsAffected == 0 {
-		return nil, notFound(fmt.Sprintf("there is no routine %q; `remit routines` lists them, and `remit apply FILE` adds one", name))
+		return nil, NoRoutine(name)
 	}
 	return &row, nil
+}
+
+// NoRoutine returns the error for a routine that is not stored.
+func NoRoutine(name string) error {
+	return notFound(fmt.Sprintf("there is no routine %q; `remit routines` lists them, and `remit apply FILE` adds one", name))
 }
 
 // Routine returns a routine with its true steps and inputs, to make a job from.

@@ -173,6 +173,12 @@ type Site struct {
 	Private []string
 }
 
+// Scratches returns the folder that holds jobs' scratch folders, each under its job's id.
+func (s Site) Scratches() string { return filepath.Join(s.Data, "scratch", s.Installation) }
+
+// Caches returns the folder that holds routines' home folders.
+func (s Site) Caches() string { return filepath.Join(s.Data, "cache") }
+
 // Site returns where the store is.
 func (s *Store) Site() Site {
 	return Site{Installation: s.installation, Machine: s.machine, Data: s.data, Private: append([]string{s.data}, s.files...)}

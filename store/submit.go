@@ -239,8 +239,9 @@ func (n *intake) save() error {
 		return err
 	}
 	var notices []Notice
-	for _, row := range n.rows {
-		if row.Reason == jobctx.ReasonMissed {
+	for i, row := range n.rows {
+		// The records of one outage stand together, and people hear of the first.
+		if row.Reason == jobctx.ReasonMissed && (i == 0 || n.rows[i-1].Routine != row.Routine) {
 			notices = append(notices, Notice{Kind: jobctx.NoticeMissed, Routine: row.Routine, Job: jobctx.JobID(row.ID), Detail: row.Detail})
 		}
 	}

@@ -1,0 +1,126 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/remit-run/remit/internal/queue"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+)
+
+const (
+	dispatchEvery = 200 * time.Millisecond
+	// A lane whose oldest job has not moved for settle, and that is empty in Redis, has lost envelopes.
+	settle = 350 * time.Millisecond
+	// One that is not empty may just be slow, so its oldest jobs are sent again ever more rarely, from stall on.
+	stall    = 2 * time.Second
+	maxStall = 5 * time.Minute
+
+	page      = 1024
+	maxRefill = 16 * page
+)
+
+// A dispatcher sends to Redis what the database says should be there. Sending a job twice does no harm.
+type dispatcher struct {
+	*Scheduler
+	heads map[store.Lane]*head
+}
+
+// A head is the oldest queued job of a lane, as a dispatcher has watched it.
+type head struct {
+	id    jobctx.JobID
+	since time.Time
+	tries int
+}
+
+func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
+	backlog, err := d.store.Backlog(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var errs []error
+	if backlog.Blocked {
+		errs = append(errs, d.store.Unblock(ctx))
+		if backlog, err = d.store.Backlog(ctx); err != nil {
+			return 0, err
+		}
+	}
+	wait := dispatchEvery
+	for _, lane := range backlog.Pending {
+		if !d.carries(lane) {
+			continue
+		}
+		due, err := d.store.Promote(ctx, lane, page)
+		if err == nil {
+			err = d.send(ctx, lane, due)
+		}
+		if errs = append(errs, err); len(due) == page {
+			wait = 0
+		}
+	}
+	return wait, errors.Join(append(errs, d.mend(ctx, backlog.Dispatched))...)
+}
+
+func (d *dispatcher) send(ctx context.Context, lane store.Lane, jobs []store.Dispatch) error {
+	envelopes := make([][]byte, len(jobs))
+	for i := range jobs {
+		envelopes[i] = jobs[i].Envelope
+	}
+	return d.queue.Send(ctx, queue.Lane(lane), envelopes)
+}
+
+// mend looks for lanes whose envelopes Redis has lost.
+func (d *dispatcher) mend(ctx context.Context, oldest map[store.Lane]jobctx.JobID) error {
+	before := d.heads
+	if d.heads = map[store.Lane]*head{}; len(oldest) == 0 && before != nil {
+		return nil
+	}
+	wiped, err := d.queue.Wiped(ctx)
+	if err != nil {
+		return err
+	}
+	var errs []error
+	for lane, id := range oldest {
+		h := before[lane]
+		if h == nil || h.id != id {
+			h = &head{id: id, since: time.Now()}
+		}
+		if d.heads[lane] = h; d.carries(lane) {
+			errs = append(errs, d.mendLane(ctx, lane, h, wiped))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (d *dispatcher) mendLane(ctx context.Context, lane store.Lane, h *head, wiped bool) error {
+	stuck, most := time.Since(h.since), maxRefill
+	if !wiped {
+		if stuck < settle {
+			return nil
+		}
+		empty, err := d.queue.Empty(ctx, queue.Lane(lane))
+		if err != nil || !empty && stuck < min(stall<<min(h.tries, 8), maxStall) {
+			return err
+		}
+		if mine, err := d.queue.Turn(ctx, queue.Lane(lane), settle); err != nil || !mine {
+			return err
+		}
+		if !empty {
+			most = 1 << (2 * min(h.tries, 4))
+			h.tries++
+		}
+	}
+	h.since = time.Now()
+	for after := jobctx.JobID(""); most > 0; most -= page {
+		jobs, last, err := d.store.Envelopes(ctx, lane, after, min(most, page))
+		if err == nil {
+			err = d.send(ctx, lane, jobs)
+		}
+		if after = last; err != nil || len(jobs) < page {
+			return err
+		}
+	}
+	return nil
+}

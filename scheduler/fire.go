@@ -1,0 +1,215 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/fnv"
+	"time"
+
+	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+)
+
+const (
+	fireBatch = 1000
+	// fireEvery bounds the sleep between passes, so that a new routine, a clock's jump and a machine's waking are seen soon.
+	fireEvery = 500 * time.Millisecond
+	// A gap between passes of outage or more was an outage. So was all the time up to tolerance before the first pass.
+	outage    = 30 * time.Second
+	tolerance = 250 * time.Millisecond
+	// A clock that goes back by correction or more had been wrong, as cron has it.
+	correction = 3 * time.Hour
+
+	defaultWindow = 24 * time.Hour
+	maxCatchup    = 1000
+	// maxMissed is how many missed slots in a row get a record each. More share one.
+	maxMissed = 10
+)
+
+// slots returns the function that gives a routine's first slot after a time, or the zero time.
+func slots(r *jobctx.Routine) (func(after time.Time) time.Time, error) {
+	if r.Schedule != "" {
+		schedule, err := cron.Parse(r.Schedule, r.Timezone)
+		return schedule.Next, err
+	}
+	return func(after time.Time) time.Time {
+		if r.At.Truncate(time.Millisecond).After(after) {
+			return r.At.Truncate(time.Millisecond)
+		}
+		return time.Time{}
+	}, nil
+}
+
+// Upcoming returns a routine's next slots after a time, in its zone. There may be fewer than count.
+func Upcoming(r jobctx.Routine, after time.Time, count int) ([]time.Time, error) {
+	next, err := slots(&r)
+	if err != nil {
+		return nil, invalid(err.Error())
+	}
+	zone, err := time.LoadLocation(r.Timezone)
+	if err != nil {
+		return nil, invalid(err.Error())
+	}
+	var times []time.Time
+	for slot := next(after); !slot.IsZero() && len(times) < count; slot = next(slot) {
+		times = append(times, slot.In(zone))
+	}
+	return times, nil
+}
+
+// jitter is the same for a routine on every scheduler and every day.
+func jitter(r *jobctx.Routine) time.Duration {
+	span := time.Duration(r.Jitter).Milliseconds()
+	if span <= 0 {
+		return 0
+	}
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(r.Name)) // a hash takes every write
+	return time.Duration(h.Sum64()%uint64(span)) * time.Millisecond
+}
+
+// An alarm fires schedules. A slot is missed if it fell due while no scheduler was awake.
+type alarm struct {
+	*Scheduler
+	awake, last time.Time
+}
+
+func (a *alarm) pass(ctx context.Context) (time.Duration, error) {
+	now := a.store.Now()
+	if a.last.IsZero() || now.Before(a.last.Add(-correction)) {
+		if err := a.rewind(ctx, now); err != nil {
+			return 0, err
+		}
+	}
+	if now.Sub(a.last) >= outage || now.Before(a.awake) {
+		a.awake = now.Add(-tolerance)
+	}
+	due, err := a.store.NextFiring(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if due.IsZero() {
+		due = now.Add(fireEvery)
+	}
+	if due.After(now) {
+		a.last = now
+		return min(fireEvery, due.Sub(now)), nil
+	}
+	receipts, err := a.store.Fire(ctx, fireBatch, a.carries, a.plan)
+	if err != nil {
+		return 0, err
+	}
+	a.last = now
+	if a.post(receipts...); len(receipts) == 0 {
+		return 20 * time.Millisecond, nil // another scheduler has them
+	}
+	return 0, nil
+}
+
+// rewind re-aims the routines whose next slot was computed by a clock that ran far ahead.
+func (a *alarm) rewind(ctx context.Context, now time.Time) error {
+	routines, err := a.store.Routines(ctx)
+	if err != nil {
+		return err
+	}
+	var ahead []string
+	for _, r := range routines {
+		if r.Schedule == "" || r.NextSlot.Sub(now) < correction {
+			continue
+		}
+		if next, err := slots(&r.Routine); err == nil && r.NextSlot.Sub(next(now)) >= correction {
+			ahead = append(ahead, r.Name)
+		}
+	}
+	if len(ahead) == 0 {
+		return nil
+	}
+	a.log.Warn("the clock has gone back; schedules start again from now, and no slot fires twice", "routines", len(ahead))
+	return a.edit(ctx, "the scheduler", ahead, func(r *store.Routine) (string, error) { return "", restart(r, now) })
+}
+
+// plan turns a due routine's slots up to now into jobs and records.
+func (a *alarm) plan(r store.Routine, unreadable error, now time.Time) store.Firing {
+	next, err := slots(&r.Routine)
+	if err != nil {
+		next, unreadable = func(time.Time) time.Time { return time.Time{} }, err
+	}
+	delay := jitter(&r.Routine)
+	oldest := now.Add(-cmp.Or(time.Duration(r.CatchupWindow), defaultWindow))
+	keep := map[jobctx.Catchup]int{"": 1, jobctx.CatchupLast: 1, jobctx.CatchupAll: maxCatchup}[r.Catchup]
+
+	var missed gap
+	var late, timely []time.Time
+	slot := r.NextSlot
+	for ; !slot.IsZero() && !slot.Add(delay).After(now); slot = next(slot) {
+		switch due := slot.Add(delay); {
+		case unreadable != nil || due.Before(oldest) && due.Before(a.awake):
+			missed.add(slot)
+		case due.Before(a.awake):
+			if late = append(late, slot); len(late) > keep {
+				missed.add(late[0])
+				late = late[1:]
+			}
+		default:
+			timely = append(timely, slot)
+		}
+	}
+	if len(timely) > 0 && len(late) == 1 && r.Catchup != jobctx.CatchupAll {
+		missed.add(late[0]) // the slot that is due now is the last one
+		late = nil
+	}
+	f := store.Firing{Drafts: missed.records(&r, unreadable)}
+	for i, slot := range append(late, timely...) {
+		d, err := a.draft(&r, jobctx.BySchedule, Request{Key: slotKey(slot)})
+		if err != nil {
+			d = skipped(&r, slot, 1, err.Error())
+		}
+		if d.Job.ScheduledAt = new(slot.UTC()); i > 0 && i < len(late) && d.Overlap != jobctx.OverlapAllow {
+			d.Overlap = jobctx.OverlapQueue // else all but one of them would be skipped or replaced after all
+		}
+		f.Drafts = append(f.Drafts, d)
+	}
+	setSlot(&r, slot)
+	f.NextSlot, f.NextAt = r.NextSlot, r.NextAt
+	return f
+}
+
+func slotKey(slot time.Time) string { return slot.UTC().Format(time.RFC3339Nano) }
+
+// A gap is slots in a row that do not run.
+type gap struct {
+	first []time.Time
+	last  time.Time
+	count int
+}
+
+func (g *gap) add(slot time.Time) {
+	if g.count++; g.count <= maxMissed {
+		g.first = append(g.first, slot)
+	}
+	g.last = slot
+}
+
+func (g *gap) records(r *store.Routine, cause error) (drafts []store.Draft) {
+	why := "no scheduler was running"
+	if cause != nil {
+		why = cause.Error()
+	}
+	if g.count > maxMissed {
+		detail := fmt.Sprintf("%d slots from %s to %s were missed: %s", g.count, slotKey(g.first[0]), slotKey(g.last), why)
+		return []store.Draft{skipped(r, g.first[0], g.count, detail)}
+	}
+	for _, slot := range g.first {
+		drafts = append(drafts, skipped(r, slot, 1, fmt.Sprintf("the slot of %s was missed: %s", slotKey(slot), why)))
+	}
+	return drafts
+}
+
+func skipped(r *store.Routine, slot time.Time, count int, detail string) store.Draft {
+	return store.Draft{Key: string(jobctx.BySchedule) + " " + slotKey(slot), Job: jobctx.Job{
+		Routine: r.Name, Queue: r.Queue, Trigger: jobctx.BySchedule, ScheduledAt: new(slot.UTC()), Approval: r.Approval,
+		State: jobctx.Skipped, Reason: jobctx.ReasonMissed, Missed: count, Detail: detail,
+	}}
+}

@@ -1,0 +1,113 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+)
+
+// learnJobs is how many of a routine's latest jobs Learn reads.
+const learnJobs = 1000
+
+// A Lesson is the smallest strict context that covers the calls of a routine that ran.
+type Lesson struct {
+	Approval *jobctx.Context `json:"approval"`
+	Jobs     int             `json:"jobs"`
+	Calls    int             `json:"calls"`
+	// Notes say where the context had to be wider than what was seen.
+	Notes []string `json:"notes,omitzero"`
+}
+
+// Learn reads a routine's recorded calls. Those that were denied teach it nothing.
+func (s *Scheduler) Learn(ctx context.Context, routine string) (Lesson, error) {
+	jobs, err := s.store.Jobs(ctx, store.Filter{Routine: routine, Limit: learnJobs})
+	if err != nil {
+		return Lesson{}, err
+	}
+	if len(jobs) == 0 {
+		return Lesson{}, fmt.Errorf("%w: no job of a routine %q is on record; run it once, with autonomy: supervised", store.ErrNotFound, routine)
+	}
+	l := Lesson{Approval: &jobctx.Context{Autonomy: jobctx.Strict}, Jobs: len(jobs)}
+	for _, job := range slices.Backward(jobs) {
+		for cursor := (store.Cursor{}); ; {
+			events, err := s.store.Events(ctx, job.ID, &cursor)
+			if err != nil {
+				return Lesson{}, err
+			}
+			if len(events) == 0 {
+				break
+			}
+			for _, e := range events {
+				l.add(job.Approval, e)
+			}
+		}
+	}
+	l.finish(jobs[0].Approval)
+	return l, nil
+}
+
+func (l *Lesson) add(context *jobctx.Context, e store.Event) {
+	if e.Type == store.CallStart {
+		l.Calls++
+	}
+	if e.Uses == nil || e.Type != store.CallStart && e.Type != store.CallEnd {
+		return
+	}
+	c, u := l.Approval, e.Uses
+	c.Rules = union(c.Rules, u.Rules)
+	c.Read, c.Write, c.Network, c.Secrets = union(c.Read, u.Read), union(c.Write, u.Write), union(c.Network, u.Network), union(c.Secrets, u.Secrets)
+	if u.Exec == jobctx.ExecHost && context != nil && context.Exec == jobctx.ExecHost {
+		c.Exec = jobctx.ExecHost
+	}
+	if u.Exec == jobctx.ExecSandbox && context != nil && len(context.Read)+len(context.Write) > 0 {
+		c.Read, c.Write = union(c.Read, context.Read), union(c.Write, context.Write)
+		l.Notes = union(l.Notes, []string{"read and write are kept as they were, because the files that commands open are not recorded"})
+	}
+}
+
+// finish orders the rules so that none cancels another, and keeps the latest job's time limits.
+func (l *Lesson) finish(latest *jobctx.Context) {
+	c := l.Approval
+	rank := func(r jobctx.Rule) int {
+		switch {
+		case r.Pattern == "":
+			return 0
+		case r.Action == jobctx.Allow:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(c.Rules, func(a, b jobctx.Rule) int { return cmp.Compare(rank(a), rank(b)) })
+	if slices.Contains(c.Rules, jobctx.Rule{Action: jobctx.Ask, Tool: "shell"}) {
+		l.Notes = append(l.Notes, "some shell text could run anything, so no pattern covers it: it asks, and so does any new command")
+	}
+	if latest != nil {
+		c.AskTimeout, c.Expires = latest.AskTimeout, latest.Expires
+	}
+	c.Read = slices.DeleteFunc(outermost(c.Read), jobctx.Scopes{Read: c.Write}.Reads)
+	c.Write = outermost(c.Write)
+	for _, list := range []*[]string{&c.Read, &c.Write, &c.Network, &c.Secrets} {
+		if slices.Sort(*list); len(*list) == 0 {
+			*list = nil
+		}
+	}
+}
+
+func outermost(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		return slices.ContainsFunc(paths, func(root string) bool { return root != path && (jobctx.Scopes{Read: []string{root}}).Reads(path) })
+	})
+}
+
+func union[T comparable](have, more []T) []T {
+	for _, item := range more {
+		if !slices.Contains(have, item) {
+			have = append(have, item)
+		}
+	}
+	return have
+}

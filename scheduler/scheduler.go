@@ -1,0 +1,126 @@
+// Package scheduler submits jobs, fires schedules, takes people's decisions and
+// keeps Redis in step with the database. Any number may run on one database,
+// with no leader. Commands and the HTTP API call the same methods.
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/remit-run/remit/internal/queue"
+	"github.com/remit-run/remit/store"
+)
+
+const (
+	defaultKeep = 30 * 24 * time.Hour
+	defaultAway = time.Hour
+)
+
+// ErrInvalid is wrapped by every error that is the fault of what the caller asked for.
+var ErrInvalid = errors.New("invalid request")
+
+type invalid string
+
+func (e invalid) Error() string { return string(e) }
+func (invalid) Unwrap() error   { return ErrInvalid }
+
+// Options configure a scheduler.
+type Options struct {
+	// Redis is a redis:// or rediss:// URL. Empty means one in memory, shared with
+	// this process's workers; workers of other processes then find jobs in the database.
+	Redis string
+	// Keep is how long finished jobs are kept. Zero means 30 days.
+	Keep time.Duration
+	// Away is how long a machine may stay away before the jobs tied to it fail. Zero means an hour.
+	Away time.Duration
+	// Log is nil for slog's default.
+	Log *slog.Logger
+}
+
+// A Scheduler is safe for concurrent use. All its methods work without Run.
+type Scheduler struct {
+	store    *store.Store
+	queue    *queue.Queue
+	opts     Options
+	log      *slog.Logger
+	routines sync.Map // name to *store.Routine, as last read; a submission checks the version
+	pruned   bool     // jobs have gone since scratch folders were last looked at; only pruneJobs uses it
+}
+
+// New returns a scheduler. It starts nothing, and does not yet connect to Redis.
+func New(st *store.Store, opts Options) (*Scheduler, error) {
+	q, err := queue.Open(opts.Redis, st.Site().Installation)
+	if err != nil {
+		return nil, invalid(err.Error())
+	}
+	opts.Keep, opts.Away = cmp.Or(opts.Keep, defaultKeep), cmp.Or(opts.Away, defaultAway)
+	return &Scheduler{store: st, queue: q, opts: opts, log: cmp.Or(opts.Log, slog.Default())}, nil
+}
+
+// Close sends what has yet to reach Redis, and disconnects from it. The store stays open.
+func (s *Scheduler) Close() error { return s.queue.Close() }
+
+// Store returns the store, for reading.
+func (s *Scheduler) Store() *store.Store { return s.store }
+
+// Ping reports whether the database and Redis answer.
+func (s *Scheduler) Ping(ctx context.Context) error {
+	return errors.Join(s.store.Ping(ctx), s.queue.Ping(ctx))
+}
+
+// Run fires schedules, prunes old jobs and reconciles until ctx ends. It outlasts outages of the database and Redis.
+func (s *Scheduler) Run(ctx context.Context) error {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() { s.repeat(ctx, "fire schedules", (&alarm{Scheduler: s}).pass) })
+	loops.Go(func() { s.repeat(ctx, "prune old jobs", s.pruneJobs) })
+	return s.Reconcile(ctx)
+}
+
+// Reconcile does the part of Run that jobs under way depend on: it dispatches what
+// Redis lacks, takes back the jobs of dead workers and expires asks, until ctx ends.
+func (s *Scheduler) Reconcile(ctx context.Context) error {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() { s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass) })
+	loops.Go(func() { s.repeat(ctx, "remove unused scratch folders", s.pruneScratch) })
+	s.repeat(ctx, "expire leases and asks", (&reaper{Scheduler: s}).pass)
+	return nil
+}
+
+const (
+	errorPause  = 250 * time.Millisecond
+	passTimeout = 30 * time.Second
+)
+
+// repeat runs a pass, waits as long as it says, and runs it again. It logs when passes start and stop failing.
+func (s *Scheduler) repeat(ctx context.Context, what string, pass func(context.Context) (time.Duration, error)) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for failing := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		}
+		bounded, cancel := context.WithTimeout(ctx, passTimeout)
+		wait, err := pass(bounded)
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil && !failing:
+			s.log.Warn("cannot "+what+"; trying again", "error", err)
+		case err == nil && failing:
+			s.log.Info("can " + what + " again")
+		}
+		if failing = err != nil; failing {
+			wait = max(wait, errorPause)
+		}
+		timer.Reset(wait)
+	}
+}

@@ -1,0 +1,168 @@
+package tools
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/tools/internal/sandbox"
+	"github.com/remit-run/remit/tools/internal/witness"
+)
+
+// maxDiff bounds the diff in a request. The parameters are always there in full.
+const maxDiff = 256 << 10
+
+// digestOf returns a digest of values that encode as JSON.
+func digestOf(values ...any) string {
+	h := sha256.New()
+	for _, v := range values {
+		if err := json.NewEncoder(h).Encode(v); err != nil {
+			_, _ = fmt.Fprintf(h, "%q", v) // a model's parameters need not be JSON
+		}
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+func (r Request) digest() string { return digestOf(r.Tool, r.Params)[:16] }
+
+// ask settles a call that needs a person. It sets start's action by their answer,
+// or halts the job to wait for one. A resumed call has itself changed what it was approved for.
+func (s *Session) ask(ctx context.Context, r *ruling, start *store.Event, resumed bool) error {
+	plan := &s.job.Plan
+	key := digestOf(r.Tool, r.params, plan.Inputs, r.env, r.secrets, r.exec)
+	var last store.Approval
+	for _, a := range s.claim.Past.Approvals {
+		if a.Call == start.Call && a.Key == key {
+			last = a
+		}
+	}
+	if last.State == store.Denied {
+		start.Action, start.ApprovalID, start.By, start.Note = jobctx.Deny, last.ID, last.DecidedBy, last.Note
+		start.Reason, start.Remedy = s.masker.Text(last.Refusal()), ""
+		return nil
+	}
+	grantKey := ""
+	if r.grantable() {
+		grantKey = digestOf(key, s.job.Approval, plan.Workspace)
+	}
+	if grantKey != "" && last.State == "" {
+		grant, err := s.claim.Lease.Grant(ctx, s.job.Routine, grantKey)
+		if err != nil {
+			return s.undecided(ctx, start, err)
+		}
+		if grant != nil {
+			start.Action, start.By, start.Note = jobctx.Allow, grant.By, "standing grant "+grant.ID
+			return nil
+		}
+	}
+	state, err := s.witness(ctx, r)
+	if err != nil {
+		return s.undecided(ctx, start, err)
+	}
+	var changed []string
+	if last.State == store.Approved {
+		if changed = witness.State(last.Witness).Changes(state); len(changed) == 0 || resumed {
+			start.Action, start.ApprovalID, start.By = jobctx.Allow, last.ID, last.DecidedBy
+			return nil
+		}
+	}
+	a := store.Approval{
+		Call: start.Call, Tool: r.Tool, Summary: s.masker.Param(r.summary), Subject: start.Subject,
+		Layer: start.Layer, Rule: start.Rule, Reason: start.Reason, Workspace: s.workspace, Secrets: r.secrets, Changed: changed,
+		ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary), Key: key, GrantKey: grantKey, Witness: state,
+		ExpiresAt: s.claim.Store.Now().Add(s.patience(r)),
+	}
+	a.Params, _ = s.masker.JSON(r.params)
+	a.Inputs, _ = maskVars(s.masker, plan.Inputs)
+	a.Env, _ = maskVars(s.masker, r.env)
+	if r.intent.Shell {
+		a.Exec = r.exec
+	}
+	if r.intent.Diff != nil {
+		a.Diff = clipped(s.masker.Param(r.intent.Diff()), maxDiff)
+	}
+	return s.halt(&Halt{State: jobctx.Waiting, Ask: a})
+}
+
+// undecided denies a call whose approval could not be established.
+func (s *Session) undecided(ctx context.Context, start *store.Event, err error) error {
+	if ctx.Err() != nil {
+		return s.stopped(ctx)
+	}
+	start.Action, start.Reason, start.Remedy = jobctx.Deny, "its approval could not be checked: "+s.masker.Text(err.Error()), ""
+	return nil
+}
+
+// patience is the shortest ask_timeout that the job sets, or that a worker or a limit sets.
+func (s *Session) patience(r *ruling) time.Duration {
+	wait := s.job.Approval.Patience()
+	for _, c := range []*jobctx.Context{s.host.policy.Approval, s.job.Plan.Policy, s.job.Plan.Limit, r.step.Limit} {
+		if c != nil && c.AskTimeout > 0 {
+			wait = min(wait, c.Patience())
+		}
+	}
+	return wait
+}
+
+// witness returns the state of what a call would act on, masked.
+func (s *Session) witness(ctx context.Context, r *ruling) (witness.State, error) {
+	var targets Targets
+	if r.intent.Targets != nil {
+		targets = r.intent.Targets()
+	}
+	unseen := func(path string) bool {
+		if r.intent.Shell && r.exec == jobctx.ExecHost {
+			return inAny(kernelFolders, path) || path == "/" || inAny(s.host.site.Private, path) && !inAny(s.own(), path)
+		}
+		return inAny(kernelFolders, path) || path == "/" || s.outsidePath(r, path, false) != nil
+	}
+	subject := witness.Subject{
+		Workspace: s.workspace, Words: targets.Words, Run: s.inspect, Ceiling: s.host.site.Scratches(),
+		Files: slices.DeleteFunc(targets.Files, unseen), Dirs: slices.DeleteFunc(targets.Dirs, unseen),
+	}
+	if s.job.Plan.Workspace != "" && !s.job.Plan.Portable {
+		s.claim.Lease.Tie() // another machine's folder of that name is not what the person approved
+	}
+	state, err := witness.Take(ctx, subject)
+	masked := make(witness.State, len(state))
+	for name, value := range state {
+		masked[strings.ToValidUTF8(s.masker.Text(name), "?")] += strings.ToValidUTF8(s.masker.Text(value), "?")
+	}
+	return masked, err
+}
+
+// inspect runs text in a sandbox that can change nothing but a home of its own, and reach no network.
+func (s *Session) inspect(ctx context.Context, dir, script string, read []string, out io.Writer) (_ int, err error) {
+	if err := os.MkdirAll(s.host.site.Caches(), 0o700); err != nil {
+		return 0, err
+	}
+	home, err := os.MkdirTemp(s.host.site.Caches(), "inspect-")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(home)) }()
+	env, err := s.host.toolchains.Env(home)
+	if err != nil {
+		return 0, err
+	}
+	c := sandbox.Command{
+		Args: []string{bash(), "-c", script}, Dir: dir, Env: env, Output: out,
+		Read: append(read, home), Toolchains: s.host.toolchains.Read(), Hidden: s.host.site.Private, Own: []string{home},
+	}
+	for _, path := range read {
+		if inAny(s.own(), path) {
+			c.Own = append(c.Own, path)
+		}
+	}
+	return sandbox.Run(ctx, c)
+}

@@ -1,0 +1,201 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+)
+
+// An authority holds what one job may do on one host. Running a call and
+// explaining one both go through it, so they cannot disagree.
+type authority struct {
+	host      *Host
+	job       *jobctx.Job
+	tools     toolbox
+	workspace string
+	writable  []string // as the job names them; links below them are not trusted
+
+	base    []layer
+	changes time.Time // when base stops being true; zero means never
+}
+
+// A layer is an evaluated layer with what tells it from others of its name.
+type layer struct {
+	jobctx.Layer
+	of string
+	// limit is set for a layer that only narrows. Refusal is set if it bars the job's workspace.
+	limit   bool
+	refusal *jobctx.Verdict
+}
+
+const (
+	ofStored   = "stored"
+	ofElevated = "elevated"
+)
+
+// A bound is a limit on part of a job: a step's, or a tool's on what it calls.
+type bound struct {
+	name    jobctx.LayerName
+	of      string
+	context *jobctx.Context
+	own     jobctx.ToolName
+}
+
+func stepBounds(index int, step *jobctx.Step) []bound {
+	if step.Limit == nil {
+		return nil
+	}
+	return []bound{{jobctx.StepLayer, strconv.Itoa(index + 1), step.Limit, step.Tool}}
+}
+
+func (t *Tool) bound() bound { return bound{name: t.layer, context: t.subTools} }
+
+func (h *Host) authority(ctx context.Context, job *jobctx.Job) *authority {
+	a := &authority{host: h, job: job, tools: h.tools}
+	if h.policy.MoreTools != nil {
+		a.tools = a.tools.with(h.policy.MoreTools(ctx))
+	}
+	if job.Plan.Workspace == "" {
+		a.workspace = filepath.Join(h.site.Scratches(), string(cmp.Or(job.Plan.Scratch, job.ID, "job")))
+	} else {
+		a.workspace, a.writable = resolved(job.Plan.Workspace), []string{job.Plan.Workspace}
+	}
+	if job.Approval != nil {
+		a.writable = append(a.writable, job.Approval.Write...)
+	}
+	return a
+}
+
+// layers returns the layers in force at a time, within some bounds. The worker's come first.
+func (a *authority) layers(now time.Time, bounds []bound) []layer {
+	if a.base == nil || !a.changes.IsZero() && !now.Before(a.changes) {
+		a.evaluate(now)
+	}
+	layers := slices.Clip(a.base)
+	for _, b := range bounds {
+		layers = append(layers, a.limit(b, now))
+	}
+	return layers
+}
+
+func (a *authority) evaluate(now time.Time) {
+	plan := &a.job.Plan
+	a.base, a.changes = []layer{a.worker(a.host.policy.Approval, "", now)}, time.Time{}
+	if plan.Policy != nil {
+		a.base = append(a.base, a.worker(plan.Policy, ofStored, now))
+	}
+	job := layer{Layer: jobctx.NewLayer(jobctx.JobLayer, a.job.Approval, a.workspace, now)}
+	a.realise(&job.Scopes)
+	elevated := now.Before(plan.Overrides.ElevatedUntil)
+	if elevated {
+		job.Scopes.Exec = jobctx.ExecHost
+	}
+	a.base = append(a.base, job)
+	if elevated {
+		asks := &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Ask, Tool: "shell", Reason: "the routine is elevated, so every shell call asks"}}}
+		a.base, a.changes = append(a.base, a.limit(bound{jobctx.OverrideLayer, ofElevated, asks, ""}, now)), plan.Overrides.ElevatedUntil
+	}
+	if plan.Limit != nil {
+		a.base = append(a.base, a.limit(bound{name: jobctx.OverrideLayer, context: plan.Limit}, now))
+	}
+	for _, c := range []*jobctx.Context{a.host.policy.Approval, plan.Policy, a.job.Approval, plan.Limit} {
+		if c != nil && c.Expires.After(now) && (a.changes.IsZero() || c.Expires.Before(a.changes)) {
+			a.changes = c.Expires
+		}
+	}
+}
+
+func (a *authority) worker(c *jobctx.Context, of string, now time.Time) layer {
+	l := layer{Layer: jobctx.NewLayer(jobctx.WorkerLayer, c, a.workspace, now), of: of}
+	a.realise(&l.Scopes)
+	// The first entry is the workspace itself, which a worker has to grant by another.
+	granted := jobctx.Scopes{Read: l.Scopes.Write[1:], Write: l.Scopes.Write[1:]}
+	if a.job.Plan.Workspace != "" && !granted.Writes(a.workspace) {
+		l.refusal = outOfScope(l.Name, "write", a.workspace, "the workspace "+a.workspace)
+	}
+	return l
+}
+
+func (a *authority) limit(b bound, now time.Time) layer {
+	l := layer{Layer: jobctx.NewLimit(b.name, b.context, b.own, a.workspace, now), of: b.of, limit: true}
+	a.realise(&l.Scopes)
+	return l
+}
+
+// realise turns scopes into real paths and hosts.
+func (a *authority) realise(s *jobctx.Scopes) {
+	s.Read, s.Write = a.realRoots(s.Read), a.realRoots(s.Write)
+	if slices.Contains(s.Network, jobctx.Packages) {
+		s.Network = slices.Concat(s.Network, a.host.toolchains.Registries())
+	}
+}
+
+func (a *authority) realRoots(roots []string) []string {
+	out := slices.Clone(roots)
+	for i, root := range roots {
+		if root == jobctx.Everything || jobctx.Within(a.workspace, root) {
+			continue
+		}
+		// A job could turn an entry below a folder that it writes into a link to
+		// anywhere, so only the outermost such folder is resolved.
+		trusted := filepath.Clean(root)
+		for _, dir := range a.writable {
+			if jobctx.Within(dir, trusted) && dir != "/" {
+				trusted = dir
+			}
+		}
+		out[i] = filepath.Join(resolved(trusted), filepath.Clean(root)[len(trusted):])
+	}
+	return out
+}
+
+// describe fills in a job_start, and returns every permission that the job's calls are judged by.
+func (a *authority) describe(start *store.Event, now time.Time) []store.Permission {
+	start.Tools = names(a.admitted(a.layers(now, nil)))
+	var bounds []bound
+	for i := range a.job.Plan.Steps {
+		bounds = append(bounds, stepBounds(i, &a.job.Plan.Steps[i])...)
+	}
+	if slices.ContainsFunc(a.job.Plan.Steps, func(s jobctx.Step) bool { t := a.tools.find(s.Tool); return t != nil && t.subTools != nil }) {
+		for _, t := range a.tools {
+			if t.subTools != nil && slices.Contains(start.Tools, t.info.Name) {
+				bounds = append(bounds, t.bound())
+			}
+		}
+	}
+	layers := a.layers(now, bounds)
+	permissions := make([]store.Permission, 0, 32)
+	start.Scopes = make(map[string]jobctx.Scopes, len(layers))
+	for _, l := range layers {
+		key := string(l.Name)
+		if l.of != "" {
+			key += ":" + l.of
+		}
+		start.Scopes[key] = l.Scopes
+		for _, p := range l.Permissions {
+			permissions = append(permissions, store.Permission{Permission: p, Of: l.of})
+		}
+	}
+	return permissions
+}
+
+// admitted returns the tools of which every layer could allow some call.
+func (a *authority) admitted(layers []layer) toolbox {
+	return slices.DeleteFunc(slices.Clone(a.tools), func(t *Tool) bool {
+		return slices.ContainsFunc(layers, func(l layer) bool { return !l.Admits(t.info.Name, t.requirement) })
+	})
+}
+
+func names(tools toolbox) []jobctx.ToolName {
+	out := make([]jobctx.ToolName, len(tools))
+	for i, t := range tools {
+		out[i] = t.info.Name
+	}
+	return out
+}

@@ -1,0 +1,166 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/internal/realpath"
+	"github.com/remit-run/remit/tools/internal/sandbox"
+)
+
+// maxVariable is the most that the kernel passes in one environment variable, with room for its name.
+const maxVariable = 120 << 10
+
+// bash is the worker's own, so that a step's PATH cannot choose another.
+var bash = sync.OnceValue(func() string {
+	if path, err := exec.LookPath("bash"); err == nil && filepath.IsAbs(path) {
+		return path
+	}
+	return "/bin/bash"
+})
+
+// Exec runs text in bash, in the workspace, with a clean environment, and writes
+// its output to the call. It is confined to the scopes unless every layer says
+// exec: host. No process outlives it. It needs a call whose Intent has Shell set.
+func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode int, err error) {
+	if c.session == nil || !c.ruling.intent.Shell {
+		return -1, errors.New("the call was not allowed to run commands: its Intent must set Shell")
+	}
+	s, r := c.session, c.ruling
+	cmd := sandbox.Command{Dir: s.workspace, Host: true}
+	if r.exec == jobctx.ExecHost {
+		cmd.Env = s.host.toolchains.HostEnv()
+	} else {
+		cmd = s.confine(r)
+		home := s.host.cacheHome(s.job.Routine)
+		if err = os.MkdirAll(home, 0o700); err == nil {
+			cmd.Env, err = s.host.toolchains.Env(home)
+		}
+		if err != nil {
+			return -1, fmt.Errorf("prepare the sandbox's home: %w", err)
+		}
+		cmd.Proxy, cmd.Loopback = c.guard(func(v *jobctx.Verdict) { c.advise(v) }).Handler(), r.loopback()
+	}
+	if cmd.Env, err = c.environment(cmd.Env); err != nil {
+		return -1, err
+	}
+	if c.guarded {
+		cmd.Lease = s.claim.Deadline
+	}
+	// Without --norc, bash reads ~/.bashrc when its input is a socket.
+	cmd.Args, cmd.Stdin, cmd.Output = []string{bash(), "--norc", "-c", "--", text, "bash"}, stdin, c
+	exitCode, err = sandbox.Run(ctx, cmd)
+	if err == nil && !cmd.Host {
+		c.adviseOnPaths()
+	}
+	return exitCode, err
+}
+
+func (c *Call) environment(base []string) ([]string, error) {
+	job := c.session.job
+	vars := jobctx.Vars{}
+	for _, entry := range base {
+		name, value, _ := strings.Cut(entry, "=")
+		vars[name] = value
+	}
+	vars["REMIT_JOB"], vars["REMIT_ROUTINE"] = string(job.ID), job.Routine
+	if job.ScheduledAt != nil {
+		vars["REMIT_SCHEDULED_AT"] = job.ScheduledAt.UTC().Format(time.RFC3339)
+	}
+	fits := func(value string) bool { return len(value) <= maxVariable && !strings.ContainsRune(value, 0) }
+	for name, value := range job.Plan.Inputs {
+		if fits(value) {
+			vars[jobctx.InputVariable(name)] = value
+		} else {
+			_, _ = fmt.Fprintf(c, "remit: $%s is not set, because the input is over 120 KiB or holds a NUL; pass it as stdin\n", jobctx.InputVariable(name))
+		}
+	}
+	maps.Copy(vars, c.ruling.env)
+	maps.Copy(vars, c.secrets)
+	env := make([]string, 0, len(vars))
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		if !fits(vars[name]) {
+			return nil, fmt.Errorf("env %s is over 120 KiB or holds a NUL; pass it as stdin", name)
+		}
+		env = append(env, name+"="+vars[name])
+	}
+	return env, nil
+}
+
+// loopback lists the ports of the host's own loopback that the call may reach.
+func (r *ruling) loopback() (ports []int) {
+	for _, entry := range r.scopes().Network {
+		if ad := parseEntry(entry); ad.Host == "localhost" || net.ParseIP(ad.Host).IsLoopback() {
+			ports = append(ports, ad.Port)
+		}
+	}
+	return ports
+}
+
+// maxAdvice bounds the lines that Remit adds to one call's output.
+const maxAdvice = 10
+
+// advise tells, once, in the call's output, what a scope refused.
+func (c *Call) advise(v *jobctx.Verdict) {
+	line := "remit: " + v.Reason
+	if v.Remedy != "" {
+		line += fmt.Sprintf("; to permit it, add to the %s layer: %s", v.Layer, v.Remedy)
+	} else {
+		line += " (" + v.Subject + ")"
+	}
+	c.mu.Lock()
+	fresh := len(c.advice) < maxAdvice && !slices.Contains(c.advice, line)
+	if fresh {
+		c.advice = append(c.advice, line)
+	}
+	c.mu.Unlock()
+	if fresh {
+		_, _ = fmt.Fprintln(c, line) // it fails only once the call is over
+	}
+}
+
+var (
+	fileError = regexp.MustCompile(`(?i)read-only file system|permission denied|no such file or directory|operation not permitted|EROFS|EACCES|ENOENT`)
+	pathLike  = regexp.MustCompile(`'([^']+)'|"([^"]+)"|‘([^’]+)’|([^\s:'"‘’,()]*/[^\s:'"‘’,()]+)|([^\s:]+): (?i:read-only|permission)`)
+	writing   = regexp.MustCompile(`(?i)read-only|EROFS|creat|touch|writ|mkdir|remove|tee:|^bash: `)
+)
+
+// adviseOnPaths looks in the output for files that the sandbox kept from the command. The kernel itself tells nobody.
+func (c *Call) adviseOnPaths() {
+	s, r := c.session, c.ruling
+	looked := 0
+	for line := range strings.Lines(c.output().recent()) {
+		if lower := strings.ToLower(line); looked >= 5*maxAdvice || !strings.ContainsAny(lower, ":[") || !fileError.MatchString(lower) {
+			continue
+		}
+		looked++
+		for _, match := range pathLike.FindAllStringSubmatch(line, 4) {
+			path, err := realpath.Resolve(s.workspace, strings.Join(match[1:], ""))
+			if err != nil || inAny(kernelFolders, path) {
+				continue
+			}
+			_, missing := os.Lstat(path)
+			_, noParent := os.Lstat(filepath.Dir(path))
+			write := writing.MatchString(line)
+			if missing != nil && (!write || noParent != nil) || !write && inAny(s.host.toolchains.Read(), path) {
+				continue
+			}
+			if v := s.outsidePath(r, path, write); v != nil {
+				c.advise(v)
+			}
+		}
+	}
+}

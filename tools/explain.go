@@ -1,0 +1,90 @@
+package tools
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// An Explanation is the decision on a call that does not run.
+type Explanation struct {
+	jobctx.Verdict
+	Tool jobctx.ToolName `json:"tool"`
+	// Summary is the call's main parameter.
+	Summary string `json:"summary,omitzero"`
+	// Scopes are what the call may touch, if it touches anything.
+	Scopes jobctx.Scopes `json:"scopes,omitzero"`
+	// Tools are those of which some call could be allowed in its place.
+	Tools []jobctx.ToolName `json:"tools"`
+	// Problem says what would keep the call from working, such as a missing key.
+	Problem string `json:"problem,omitzero"`
+}
+
+// Explain decides a call as if a job made it, outside any step's limit. The parameters are not a template.
+func (h *Host) Explain(ctx context.Context, job jobctx.Job, tool jobctx.ToolName, params json.RawMessage, now time.Time) Explanation {
+	return h.authority(ctx, &job).explain(request{Request: Request{Tool: tool, Params: params}, step: &jobctx.Step{}}, now)
+}
+
+// ExplainStep decides the step of a job at an index.
+func (h *Host) ExplainStep(ctx context.Context, job jobctx.Job, index int, values Values, now time.Time) Explanation {
+	a := h.authority(ctx, &job)
+	e := a.explain(a.stepRequest(index, values), now)
+	if err := a.check(index); err != nil {
+		e.Problem = err.Error()
+	}
+	return e
+}
+
+// Tools describes the host's tools.
+func (h *Host) Tools(ctx context.Context) []Info { return infos(h.authority(ctx, &jobctx.Job{}).tools) }
+
+func infos(tools toolbox) []Info {
+	out := make([]Info, len(tools))
+	for i, t := range tools {
+		out[i] = t.info
+	}
+	return out
+}
+
+func (a *authority) stepRequest(index int, values Values) request {
+	step := &a.job.Plan.Steps[index]
+	return request{Request: Request{Tool: step.Tool, Params: step.With}, bounds: stepBounds(index, step), step: step, values: values}
+}
+
+func (a *authority) explain(req request, now time.Time) Explanation {
+	masker := a.host.maskerFor(nil)
+	r := a.judge(req, masker, now)
+	e := Explanation{Verdict: maskVerdict(masker, r.verdict), Tool: req.Tool, Summary: masker.Param(r.summary), Tools: names(a.admitted(r.layers))}
+	switch {
+	case r.intent.Shell && r.exec == jobctx.ExecHost:
+		e.Scopes = jobctx.Scopes{Secrets: r.secrets, Exec: r.exec}
+	case r.intent.Shell || r.tool != nil && r.tool.subTools != nil:
+		e.Scopes = r.scopes()
+		e.Scopes.Read = slices.DeleteFunc(slices.Clone(e.Scopes.Read), e.Scopes.Writes)
+	default:
+		e.Scopes = jobctx.Scopes{Read: r.intent.Reads, Write: r.intent.Writes, Secrets: r.secrets}
+		for _, address := range r.intent.Hosts {
+			e.Scopes.Network = append(e.Scopes.Network, address.entry())
+		}
+	}
+	return e
+}
+
+// check runs the tool's own check of a step.
+func (a *authority) check(index int) (err error) {
+	step := &a.job.Plan.Steps[index]
+	t := a.tools.find(step.Tool)
+	if t == nil || t.check == nil {
+		return nil
+	}
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("the check of %s panicked: %v", step.Tool, p)
+		}
+	}()
+	return t.check(a.job.Plan.Work, step.With)
+}

@@ -1,0 +1,94 @@
+package tools
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+)
+
+// A history is what the journal says of one position.
+type history struct {
+	// open is set while an attempt has started and not ended, and crashed if its worker died meanwhile.
+	open, crashed bool
+	// result is the latest attempt's call_end or call_denied.
+	result   *store.Event
+	failures int
+	skipped  bool
+	digest   string
+	memos    []store.Event // of the open attempt
+	// The open attempt's sub-calls are numbered from base+1. Highest is the highest so far.
+	base, highest int
+}
+
+// A ledger is a job's journal, read by position.
+type ledger struct {
+	calls     map[store.Position]*history
+	usage     store.Usage
+	untrusted bool
+}
+
+func (l *ledger) at(pos store.Position) *history {
+	h := l.calls[pos]
+	if h == nil {
+		if l.calls == nil {
+			l.calls = map[store.Position]*history{}
+		}
+		h = &history{}
+		l.calls[pos] = h
+	}
+	return h
+}
+
+// apply takes in one event. Replaying the journal and running the job go through it alike.
+func (l *ledger) apply(e *store.Event) {
+	if e.Type == store.JobRequeued && e.Reason == string(jobctx.ReasonLeaseLost) {
+		for _, h := range l.calls {
+			h.crashed = h.open
+		}
+	}
+	if e.Call == "" {
+		return
+	}
+	if parent := e.Call.Parent(); parent != "" {
+		n, _ := strconv.Atoi(strings.TrimPrefix(string(e.Call), string(parent)+".")) // the gate wrote it
+		l.at(parent).highest = max(l.at(parent).highest, n)
+	}
+	h := l.at(e.Call)
+	l.untrusted = l.untrusted || e.Untrusted
+	switch e.Type {
+	case store.CallStart:
+		h.open, h.crashed, h.result, h.memos, h.digest = true, false, nil, nil, e.Digest
+	case store.CallEnd, store.CallDenied:
+		h.open, h.crashed, h.result, h.memos, h.base = false, false, e, nil, h.highest
+		if !e.OK {
+			h.failures++
+		}
+	case store.CallMemo:
+		h.memos = append(h.memos, *e)
+		l.usage.Turns += e.Usage.Turns
+		l.usage.Input += e.Usage.Input
+		l.usage.Output += e.Usage.Output
+		l.usage.Cached += e.Usage.Cached
+	case store.StepSkipped:
+		h.skipped = true
+	default:
+	}
+}
+
+// outcome returns the result that an event records. Only a step's caller, the
+// routine's own text, is given what masking removed.
+func outcome(e *store.Event) Result {
+	if e.Type == store.CallDenied && e.By != "" {
+		return Result{Reason: jobctx.ReasonApprovalDenied, Error: e.Reason}
+	}
+	if e.Type == store.CallDenied {
+		return Result{Reason: jobctx.ReasonDenied, Error: refusal(e.Tool, e.Verdict()).Error()}
+	}
+	r := Result{Output: clipped(e.Output, maxResult), Reason: jobctx.Reason(e.Reason), Error: e.Error}
+	if e.Private != nil {
+		r.Output = string(e.Private)
+	}
+	return r
+}

@@ -1,0 +1,167 @@
+package tools
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/tools/internal/realpath"
+	"github.com/remit-run/remit/tools/internal/sandbox"
+	"github.com/remit-run/remit/tools/internal/toolchain"
+)
+
+// A Policy is all that a worker brings to its jobs. The zero value has no tools and no context.
+type Policy struct {
+	// Approval is the worker's layer.
+	Approval *jobctx.Context
+	Tools    []Tool
+	// MoreTools, if set, is asked at the start of each job for tools that come and go.
+	MoreTools func(context.Context) []Tool
+	// Toolchains are more folders for the sandbox to read.
+	Toolchains []string
+	// Secrets are supplied by the worker, and take the place of stored ones of the same name.
+	Secrets map[string]string
+	// Masked are more values to hide wherever they turn up, such as a model's key.
+	Masked []string
+	// Files, such as the policy's own, cannot be changed by any job.
+	Files []string
+	// RoutineFolders are folders in which no job can create or change a file directly.
+	RoutineFolders []string
+}
+
+// OpenContext returns a worker's context that lists the given tools and leaves
+// scopes and exec to each job.
+func OpenContext(tools []Tool) *jobctx.Context {
+	all := []string{jobctx.Everything}
+	c := &jobctx.Context{Scopes: jobctx.Scopes{Read: all, Write: all, Network: all, Secrets: all, Exec: jobctx.ExecHost}}
+	for _, t := range tools {
+		c.Tools = append(c.Tools, t.info.Name)
+	}
+	return c
+}
+
+// A Host applies a worker's policy on one machine. It is safe for concurrent use.
+type Host struct {
+	policy     Policy
+	site       store.Site
+	tools      toolbox
+	toolchains *toolchain.Set
+
+	mu          sync.Mutex
+	masked      []string // the stored secrets that masker was made from
+	masker      *mask.Masker
+	permissions []store.Permission // those that ruleset was made from
+	ruleset     *store.Ruleset
+}
+
+// A toolbox is a set of tools, in the order in which they were given.
+type toolbox []*Tool
+
+func (b toolbox) find(name jobctx.ToolName) *Tool {
+	if i := slices.IndexFunc(b, func(t *Tool) bool { return t.info.Name == name }); i >= 0 {
+		return b[i]
+	}
+	return nil
+}
+
+// with leaves out a tool whose name is taken.
+func (b toolbox) with(tools []Tool) toolbox {
+	b = slices.Clip(b)
+	for i := range tools {
+		if tools[i].run != nil && b.find(tools[i].info.Name) == nil {
+			b = append(b, &tools[i])
+		}
+	}
+	return b
+}
+
+// NewHost returns the host for a policy, on the machine of a store's site.
+func NewHost(policy Policy, site store.Site) (*Host, error) {
+	h := &Host{policy: policy, site: site, tools: toolbox(nil).with(slices.Clone(policy.Tools)), toolchains: toolchain.Discover(policy.Toolchains)}
+	if len(h.tools) != len(policy.Tools) {
+		return nil, fmt.Errorf("the policy has a tool that tools.New did not make, or two of one name")
+	}
+	if err := policy.Approval.Validate(); err != nil {
+		return nil, fmt.Errorf("the worker's policy: %w", err)
+	}
+	h.policy.Files, h.policy.RoutineFolders = realPaths(policy.Files), realPaths(policy.RoutineFolders)
+	h.masker = h.newMasker(nil)
+	return h, nil
+}
+
+func realPaths(paths []string) []string {
+	var out []string
+	for _, path := range paths {
+		if abs, err := filepath.Abs(path); err == nil {
+			path = abs
+		}
+		out = append(out, resolved(path))
+	}
+	return out
+}
+
+// resolved returns a path's real form. One that cannot be resolved stays as it is, and then matches no real path.
+func resolved(path string) string {
+	if real, err := realpath.Resolve("/", path); err == nil {
+		return real
+	}
+	return path
+}
+
+func (h *Host) newMasker(stored []string) *mask.Masker {
+	return (*mask.Masker)(nil).With(slices.Concat(stored, h.policy.Masked, slices.Collect(maps.Values(h.policy.Secrets)))...)
+}
+
+// maskerFor hides every secret that this worker knows, not only a job's own.
+func (h *Host) maskerFor(stored []string) *mask.Masker {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !slices.Equal(stored, h.masked) {
+		h.masked, h.masker = stored, h.newMasker(stored)
+	}
+	return h.masker
+}
+
+func (h *Host) rulesetFor(permissions []store.Permission) (_ *store.Ruleset, err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.ruleset == nil || !slices.Equal(permissions, h.permissions) {
+		h.permissions = permissions
+		if h.ruleset, err = store.NewRuleset(permissions); err != nil {
+			h.ruleset = nil
+		}
+	}
+	return h.ruleset, err
+}
+
+// cacheHome is the home folder of a routine's sandboxed commands.
+func (h *Host) cacheHome(routine string) string {
+	digest := sha256.Sum256([]byte(routine))
+	return filepath.Join(h.site.Caches(), hex.EncodeToString(digest[:10]))
+}
+
+// A Finding is the outcome of one trial of what this machine can enforce.
+type Finding struct {
+	Name   string `json:"name"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+	Remedy string `json:"remedy,omitzero"`
+}
+
+// Probe tries the sandbox. It returns the mechanism that commands get here
+// ("namespaces", "landlock" or "none") and what each trial showed.
+func Probe() (mechanism string, findings []Finding) {
+	report := sandbox.Probe()
+	for _, f := range report.Findings {
+		findings = append(findings, Finding(f))
+	}
+	return string(report.Mechanism), findings
+}

@@ -1,0 +1,147 @@
+// Package witness records the state of what a call would act on, so that an
+// approval stops counting when that changes.
+package witness
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/internal/realpath"
+)
+
+// A State maps the names of things to their state, which is mostly a digest.
+type State map[string]string
+
+// A Subject is what a call would act on.
+type Subject struct {
+	Workspace string
+	// Ceiling, if set, is a folder above which no repository is looked for.
+	Ceiling string
+	// Files are the real paths that the call names, and Dirs the folders that it works in.
+	Files, Dirs []string
+	// Words are the call's literal words, which may name branches and tags.
+	Words []string
+	// Run runs bash text in a folder, inside a read-only sandbox that can read the given paths.
+	Run func(ctx context.Context, dir, script string, read []string, out io.Writer) (exit int, err error)
+}
+
+// Take returns the subject's present state.
+func Take(ctx context.Context, s Subject) (State, error) {
+	state := State{}
+	dirs := append([]string{s.Workspace}, s.Dirs...)
+	var repositories []string
+	for _, path := range slices.Concat(dirs, s.Files) {
+		if top := s.repository(path); top != "" && !slices.Contains(repositories, top) {
+			repositories = append(repositories, top)
+			s.inspect(ctx, top, state)
+		}
+	}
+	for _, path := range s.Files {
+		if !slices.Contains(dirs, path) && !slices.Contains(repositories, path) {
+			if digest := contents(ctx, path); digest != "" {
+				state["the file "+s.shown(path)] = digest
+			}
+		}
+	}
+	return state, ctx.Err()
+}
+
+func (s Subject) shown(path string) string {
+	if rel, err := filepath.Rel(s.Workspace, path); err == nil && jobctx.Within(s.Workspace, path) {
+		return rel
+	}
+	return path
+}
+
+// contents digests a file by its bytes, and a folder by its entries' names, sizes and times. A missing path gives "".
+func contents(ctx context.Context, path string) string {
+	info, err := os.Lstat(path)
+	switch {
+	case err != nil:
+		return ""
+	case info.IsDir():
+		return tree(ctx, path, ".git")
+	case !info.Mode().IsRegular():
+		return info.Mode().Type().String()
+	}
+	h := sha256.New()
+	f, _, err := realpath.Open(path)
+	if err == nil {
+		_, err = io.Copy(h, f)
+		_ = f.Close() // it was only read
+	}
+	_, _ = fmt.Fprint(h, info.Mode(), err) // a hash takes every write
+	return sum(h)
+}
+
+func tree(ctx context.Context, root, skip string) string {
+	h := sha256.New()
+	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			_, _ = fmt.Fprintln(h, path, err)
+			return ctx.Err()
+		}
+		if entry.IsDir() && entry.Name() == skip {
+			return fs.SkipDir
+		}
+		if info, err := entry.Info(); err == nil && !entry.IsDir() {
+			_, _ = fmt.Fprintf(h, "%q %v %d %d\n", path, info.Mode(), info.Size(), info.ModTime().UnixNano())
+		}
+		return ctx.Err()
+	})
+	_, _ = fmt.Fprint(h, err)
+	return sum(h)
+}
+
+func sum(h hash.Hash) string { return hex.EncodeToString(h.Sum(nil)[:16]) }
+
+// maxChanges keeps a request readable.
+const maxChanges = 20
+
+// Changes says how now differs from s. It is empty if they are the same.
+func (s State) Changes(now State) []string {
+	all := maps.Clone(now)
+	if all == nil {
+		all = State{}
+	}
+	maps.Copy(all, s)
+	var changes []string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		before, after := s[name], now[name]
+		switch {
+		case before == after:
+		case strings.HasPrefix(name, "HEAD") || strings.HasPrefix(name, "refs/"):
+			changes = append(changes, fmt.Sprintf("%s moved from %s to %s", name, commit(before), commit(after)))
+		case before == "":
+			changes = append(changes, "new: "+name)
+		case after == "":
+			changes = append(changes, "gone: "+name)
+		default:
+			changes = append(changes, "changed: "+name)
+		}
+	}
+	if len(changes) > maxChanges {
+		changes = append(changes[:maxChanges], fmt.Sprintf("and %d more", len(changes)-maxChanges))
+	}
+	return changes
+}
+
+// commit shortens "HASH rest".
+func commit(state string) string {
+	id, rest, _ := strings.Cut(state, " ")
+	if id == "" {
+		return "nothing"
+	}
+	return strings.TrimSpace(id[:min(len(id), 10)] + " " + rest)
+}

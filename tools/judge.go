@@ -1,0 +1,152 @@
+package tools
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// A Request is a call that a tool makes through its Gate.
+type Request struct {
+	Tool   jobctx.ToolName
+	Params json.RawMessage
+	// ByModel is set if a model chose the call. Said is what it wrote with it, for a person who is asked.
+	ByModel bool
+	Said    string
+}
+
+// A request is a call with its place in the job.
+type request struct {
+	Request
+	bounds []bound
+	step   *jobctx.Step // the step that it is, or is part of
+	env    jobctx.Vars  // that step's, filled in
+	// values is set for a step's own call, whose Params are a template.
+	values Values
+	// swayed is set if a model chose the call after the job read untrusted content.
+	swayed bool
+}
+
+// A ruling is the decision on a request, with all that went into it.
+type ruling struct {
+	request
+	verdict jobctx.Verdict
+	tool    *Tool
+	layers  []layer
+	params  json.RawMessage // normalised, with secrets still as references
+	summary string
+	secrets []string
+	// late is set if params refer to secrets.
+	late   bool
+	exec   jobctx.Exec
+	intent Intent
+}
+
+// judge decides a request. Whatever goes wrong on the way denies it.
+func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *ruling) {
+	r = &ruling{request: req, tool: a.tools.find(req.Tool), layers: a.layers(now, req.bounds)}
+	defer func() {
+		if p := recover(); p != nil {
+			r.refuse("error", fmt.Sprintf("deciding it failed: %v", p))
+		}
+	}()
+	if r.tool == nil {
+		return r.refuse("unknown tool", fmt.Sprintf("this worker has no tool named %q", req.Tool))
+	}
+	if err := a.prepare(r); err != nil {
+		return r.refuse("invalid call", err.Error())
+	}
+	if r.ByModel && masker.HoldsJSON(r.params) {
+		return r.refuse("secret in parameters", "its parameters hold the value of a secret")
+	}
+	r.verdict = r.decide(r.layers, r.intent.Subjects)
+	if r.verdict.Action == jobctx.Deny {
+		return r
+	}
+	if miss := a.outside(r); miss != nil {
+		miss.Requirement = r.verdict.Requirement
+		r.verdict = *miss
+	}
+	return r
+}
+
+func (r *ruling) refuse(rule, reason string) *ruling {
+	r.verdict = jobctx.Verdict{Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: rule, Requirement: jobctx.Always, Reason: reason}
+	return r
+}
+
+// prepare normalises the parameters, once, and asks the tool what it would do with them.
+func (a *authority) prepare(r *ruling) (err error) {
+	var params object
+	if r.values == nil {
+		params, err = decode(r.Params)
+	} else {
+		r.secrets = slices.Clone(r.step.Secrets)
+		params, err = r.tool.fill(r.Params, r.values, func(name string) string {
+			r.secrets, r.late = append(r.secrets, name), true
+			return jobctx.Ref{Kind: jobctx.SecretRef, Name: name}.String()
+		})
+		if err == nil {
+			r.env, err = fillEnv(r.step.Env, r.values)
+		}
+	}
+	if err == nil {
+		r.params, err = r.tool.normalise(params)
+	}
+	r.summary, _ = params[r.tool.info.Main].(string)
+	if err != nil {
+		return fmt.Errorf("invalid parameters: %w", err)
+	}
+	// The shell runs on the host if the job says so and no limit says otherwise. A worker can refuse that, but not change it.
+	r.exec = jobctx.ExecHost
+	if slices.ContainsFunc(r.layers, func(l layer) bool { return l.Name != jobctx.WorkerLayer && l.Scopes.Exec != jobctx.ExecHost }) {
+		r.exec = jobctx.ExecSandbox
+	}
+	if r.tool.prepare != nil {
+		site := Site{Workspace: a.workspace, Env: r.env, Secrets: slices.Concat(r.secrets, r.step.Secrets), Exec: r.exec}
+		if r.intent, err = r.tool.prepare(site, r.params); err != nil {
+			return err
+		}
+	}
+	if r.intent.Shell {
+		r.secrets = append(r.secrets, r.step.Secrets...)
+	}
+	slices.Sort(r.secrets)
+	r.secrets = slices.Compact(r.secrets)
+	if r.intent.Requirement == "" {
+		r.intent.Requirement = r.tool.requirement
+	}
+	return nil
+}
+
+func (r *ruling) decide(layers []layer, subjects []jobctx.Subject) jobctx.Verdict {
+	plain := make([]jobctx.Layer, len(layers))
+	for i := range layers {
+		plain[i] = layers[i].Layer
+	}
+	return jobctx.Decide(plain, jobctx.Call{Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: subjects, Swayed: r.swayed})
+}
+
+// grantable reports whether a standing grant could answer the call's ask: not a worker's, and not an override's.
+func (r *ruling) grantable() bool {
+	firm := slices.DeleteFunc(slices.Clone(r.layers), func(l layer) bool { return l.Name != jobctx.WorkerLayer && l.Name != jobctx.OverrideLayer })
+	return r.decide(firm, r.intent.Subjects).Action == jobctx.Allow
+}
+
+// refusal puts a denial into one sentence.
+func refusal(tool jobctx.ToolName, v jobctx.Verdict) error {
+	what := string(tool)
+	if v.Subject != "" {
+		what = fmt.Sprintf("%s (%s)", tool, v.Subject)
+	}
+	text := fmt.Sprintf("the %s layer denied %s by the rule %q: %s", v.Layer, what, v.Rule, v.Reason)
+	if v.Remedy != "" {
+		text += "; to permit it, add to that layer: " + v.Remedy
+	}
+	return &Failure{jobctx.ReasonDenied, errors.New(text)}
+}

@@ -1,0 +1,77 @@
+package tools
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/internal/egress"
+)
+
+// maxHosts bounds the hosts that are recorded for one call.
+const maxHosts = 100
+
+// guard returns the call's way out to the network. It tells refused of each refusal.
+func (c *Call) guard(refused func(*jobctx.Verdict)) egress.Guard {
+	return egress.Guard{
+		Allow: func(host string, port int) egress.Access {
+			address := Address{host, port}
+			access := c.ruling.access(address)
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			if access != egress.Refused && len(c.hosts) < maxHosts && !slices.Contains(c.hosts, address.entry()) {
+				c.hosts = append(c.hosts, address.entry())
+			}
+			return access
+		},
+		Refused: func(e *egress.RefusedError) { refused(c.ruling.verdictOn(e)) },
+	}
+}
+
+func (r *ruling) verdictOn(e *egress.RefusedError) *jobctx.Verdict {
+	if v := r.unreachable(Address{e.Host, e.Port}); v != nil {
+		return v
+	}
+	return privateAddress(Address{e.Host, e.Port})
+}
+
+func (c *Call) reached() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	hosts := slices.Clone(c.hosts)
+	for i := range hosts {
+		hosts[i] = c.masker.Text(hosts[i])
+	}
+	return hosts
+}
+
+// Transport returns an HTTP transport that is held to the call's network scope,
+// for every request and for the address that it really dials.
+func (c *Call) Transport() http.RoundTripper {
+	return transport{c, c.guard(func(*jobctx.Verdict) {}).Transport()}
+}
+
+type transport struct {
+	call  *Call
+	inner http.RoundTripper
+}
+
+func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.inner.RoundTrip(req)
+	if refused, ok := errors.AsType[*egress.RefusedError](err); ok {
+		err = refusal(t.call.ruling.Tool, *t.call.ruling.verdictOn(refused))
+	}
+	return resp, err
+}
+
+// Follow returns nil if the rules let the call go on to another subject, such
+// as the target of a redirect. A person's approval covers it only under the same rule.
+func (c *Call) Follow(subject jobctx.Subject) error {
+	r := c.ruling
+	v := r.decide(r.layers, []jobctx.Subject{subject})
+	if v.Action == jobctx.Allow || v.Action == jobctx.Ask && r.verdict.Action == jobctx.Ask && v.Layer == r.verdict.Layer && v.Rule == r.verdict.Rule {
+		return nil
+	}
+	return refusal(r.Tool, v)
+}

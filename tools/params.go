@@ -1,0 +1,170 @@
+package tools
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// An object is decoded JSON parameters.
+type object = map[string]any
+
+func decode(raw json.RawMessage) (object, error) {
+	params := object{}
+	if len(bytes.TrimSpace(raw)) == 0 {
+		return params, nil
+	}
+	dec := json.NewDecoder(bytes.NewReader(raw))
+	dec.UseNumber()
+	if err := dec.Decode(&params); err != nil || dec.More() {
+		return nil, errors.New("they are not one JSON object")
+	}
+	if params == nil {
+		params = object{}
+	}
+	return params, nil
+}
+
+// normalise coerces and validates parameters, and returns their one canonical form.
+func (t *Tool) normalise(params object) (json.RawMessage, error) {
+	schema := t.info.Schema
+	coerce(params, schema)
+	if err := t.schema.Validate(plainNumbers(params)); err != nil {
+		names := strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", ")
+		return nil, fmt.Errorf("%s (%s takes: %s)", strings.TrimPrefix(err.Error(), "validating root: "), t.info.Name, names)
+	}
+	return json.Marshal(params)
+}
+
+// coerce turns a value into the type that its schema wants, where there is only one way to read it.
+func coerce(value any, schema *jsonschema.Schema) any {
+	if schema == nil {
+		return value
+	}
+	wants := func(kind string) bool { return schema.Type == kind || slices.Contains(schema.Types, kind) }
+	switch v := value.(type) {
+	case object:
+		for key, member := range v {
+			if member == nil && schema.Properties[key] != nil && !slices.Contains(schema.Required, key) {
+				delete(v, key) // models send null for what they leave out
+			} else {
+				v[key] = coerce(member, cmp.Or(schema.Properties[key], schema.AdditionalProperties))
+			}
+		}
+	case []any:
+		for i := range v {
+			v[i] = coerce(v[i], schema.Items)
+		}
+	case json.Number:
+		if wants("string") && !wants("number") && !wants("integer") {
+			return v.String()
+		}
+	case bool:
+		if wants("string") && !wants("boolean") {
+			return strconv.FormatBool(v)
+		}
+	case string:
+		if wants("string") || schema.Type == "" && schema.Types == nil {
+			return v
+		}
+		if wants("boolean") {
+			v = strings.ToLower(v)
+		}
+		if wrapped, err := decode([]byte(`{"v":` + v + `}`)); err == nil && len(wrapped) == 1 {
+			if _, text := wrapped["v"].(string); !text {
+				return coerce(wrapped["v"], schema)
+			}
+		}
+	}
+	return value
+}
+
+// walk returns a copy of a decoded value with each scalar passed through leaf.
+func walk(value any, leaf func(any) any) any {
+	switch v := value.(type) {
+	case object:
+		out := make(object, len(v))
+		for key, member := range v {
+			out[key] = walk(member, leaf)
+		}
+		return out
+	case []any:
+		out := make([]any, len(v))
+		for i := range v {
+			out[i] = walk(v[i], leaf)
+		}
+		return out
+	}
+	return leaf(value)
+}
+
+// plainNumbers is for the validator, which takes a json.Number for a string.
+func plainNumbers(value any) any {
+	return walk(value, func(leaf any) any {
+		if number, ok := leaf.(json.Number); ok {
+			if f, err := number.Float64(); err == nil {
+				return f
+			}
+		}
+		return leaf
+	})
+}
+
+// Values gives the inputs and step outputs that a step's templates refer to.
+type Values func(jobctx.Ref) (string, error)
+
+// fill expands the templates in a step's parameters, in one pass over the routine's own text.
+func (t *Tool) fill(with json.RawMessage, values Values, secret func(name string) string) (object, error) {
+	params, err := decode(with)
+	if err != nil || !bytes.Contains(with, []byte("${{")) {
+		return params, err
+	}
+	for key, member := range params {
+		params[key] = walk(member, func(leaf any) any {
+			text, ok := leaf.(string)
+			if !ok || err != nil {
+				return leaf
+			}
+			text, err = jobctx.Expand(text, func(ref jobctx.Ref) (string, error) {
+				switch {
+				case key == "command" && t.info.Name == "shell" || key == "until" && t.subTools != nil:
+					return "", fmt.Errorf("%s in shell text would make data into code; pass it through env", ref)
+				case ref.Kind != jobctx.SecretRef:
+					return values(ref)
+				case key != t.secretParam:
+					return "", fmt.Errorf("%s may stand only in http headers; give a shell step `secrets: [%s]`", ref, ref.Name)
+				}
+				return secret(ref.Name), nil
+			})
+			return text
+		})
+	}
+	return params, err
+}
+
+// fillEnv expands the templates in a step's env.
+func fillEnv(env jobctx.Vars, values Values) (filled jobctx.Vars, err error) {
+	filled = maps.Clone(env)
+	for name, text := range env {
+		filled[name], err = jobctx.Expand(text, func(ref jobctx.Ref) (string, error) {
+			if ref.Kind == jobctx.SecretRef {
+				return "", fmt.Errorf("%s may not stand in env; give the step `secrets: [%s]`", ref, ref.Name)
+			}
+			return values(ref)
+		})
+		if err != nil {
+			return nil, fmt.Errorf("env %s: %w", name, err)
+		}
+	}
+	return filled, nil
+}

@@ -1,0 +1,220 @@
+package tools
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/internal/egress"
+	"github.com/remit-run/remit/tools/internal/sandbox"
+)
+
+// kernelFolders show the worker's own process, environment included.
+var kernelFolders = []string{"/proc", "/sys", "/dev"}
+
+// outside returns the denial of a call that does not fit the scopes, or nil.
+func (a *authority) outside(r *ruling) *jobctx.Verdict {
+	if a.job.Plan.Workspace != "" && inAny(a.host.site.Private, a.workspace) {
+		return protected(a.workspace, "a workspace cannot lie in Remit's data folder")
+	}
+	for _, l := range r.layers {
+		if l.refusal != nil {
+			return new(*l.refusal)
+		}
+		for _, name := range r.secrets {
+			if !l.Scopes.Uses(name) {
+				return outOfScope(l.Name, "secrets", name, "the secret "+name)
+			}
+		}
+		if r.intent.Shell && r.exec == jobctx.ExecHost && l.Scopes.Exec != jobctx.ExecHost {
+			return &jobctx.Verdict{
+				Action: jobctx.Deny, Layer: l.Name, Rule: "exec scope", Remedy: "exec: host",
+				Reason: "the job runs its shell on the host, and this layer allows only the sandbox",
+			}
+		}
+	}
+	for _, address := range r.intent.Hosts {
+		if miss := r.unreachable(address); miss != nil {
+			return miss
+		}
+	}
+	if r.intent.Shell && r.exec == jobctx.ExecHost {
+		return nil // it is bound by rules alone
+	}
+	for i, path := range slices.Concat(r.intent.Writes, r.intent.Reads) {
+		if miss := a.outsidePath(r, path, i < len(r.intent.Writes)); miss != nil && !a.privateTemp(r, path) {
+			return miss
+		}
+	}
+	if r.intent.Shell {
+		if err := sandbox.Check(a.confine(r)); err != nil {
+			v := &jobctx.Verdict{Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: "sandbox", Reason: err.Error()}
+			if cannot, ok := errors.AsType[*sandbox.UnenforceableError](err); ok {
+				v.Reason = cannot.Reason + "; " + cannot.Remedy
+			}
+			return v
+		}
+	}
+	return nil
+}
+
+// privateTemp reports whether a path is in the sandbox's own /tmp, and not in a scope that is mounted there.
+func (a *authority) privateTemp(r *ruling, path string) bool {
+	return r.intent.Shell && jobctx.Within("/tmp", path) && !inAny(a.host.site.Private, path) && !r.scopes().Reads(path)
+}
+
+func (a *authority) outsidePath(r *ruling, path string, write bool) *jobctx.Verdict {
+	switch {
+	case inAny(a.host.site.Private, path) && !inAny(a.own(), path):
+		return protected(path, "no scope reaches Remit's own data")
+	case write && slices.Contains(a.host.policy.Files, path):
+		return protected(path, "no job may change the worker's policy or settings")
+	case write && slices.Contains(a.host.policy.RoutineFolders, filepath.Dir(path)):
+		return protected(path, "no job may create or change a file directly in the routines folder; use a sub-folder")
+	case !r.intent.Shell && inAny(kernelFolders, path):
+		return protected(path, "file tools do not reach the kernel's folders")
+	}
+	for _, l := range r.layers {
+		if write && !l.Scopes.Writes(path) {
+			if l.limit && jobctx.Within(a.workspace, path) {
+				path, _ = filepath.Rel(a.workspace, path) // it lies within
+			}
+			return outOfScope(l.Name, "write", path, path)
+		}
+		if !l.Scopes.Reads(path) {
+			return outOfScope(l.Name, "read", path, path)
+		}
+	}
+	return nil
+}
+
+// own lists the parts of the data folder that are this job's.
+func (a *authority) own() []string {
+	own := []string{a.host.cacheHome(a.job.Routine)}
+	if a.job.Plan.Workspace == "" {
+		own = append(own, a.workspace)
+	}
+	return own
+}
+
+func inAny(roots []string, path string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return jobctx.Within(root, path) })
+}
+
+func protected(path, why string) *jobctx.Verdict {
+	return &jobctx.Verdict{Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: "protected path", Reason: why, Subject: path}
+}
+
+func outOfScope(name jobctx.LayerName, scope, entry, what string) *jobctx.Verdict {
+	return &jobctx.Verdict{
+		Action: jobctx.Deny, Layer: name, Rule: scope + " scope", Subject: entry,
+		Reason: fmt.Sprintf("%s is outside the %s's %s scope", what, name, scope), Remedy: fmt.Sprintf("%s: [%q]", scope, entry),
+	}
+}
+
+// entry returns the narrowest entry of a network scope that lists the address.
+func (ad Address) entry() string {
+	if (ad.Port == 80 || ad.Port == 443) && !strings.Contains(ad.Host, ":") {
+		return ad.Host
+	}
+	return net.JoinHostPort(ad.Host, strconv.Itoa(ad.Port))
+}
+
+func (r *ruling) unreachable(ad Address) *jobctx.Verdict {
+	for _, l := range r.layers {
+		if listed, _ := l.Scopes.Reaches(ad.Host, ad.Port); !listed {
+			return outOfScope(l.Name, "network", ad.entry(), ad.entry())
+		}
+	}
+	if ip := net.ParseIP(ad.Host); r.access(ad) != egress.Private && (ad.Host == "localhost" || ip != nil && (!ip.IsGlobalUnicast() || ip.IsPrivate())) {
+		return privateAddress(ad)
+	}
+	return nil
+}
+
+func privateAddress(ad Address) *jobctx.Verdict {
+	v := outOfScope(jobctx.JobLayer, "network", ad.entry(), "")
+	v.Reason = ad.entry() + " is a private address, which only an entry of the job's without a wildcard reaches"
+	return v
+}
+
+func (r *ruling) access(ad Address) egress.Access {
+	access := egress.Public
+	for _, l := range r.layers {
+		listed, exactly := l.Scopes.Reaches(ad.Host, ad.Port)
+		if !listed {
+			return egress.Refused
+		}
+		if exactly && l.Name == jobctx.JobLayer {
+			access = egress.Private
+		}
+	}
+	return access
+}
+
+// scopes returns the files that all layers grant, with the job's network entries and the call's secrets.
+func (r *ruling) scopes() jobctx.Scopes {
+	s := jobctx.Scopes{Read: []string{"/"}, Write: []string{"/"}, Secrets: r.secrets, Exec: r.exec}
+	for _, l := range r.layers {
+		s.Read, s.Write = intersect(s.Read, l.Scopes.Read), intersect(s.Write, l.Scopes.Write)
+		if l.Name == jobctx.JobLayer {
+			s.Network = l.Scopes.Network
+		}
+	}
+	s.Write = intersect(s.Write, s.Read)
+	s.Network = slices.DeleteFunc(slices.Clone(s.Network), func(entry string) bool {
+		if strings.ContainsAny(entry, "*@") {
+			return slices.ContainsFunc(r.layers, func(l layer) bool { return len(l.Scopes.Network) == 0 })
+		}
+		return r.access(parseEntry(entry)) == egress.Refused
+	})
+	return s
+}
+
+func parseEntry(entry string) Address {
+	host, port, err := net.SplitHostPort(entry)
+	if err != nil {
+		return Address{strings.Trim(entry, "[]"), 443}
+	}
+	number, _ := strconv.Atoi(port) // no layer lists port 0
+	return Address{host, number}
+}
+
+func intersect(a, b []string) []string {
+	if slices.Contains(b, jobctx.Everything) {
+		return a
+	}
+	both := slices.Concat(a, b)
+	both = slices.DeleteFunc(both, func(path string) bool { return !inAny(a, path) || !inAny(b, path) })
+	slices.Sort(both)
+	return slices.Compact(both)
+}
+
+// confine returns the sandbox of a shell call, without its command or network.
+func (a *authority) confine(r *ruling) sandbox.Command {
+	scopes, h := r.scopes(), a.host
+	hidden := func(path string) bool { return inAny(h.site.Private, path) && !inAny(a.own(), path) }
+	c := sandbox.Command{
+		Dir:  a.workspace,
+		Read: slices.DeleteFunc(scopes.Read, hidden), Write: append(slices.DeleteFunc(scopes.Write, hidden), h.cacheHome(a.job.Routine)),
+		Toolchains: h.toolchains.Read(), Hidden: h.site.Private, Frozen: h.policy.Files, FrozenDirs: h.policy.RoutineFolders,
+	}
+	if a.job.Plan.Workspace == "" {
+		// A wide scope holds the scratch folder too, but must name it to reach into the data folder.
+		c.Read = append(c.Read, a.workspace)
+		if inAny(c.Write, a.workspace) {
+			c.Write = append(c.Write, a.workspace)
+		}
+	}
+	for _, path := range slices.Concat(c.Read, c.Write) {
+		if inAny(a.own(), path) && !slices.Contains(c.Own, path) {
+			c.Own = append(c.Own, path)
+		}
+	}
+	return c
+}

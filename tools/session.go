@@ -1,0 +1,238 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+)
+
+const (
+	firstBackoff = time.Second
+	maxBackoff   = time.Hour
+)
+
+// A Halt stops a job's present run. Once a call has returned one, so does every later call.
+type Halt struct {
+	// State is what the job becomes: Waiting, Queued, Failed or Cancelled.
+	State  jobctx.State
+	Reason jobctx.Reason
+	Detail string
+	// Delay is how long a queued job waits.
+	Delay time.Duration
+	// Ask is what a waiting job waits for.
+	Ask store.Approval
+}
+
+func (h *Halt) Error() string {
+	if h.State == jobctx.Waiting {
+		return "the job waits for a person"
+	}
+	return cmp.Or(h.Detail, string(h.Reason))
+}
+
+// A Claim is a job that a worker has claimed.
+type Claim struct {
+	Store *store.Store
+	Lease *store.Lease
+	Past  store.Past
+	// Deadline tells until when the lease surely holds. A call that could be run again elsewhere is ended then.
+	Deadline func() time.Time
+	// Draining closes when no further call should start.
+	Draining <-chan struct{}
+	// Recording outlasts the calls' contexts, so that a stopped call's result is still written.
+	Recording context.Context
+}
+
+// A Session runs the steps of one claimed job. It is not for concurrent use.
+type Session struct {
+	*authority
+	claim  Claim
+	masker *mask.Masker
+
+	mu      sync.Mutex // for a tool's own goroutines
+	ledger  ledger
+	halted  *Halt
+	settled bool // the workspace exists
+}
+
+// Start records a job_start and returns the job's session.
+func (h *Host) Start(ctx context.Context, claim Claim) (*Session, error) {
+	secrets, err := claim.Store.SecretValues(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{claim: claim, masker: h.maskerFor(secrets)}
+	job := &s.claim.Past.Job
+	s.authority = h.authority(ctx, job)
+	s.ledger.untrusted = job.Plan.Untrusted
+	for i := range claim.Past.Events {
+		s.ledger.apply(&claim.Past.Events[i])
+	}
+	start := store.Event{Type: store.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides}
+	ruleset, err := h.rulesetFor(s.describe(&start, claim.Store.Now()))
+	if err != nil {
+		return nil, err
+	}
+	claim.Lease.RecordStart(start, ruleset)
+	return s, nil
+}
+
+// Check returns a Halt if a step that has yet to run is sure not to work on this worker.
+func (s *Session) Check() error {
+	if dir := s.job.Plan.Workspace; dir != "" {
+		if info, err := os.Stat(s.workspace); err != nil || !info.IsDir() {
+			detail := fmt.Sprintf("the workspace %s is not a folder on worker %s; create it, or change `workspace`", dir, s.job.Worker)
+			return s.halt(&Halt{State: jobctx.Failed, Reason: jobctx.ReasonWorkspaceLost, Detail: detail})
+		}
+	}
+	for i := range s.job.Plan.Steps {
+		if h := s.ledger.calls[position(i)]; h != nil && (h.skipped || h.result != nil && h.result.OK) {
+			continue
+		}
+		if err := s.check(i); err != nil {
+			return s.halt(&Halt{State: jobctx.Failed, Reason: reasonOf(err), Detail: fmt.Sprintf("step %d: %v", i+1, err)})
+		}
+	}
+	return nil
+}
+
+func reasonOf(err error) jobctx.Reason {
+	if f, ok := errors.AsType[*Failure](err); ok && f.Reason != "" {
+		return f.Reason
+	}
+	return jobctx.ReasonToolError
+}
+
+func position(index int) store.Position { return store.Position(strconv.Itoa(index + 1)) }
+
+// Skip records that the step at an index does not run.
+func (s *Session) Skip(index int, why string) {
+	if step := &s.job.Plan.Steps[index]; !s.history(position(index)).skipped {
+		s.record(store.Event{Type: store.StepSkipped, Call: position(index), Tool: step.Tool, Step: step.ID, Detail: why})
+	}
+}
+
+// Step returns the final result of the step at an index: from the journal if it
+// has one, and otherwise by deciding and running it. The error is a *Halt.
+func (s *Session) Step(ctx context.Context, index int, values Values) (Result, error) {
+	req, pos := s.stepRequest(index, values), position(index)
+	for fresh := false; ; fresh = true {
+		h := s.history(pos)
+		if h.result != nil {
+			r := outcome(h.result)
+			if r.Reason == "" || r.Final() || h.result.Inherited || h.failures > req.step.Retries {
+				return r, nil
+			}
+			if fresh && r.Reason != jobctx.ReasonInterrupted {
+				return r, s.halt(&Halt{State: jobctx.Queued, Reason: jobctx.ReasonBackoff, Delay: backoff(req.step, h.failures)})
+			}
+		}
+		if err := s.attempt(ctx, pos, req); err != nil {
+			return Result{}, err
+		}
+	}
+}
+
+func backoff(step *jobctx.Step, failures int) time.Duration {
+	first := cmp.Or(time.Duration(step.Backoff), firstBackoff)
+	wait := first
+	for ; failures > 1 && wait < maxBackoff; failures-- {
+		wait *= 2
+	}
+	return max(first, min(wait, maxBackoff))
+}
+
+// Portable reports whether the job could resume on another machine.
+func (s *Session) Portable() bool {
+	return s.job.Plan.Portable || s.job.Plan.Workspace == "" && emptyDir(s.workspace)
+}
+
+// Close removes a scratch folder that the job left empty.
+func (s *Session) Close() {
+	if s.settled && s.job.Plan.Workspace == "" {
+		_ = os.Remove(s.workspace) // it fails if there are files, as it should
+	}
+}
+
+func emptyDir(path string) bool {
+	dir, err := os.Open(path)
+	if err != nil {
+		return errors.Is(err, os.ErrNotExist)
+	}
+	defer func() { _ = dir.Close() }()
+	_, err = dir.Readdirnames(1)
+	return errors.Is(err, io.EOF)
+}
+
+// settle makes the scratch folder, which a job that needs none never gets.
+func (s *Session) settle() error {
+	if s.settled || s.job.Plan.Workspace != "" {
+		return nil
+	}
+	s.settled = true
+	return os.MkdirAll(s.workspace, 0o700)
+}
+
+func (s *Session) history(pos store.Position) history {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return *s.ledger.at(pos)
+}
+
+func (s *Session) record(e store.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ledger.apply(&e)
+	s.claim.Lease.Record(e)
+}
+
+// halt keeps the first halt, so that a tool cannot carry on by ignoring it.
+func (s *Session) halt(h *Halt) *Halt {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.halted = cmp.Or(s.halted, h)
+	return s.halted
+}
+
+// proceed returns nil if new work may start.
+func (s *Session) proceed(ctx context.Context) error {
+	select {
+	case <-s.claim.Draining:
+		return s.halt(&Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown})
+	default:
+		return s.stopped(ctx)
+	}
+}
+
+// stopped returns the job's halt, if it has one, or else the cause of ctx's end.
+func (s *Session) stopped(ctx context.Context) error {
+	h, _ := errors.AsType[*Halt](context.Cause(ctx))
+	if h = s.halt(h); h != nil {
+		return h
+	}
+	return context.Cause(ctx)
+}
+
+// flush makes the journal durable. Nothing goes on unless that works.
+func (s *Session) flush(ctx context.Context) error {
+	stop, err := s.claim.Lease.Flush(ctx)
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return s.stopped(ctx)
+	case err != nil:
+		return s.halt(&Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost, Detail: err.Error()})
+	case stop != "":
+		return s.halt(&Halt{State: jobctx.Cancelled, Reason: stop})
+	}
+	return nil
+}

@@ -1,0 +1,223 @@
+// Package tools defines tools and the gate that is the only way to run one.
+//
+// A Tool has no method that runs it. A Session, which needs the lease of a
+// claimed job, runs that job's steps; a tool that calls tools is handed a Gate
+// that is narrower than its own, and can make no other. Every call is decided,
+// then journalled, then run.
+package tools
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// Timeouts of a Definition.
+const (
+	defaultTimeout = 30 * time.Second
+	// JobTimeout leaves a call bounded by its step's and its job's timeouts alone.
+	JobTimeout time.Duration = -1
+)
+
+// A Recovery says what becomes of a call that was under way when its worker died.
+type Recovery int
+
+// The recoveries.
+const (
+	// Fails counts the call as a failed attempt, since its effect is unknown.
+	Fails Recovery = iota
+	// Repeats runs it again. It suits calls with no effect.
+	Repeats
+	// Resumes runs it again with its memos and its sub-calls' results replayed.
+	Resumes
+)
+
+// A Definition describes a tool whose parameters decode into P.
+type Definition[P any] struct {
+	Name        jobctx.ToolName
+	Description string
+	// Schema is that of the parameters, an object. Nil means the schema of P.
+	Schema *jsonschema.Schema
+	// Main names the parameter that stands for a call in displays.
+	Main string
+	// Requirement is the least that a call has. The zero value is jobctx.Always.
+	Requirement jobctx.Requirement
+	// Timeout bounds a call unless its step sets one. Zero means 30 seconds.
+	Timeout  time.Duration
+	Recovery Recovery
+	// Untrusted marks a job for good once it has read a result of this tool.
+	Untrusted bool
+	// SecretParam names the one parameter in which a routine may write ${{ secrets.X }}.
+	SecretParam string
+
+	// SubTools is a limit on what the tool may call in turn. Nil means nothing at all.
+	// After an ask the tool is run again from its start, so it must make the same
+	// calls when given the same results; Call.Once records whatever else it depends on.
+	SubTools *jobctx.Context
+	// Layer names that limit in verdicts. Empty means the tool's name.
+	Layer jobctx.LayerName
+
+	// Check, if set, reports before a job's first step what would keep a step from
+	// working. Its parameters still hold their templates.
+	Check func(jobctx.Work, P) error
+	// Prepare, if set, says what a call would do. It must have no effect. An error denies the call.
+	Prepare func(Site, P) (Intent, error)
+	// Run makes the call. If it returns no text, the result is what it wrote to
+	// the Call. It must return soon after ctx ends.
+	Run func(context.Context, *Call, P) (string, error)
+}
+
+// An Info describes a tool to a person or a model.
+type Info struct {
+	Name        jobctx.ToolName    `json:"name"`
+	Description string             `json:"description"`
+	Schema      *jsonschema.Schema `json:"schema"`
+	Main        string             `json:"main,omitzero"`
+}
+
+// A Tool is something that a job can call. The zero value is no tool.
+type Tool struct {
+	info        Info
+	schema      *jsonschema.Resolved
+	requirement jobctx.Requirement
+	timeout     time.Duration
+	recovery    Recovery
+	untrusted   bool
+	secretParam string
+	subTools    *jobctx.Context
+	layer       jobctx.LayerName
+
+	check   func(jobctx.Work, json.RawMessage) error
+	prepare func(Site, json.RawMessage) (Intent, error)
+	run     func(context.Context, *Call, json.RawMessage) (string, error)
+}
+
+// New makes a tool.
+func New[P any](d Definition[P]) (Tool, error) {
+	if d.Name == "" || strings.ContainsAny(string(d.Name), "*() \t\n") || d.Run == nil {
+		return Tool{}, fmt.Errorf("define tool %q: it needs Run, and a name without spaces, stars or brackets", d.Name)
+	}
+	var err error
+	if d.Schema == nil {
+		d.Schema, err = jsonschema.For[P](nil)
+	}
+	t := Tool{
+		info:        Info{d.Name, d.Description, d.Schema, d.Main},
+		requirement: cmp.Or(d.Requirement, jobctx.Always), timeout: cmp.Or(d.Timeout, defaultTimeout),
+		recovery: d.Recovery, untrusted: d.Untrusted, secretParam: d.SecretParam,
+		subTools: d.SubTools, layer: cmp.Or(d.Layer, jobctx.LayerName(d.Name)),
+	}
+	if err == nil {
+		t.schema, err = d.Schema.Resolve(nil)
+	}
+	if err = errors.Join(err, d.SubTools.Validate()); err != nil {
+		return Tool{}, fmt.Errorf("define tool %q: %w", d.Name, err)
+	}
+	t.run = func(ctx context.Context, c *Call, raw json.RawMessage) (string, error) {
+		var params P
+		if err := json.Unmarshal(raw, &params); err != nil {
+			return "", err
+		}
+		return d.Run(ctx, c, params)
+	}
+	if d.Prepare != nil {
+		t.prepare = func(site Site, raw json.RawMessage) (Intent, error) {
+			var params P
+			if err := json.Unmarshal(raw, &params); err != nil {
+				return Intent{}, err
+			}
+			return d.Prepare(site, params)
+		}
+	}
+	if d.Check != nil {
+		t.check = func(work jobctx.Work, raw json.RawMessage) error {
+			var params P
+			_ = json.Unmarshal(raw, &params) // a template may stand where a number will; the gate validates later
+			return d.Check(work, params)
+		}
+	}
+	return t, nil
+}
+
+// Info describes the tool.
+func (t Tool) Info() Info { return t.info }
+
+// A Site is where a call would run.
+type Site struct {
+	// Workspace is a real path. A scratch folder may not exist yet.
+	Workspace string
+	// Env is the step's environment, and Secrets the names of those that the call is given.
+	Env     jobctx.Vars
+	Secrets []string
+	Exec    jobctx.Exec
+}
+
+// An Address is a host and port.
+type Address struct {
+	Host string
+	Port int
+}
+
+// An Intent is what a call would do. The gate decides on it, and the tool must keep to it.
+type Intent struct {
+	// Requirement replaces the tool's, if set.
+	Requirement jobctx.Requirement
+	// Subjects are what patterns are matched against.
+	Subjects []jobctx.Subject
+	// Reads and Writes are real paths, which must fit every layer's scopes, as must Hosts.
+	Reads, Writes []string
+	Hosts         []Address
+	// Shell lets the call use Call.Exec, with the step's environment and secrets.
+	Shell bool
+	// Repeatable is set for a call that only reads, whatever its tool's Recovery.
+	Repeatable bool
+
+	// Targets, if set, is called when a person is asked, and again before the approved call runs.
+	Targets func() Targets
+	// Diff, if set, shows that person the change that the call would make.
+	Diff func() string
+}
+
+// Targets are what an approval is bound to, besides the workspace's repository.
+type Targets struct {
+	// Files are the real paths that the call names, and Dirs the folders that it works in.
+	Files, Dirs []string
+	// Words may name branches or tags.
+	Words []string
+}
+
+// A Failure is an error of a tool's that ends its call with a reason other than tool_error.
+type Failure struct {
+	Reason jobctx.Reason
+	Err    error
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+
+// Unwrap returns the cause.
+func (f *Failure) Unwrap() error { return f.Err }
+
+// A Result is how a call ended.
+type Result struct {
+	// Output is at most 50 KiB, with the head and the tail of more.
+	Output string
+	// Reason is empty if the call succeeded. Error then says what went wrong.
+	Reason jobctx.Reason
+	Error  string
+}
+
+// Refused reports whether a layer or a person denied the call.
+func (r Result) Refused() bool {
+	return r.Reason == jobctx.ReasonDenied || r.Reason == jobctx.ReasonApprovalDenied
+}
+
+// Final reports whether the call's failure ends its job, whatever retries and may_fail say.
+func (r Result) Final() bool { return r.Refused() || r.Reason == jobctx.ReasonBudget }

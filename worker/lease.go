@@ -1,0 +1,130 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/tools"
+)
+
+const (
+	renewEvery = time.Second
+	// watchEvery is how often a busy worker looks for jobs that it must stop.
+	watchEvery = 250 * time.Millisecond
+	// margin is how long before a lease can be given away its guarded calls are ended.
+	margin       = time.Second
+	queryTimeout = 3 * time.Second
+)
+
+// A leaseKey tells a lease from an earlier one on the same job, which may still be winding down.
+type leaseKey struct {
+	id    jobctx.JobID
+	fence int64
+}
+
+func (w *Worker) coveredUntil() time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.covered
+}
+
+func (w *Worker) fresh() bool { return time.Until(w.coveredUntil()) > margin }
+
+func (w *Worker) busy() bool { return len(w.free) < cap(w.free) }
+
+// renew sends a heartbeat. The time that it covers counts from before it was sent.
+func (w *Worker) renew(ctx context.Context) error {
+	self := w.self
+	if !self.Foreground { // a probe would only slow a single run's start
+		self.Sandbox, _ = tools.Probe()
+	}
+	self.Policy = w.setup.Load().digest
+	sent := time.Now()
+	if err := w.store.Heartbeat(ctx, self); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.covered = sent.Add(store.LeaseTime - margin)
+	return nil
+}
+
+// keepLeases renews the worker's leases and stops the jobs that it should no longer run, until ctx ends.
+func (w *Worker) keepLeases(ctx context.Context) {
+	renewed, failing := time.Now(), false
+	var strays map[leaseKey]time.Time
+	for ctx.Err() == nil {
+		wait := renewEvery
+		if w.busy() || failing || w.self.Foreground {
+			wait = watchEvery
+		}
+		w.rest(ctx, wait)
+		query, cancel := context.WithTimeout(ctx, queryTimeout)
+		var err error
+		if time.Since(renewed) >= renewEvery || failing {
+			renewed = time.Now()
+			err = w.renew(query)
+		}
+		if err == nil {
+			strays, err = w.watch(query, strays)
+		}
+		cancel()
+		if err != nil && !failing && ctx.Err() == nil {
+			w.log.Warn("cannot renew leases; taking no jobs until the database is back", "error", err)
+		} else if err == nil && failing {
+			w.log.Info("leases are renewed again")
+		}
+		failing = err != nil
+	}
+}
+
+// rest waits, but no longer than watchEvery after a job has started.
+func (w *Worker) rest(ctx context.Context, d time.Duration) {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	case <-w.started:
+		pause(ctx, watchEvery)
+	}
+}
+
+// watch compares the jobs that the worker runs with those that the database gives
+// it. Strays are in the database alone, by when they were first seen.
+func (w *Worker) watch(ctx context.Context, strays map[leaseKey]time.Time) (map[leaseKey]time.Time, error) {
+	runs := map[leaseKey]*run{}
+	w.each(func(r *run) { runs[r.key] = r })
+	covered := w.coveredUntil()
+	holdings, err := w.store.Holdings(ctx, w.self.ID)
+	if err != nil {
+		return strays, err
+	}
+	still := map[leaseKey]time.Time{}
+	for _, h := range holdings {
+		key := leaseKey{h.ID, h.Fence}
+		r := runs[key]
+		delete(runs, key)
+		switch since, seen := strays[key]; {
+		case r != nil:
+			r.deadline.Store(&covered)
+			if h.Cancel != "" {
+				r.stop(&tools.Halt{State: jobctx.Cancelled, Reason: h.Cancel})
+			}
+		case !seen:
+			still[key] = time.Now() // most likely claimed a moment ago
+		case time.Since(since) < 2*renewEvery:
+			still[key] = since
+		default:
+			if err := w.store.Disown(ctx, h); err != nil {
+				return strays, err
+			}
+		}
+	}
+	for _, r := range runs {
+		r.stop(&tools.Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost}) // or it has just ended, and then this is harmless
+	}
+	return still, nil
+}

@@ -1,0 +1,142 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/tools"
+)
+
+const defaultTimeout = time.Hour
+
+// A run is one lease's worth of a job.
+type run struct {
+	key      leaseKey
+	lease    *store.Lease
+	stop     context.CancelCauseFunc // its cause is a *tools.Halt
+	drain    func()                  // lets the present call finish, and starts no other
+	draining chan struct{}
+	deadline atomic.Pointer[time.Time]
+}
+
+// start runs a claimed job in a slot that is already reserved.
+func (w *Worker) start(recording context.Context, lease *store.Lease, covered time.Time) {
+	ctx, stop := context.WithCancelCause(context.WithoutCancel(recording))
+	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, stop: stop, draining: make(chan struct{})}
+	r.drain = sync.OnceFunc(func() { close(r.draining) })
+	r.deadline.Store(&covered)
+	w.mu.Lock()
+	w.running[r.key] = r
+	w.mu.Unlock()
+	select {
+	case w.started <- struct{}{}:
+	default:
+	}
+	w.jobs.Go(func() {
+		if err := w.work(ctx, recording, r); err != nil {
+			w.log.Warn("gave up a job; it carries on from its journal", "job", r.key.id, "error", err)
+		}
+		stop(nil)
+		w.mu.Lock()
+		delete(w.running, r.key)
+		w.mu.Unlock()
+		w.release(1)
+	})
+}
+
+// work runs a job as far as it goes, and records where that was.
+func (w *Worker) work(ctx, recording context.Context, r *run) error {
+	began := time.Now()
+	past, err := r.lease.Open(ctx)
+	if err != nil && ctx.Err() == nil {
+		return r.lease.End(recording, jobctx.Failed, jobctx.ReasonToolError, err.Error())
+	}
+	if err != nil {
+		return err
+	}
+	if limit := time.Duration(cmp.Or(past.Job.Plan.Timeout, jobctx.Duration(defaultTimeout))); limit > 0 {
+		late := func() {
+			r.stop(&tools.Halt{State: jobctx.Failed, Reason: jobctx.ReasonTimeout, Detail: "the job ran past its timeout of " + limit.String()})
+		}
+		defer time.AfterFunc(limit-past.Ran, late).Stop()
+		if past.Ran >= limit {
+			late()
+		}
+	}
+	session, err := w.setup.Load().host.Start(ctx, tools.Claim{
+		Store: w.store, Lease: r.lease, Past: past, Draining: r.draining, Recording: recording,
+		Deadline: func() time.Time { return *r.deadline.Load() },
+	})
+	if err != nil {
+		return err
+	}
+	err = runSteps(ctx, session, &past.Job.Plan)
+	session.Close()
+	if err == nil {
+		return r.lease.End(recording, jobctx.Succeeded, "", "")
+	}
+	halt, ok := errors.AsType[*tools.Halt](err)
+	if !ok || halt.Reason == jobctx.ReasonLeaseLost {
+		return err
+	}
+	if halt.State.Ended() {
+		return r.lease.End(recording, halt.State, halt.Reason, halt.Detail)
+	}
+	leave := store.Leave{Ran: past.Ran + time.Since(began), Untie: session.Portable()}
+	if halt.State == jobctx.Waiting {
+		return r.lease.Park(recording, leave, halt.Ask)
+	}
+	return r.lease.Requeue(recording, leave, halt.Reason, halt.Delay)
+}
+
+// An ended step is what later steps can know of one.
+type ended struct {
+	state  jobctx.State
+	output string
+}
+
+// runSteps goes through a plan from its first step. Those that have ended come back from the journal.
+func runSteps(ctx context.Context, session *tools.Session, plan *jobctx.Plan) error {
+	if err := session.Check(); err != nil {
+		return err
+	}
+	steps := map[string]ended{}
+	values := func(ref jobctx.Ref) (string, error) {
+		if step, ok := steps[ref.Name]; ok && ref.Kind == jobctx.OutputRef {
+			return strings.TrimRight(step.output, "\r\n"), nil // as $(…) does
+		}
+		if value, ok := plan.Inputs[ref.Name]; ok && ref.Kind == jobctx.InputRef {
+			return value, nil
+		}
+		return "", fmt.Errorf("%s has no value in this job", ref)
+	}
+	for i := range plan.Steps {
+		step := &plan.Steps[i]
+		if when := step.If; when.Step != "" && steps[when.Step].state != when.State {
+			session.Skip(i, fmt.Sprintf("%s.%s does not hold", when.Step, when.State))
+			steps[step.ID] = ended{state: jobctx.Skipped}
+			continue
+		}
+		result, err := session.Step(ctx, i, values)
+		switch {
+		case err != nil:
+			return err
+		case result.Reason == "":
+			steps[step.ID] = ended{jobctx.Succeeded, result.Output}
+		case step.MayFail && !result.Final():
+			steps[step.ID] = ended{jobctx.Failed, result.Output}
+		default:
+			name := strings.TrimSuffix(fmt.Sprintf("step %d (%s)", i+1, step.ID), " ()")
+			return &tools.Halt{State: jobctx.Failed, Reason: result.Reason, Detail: name + ": " + result.Error}
+		}
+	}
+	return nil
+}

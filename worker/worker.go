@@ -1,0 +1,171 @@
+// Package worker claims jobs and runs their steps through the gate. It meets
+// the scheduler only in Redis and the database.
+package worker
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/remit-run/remit/internal/queue"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/tools"
+)
+
+const (
+	defaultSlots = 16
+	defaultGrace = 30 * time.Second
+	// lastWrites is how long a stopping worker tries to record what its calls came to.
+	lastWrites = 5 * time.Second
+)
+
+// Options configure a worker.
+type Options struct {
+	Policy tools.Policy
+	// Redis is a redis:// or rediss:// URL. Empty means one in memory, shared with this process's scheduler.
+	Redis string
+	// Name is what `node` pins a job to. Empty means the host's name.
+	Name string
+	// Queues are those that it takes jobs from. Empty means the default one.
+	Queues []string
+	// Slots is how many jobs it runs at once. Zero means 16.
+	Slots int
+	// Grace is how long calls under way may go on once Run's context ends. Zero means 30 seconds.
+	Grace time.Duration
+	// Foreground makes it take only the jobs that are reserved for its ID.
+	Foreground bool
+	// Log is nil for slog's default.
+	Log *slog.Logger
+}
+
+// A Worker runs jobs.
+type Worker struct {
+	store *store.Store
+	opts  Options
+	log   *slog.Logger
+	self  store.Worker
+	setup atomic.Pointer[setup]
+	ready chan struct{}
+	// started tells an idle lease keeper that there is a job to watch.
+	started chan struct{}
+	free    chan struct{} // holds a token for each free slot
+	jobs    sync.WaitGroup
+
+	mu      sync.Mutex
+	running map[leaseKey]*run
+	covered time.Time // until when the last heartbeat covers a job that is claimed now
+}
+
+// A setup is a policy in force.
+type setup struct {
+	host   *tools.Host
+	digest string
+}
+
+// New returns a worker. It starts nothing.
+func New(st *store.Store, opts Options) (*Worker, error) {
+	if opts.Slots < 0 {
+		return nil, fmt.Errorf("a worker cannot have %d slots", opts.Slots)
+	}
+	hostname, _ := os.Hostname() // a worker can do without one
+	w := &Worker{
+		store: st, opts: opts, log: cmp.Or(opts.Log, slog.Default()), self: st.NewWorker(cmp.Or(opts.Name, hostname, "worker")),
+		ready: make(chan struct{}), started: make(chan struct{}, 1), running: map[leaseKey]*run{},
+	}
+	w.self.Slots, w.self.Foreground = cmp.Or(opts.Slots, defaultSlots), opts.Foreground
+	if w.self.Queues = opts.Queues; len(opts.Queues) == 0 {
+		w.self.Queues = []string{store.DefaultQueue}
+	}
+	w.free = make(chan struct{}, w.self.Slots)
+	w.release(w.self.Slots)
+	return w, w.SetPolicy(opts.Policy)
+}
+
+// SetPolicy replaces the policy. A running job is handed back after its present
+// call, and carries on under the new one. After an error the old one stays.
+func (w *Worker) SetPolicy(policy tools.Policy) error {
+	host, err := tools.NewHost(policy, w.store.Site())
+	if err != nil {
+		return err
+	}
+	text, err := json.Marshal(policy.Approval)
+	if err != nil {
+		return err
+	}
+	digest := sha256.Sum256(text)
+	next := &setup{host, hex.EncodeToString(digest[:6])}
+	if old := w.setup.Swap(next); old != nil && old.digest != next.digest {
+		w.each(func(r *run) { r.drain() })
+	}
+	return nil
+}
+
+// Identity returns the worker as the store knows it.
+func (w *Worker) Identity() store.Worker { return w.self }
+
+// Ready closes once the worker is on record and takes jobs.
+func (w *Worker) Ready() <-chan struct{} { return w.ready }
+
+// Run works until ctx ends. Calls under way then get the grace period to finish,
+// and unfinished jobs are handed back. It may be called once.
+func (w *Worker) Run(ctx context.Context) error {
+	q, err := queue.Open(w.opts.Redis, w.store.Site().Installation)
+	if err != nil {
+		return err
+	}
+	if err := w.renew(ctx); err != nil {
+		return errors.Join(err, q.Close())
+	}
+	recording, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	var keeper sync.WaitGroup
+	keeper.Go(func() { w.keepLeases(recording) })
+
+	var lanes []queue.Lane
+	for _, lane := range w.self.Lanes() {
+		lanes = append(lanes, queue.Lane(lane))
+	}
+	stopDraining := context.AfterFunc(ctx, func() { w.each(func(r *run) { r.drain() }) })
+	defer stopDraining()
+	err = q.Consume(ctx, queue.Consumer{
+		Lanes: lanes, Room: w.room, Log: w.log, Ready: func() { close(w.ready) },
+		Take: func(ctx context.Context, envelopes [][]byte) [][]byte { return w.take(ctx, recording, envelopes) },
+	})
+
+	w.each(func(r *run) { r.drain() })
+	grace := cmp.Or(w.opts.Grace, defaultGrace)
+	defer time.AfterFunc(grace, w.Abort).Stop()
+	defer time.AfterFunc(grace+lastWrites, giveUp).Stop()
+	w.jobs.Wait()
+	giveUp()
+	keeper.Wait()
+	if err := w.store.Retire(context.WithoutCancel(ctx), w.self.ID); err != nil {
+		w.log.Warn("cannot sign off; the worker's leases will run out instead", "error", err)
+	}
+	return errors.Join(err, q.Close())
+}
+
+// Abort ends the calls under way at once, without the grace period. Each counts as interrupted.
+func (w *Worker) Abort() {
+	w.each(func(r *run) {
+		r.stop(&tools.Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown, Detail: "the worker was shutting down"})
+	})
+}
+
+func (w *Worker) each(do func(*run)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, r := range w.running {
+		do(r)
+	}
+}
