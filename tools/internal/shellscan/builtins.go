@@ -70,7 +70,7 @@ func (s *scanner) builtin(c call) {
 		understood = !slices.ContainsFunc(args, func(a arg) bool { return a.mayStart("-") && (!a.literal() || strings.ContainsAny(a.text, "px")) })
 		understood = understood || name == "jobs" && len(args) == 1 && args[0].literal()
 	case "wait": // -p assigns to a variable
-		understood = len(args) == 1 && args[0].single() || !slices.ContainsFunc(args, func(a arg) bool {
+		understood = !slices.ContainsFunc(args, func(a arg) bool {
 			return a.mayStart("-") && a.text != "-n" && (a.literal() || !s.needNumber(a, c.source))
 		})
 	}

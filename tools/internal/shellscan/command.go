@@ -30,8 +30,11 @@ func (s *scanner) command(c call) {
 	name := path.Base(first.text)
 	s.depth++
 	defer func() { s.depth-- }()
+	if c.wrapped {
+		s.reread += len(c.source)
+	}
 	switch {
-	case s.depth > maxDepth:
+	case s.depth > maxDepth || s.reread > maxRereading:
 		s.opaque(c.source, "its commands are nested too deeply to follow")
 	case !first.literal() || first.home && first.text == "~":
 		s.opaque(c.source, "the command's name is known only at run time")
@@ -132,6 +135,9 @@ func (s *scanner) shellCommand(c call, posix bool) {
 		s.subshell(func() { s.inner(args[0], shell{posix: posix}, c.source) })
 	case len(args) == 0 || !args[0].literal() || isStream(args[0].text):
 		s.opaque(c.source, "the shell runs text that is known only at run time")
+	default: // a deny of a script also holds when a shell is asked to run it
+		subject := &s.Commands[len(s.Commands)-1]
+		subject.Aliases = slices.Concat(subject.Aliases, respellings(args[0].text, args[1:]), []string{join(args[0].text, args[1:])})
 	}
 }
 

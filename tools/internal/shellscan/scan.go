@@ -24,6 +24,8 @@ const (
 	maxText = 100 << 10
 	// maxDepth bounds how many wrappers and inner shells are followed.
 	maxDepth = 12
+	// maxRereading bounds the text that is read again for commands within commands, which find can multiply.
+	maxRereading = 8 * maxText
 )
 
 // A Script is what shell text could do.
@@ -82,7 +84,7 @@ type scanner struct {
 	variables
 	folders
 
-	depth int
+	depth, reread int
 	// looseGlobs is set if a glob may vanish, or match in another letter case.
 	looseGlobs bool
 }

@@ -186,14 +186,12 @@ func (s *scanner) timeClause(clause *syntax.TimeClause) {
 		return
 	}
 	cmd, simple := clause.Stmt.Cmd.(*syntax.CallExpr)
-	if !simple || s.posix {
-		// To dash, time is a program: it finds no functions, and takes no compound commands.
-		functions := s.functions
-		if s.posix {
-			s.functions = nil
-		}
+	// In dash, and after a pipe in bash, time is a program, which finds no functions and keeps no cd.
+	functions, dirs := s.functions, s.dirs
+	s.functions = nil
+	defer func() { s.functions, s.dirs = functions, union(dirs, s.dirs) }()
+	if !simple {
 		s.stmt(clause.Stmt)
-		s.functions = functions
 		return
 	}
 	for _, r := range clause.Stmt.Redirs {
