@@ -21,7 +21,7 @@ var knownTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!map", "!!seq"
 
 // tokenize looks at the start of a long file first, so that most refusals cost little.
 func (r *yamlReader) tokenize(text string) (token.Tokens, *Error) {
-	for size := 4 << 10; size*4 < len(text); size *= 8 {
+	for size := 4 << 10; size*2 < len(text); size *= 4 {
 		if err := checkLimits(lexer.Tokenize(text[:size])); err != nil {
 			return nil, err
 		}

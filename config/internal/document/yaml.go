@@ -17,6 +17,7 @@ type yamlReader struct {
 	anchors map[string]*Node
 	// expanded counts the bytes that aliases have stood for.
 	expanded int
+	hidTabs  bool
 }
 
 func parseYAML(text string) (root *Node, failure *Error) {
@@ -26,7 +27,7 @@ func parseYAML(text string) (root *Node, failure *Error) {
 		}
 	}()
 	r := yamlReader{lines: strings.Split(text, "\n"), anchors: map[string]*Node{}}
-	tokens, failure := r.tokenize(text)
+	tokens, failure := r.tokenize(r.hideTabs(text))
 	if failure != nil {
 		return nil, failure
 	}
@@ -56,6 +57,7 @@ var (
 		{regexp.MustCompile(`^[\s\x{a0}]*\x{a0}`), "this line is indented with no-break spaces: use plain spaces"},
 		{regexp.MustCompile(`(:\s+|-\s+|[\[,]\s*)\*([^\w]|$)`), `to YAML, a value that starts with * is an alias: put it in quotes, as in "*/5 * * * *"`},
 		{regexp.MustCompile("(:\\s+|-\\s+|[\\[,]\\s*)[@`%]"), "YAML lets no value start with @, ` or %: put it in quotes, as in \"@daily\""},
+		{regexp.MustCompile(`:\s+(&\W|[>|][^-+\d\s]|[>|]\s+[^\s#])`), "to YAML, a value that starts with &, > or | is not text: put it in quotes"},
 		{regexp.MustCompile(`[\[{][^"']*\$\{\{`), "within { } or [ ], a value that holds ${{ }} needs quotes"},
 		{regexp.MustCompile(`^[\s-]*[\w-]+:\s+[^\s"'\[{].*:(\s|$)`), `a value that holds ": " needs quotes, or a block that starts with |`},
 		{regexp.MustCompile(`^[\s-]*[\w-]+:\s+(\[.*\]|\{.*\}|".*"|'.*')\s*[^\s#,\]}]`), "a value that only starts with a bracket or a quote needs quotes around all of it, or a block that starts with |"},
@@ -105,7 +107,7 @@ func (r *yamlReader) node(from ast.Node, line int) (*Node, *Error) {
 	case *ast.SequenceNode:
 		return r.sequence(from.Values, line)
 	case *ast.LiteralNode:
-		return scalar(from.Value.Value, true, line), nil
+		return scalar(r.restoreTabs(from.Value.Value), true, line), nil
 	case *ast.AnchorNode:
 		name := from.Name.GetToken().Value
 		delete(r.anchors, name)
@@ -129,7 +131,7 @@ func (r *yamlReader) node(from ast.Node, line int) (*Node, *Error) {
 		}
 		return n, err
 	default:
-		return scalar(at.Value, at.Type == token.SingleQuoteType || at.Type == token.DoubleQuoteType, line), nil
+		return scalar(r.restoreTabs(at.Value), at.Type == token.SingleQuoteType || at.Type == token.DoubleQuoteType, line), nil
 	}
 }
 
