@@ -63,10 +63,10 @@ func generate(r *rand.Rand, shapes []string, depth int) string {
 }
 
 // A rig runs bash in a temporary folder, with only a few wrappers and recording stand-ins on its PATH.
-type rig struct{ bin, log string }
+type rig struct{ bin string }
 
 func newRig(t *testing.T) rig {
-	r := rig{bin: t.TempDir(), log: filepath.Join(t.TempDir(), "log")}
+	r := rig{bin: t.TempDir()}
 	for _, name := range strings.Fields("bash sh env timeout nice xargs find") {
 		program, err := exec.LookPath(name)
 		if err != nil {
@@ -77,7 +77,7 @@ func newRig(t *testing.T) rig {
 		}
 	}
 	for _, name := range []string{"one", "two"} {
-		standIn := "#!/bin/sh\nIFS=' '; set -- " + name + " \"$@\"; printf '%s\\0' \"$*\" >>'" + r.log + "'\n"
+		standIn := "#!/bin/sh\nIFS=' '; set -- " + name + " \"$@\"; printf '%s\\0' \"$*\" >>\"$CALLS\"\n"
 		if err := os.WriteFile(filepath.Join(r.bin, name), []byte(standIn), 0o700); err != nil {
 			t.Fatal(err)
 		}
@@ -85,21 +85,22 @@ func newRig(t *testing.T) rig {
 	return r
 }
 
-// run returns the stand-ins' calls.
+// run returns the stand-ins' calls. Each script has its own log, because a background job may outlive it.
 func (r rig) run(t *testing.T, text string) []string {
-	if err := os.WriteFile(r.log, nil, 0o600); err != nil {
+	calls := filepath.Join(t.TempDir(), "calls")
+	if err := os.WriteFile(calls, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, filepath.Join(r.bin, "bash"), "-c", "--", text)
 	cmd.Dir = t.TempDir()
-	cmd.Env = []string{"PATH=" + r.bin, "HOME=" + cmd.Dir}
+	cmd.Env = []string{"PATH=" + r.bin, "HOME=" + cmd.Dir, "CALLS=" + calls}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 2 * time.Second
 	_, _ = cmd.CombinedOutput() // many scripts fail; reading to the end waits for their children too
-	log, err := os.ReadFile(r.log)
+	log, err := os.ReadFile(calls)
 	if err != nil {
 		t.Fatal(err)
 	}
