@@ -53,8 +53,8 @@ func (s *Scheduler) Decide(ctx context.Context, id jobctx.ApprovalID, answer sto
 }
 
 // Follow passes a job's events from a cursor on to see, as they happen, until the
-// job ends, ctx ends or see fails. It needs the job's full id.
-func (s *Scheduler) Follow(ctx context.Context, id jobctx.JobID, cursor store.Cursor, see func(store.Event) error) error {
+// job ends, ctx ends or see fails. It moves the cursor, and needs the job's full id.
+func (s *Scheduler) Follow(ctx context.Context, id jobctx.JobID, cursor *store.Cursor, see func(store.Event) error) error {
 	for first := true; ; first = false {
 		changed := s.store.Changed()
 		over := false
@@ -66,7 +66,7 @@ func (s *Scheduler) Follow(ctx context.Context, id jobctx.JobID, cursor store.Cu
 			over = job.State.Ended()
 		}
 		for {
-			events, err := s.store.Events(ctx, id, &cursor)
+			events, err := s.store.Events(ctx, id, cursor)
 			if errors.Is(err, store.ErrNotFound) || errors.Is(err, store.ErrConflict) {
 				return err
 			}

@@ -33,17 +33,12 @@ func (s *Scheduler) Learn(ctx context.Context, routine string) (Lesson, error) {
 	}
 	l := Lesson{Approval: &jobctx.Context{Autonomy: jobctx.Strict}, Jobs: len(jobs)}
 	for _, job := range slices.Backward(jobs) {
-		for cursor := (store.Cursor{}); ; {
-			events, err := s.store.Events(ctx, job.ID, &cursor)
-			if err != nil {
-				return Lesson{}, err
-			}
-			if len(events) == 0 {
-				break
-			}
-			for _, e := range events {
-				l.add(job.Approval, e)
-			}
+		events, err := s.store.Journal(ctx, job.ID)
+		if err != nil {
+			return Lesson{}, err
+		}
+		for _, e := range events {
+			l.add(job.Approval, e)
 		}
 	}
 	l.finish(jobs[0].Approval)

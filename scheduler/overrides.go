@@ -81,3 +81,16 @@ func (s *Scheduler) Set(ctx context.Context, name, author string, settings Setti
 	})
 	return o, err
 }
+
+// Overrides returns those of the stored routine that was applied from the same
+// file as r, so that a file is decided alike however it is started.
+func Overrides(ctx context.Context, st *store.Store, r jobctx.Routine) (jobctx.Overrides, error) {
+	if r.File == "" {
+		return jobctx.Overrides{}, nil
+	}
+	stored, err := st.Routines(ctx, r.Name)
+	if err != nil || len(stored) == 0 || stored[0].File != r.File {
+		return jobctx.Overrides{}, err
+	}
+	return stored[0].Overrides, nil
+}

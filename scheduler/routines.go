@@ -126,7 +126,7 @@ func (s *Scheduler) Resume(ctx context.Context, name, author string) error {
 		case "":
 			return "", nil
 		case store.Removed:
-			return "", invalid(fmt.Sprintf("the file of the routine %q has left %s; put it back, or apply it", name, r.Folder))
+			return "", removed(r)
 		case store.PausedFailing:
 			r.Failures = 0
 		case store.Paused, store.Revoked:
@@ -134,6 +134,10 @@ func (s *Scheduler) Resume(ctx context.Context, name, author string) error {
 		r.Paused = ""
 		return "resumed", restart(r, s.store.Now())
 	})
+}
+
+func removed(r *store.Routine) error {
+	return refused(fmt.Sprintf("the file of the routine %q has left %s; put it back, or apply it", r.Name, r.Folder))
 }
 
 // Delete removes a routine and its grants. Its jobs stay.

@@ -28,6 +28,12 @@ type invalid string
 func (e invalid) Error() string { return string(e) }
 func (invalid) Unwrap() error   { return ErrInvalid }
 
+// A refused error is about the state of a routine.
+type refused string
+
+func (e refused) Error() string { return string(e) }
+func (refused) Unwrap() error   { return store.ErrConflict }
+
 // Options configure a scheduler.
 type Options struct {
 	// Redis is a redis:// or rediss:// URL. Empty means one in memory, shared with

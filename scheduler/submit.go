@@ -107,9 +107,14 @@ func (s *Scheduler) post(receipts ...store.Receipt) []jobctx.Job {
 	return jobs
 }
 
-// Submit stores and queues a job for a routine that is not itself stored. The job is durable when it returns.
+// Submit stores and queues a job for a routine as given, which need not be stored.
+// The job is durable when it returns.
 func (s *Scheduler) Submit(ctx context.Context, r jobctx.Routine, req Request) (jobctx.Job, error) {
-	d, err := s.draft(&store.Routine{Routine: r}, jobctx.ByRun, req)
+	overrides, err := Overrides(ctx, s.store, r)
+	if err != nil {
+		return jobctx.Job{}, err
+	}
+	d, err := s.draft(&store.Routine{Routine: r, Overrides: overrides}, jobctx.ByRun, req)
 	if err != nil {
 		return jobctx.Job{}, err
 	}
@@ -149,7 +154,7 @@ func (s *Scheduler) TriggerBatch(ctx context.Context, name string, inputs []jobc
 func (s *Scheduler) trigger(ctx context.Context, name string, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
 	if cached, ok := s.routines.Load(name); ok {
 		jobs, err := s.triggerAs(ctx, cached.(*store.Routine), by, requests)
-		if !errors.Is(err, store.ErrStale) && !errors.Is(err, ErrInvalid) {
+		if !errors.Is(err, store.ErrStale) && !errors.Is(err, ErrInvalid) && !errors.Is(err, store.ErrConflict) {
 			return jobs, err
 		}
 		s.routines.Delete(name)
@@ -169,9 +174,9 @@ func (s *Scheduler) trigger(ctx context.Context, name string, by jobctx.Trigger,
 func (s *Scheduler) triggerAs(ctx context.Context, r *store.Routine, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
 	switch {
 	case r.Paused == store.Removed:
-		return nil, invalid(fmt.Sprintf("the file of the routine %q has left %s; put it back, or apply it", r.Name, r.Folder))
+		return nil, removed(r)
 	case r.Paused == store.Revoked || r.Paused != "" && by == jobctx.ByWebhook:
-		return nil, invalid(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
+		return nil, refused(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
 	}
 	drafts := make([]store.Draft, len(requests))
 	for i, req := range requests {

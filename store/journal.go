@@ -178,6 +178,17 @@ func (s *Store) Events(ctx context.Context, id jobctx.JobID, cursor *Cursor) ([]
 	return events, nil
 }
 
+// Journal returns all of a job's events so far, without its output. It needs the job's full id.
+func (s *Store) Journal(ctx context.Context, id jobctx.JobID) (all []Event, err error) {
+	for cursor := (Cursor{}); ; {
+		events, err := s.Events(ctx, id, &cursor)
+		if err != nil || len(events) == 0 {
+			return all, err
+		}
+		all = append(all, events...)
+	}
+}
+
 func permissions(db *gorm.DB, digest string) (list []Permission, err error) {
 	var row rulesetRow
 	if err = db.Table("rulesets").Where("digest = ?", digest).Take(&row).Error; err == nil {

@@ -138,6 +138,12 @@ func (s *Store) Routines(ctx context.Context, names ...string) ([]Routine, error
 	return routines, nil
 }
 
+// Folders returns the routines folders that stored routines come from.
+func (s *Store) Folders(ctx context.Context) (folders []string, err error) {
+	err = s.read.WithContext(ctx).Raw("SELECT DISTINCT folder FROM routines WHERE folder <> '' AND paused <> ?", Removed).Scan(&folders).Error
+	return folders, err
+}
+
 // Edit changes routines by name, all or none. Each is passed to edit with its true
 // steps; one that is not stored comes with version zero. The edit returns what it
 // did, for the record, or "" to leave no entry there. A routine whose approval

@@ -157,7 +157,7 @@ func (s *Session) inspect(ctx context.Context, dir, script string, read []string
 	}
 	c := sandbox.Command{
 		Args: []string{bash(), "-c", script}, Dir: dir, Env: env, Output: out,
-		Read: append(read, home), Toolchains: s.host.toolchains.Read(), Hidden: s.host.site.Private, Own: []string{home},
+		Read: append(read, home), Toolchains: s.host.toolchains.Read(), Hidden: existing(s.host.site.Private), Own: []string{home},
 	}
 	for _, path := range read {
 		if inAny(s.own(), path) {

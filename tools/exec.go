@@ -104,7 +104,9 @@ func (c *Call) environment(base []string) ([]string, error) {
 func (r *ruling) loopback() (ports []int) {
 	for _, entry := range r.scopes().Network {
 		if ad := parseEntry(entry); ad.Host == "localhost" || net.ParseIP(ad.Host).IsLoopback() {
-			ports = append(ports, ad.Port)
+			if ports = append(ports, ad.Port); ad.entry() == entry && !strings.Contains(entry, ":") {
+				ports = append(ports, 80)
+			}
 		}
 	}
 	return ports

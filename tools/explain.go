@@ -16,6 +16,8 @@ type Explanation struct {
 	Tool jobctx.ToolName `json:"tool"`
 	// Summary is the call's main parameter.
 	Summary string `json:"summary,omitzero"`
+	// Workspace is the real path of the job's.
+	Workspace string `json:"workspace"`
 	// Scopes are what the call may touch, if it touches anything.
 	Scopes jobctx.Scopes `json:"scopes,omitzero"`
 	// Tools are those of which some call could be allowed in its place.
@@ -58,7 +60,7 @@ func (a *authority) stepRequest(index int, values Values) request {
 func (a *authority) explain(req request, now time.Time) Explanation {
 	masker := a.host.maskerFor(nil)
 	r := a.judge(req, masker, now)
-	e := Explanation{Verdict: maskVerdict(masker, r.verdict), Tool: req.Tool, Summary: masker.Param(r.summary), Tools: names(a.admitted(r.layers))}
+	e := Explanation{Verdict: maskVerdict(masker, r.verdict), Tool: req.Tool, Workspace: a.workspace, Summary: masker.Param(r.summary), Tools: names(a.admitted(r.layers))}
 	switch {
 	case r.intent.Shell && r.exec == jobctx.ExecHost:
 		e.Scopes = jobctx.Scopes{Secrets: r.secrets, Exec: r.exec}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -195,6 +196,13 @@ func intersect(a, b []string) []string {
 	return slices.Compact(both)
 }
 
+func existing(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		_, err := os.Lstat(path)
+		return errors.Is(err, os.ErrNotExist)
+	})
+}
+
 // confine returns the sandbox of a shell call, without its command or network.
 func (a *authority) confine(r *ruling) sandbox.Command {
 	scopes, h := r.scopes(), a.host
@@ -202,7 +210,7 @@ func (a *authority) confine(r *ruling) sandbox.Command {
 	c := sandbox.Command{
 		Dir:  a.workspace,
 		Read: slices.DeleteFunc(scopes.Read, hidden), Write: append(slices.DeleteFunc(scopes.Write, hidden), h.cacheHome(a.job.Routine)),
-		Toolchains: h.toolchains.Read(), Hidden: h.site.Private, Frozen: h.policy.Files, FrozenDirs: h.policy.RoutineFolders,
+		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: existing(h.policy.Files), FrozenDirs: existing(h.policy.RoutineFolders),
 	}
 	if a.job.Plan.Workspace == "" {
 		// A wide scope holds the scratch folder too, but must name it to reach into the data folder.

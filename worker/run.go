@@ -87,6 +87,7 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	if !ok || halt.Reason == jobctx.ReasonLeaseLost {
 		return err
 	}
+	w.log.Info("job stopped", "state", halt.State, "job", r.key.id, "routine", past.Job.Routine, "why", halt.Error())
 	if halt.State.Ended() {
 		return r.lease.End(recording, halt.State, halt.Reason, halt.Detail)
 	}

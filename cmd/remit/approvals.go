@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/store"
+)
+
+func (a *app) approvalsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "approvals [ID]",
+		Short:             "Show the asks that wait for a person, or one ask with its outcome",
+		Example:           "  remit approvals",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeAsks,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) (err error) {
+			asks := make([]store.Approval, 1)
+			if len(args) == 1 {
+				asks[0], err = s.Store().Approval(ctx, jobctx.ApprovalID(args[0]))
+			} else {
+				asks, err = s.Store().Approvals(ctx)
+			}
+			if err != nil {
+				return err
+			}
+			if a.json || len(asks) == 0 {
+				return list(a, asks, "nothing waits for a person", nil, nil)
+			}
+			for _, ask := range asks {
+				a.out.Ask(ask)
+				a.out.Line()
+			}
+			if asks[0].State == store.Pending {
+				a.out.Linef("answer with `remit approve ID` or `remit deny ID`")
+			}
+			return nil
+		}),
+	}
+}
+
+// answerCommand returns a command that gives an answer to the ask that it names.
+func (a *app) answerCommand(verb, short, example string, answer *store.Answer) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: verb + " ID", Short: short, Example: example, Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeAsks,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
+			answer.By = author()
+			ask, err := s.Decide(ctx, jobctx.ApprovalID(args[0]), *answer)
+			if err != nil {
+				return err
+			}
+			standing := ""
+			if answer.Always {
+				standing = ", and for 30 days in every job of " + ask.Routine
+			}
+			result(a, ask, "%s %s in job %s%s", ask.State, view.Title(ask.Tool, ask.Summary), ask.Job, standing)
+			if job, err := s.Store().Job(ctx, ask.Job); err == nil {
+				if obstacle, _ := s.Obstacle(ctx, job); obstacle != "" { // only a hint
+					a.err.Linef("%s", obstacle)
+				}
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().StringVar(&answer.Note, "note", "", "`TEXT` for the record; a model whose call is denied reads it")
+	return cmd
+}
+
+func (a *app) approveCommand() *cobra.Command {
+	answer := &store.Answer{Approve: true}
+	cmd := a.answerCommand("approve", "Let the one call that an ask is about run", "  remit approve 9xq4", answer)
+	cmd.Flags().BoolVar(&answer.Always, "always", false, "also grant this exact call to the routine's other jobs, for 30 days")
+	return cmd
+}
+
+func (a *app) denyCommand() *cobra.Command {
+	return a.answerCommand("deny", "Refuse the call that an ask is about", `  remit deny 9xq4 --note "not on a Friday"`, &store.Answer{})
+}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/fsnotify/fsnotify"
+
+	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+)
+
+const (
+	// An editor saves in several steps, so a folder is read once it has been quiet for a moment.
+	folderQuiet = 150 * time.Millisecond
+	// Links and network file systems change without notice, so it is also read now and then.
+	folderEvery = 30 * time.Second
+	folderRetry = 2 * time.Second
+)
+
+// A folder keeps stored routines in step with the files in a directory.
+type folder struct {
+	*app
+	sched  *scheduler.Scheduler
+	dir    string
+	known  []config.ToolInfo
+	files  map[string]loaded
+	synced bool
+}
+
+// loaded is a file as it was last read.
+type loaded struct {
+	info    fs.FileInfo
+	routine jobctx.Routine
+	err     error
+}
+
+// followFolder loads a folder now, so that no slot fires from an outdated routine, and returns the service that follows it.
+func (a *app) followFolder(ctx context.Context, s *scheduler.Scheduler, dir string) (service, error) {
+	known, err := a.knownTools()
+	if err != nil {
+		return nil, err
+	}
+	f := &folder{app: a, sched: s, dir: dir, known: known}
+	return f.run, f.sync(ctx)
+}
+
+func (f *folder) run(ctx context.Context) error {
+	every := folderEvery
+	var events <-chan fsnotify.Event
+	var faults <-chan error
+	watcher, err := fsnotify.NewWatcher()
+	if err == nil {
+		defer func() { _ = watcher.Close() }()
+		events, faults = watcher.Events, watcher.Errors
+	} else {
+		f.log.Warn("cannot watch the routines folder; reading it every few seconds instead", "error", err)
+		every = folderRetry
+	}
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for pending, failing := true, false; ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-events:
+		case <-faults: // events were lost
+		case <-timer.C:
+			wait := every
+			if watcher != nil && watcher.Add(f.dir) != nil { // again each time, since the folder may have been replaced
+				wait = folderRetry
+			}
+			err := f.sync(ctx)
+			if err != nil && !failing && ctx.Err() == nil {
+				f.log.Error("cannot load the routines folder; its routines stay as they are", "error", err)
+			}
+			if failing = err != nil; failing {
+				wait = folderRetry
+			}
+			pending = false
+			timer.Reset(wait)
+			continue
+		}
+		if !pending {
+			pending = true
+			timer.Reset(folderQuiet)
+		}
+	}
+}
+
+// sync reads the files that have changed, and stores the result if any has.
+func (f *folder) sync(ctx context.Context) error {
+	paths, err := config.RoutineFiles(f.dir)
+	if err != nil {
+		return err
+	}
+	files := make(map[string]loaded, len(paths))
+	for _, path := range paths {
+		file, was := f.files[path]
+		info, _ := os.Stat(path) // LoadRoutine reports a file that cannot be read
+		if !was || !sameFile(file.info, info) {
+			file.info, f.synced = info, false
+			if file.routine, file.err = config.LoadRoutine(path, f.known); file.err != nil {
+				f.log.Error("a routine's file is invalid; its last good version, if any, keeps running", "error", file.err)
+			} else {
+				for _, warning := range config.Warnings(file.routine) {
+					f.log.Warn(warning, "file", path)
+				}
+			}
+		}
+		files[path] = file
+	}
+	if f.synced && len(files) == len(f.files) {
+		return nil
+	}
+	f.files, f.synced = files, false
+	routines, broken, err := f.sort(ctx)
+	if err == nil {
+		err = f.sched.Sync(ctx, f.dir, routines, broken)
+	}
+	if f.synced = err == nil; f.synced {
+		f.log.Info("routines loaded", "folder", f.dir, "routines", len(routines), "invalid", len(broken))
+	}
+	return err
+}
+
+func sameFile(a, b fs.FileInfo) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size() && a.Mode() == b.Mode()
+}
+
+// sort splits the files into routines and faults. Of two files with one name, the one that has it keeps it.
+func (f *folder) sort(ctx context.Context) (routines []jobctx.Routine, broken map[string]error, err error) {
+	broken = map[string]error{}
+	byName := map[string]jobctx.Routine{}
+	for _, path := range slices.Sorted(maps.Keys(f.files)) {
+		r := f.files[path].routine
+		if broken[path] = f.files[path].err; broken[path] != nil {
+			continue
+		}
+		delete(broken, path)
+		if other, taken := byName[r.Name]; taken {
+			stored, err := f.sched.Store().Routines(ctx, r.Name)
+			if err != nil {
+				return nil, nil, err
+			}
+			if len(stored) == 0 || stored[0].File != r.File {
+				r, other = other, r
+			}
+			broken[other.File] = fmt.Errorf("%s: the name %q is taken by %s; give it another `name`", other.File, r.Name, r.File)
+			f.log.Error("a routine's file is left out", "error", broken[other.File])
+		}
+		byName[r.Name] = r
+	}
+	return slices.Collect(maps.Values(byName)), broken, nil
+}

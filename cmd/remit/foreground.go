@@ -1,0 +1,188 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/worker"
+)
+
+// foreground has the flags of a command that runs one job itself.
+type foreground struct {
+	policy, name string
+	noWait       bool
+	grace        time.Duration
+}
+
+func (f *foreground) flags(cmd *cobra.Command) {
+	policyFlag(cmd, &f.policy)
+	graceFlag(cmd, &f.grace)
+	cmd.Flags().BoolVar(&f.noWait, "no-wait", false, "leave at an ask, with exit status 4")
+}
+
+// A desk is a worker that takes one job alone, with its scheduler.
+type desk struct {
+	sched  *scheduler.Scheduler
+	worker *worker.Worker
+	policy policy
+}
+
+var errHandedBack = errors.New("the worker has stopped")
+
+// attend runs the job that obtain reserves, and tells its story. It returns the exit status as an error.
+func (a *app) attend(ctx context.Context, f foreground, obtain func(context.Context, desk) (jobctx.Job, error)) (_ jobctx.JobID, err error) {
+	var d desk
+	if d.policy, err = a.loadPolicy(f.policy); err != nil {
+		return "", err
+	}
+	defer d.policy.close()
+	if d.sched, err = a.open(ctx); err != nil {
+		return "", err
+	}
+	if err := errors.Join(d.sched.Ping(ctx), d.policy.guardFolders(ctx, d.sched.Store())); err != nil {
+		return "", err
+	}
+	d.worker, err = worker.New(d.sched.Store(), worker.Options{
+		Policy: d.policy.Policy, Redis: a.redisURL(), Name: f.name, Slots: 1, Grace: f.grace, Foreground: true, Log: a.log,
+	})
+	if err != nil {
+		return "", err
+	}
+	var services sync.WaitGroup
+	defer services.Wait()
+	telling, stopTelling := context.WithCancelCause(ctx)
+	defer stopTelling(nil)
+	working, stopWorking := context.WithCancel(telling)
+	defer stopWorking()
+	services.Go(func() { stopTelling(cmp.Or(d.worker.Run(working), errHandedBack)) })
+	services.Go(func() { _ = d.sched.Reconcile(working) }) // it logs its own troubles
+	select {
+	case <-d.worker.Ready():
+	case <-telling.Done():
+		return "", context.Cause(telling)
+	}
+	signals := make(chan os.Signal, 2)
+	// With SIGPIPE caught, a closed pipe is a failed write, and the job is handed back in good order.
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	defer signal.Stop(signals)
+	job, err := obtain(telling, d)
+	if err != nil {
+		return "", err
+	}
+	services.Go(func() { a.obey(telling, signals, d, job.ID, stopWorking) })
+	t := teller{app: a, sched: d.sched, story: a.out.Story(job), noWait: f.noWait, asks: true}
+	err = t.follow(telling, job.ID)
+	if errors.Is(err, errHandedBack) {
+		err = t.leave(ctx, job.ID)
+	}
+	return job.ID, err
+}
+
+// obey cancels the job at Ctrl-C, and hands it back at any other signal. A repeated one does not wait.
+func (a *app) obey(ctx context.Context, signals <-chan os.Signal, d desk, id jobctx.JobID, handBack func()) {
+	for seen := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case sig := <-signals:
+			switch {
+			case sig == syscall.SIGPIPE: // also raised by a broken connection, so the write's error decides
+				continue
+			case seen:
+				handBack()
+				d.worker.Abort()
+			case sig != os.Interrupt:
+				handBack()
+			default:
+				if _, err := d.sched.Cancel(ctx, id); err != nil && !errors.Is(err, store.ErrConflict) {
+					a.log.Warn("cannot cancel the job", "error", err)
+				}
+			}
+			seen = true
+		}
+	}
+}
+
+// A teller prints a job's events.
+type teller struct {
+	*app
+	sched  *scheduler.Scheduler
+	story  *view.Story
+	cursor store.Cursor
+	// asks is set to put pending asks to the user, and noWait to leave at one.
+	asks, noWait bool
+	prompt       *prompt
+	end          *store.Event
+}
+
+func (t *teller) tell(e store.Event) error {
+	if e.Type == store.JobEnd {
+		t.end = &e
+	}
+	if t.json {
+		view.JSON(t.out, e)
+	} else {
+		t.story.Tell(e)
+	}
+	return t.out.Err()
+}
+
+// follow tells the job to its end, and returns its exit status as an error.
+func (t *teller) follow(ctx context.Context, id jobctx.JobID) error {
+	t.cursor.Output = !t.json
+	err := t.sched.Follow(ctx, id, &t.cursor, func(e store.Event) error {
+		if err := t.tell(e); err != nil || e.Type != store.ApprovalRequested || !t.asks {
+			return err
+		}
+		return t.ask(ctx, e.ApprovalID)
+	})
+	if err != nil || t.end == nil {
+		return err
+	}
+	return outcome(t.end.State, jobctx.Reason(t.end.Reason))
+}
+
+// catchUp tells what the journal holds so far.
+func (t *teller) catchUp(ctx context.Context, id jobctx.JobID) error {
+	t.cursor.Output = !t.json
+	defer t.story.Flush()
+	for {
+		events, err := t.sched.Store().Events(ctx, id, &t.cursor)
+		for i := 0; err == nil && i < len(events); i++ {
+			err = t.tell(events[i])
+		}
+		if err != nil || len(events) == 0 {
+			return err
+		}
+	}
+}
+
+// leave tells the rest of what a stopped worker did, and how to carry on.
+func (t *teller) leave(ctx context.Context, id jobctx.JobID) error {
+	if err := t.catchUp(ctx, id); err != nil {
+		return err
+	}
+	if t.end != nil {
+		return outcome(t.end.State, jobctx.Reason(t.end.Reason))
+	}
+	t.err.Linef("the job is not finished; `remit continue %s` or any worker carries it on", id)
+	if job, err := t.sched.Store().Job(ctx, id); err == nil && job.State == jobctx.Waiting {
+		return statusWaiting
+	}
+	return statusFailed
+}

@@ -1,0 +1,133 @@
+package view
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+)
+
+// Verdict writes a verdict with its layer and rule.
+func (p *Printer) Verdict(margin string, v jobctx.Verdict) {
+	word := map[jobctx.Action]Span{jobctx.Allow: {Good, "allowed"}, jobctx.Ask: {Warn, "asks"}}[v.Action]
+	p.Line(S("%s", margin), cmp.Or(word, Span{Bad, "denied"}), S(" by the %s layer, rule %q: %s", v.Layer, v.Rule, v.Reason))
+	if v.Action != jobctx.Allow && v.Subject != "" {
+		p.Line(S("%sabout: ", margin).In(Faint), S("%s", brief(v.Subject, 2*maxTitle)))
+	}
+}
+
+// Refusal writes a denial with the tools that are allowed and the line to add. File is the routine's.
+func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.ToolName, file string) {
+	p.Verdict(margin, v)
+	p.Line(S("%sallowed tools: ", margin).In(Faint), S("%s", cmp.Or(List(allowed), "none")))
+	if v.Remedy == "" {
+		return
+	}
+	key := map[jobctx.LayerName]string{jobctx.WorkerLayer: "approval", jobctx.JobLayer: "approval", jobctx.StepLayer: "the step's limit"}[v.Layer]
+	if file = cmp.Or(file, "the routine"); v.Layer == jobctx.WorkerLayer {
+		file = "the worker's policy file"
+	}
+	switch {
+	case key == "":
+		p.Line(S("%sno file can lift the %s layer", margin, v.Layer).In(Faint))
+		return
+	case strings.HasPrefix(v.Remedy, "- "):
+		p.Line(S("%sto permit it, add this at the end of rules, under %s, in %s:", margin, key, file).In(Faint))
+	default:
+		p.Line(S("%sto permit it, add this under %s in %s:", margin, key, file).In(Faint))
+	}
+	p.Linef("%s  %s", margin, v.Remedy)
+}
+
+// Scopes writes what a call may touch.
+func (p *Printer) Scopes(margin string, s jobctx.Scopes) {
+	if s.Exec == jobctx.ExecHost {
+		p.Line(S("%sruns on the host: any file and any host that the worker's user can reach", margin).In(Warn))
+	}
+	for _, scope := range []struct {
+		label string
+		list  []string
+	}{{"writes", s.Write}, {"reads", s.Read}, {"network", s.Network}, {"secrets", s.Secrets}} {
+		if len(scope.list) > 0 || s.Exec == jobctx.ExecSandbox && scope.label != "reads" {
+			p.Line(S("%s%s: ", margin, scope.label).In(Faint), S("%s", cmp.Or(List(scope.list), "none")))
+		}
+	}
+}
+
+// Overrides writes those in force at a time, as `remit set` takes them.
+func Overrides(o jobctx.Overrides, now time.Time) string {
+	var parts []string
+	for _, pair := range [][2]string{{"autonomy", string(o.Autonomy)}, {"exec", string(o.Exec)}, {"node", o.Node}} {
+		if pair[1] != "" {
+			parts = append(parts, pair[0]+"="+pair[1])
+		}
+	}
+	if o.Verbose {
+		parts = append(parts, "verbose=true")
+	}
+	if o.ElevatedUntil.After(now) {
+		parts = append(parts, "elevated until "+When(o.ElevatedUntil))
+	}
+	return strings.Join(parts, " ")
+}
+
+// Vars writes each variable as a field.
+func (p *Printer) Vars(label string, vars jobctx.Vars) {
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		p.Field(label, S("%s=%s", name, vars[name]))
+	}
+}
+
+// Ask writes a request in full: nothing of the call is cut.
+func (p *Printer) Ask(a store.Approval) {
+	p.Line(S("ask %s", a.ID).In(Warn), S("  %s, job %s, call %s", a.Routine, a.Job, a.Call))
+	p.Field("tool", S("%s", a.Tool).In(Strong))
+	var params map[string]json.RawMessage
+	if json.Unmarshal(a.Params, &params) != nil {
+		p.Field("params", S("%s", a.Params))
+	}
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		text := string(params[name])
+		_ = json.Unmarshal(params[name], &text) // what is not a string stays JSON
+		if !strings.Contains(text, "\n") {
+			p.Field(name+" ", Span{Strong, cmp.Or(text, `""`)})
+			continue
+		}
+		p.Field(name+" ", S("%s", Count(strings.Count(strings.TrimSuffix(text, "\n"), "\n")+1, "line")).In(Faint))
+		p.Block("    | ", Normal, text)
+	}
+	p.Field("asks for", S("%s", a.Subject))
+	p.Field("because", S("the %s layer, rule %q: %s", a.Layer, a.Rule, a.Reason))
+	p.Field("workspace", S("%s", a.Workspace))
+	if a.Exec == jobctx.ExecHost {
+		p.Field("runs", Span{Warn, "on the host, with no sandbox"})
+	}
+	p.Vars("input", a.Inputs)
+	p.Vars("env", a.Env)
+	p.Field("secrets", S("%s", List(a.Secrets)))
+	for _, change := range a.Changed {
+		p.Field("changed", Span{Bad, change + ", since the last ask"})
+	}
+	for line := range strings.Lines(a.Diff) {
+		p.Block("    | ", map[byte]Tone{'+': Good, '-': Bad}[line[0]], line)
+	}
+	if a.ByModel {
+		p.Field("chosen by", S("a model, whose words nobody has verified"))
+		p.Block("    > ", Faint, a.Said)
+	}
+	if a.State == store.Pending {
+		p.Field("expires", S("%s", When(a.ExpiresAt)))
+	} else {
+		p.Field("outcome", S("%s at %s", strings.TrimSuffix(string(a.State)+" by "+a.DecidedBy, " by "), When(a.DecidedAt)))
+	}
+}
+
+// Title returns a call's tool and the start of its main parameter.
+func Title(tool jobctx.ToolName, summary string) string {
+	return strings.TrimSpace(string(tool) + " " + brief(summary, maxTitle))
+}

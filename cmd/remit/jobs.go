@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/store"
+)
+
+var states = []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Skipped}
+
+func (a *app) jobsCommand() *cobra.Command {
+	var f store.Filter
+	cmd := &cobra.Command{
+		Use:     "jobs",
+		Short:   "List jobs, newest first",
+		Example: "  remit jobs --routine nightly --state failed",
+		Args:    cobra.NoArgs,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
+			if f.State = jobctx.State(strings.ToLower(string(f.State))); f.State != "" && !slices.Contains(states, f.State) {
+				return usagef("--state %s is not one of %s", f.State, view.List(states))
+			}
+			if f.Limit < 1 {
+				return usagef("--limit must be at least 1")
+			}
+			jobs, err := s.Store().Jobs(ctx, f)
+			if err != nil {
+				return err
+			}
+			return list(a, jobs, "no jobs", []string{"ID", "ROUTINE", "STATE", "CREATED", "TOOK", "WORKER"}, func(j jobctx.Job) []view.Span {
+				state := view.State(j.State, j.Reason)
+				if j.Missed > 1 {
+					state.Text += fmt.Sprintf(" x%d", j.Missed)
+				}
+				return []view.Span{
+					view.S("%s", j.ID), view.S("%s", j.Routine), state, view.S("%s", view.When(j.CreatedAt)), view.S("%s", took(j)), view.S("%s", j.Worker),
+				}
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&f.Routine, "routine", "", "only the jobs of the routine with this `NAME`")
+	cmd.Flags().StringVar((*string)(&f.State), "state", "", "only jobs in this `STATE`: "+view.List(states))
+	cmd.Flags().IntVar(&f.Limit, "limit", 50, "the most jobs to list")
+	_ = cmd.RegisterFlagCompletionFunc("routine", a.completeRoutines) // the flag exists
+	return cmd
+}
+
+func took(j jobctx.Job) string {
+	if j.StartedAt.IsZero() || j.EndedAt.IsZero() {
+		return "-"
+	}
+	return view.Took(j.EndedAt.Sub(j.StartedAt))
+}
+
+// jobCommand returns a command whose one argument is a job's id.
+func (a *app) jobCommand(verb, short string, do func(context.Context, *scheduler.Scheduler, jobctx.Job) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " JOB", Short: short, Example: "  remit " + verb + " 7k2m    # any unique start or ending of the id",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeJobs,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
+			job, err := s.Store().Job(ctx, jobctx.JobID(args[0]))
+			if err != nil {
+				return err
+			}
+			return do(ctx, s, job)
+		}),
+	}
+}
+
+// stopWait is how long cancel waits to see a running job stop.
+const stopWait = 3 * time.Second
+
+func (a *app) cancelCommand() *cobra.Command {
+	return a.jobCommand("cancel", "Cancel a job, and end its processes", func(ctx context.Context, s *scheduler.Scheduler, job jobctx.Job) error {
+		job, err := s.Cancel(ctx, job.ID)
+		if err != nil {
+			return err
+		}
+		patience, stop := context.WithTimeout(ctx, stopWait)
+		defer stop()
+		jobs, err := s.Wait(patience, job)
+		if err != nil {
+			a.err.Linef("the worker %s has not stopped the job yet; it will be cancelled when that worker answers or its lease runs out", job.Worker)
+			jobs = []jobctx.Job{job}
+		}
+		return a.printJobs(jobs)
+	})
+}
+
+func (a *app) retryCommand() *cobra.Command {
+	var wait bool
+	short := "Queue a new job that carries on from a failed one's finished steps"
+	cmd := a.jobCommand("retry", short, func(ctx context.Context, s *scheduler.Scheduler, old jobctx.Job) error {
+		job, err := s.Retry(ctx, old.ID)
+		if err != nil {
+			return err
+		}
+		if old.Reason == jobctx.ReasonDenied {
+			a.err.Linef("the new job has the old one's context; to use a changed routine, run or trigger it instead")
+		}
+		return a.queued(ctx, s, []jobctx.Job{job}, wait)
+	})
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the end, and exit with the job's status")
+	return cmd
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	var follow bool
+	cmd := a.jobCommand("logs", "Print a job's steps and their output, or with --json its events", func(ctx context.Context, s *scheduler.Scheduler, job jobctx.Job) error {
+		t := teller{app: a, sched: s, story: a.out.Story(job)}
+		if !follow {
+			return t.catchUp(ctx, job.ID)
+		}
+		if err := t.follow(ctx, job.ID); t.end == nil {
+			return err
+		}
+		return nil // the log was printed, however the job went
+	})
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job ends")
+	return cmd
+}

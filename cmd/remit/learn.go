@@ -1,0 +1,31 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/scheduler"
+)
+
+func (a *app) learnCommand() *cobra.Command {
+	short := "Print the smallest approval block that covers a routine's recorded calls"
+	return a.routineCommand("learn", short, func(ctx context.Context, s *scheduler.Scheduler, name string) error {
+		lesson, err := s.Learn(ctx, name)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			view.JSON(a.out, lesson)
+			return nil
+		}
+		a.out.Linef("# Learnt from %s in %s. Read it before you paste it in.", view.Count(lesson.Calls, "call"), view.Count(lesson.Jobs, "job"))
+		for _, note := range lesson.Notes {
+			a.out.Linef("# Note: %s.", note)
+		}
+		a.out.Block("", view.Normal, config.FormatApproval(lesson.Approval))
+		return nil
+	})
+}

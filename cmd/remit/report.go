@@ -1,0 +1,73 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/store"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	var since time.Duration
+	cmd := &cobra.Command{
+		Use:     "report",
+		Short:   "Sum up what needs a person, what failed, what was missed and what went well",
+		Example: "  remit report --since 3d",
+		Args:    cobra.NoArgs,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
+			now := s.Store().Now()
+			r, err := s.Report(ctx, now.Add(-since))
+			if err != nil {
+				return err
+			}
+			if a.json {
+				view.JSON(a.out, r)
+				return nil
+			}
+			a.out.Line(view.S("Since %s", view.When(r.Since)).In(view.Faint))
+			a.reportNeeds(r, now)
+			a.reportTallies("Failed", view.Bad, r.Failed, func(t store.Tally) string {
+				job, _ := s.Store().Job(ctx, t.Latest) // it may just have been pruned
+				return job.Detail
+			})
+			a.reportTallies("Missed or skipped", view.Warn, r.Missed, nil)
+			a.reportTallies("Cancelled", view.Warn, r.Cancelled, nil)
+			a.reportTallies("Under way", view.Strong, r.Live, nil)
+			a.reportTallies("Went well", view.Good, r.Succeeded, nil)
+			return nil
+		}),
+	}
+	durationFlag(cmd, &since, "since", "24h", "how far to look back")
+	return cmd
+}
+
+func (a *app) reportNeeds(r scheduler.Report, now time.Time) {
+	if len(r.Asks)+len(r.Stopped) == 0 {
+		a.out.Linef("Nothing needs a person.")
+		return
+	}
+	a.out.Line(view.S("Needs a person").In(view.Warn))
+	for _, ask := range r.Asks {
+		a.out.Linef("  %s: ask %s, until %s: %s", ask.Routine, ask.ID, view.When(ask.ExpiresAt), view.Title(ask.Tool, ask.Summary))
+	}
+	for _, routine := range r.Stopped {
+		a.out.Linef("  %s: %s", routine.Name, cmp.Or(routine.Problem, nextOf(routine, now).Text))
+	}
+}
+
+func (a *app) reportTallies(title string, tone view.Tone, tallies []store.Tally, detail func(store.Tally) string) {
+	if len(tallies) > 0 {
+		a.out.Line(view.S("%s", title).In(tone))
+	}
+	for _, t := range tallies {
+		a.out.Line(view.S("  %s: %d %s", t.Routine, t.Count, view.State(t.State, t.Reason).Text), view.S(", latest %s", t.Latest).In(view.Faint))
+		if detail != nil {
+			a.out.Block("    ", view.Faint, detail(t))
+		}
+	}
+}

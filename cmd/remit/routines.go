@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/store"
+)
+
+func (a *app) routinesCommand() *cobra.Command {
+	var history bool
+	cmd := &cobra.Command{
+		Use:               "routines [NAME]",
+		Short:             "List routines with their next time, last result and overrides",
+		Example:           "  remit routines\n  remit routines nightly --history",
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeRoutines,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
+			if history {
+				return a.listChanges(ctx, s.Store(), args)
+			}
+			routines, err := s.Store().Routines(ctx, args...)
+			if err == nil && len(routines) < len(args) {
+				err = store.NoRoutine(args[0])
+			}
+			if err != nil {
+				return err
+			}
+			now := s.Store().Now()
+			heading := []string{"NAME", "SCHEDULE", "NEXT", "LAST RESULT", "FAILURES", "OVERRIDES"}
+			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading, func(r store.Routine) []view.Span {
+				last := view.State(cmp.Or(r.LastState, "-"), "")
+				if r.LastState != "" {
+					last.Text += " " + view.When(r.LastAt)
+				}
+				return []view.Span{
+					view.S("%s", r.Name), view.S("%s", scheduleOf(r.Routine)), nextOf(r, now), last, view.S("%d", r.Failures),
+					view.S("%s", view.Overrides(r.Overrides, now)).In(view.Warn),
+				}
+			})
+			for _, r := range routines {
+				if r.Problem != "" && !a.json {
+					a.out.Line(view.S("%s runs its last good version, because its file is invalid:", r.Name).In(view.Bad))
+					a.out.Block("  ", view.Normal, r.Problem)
+				}
+			}
+			return err
+		}),
+	}
+	cmd.Flags().BoolVar(&history, "history", false, "list who changed the routine, and when")
+	return cmd
+}
+
+func (a *app) listChanges(ctx context.Context, st *store.Store, args []string) error {
+	if len(args) == 0 {
+		return usagef("--history needs a routine's name")
+	}
+	changes, err := st.Changes(ctx, args[0])
+	if err != nil {
+		return err
+	}
+	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"}, func(c store.Change) []view.Span {
+		return []view.Span{view.S("%s", view.When(c.At)), view.S("%s", c.Author), view.S("%s", c.What)}
+	})
+}
+
+func scheduleOf(r jobctx.Routine) string {
+	switch {
+	case r.Schedule != "":
+		return strings.TrimSpace(r.Schedule + " " + r.Timezone)
+	case !r.At.IsZero():
+		return "once"
+	}
+	return "-"
+}
+
+func nextOf(r store.Routine, now time.Time) view.Span {
+	switch {
+	case r.Paused == store.PausedFailing:
+		return view.S("paused after %s", view.Count(r.Failures, "failure")).In(view.Bad)
+	case r.Paused != "":
+		return view.S("%s", r.Paused).In(view.Warn)
+	case scheduler.Overdue(r, now):
+		return view.S("overdue since %s: is `remit serve` running?", view.When(r.NextAt)).In(view.Bad)
+	}
+	return view.S("%s", view.When(r.NextSlot))
+}
+
+// routineCommand returns a command whose one argument is a routine's name.
+func (a *app) routineCommand(verb, short string, do func(ctx context.Context, s *scheduler.Scheduler, name string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " ROUTINE", Short: short, Example: "  remit " + verb + " nightly",
+		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeRoutines,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error { return do(ctx, s, args[0]) }),
+	}
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	return a.routineCommand("pause", "Stop a routine's schedule", func(ctx context.Context, s *scheduler.Scheduler, name string) error {
+		if err := s.Pause(ctx, name, author()); err != nil {
+			return err
+		}
+		return a.tellRoutines(ctx, s, "paused", name)
+	})
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	return a.routineCommand("resume", "Start a routine's schedule again, without catching up", func(ctx context.Context, s *scheduler.Scheduler, name string) error {
+		if err := s.Resume(ctx, name, author()); err != nil {
+			return err
+		}
+		return a.tellRoutines(ctx, s, "resumed", name)
+	})
+}
+
+// A removal is the JSON for something that a command took away.
+type removal struct {
+	Name string `json:"name"`
+	// Stopped counts the live jobs that were stopped with it.
+	Stopped int `json:"stopped,omitzero"`
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	return a.routineCommand("delete", "Remove a routine; its jobs stay on record", func(ctx context.Context, s *scheduler.Scheduler, name string) error {
+		stored, err := s.Store().Routines(ctx, name)
+		if err == nil {
+			err = s.Delete(ctx, name, author())
+		}
+		if err != nil {
+			return err
+		}
+		result(a, removal{Name: name}, "deleted %s", name)
+		if len(stored) > 0 && stored[0].Folder != "" && stored[0].Paused != store.Removed {
+			a.warn(stored[0].File, []string{"remove this file too, or `serve` will load it again"})
+		}
+		return nil
+	})
+}
+
+func (a *app) revokeCommand() *cobra.Command {
+	short := "Pause a routine, drop its grants, stop its jobs and bar their retry"
+	return a.routineCommand("revoke", short, func(ctx context.Context, s *scheduler.Scheduler, name string) error {
+		stopped, err := s.Revoke(ctx, name, author())
+		if err == nil {
+			result(a, removal{name, stopped}, "revoked %s and stopped %s", name, view.Count(stopped, "live job"))
+		}
+		return err
+	})
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"encoding/json"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/config"
+)
+
+func (a *app) schemaCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:       "schema [routine|policy]",
+		Short:     "Print a JSON Schema of routine or policy files, for editors",
+		Example:   "  remit schema > routine.schema.json",
+		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
+		ValidArgs: []string{string(config.RoutineKind), string(config.PolicyKind)},
+		RunE: func(_ *cobra.Command, args []string) error {
+			known, err := a.knownTools()
+			if err != nil {
+				return err
+			}
+			schema, err := config.Schema(config.Kind(append(args, string(config.RoutineKind))[0]), known)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				view.JSON(a.out, json.RawMessage(schema))
+			} else {
+				a.out.Block("", view.Normal, string(schema))
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/store"
+)
+
+func (a *app) secretCommand() *cobra.Command {
+	const example = "  remit secret set DEPLOY_TOKEN < token.txt"
+	set := &cobra.Command{
+		Use: "set NAME", Short: "Store a secret, encrypted; its value comes from standard input", Example: example,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 || strings.Contains(args[0], "=") {
+				return errors.New("give only the name; the value goes on standard input, where no shell history or process list keeps it")
+			}
+			return nil
+		},
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
+			value, err := a.readSecret(args[0])
+			if err == nil {
+				err = s.Store().SetSecret(ctx, args[0], value)
+			}
+			if err == nil {
+				result(a, store.Secret{Name: args[0], UpdatedAt: s.Store().Now()}, "stored the secret %s", args[0])
+			}
+			return err
+		}),
+	}
+	ls := &cobra.Command{
+		Use: "list", Short: "List the stored secrets' names", Example: "  remit secret list", Args: cobra.NoArgs,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
+			secrets, err := s.Store().Secrets(ctx)
+			if err != nil {
+				return err
+			}
+			return list(a, secrets, "no secrets", []string{"NAME", "UPDATED"}, func(secret store.Secret) []view.Span {
+				return []view.Span{view.S("%s", secret.Name), view.S("%s", view.When(secret.UpdatedAt))}
+			})
+		}),
+	}
+	remove := &cobra.Command{
+		Use: "delete NAME", Short: "Remove a stored secret", Example: "  remit secret delete DEPLOY_TOKEN", Args: cobra.ExactArgs(1),
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return complete(a, cmd, args, typed, (*store.Store).Secrets, func(s store.Secret) (string, string) { return s.Name, "" })
+		},
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
+			if err := s.Store().DeleteSecret(ctx, args[0]); err != nil {
+				return err
+			}
+			result(a, removal{Name: args[0]}, "deleted the secret %s", args[0])
+			return nil
+		}),
+	}
+	return parent("secret", "Keep secrets for steps that name them", example, set, ls, remove)
+}
+
+// readSecret takes a value without echo at a terminal, and otherwise all of the input but a final line break.
+func (a *app) readSecret(name string) (string, error) {
+	if view.Terminal(os.Stdin) {
+		a.err.Prompt(view.S("value for %s: ", name))
+		defer a.err.Line()
+		value, err := term.ReadPassword(int(os.Stdin.Fd()))
+		return string(value), err
+	}
+	value, err := readLimited("-", 64<<10, "64 KiB")
+	return strings.TrimSuffix(strings.TrimSuffix(string(value), "\n"), "\r"), err
+}

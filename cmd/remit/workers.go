@@ -1,0 +1,40 @@
+package main
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/store"
+)
+
+func (a *app) workersCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "workers",
+		Short:   "List workers with their queues, slots, sandbox, policy and last heartbeat",
+		Example: "  remit workers",
+		Args:    cobra.NoArgs,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
+			workers, err := s.Store().Workers(ctx)
+			if err != nil {
+				return err
+			}
+			heading := []string{"NAME", "QUEUES", "SLOTS", "SANDBOX", "POLICY", "HEARTBEAT"}
+			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading, func(w store.Worker) []view.Span {
+				queues, beat := view.List(w.Queues), view.S("%s", view.When(w.Heartbeat))
+				if w.Foreground {
+					queues = "(its own job)"
+				}
+				if !w.Alive {
+					beat = view.S("silent since %s", beat.Text).In(view.Bad)
+				}
+				return []view.Span{
+					view.S("%s", w.Name), view.S("%s", queues), view.S("%d/%d", w.Running, w.Slots), view.S("%s", cmp.Or(w.Sandbox, "-")), view.S("%s", w.Policy), beat,
+				}
+			})
+		}),
+	}
+}

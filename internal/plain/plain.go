@@ -1,0 +1,42 @@
+// Package plain makes text safe to show: whatever could move a cursor, reorder
+// letters or hide itself is written as a visible escape.
+package plain
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Text escapes control and invisible characters, but keeps line feeds and tabs.
+func Text(text string) string { return escape(text, "\n\t") }
+
+// Line escapes control and invisible characters, line feeds and tabs included.
+func Line(text string) string { return escape(text, "") }
+
+// blanks look like nothing, or like a space, although Unicode counts them as letters or marks.
+var blanks = []*unicode.RangeTable{unicode.Other_Default_Ignorable_Code_Point, {R16: []unicode.Range16{{Lo: 0x2800, Hi: 0x2800, Stride: 1}}}}
+
+func escape(text, keep string) string {
+	var out strings.Builder
+	for i, c := range text {
+		switch {
+		case c == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)):
+			fmt.Fprintf(&out, `\x%02x`, text[i])
+		case strings.ContainsRune(keep, c) || unicode.IsPrint(c) && (c < utf8.RuneSelf || !unicode.In(c, blanks...)):
+			out.WriteRune(c)
+		case c == '\n':
+			out.WriteString(`\n`)
+		case c == '\r':
+			out.WriteString(`\r`)
+		case c == '\t':
+			out.WriteString(`\t`)
+		case c < utf8.RuneSelf:
+			fmt.Fprintf(&out, `\x%02x`, c)
+		default:
+			fmt.Fprintf(&out, `\u{%04x}`, c)
+		}
+	}
+	return out.String()
+}
