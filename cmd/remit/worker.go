@@ -126,6 +126,7 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	for _, run := range services {
 		group.Go(func() error { return run(ctx) })
 	}
+	a.log.Info("started", "data", s.Store().Site().Data)
 	done := make(chan error, 1)
 	go func() { done <- group.Wait() }()
 	for {

@@ -1,0 +1,55 @@
+package testkit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// StartRedis starts a Redis that keeps nothing on disk, with more arguments.
+func StartRedis(args ...string) (*Server, error) {
+	program, err := exec.LookPath("redis-server")
+	if err != nil {
+		return nil, fmt.Errorf("redis-server %w", ErrNotInstalled)
+	}
+	addr, err := FreeAddr()
+	if err != nil {
+		return nil, err
+	}
+	_, port, _ := strings.Cut(addr, ":")
+	s := &Server{URL: "redis://" + addr, Addr: addr, quit: syscall.SIGKILL}
+	s.command = func() *exec.Cmd {
+		return exec.Command(program, append([]string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", os.TempDir()}, args...)...)
+	}
+	s.ready = func() error {
+		conn, err := net.Dial("tcp", addr)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}
+	return s, s.Start()
+}
+
+// Redis starts a Redis for the length of a test.
+func Redis(t testing.TB, args ...string) *Server {
+	t.Helper()
+	s, err := StartRedis(args...)
+	check(t, err)
+	t.Cleanup(s.Stop)
+	return s
+}
+
+// Wipe empties a Redis that needs no password.
+func (s *Server) Wipe() error {
+	client := redis.NewClient(&redis.Options{Addr: s.Addr})
+	return errors.Join(client.FlushAll(context.Background()).Err(), client.Close())
+}
