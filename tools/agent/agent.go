@@ -1,0 +1,72 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
+)
+
+type params struct {
+	Prompt string `json:"prompt" jsonschema:"What the model is to do."`
+	Model  string `json:"model,omitempty" jsonschema:"PROVIDER/NAME, in place of the routine's model."`
+	Until  string `json:"until,omitempty" jsonschema:"Shell text that must succeed for the work to count as done."`
+}
+
+// Tool returns the agent tool.
+func Tool(models Models) (tools.Tool, error) {
+	return tools.New(tools.Definition[params]{
+		Name: "agent", Description: "Has a model carry out a task with the tools that the job allows.", Main: "prompt",
+		Requirement: jobctx.UnlessAutoApproved, Timeout: tools.JobTimeout, Recovery: tools.Resumes,
+		SubTools: &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "agent", Reason: "an agent may not start another agent"}}},
+		Check:    func(work jobctx.Work, p params) error { return models.Check(work, p.Model) },
+		Run: func(ctx context.Context, call *tools.Call, p params) (string, error) {
+			task := Task{Model: p.Model, Prompt: p.Prompt}
+			if strings.TrimSpace(p.Until) != "" {
+				task.Instructions = "The work is done only when this command succeeds. Remit runs it each time you finish:\n" + p.Until
+				task.Verify = func(ctx context.Context) (string, error) {
+					_, complaint, err := RunCheck(ctx, call, p.Until)
+					return complaint, err
+				}
+			}
+			outcome, err := Run(ctx, call, models, task)
+			return outcome.Text, err
+		},
+	})
+}
+
+// RunCheck runs shell text through a call's gate. It returns the output and, if the
+// text failed, a complaint for Task.Verify. A denial is an error, since no model can mend it.
+func RunCheck(ctx context.Context, call *tools.Call, command string) (output, complaint string, err error) {
+	shell, _ := json.Marshal(map[string]string{"command": command}) // a string always encodes
+	result, err := call.Gate().Call(ctx, tools.Request{Tool: "shell", Params: shell})
+	switch {
+	case err != nil:
+		return "", "", err
+	case result.Refused():
+		return "", "", &tools.Failure{Reason: result.Reason, Err: fmt.Errorf("the check `%s` may not run: %s", command, result.Error)}
+	case result.Reason != "":
+		complaint = strings.TrimSpace(fmt.Sprintf("`%s` failed: %s\n%s", command, result.Error, result.Output))
+	}
+	return result.Output, complaint, nil
+}
+
+// Remember returns a value from a call's journal or, the first time, finds and records it.
+// A tool must pass through it whatever it reads that steers its calls. Find must not use the gate.
+func Remember[T any](ctx context.Context, call *tools.Call, kind string, find func(*tools.Memo) (T, error)) (value T, _ tools.Memo, err error) {
+	memo, err := call.Once(ctx, kind, func() (memo tools.Memo, err error) {
+		found, err := find(&memo)
+		if err == nil {
+			memo.Data, err = json.Marshal(found)
+		}
+		return memo, err
+	})
+	if err == nil {
+		// A first run reads back what it wrote, so that it sees the very bytes that a replay will.
+		err = json.Unmarshal(memo.Data, &value)
+	}
+	return value, memo, err
+}

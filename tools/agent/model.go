@@ -1,0 +1,162 @@
+// Package agent lets a model work through the gate. It has the agent tool, the
+// loop that other tools can build on, and the Model interface. The vendors'
+// clients are in its subpackages, which are slow to compile.
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/tools"
+)
+
+// A Model writes the next reply of a transcript. It keeps no state, and is safe for concurrent use.
+type Model interface {
+	// Reply makes one request. An error that is worth another try is a *Transient.
+	Reply(context.Context, Transcript) (Reply, error)
+}
+
+// Models returns the worker's model of a name such as "anthropic/NAME", or says
+// what the worker lacks. It makes no request.
+type Models func(name string) (Model, error)
+
+// Check reports what keeps a step from using the model that it names or, failing that, its routine's.
+func (m Models) Check(work jobctx.Work, name string) error {
+	name = cmp.Or(name, work.Model)
+	if filled, err := jobctx.Expand(name, func(jobctx.Ref) (string, error) { return "", nil }); err == nil && filled != name {
+		return nil // it is known only when the step runs
+	}
+	_, err := m.open(name)
+	return err
+}
+
+func (m Models) open(name string) (Model, error) {
+	if name == "" {
+		return nil, modelError(errors.New("no model is named: set `model: PROVIDER/NAME` on the routine or the step"))
+	}
+	model, err := m(name)
+	if err != nil {
+		return nil, modelError(err)
+	}
+	return model, nil
+}
+
+func modelError(err error) error { return &tools.Failure{Reason: jobctx.ReasonModelError, Err: err} }
+
+// An Endpoint says where a provider is. An empty URL means the vendor's own.
+type Endpoint struct{ URL, Key string }
+
+// A Transcript is all that a model is sent. From one request to the next, only Turns and Room change.
+type Transcript struct {
+	// ID is the same for each request of one conversation, for a provider's cache.
+	ID     string     `json:"id"`
+	System string     `json:"system"`
+	Prompt string     `json:"prompt"`
+	Tools  []Function `json:"tools"`
+	// Turns only grows.
+	Turns []Turn `json:"-"`
+	// Room is how many tokens are left in the job's budget.
+	Room int `json:"-"`
+}
+
+// A Function is a tool as a model is offered it.
+type Function struct {
+	// Name is one that every provider accepts, and Tool is the gate's name for it.
+	Name        string          `json:"name"`
+	Tool        jobctx.ToolName `json:"tool"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"schema"`
+}
+
+// A Turn is a reply and what answered it: a result for each of its calls or, if it made none, a message.
+type Turn struct {
+	Reply   Reply
+	Results []Result
+	Message string
+}
+
+// A Result answers one call of a model's.
+type Result struct {
+	ID string
+	// Text is never empty.
+	Text   string
+	Failed bool
+}
+
+// A Stop says why a reply ended early. The zero value means that it is whole.
+type Stop string
+
+// The ways to end early.
+const (
+	Truncated  Stop = "truncated"  // at the limit on output
+	Declined   Stop = "declined"   // by the model or a content filter
+	Overflowed Stop = "overflowed" // at the end of the context window
+)
+
+// A Reply is one answer of a model's.
+type Reply struct {
+	Text  string `json:"text,omitzero"`
+	Calls []Call `json:"calls,omitzero"`
+	Stop  Stop   `json:"stop,omitzero"`
+	// Native is the reply in the provider's own form, thinking included, as it is
+	// to be sent back. It holds exactly the calls in Calls, and no broken JSON.
+	Native []json.RawMessage `json:"native,omitzero"`
+	// Usage counts tokens that were read from a cache in Cached alone.
+	Usage store.Usage `json:"-"`
+}
+
+// A Call is a model's wish to run a tool.
+type Call struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Params is a JSON object. It is empty if the call is Broken: cut short, or not JSON.
+	Params json.RawMessage `json:"params"`
+	Broken bool            `json:"broken,omitzero"`
+}
+
+// A Transient is a failed request that may work if it is made again.
+type Transient struct {
+	Err error
+	// After is how long the provider asked to wait. Zero means that it did not say.
+	After time.Duration
+}
+
+func (t *Transient) Error() string { return t.Err.Error() }
+
+// Unwrap returns the cause.
+func (t *Transient) Unwrap() error { return t.Err }
+
+const (
+	maxTries  = 6
+	firstWait = 500 * time.Millisecond
+	maxWait   = time.Minute
+)
+
+// persist asks for a reply until it has one or a lasting error. It tells of each wait.
+func persist(ctx context.Context, model Model, t Transcript, waiting func(error, time.Duration)) (Reply, error) {
+	for try := 1; ; try++ {
+		reply, err := model.Reply(ctx, t)
+		transient, ok := errors.AsType[*Transient](err)
+		if !ok || ctx.Err() != nil {
+			return reply, err
+		}
+		if try == maxTries {
+			return Reply{}, fmt.Errorf("%d tries failed, the last with: %w", try, err)
+		}
+		backoff := firstWait << (try - 1)
+		wait := min(cmp.Or(transient.After, backoff+rand.N(backoff/4)), maxWait)
+		waiting(err, wait)
+		select {
+		case <-ctx.Done():
+			return Reply{}, ctx.Err()
+		case <-time.After(wait):
+		}
+	}
+}

@@ -1,0 +1,203 @@
+package mcp
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/tools/internal/sandbox"
+	"github.com/remit-run/remit/tools/internal/toolchain"
+)
+
+const (
+	// exitGrace is how long a program has to end by itself once its input has.
+	exitGrace = time.Second
+	// lastWords is how much of a program's standard error is kept.
+	lastWords = 1 << 10
+)
+
+// A peer is the far end of a connection.
+type peer struct {
+	transport sdk.Transport
+	// stop ends its processes, if it has any, and waits for that. It may be called again.
+	stop func()
+	// explain adds to an error what is known of its cause.
+	explain func(error) error
+}
+
+func (l *link) reach() (peer, error) {
+	if len(l.Command) > 0 {
+		return l.launch()
+	}
+	address, err := url.Parse(l.URL)
+	if err != nil {
+		return peer{}, fmt.Errorf("read its url: %w", err)
+	}
+	client := &http.Client{Transport: origin{address, l.Headers}}
+	return peer{&sdk.StreamableClientTransport{Endpoint: l.URL, HTTPClient: client}, func() {}, func(err error) error { return err }}, nil
+}
+
+// An origin sends requests to one server, with its headers, and to no other.
+type origin struct {
+	address *url.URL
+	headers map[string]string
+}
+
+func (o origin) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL.Scheme != o.address.Scheme || req.URL.Host != o.address.Host {
+		return nil, fmt.Errorf("it redirects to %s://%s; if that is right, put it in the worker's policy", req.URL.Scheme, req.URL.Host)
+	}
+	req = req.Clone(req.Context())
+	for name, value := range o.headers {
+		req.Header.Set(name, value)
+	}
+	return http.DefaultTransport.RoundTrip(req)
+}
+
+// Secrets returns the values of the server's headers and variables that are named like credentials.
+func (s Server) Secrets() (values []string) {
+	for _, vars := range []map[string]string{s.Env, s.Headers} {
+		for name, value := range vars {
+			if words := strings.Fields(value); mask.Credential(name) && len(words) > 0 {
+				values = append(values, value, words[len(words)-1]) // the last word of "Bearer X" can turn up alone
+			}
+		}
+	}
+	return values
+}
+
+var cleanEnv = sync.OnceValue(func() []string { return toolchain.Discover(nil).HostEnv() })
+
+// launch starts the program under the shell's supervisor, which ends its whole tree even if the worker is killed.
+func (l *link) launch() (peer, error) {
+	env := slices.DeleteFunc(slices.Clone(cleanEnv()), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		_, replaced := l.Env[name]
+		return replaced
+	})
+	for name, value := range l.Env {
+		env = append(env, name+"="+value)
+	}
+	// The supervisor joins standard error to the output, where it would break the protocol, so it goes to a named pipe.
+	stderr, err := newTail()
+	if err != nil {
+		return peer{}, fmt.Errorf("make a pipe for its errors: %w", err)
+	}
+	stdin, requests := io.Pipe()
+	answers, stdout := io.Pipe()
+	running, kill := context.WithCancel(context.Background())
+	exited := make(chan struct{})
+	var exit error
+	go func() {
+		code, err := sandbox.Run(running, sandbox.Command{
+			Args: append([]string{"/bin/sh", "-c", `exec 2>"$1"; shift; exec "$@"`, "sh", stderr.pipe.Name()}, l.Command...),
+			Dir:  l.Dir, Env: env, Stdin: stdin, Output: &greeted{stdout, stderr.unlink}, Host: true,
+		})
+		if exit = err; err == nil {
+			exit = fmt.Errorf("it exited with status %d", code)
+		}
+		if said := (*mask.Masker)(nil).With(l.Secrets()...).Text(stderr.close()); said != "" {
+			exit = fmt.Errorf("%w, saying: %s", exit, said)
+		}
+		close(exited)
+		_, _ = stdin.CloseWithError(exit), stdout.CloseWithError(exit) // they always return nil
+	}()
+	stop := func() {
+		_, _ = requests.Close(), answers.Close() // they always return nil
+		defer time.AfterFunc(exitGrace, kill).Stop()
+		<-exited
+		kill()
+	}
+	explain := func(err error) error {
+		select {
+		case <-exited:
+			return exit
+		default:
+			return err
+		}
+	}
+	return peer{&sdk.IOTransport{Reader: answers, Writer: requests}, stop, explain}, nil
+}
+
+// A greeted writer calls first before its first write.
+type greeted struct {
+	io.Writer
+	first func()
+}
+
+func (g *greeted) Write(p []byte) (int, error) {
+	if g.first != nil {
+		g.first()
+		g.first = nil
+	}
+	return g.Writer.Write(p)
+}
+
+// A tail keeps the end of what is written to a named pipe.
+type tail struct {
+	pipe, held *os.File
+	text       chan string
+}
+
+func newTail() (*tail, error) {
+	dir, err := os.MkdirTemp("", "remit-mcp-")
+	if err != nil {
+		return nil, err
+	}
+	t, path := &tail{text: make(chan string, 1)}, filepath.Join(dir, "stderr")
+	if err = syscall.Mkfifo(path, 0o600); err == nil {
+		t.pipe, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	}
+	if err == nil {
+		// While a writer is held, reading waits for the program instead of ending.
+		t.held, err = os.OpenFile(path, os.O_WRONLY, 0)
+	}
+	if err == nil && t.pipe.SetDeadline(time.Time{}) != nil {
+		err = syscall.SetNonblock(int(t.pipe.Fd()), false) // macOS cannot poll a named pipe
+	}
+	if err != nil {
+		_, _, _ = t.pipe.Close(), t.held.Close(), os.RemoveAll(dir) // err is the one to report
+		return nil, err
+	}
+	go func() {
+		var kept []byte
+		for piece := make([]byte, 4<<10); ; {
+			n, err := t.pipe.Read(piece)
+			kept = append(kept, piece[:n]...)
+			kept = kept[max(0, len(kept)-lastWords):]
+			if err != nil {
+				t.text <- strings.TrimSpace(strings.ToValidUTF8(string(kept), ""))
+				return
+			}
+		}
+	}()
+	return t, nil
+}
+
+// unlink removes the pipe's name, which the program needs only to start.
+func (t *tail) unlink() { _ = os.RemoveAll(filepath.Dir(t.pipe.Name())) } // at worst an empty pipe stays behind
+
+// close returns what was kept. The program must have ended.
+func (t *tail) close() string {
+	t.unlink()
+	_ = t.held.Close() // nothing was written through it
+	defer func() { _ = t.pipe.Close() }()
+	select {
+	case text := <-t.text:
+		return text
+	case <-time.After(exitGrace):
+		return ""
+	}
+}
