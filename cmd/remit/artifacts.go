@@ -1,7 +1,112 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/builder"
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/store"
+)
+
+// maxListedFiles is how many of an artifact's files are shown to people. The report has them all.
+const maxListedFiles = 40
+
+// A delivery says where an artifact goes.
+type delivery struct {
+	out   string
+	force bool
+}
+
+func (d *delivery) flags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&d.out, "out", "", "write the files and their report to this `DIR`")
+	cmd.Flags().BoolVar(&d.force, "force", false, "replace files in that folder that differ")
+}
 
 func (a *app) artifactsCommand() *cobra.Command {
-	return &cobra.Command{Use: "artifacts JOB", Hidden: true}
+	var d delivery
+	cmd := &cobra.Command{
+		Use:   "artifacts JOB",
+		Short: "Fetch the files that a build left, with its report",
+		Long: "Show a build's report of files, checks and tokens and, with --out, fetch its files from the database.\n" +
+			"An artifact holds up to 5,000 files and 32 MiB. If it would replace a file, nothing is written without --force.",
+		Example:           "  remit artifacts 7k2m --out wordcount",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeJobs,
+		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
+			shown := a.out
+			if a.json {
+				shown = a.err
+			}
+			report, err := a.deliver(ctx, s.Store(), jobctx.JobID(args[0]), d, shown)
+			if err == nil && a.json {
+				view.JSON(a.out, report)
+			}
+			return err
+		}),
+	}
+	d.flags(cmd)
+	return cmd
+}
+
+// deliver shows a job's report, and writes its artifact if there is a folder for it.
+func (a *app) deliver(ctx context.Context, st *store.Store, id jobctx.JobID, d delivery, shown *view.Printer) (builder.Report, error) {
+	archive, err := st.Artifact(ctx, id)
+	if err != nil {
+		return builder.Report{}, err
+	}
+	artifact, err := builder.Open(archive)
+	if err != nil {
+		return builder.Report{}, err
+	}
+	if !a.json {
+		showReport(shown, artifact.Report)
+	}
+	if d.out == "" {
+		a.err.Linef("`remit artifacts %s --out DIR` fetches the files", id)
+		return artifact.Report, nil
+	}
+	switch err = artifact.Extract(d.out, d.force); {
+	case errors.Is(err, builder.ErrExists):
+		err = fmt.Errorf("nothing was written to %s, because %w\nrun `remit artifacts %s --out DIR` with another folder, or with --force", d.out, err, id)
+	case err != nil:
+		err = fmt.Errorf("fetch the artifact: %w\nrun `remit artifacts %s --out DIR` with another folder", err, id)
+	default:
+		shown.Linef("%s and %s are in %s", view.Count(len(artifact.Report.Files), "file"), builder.ReportFile, d.out)
+	}
+	return artifact.Report, err
+}
+
+func showReport(p *view.Printer, r builder.Report) {
+	if r.Verified {
+		p.Field("result", view.S("verified").In(view.Good))
+	} else {
+		p.Field("result", view.S("not verified (%s)", r.Reason).In(view.Bad))
+	}
+	for _, c := range r.Checks {
+		switch {
+		case c.Passed:
+			p.Field("check", view.S("%s: ", c.Command), view.S("passed").In(view.Good))
+		case c.Command == "":
+			p.Field("check", view.S("%s", c.Problem).In(view.Bad))
+		default:
+			p.Field("check", view.S("%s: ", c.Command), view.S("%s", c.Problem).In(view.Bad))
+		}
+	}
+	for _, f := range r.Files[:min(len(r.Files), maxListedFiles)] {
+		p.Field("file", view.S("%s", f.Path), view.S(" (%s)", view.Count(int(f.Size), "byte")).In(view.Faint))
+	}
+	if more := len(r.Files) - maxListedFiles; more > 0 {
+		p.Field("file", view.S("and %d more", more).In(view.Faint))
+	}
+	for _, o := range r.LeftOut {
+		p.Field("left out", view.S("%s", o.Path).In(view.Warn), view.S(": %s", o.Why))
+	}
+	u := r.Usage
+	p.Field("tokens", view.S("%d in, %d out and %d cached, in %s of %s", u.Input, u.Output, u.Cached, view.Count(u.Turns, "turn"), r.Model))
 }

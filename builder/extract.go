@@ -1,0 +1,171 @@
+package builder
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// An Artifact is the files that a build left, with its report.
+type Artifact struct {
+	Report  Report
+	entries []entry
+}
+
+// ErrExists reports that an artifact would replace files.
+var ErrExists = errors.New("it would replace files")
+
+// extractable reports whether a name stays within a folder and out of any repository there.
+func extractable(name string) bool {
+	return fs.ValidPath(name) && name != "." && !slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
+}
+
+// Open reads an artifact as the store has it. It refuses one that could write outside a folder.
+func Open(archive []byte) (*Artifact, error) {
+	a, err := open(archive)
+	if err != nil {
+		return nil, fmt.Errorf("read the artifact: %w", err)
+	}
+	return a, nil
+}
+
+func open(archive []byte) (*Artifact, error) {
+	zipped, err := gzip.NewReader(bytes.NewReader(archive))
+	if err != nil {
+		return nil, err
+	}
+	a, names := &Artifact{}, map[string]bool{}
+	for r := tar.NewReader(io.LimitReader(zipped, 2*maxBytes)); ; {
+		header, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err != nil {
+			return nil, err
+		}
+		e := entry{name: header.Name, executable: header.Mode&0o100 != 0, link: header.Linkname}
+		isFile := header.Typeflag == tar.TypeReg && e.link == "" && header.Size <= maxBytes
+		isLink := header.Typeflag == tar.TypeSymlink && e.link == path.Clean(e.link) && !path.IsAbs(e.link) && filepath.IsLocal(path.Join(path.Dir(e.name), e.link))
+		if !extractable(e.name) || names[e.name] || !isFile && !isLink {
+			return nil, fmt.Errorf("%q is not a file or a link within it", e.name)
+		}
+		if e.data, err = io.ReadAll(r); err == nil && e.name == ReportFile {
+			err = json.Unmarshal(e.data, &a.Report)
+		}
+		if err != nil {
+			return nil, err
+		}
+		a.entries, names[e.name] = append(a.entries, e), true
+	}
+	for _, e := range a.entries {
+		for dir := path.Dir(e.name); dir != "."; dir = path.Dir(dir) {
+			if names[dir] {
+				return nil, fmt.Errorf("%q lies below a file or a link", e.name)
+			}
+		}
+	}
+	if !names[ReportFile] {
+		return nil, errors.New("it has no report")
+	}
+	return a, nil
+}
+
+// Extract writes the artifact into a folder, which it makes if need be. If a file
+// there differs from the artifact's, it writes nothing and returns ErrExists,
+// unless replace is set. It never replaces a folder, or writes through a link.
+func (a *Artifact) Extract(dir string, replace bool) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = root.Close() }()
+	var pending []entry
+	var taken []string
+	for _, e := range a.entries {
+		exists, same, err := e.compare(root)
+		if err != nil {
+			return err
+		}
+		if exists && !same {
+			taken = append(taken, e.name)
+		}
+		if !same {
+			pending = append(pending, e)
+		}
+	}
+	if len(taken) > 0 && !replace {
+		if len(taken) > 5 {
+			taken = append(taken[:5], fmt.Sprintf("and %d more", len(taken)-5))
+		}
+		return fmt.Errorf("%w: %s", ErrExists, strings.Join(taken, ", "))
+	}
+	for _, e := range pending {
+		if err := e.write(root); err != nil {
+			return fmt.Errorf("write %s: %w", e.name, err)
+		}
+	}
+	return nil
+}
+
+// compare looks at what is in an entry's place.
+func (e entry) compare(root *os.Root) (exists, same bool, err error) {
+	for dir := path.Dir(e.name); dir != "."; dir = path.Dir(dir) {
+		if info, err := root.Lstat(dir); err == nil && !info.IsDir() {
+			return false, false, fmt.Errorf("%s is in the way of a folder", filepath.Join(root.Name(), dir))
+		}
+	}
+	info, err := root.Lstat(e.name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, false, nil
+	case err != nil:
+		return false, false, err
+	case info.IsDir():
+		return false, false, fmt.Errorf("the folder %s is in the way of a file", filepath.Join(root.Name(), e.name))
+	case e.link != "":
+		target, _ := root.Readlink(e.name) // what is no link differs
+		return true, target == e.link, nil
+	case !info.Mode().IsRegular() || info.Size() != int64(len(e.data)):
+		return true, false, nil
+	}
+	data, err := root.ReadFile(e.name)
+	return true, bytes.Equal(data, e.data), err
+}
+
+// write puts an entry in place whole or not at all.
+func (e entry) write(root *os.Root) error {
+	if err := root.MkdirAll(path.Dir(e.name), 0o777); err != nil {
+		return err
+	}
+	temp, mode := path.Join(path.Dir(e.name), ".remit-"+rand.Text()), fs.FileMode(0o666)
+	if e.executable {
+		mode = 0o777
+	}
+	var err error
+	if e.link != "" {
+		err = root.Symlink(e.link, temp)
+	} else {
+		err = root.WriteFile(temp, e.data, mode)
+	}
+	if err == nil {
+		err = root.Rename(temp, e.name)
+	}
+	if err != nil {
+		_ = root.Remove(temp) // it may never have been made
+	}
+	return err
+}

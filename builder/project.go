@@ -1,0 +1,100 @@
+package builder
+
+import (
+	"context"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"syscall"
+)
+
+// maxListed bounds the walk of a workspace.
+const maxListed = 100_000
+
+// A project is the files of a workspace, without its repository, dependencies and caches.
+type project struct {
+	root *os.Root
+	// files are regular files and links, in order. Cut is set if there were too many.
+	files []string
+	cut   bool
+	// skipped are the folders that were not entered.
+	skipped []string
+}
+
+var notSources = []string{".git", ".hg", ".svn", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".venv"}
+
+// survey lists a workspace. The caller closes the project's root.
+func survey(ctx context.Context, workspace string) (*project, error) {
+	root, err := os.OpenRoot(workspace)
+	if err != nil {
+		return nil, err
+	}
+	p := &project{root: root}
+	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case name == "." || ctx.Err() != nil:
+			if err == nil {
+				err = ctx.Err()
+			}
+			return err
+		case entry.IsDir() && (err != nil || p.generated(name)):
+			p.skipped = append(p.skipped, name)
+			return fs.SkipDir
+		case len(p.files) == maxListed:
+			p.cut = true
+			return fs.SkipAll
+		case entry.Name() != ".git" && (entry.Type().IsRegular() || entry.Type() == fs.ModeSymlink):
+			p.files = append(p.files, name)
+		}
+		return nil
+	})
+	if err != nil {
+		_ = root.Close() // it was only read
+		return nil, err
+	}
+	return p, nil
+}
+
+// generated reports whether a folder is a tool's, by its name or by the mark that Python and Cargo leave in theirs.
+func (p *project) generated(dir string) bool {
+	return slices.Contains(notSources, path.Base(dir)) || p.has(dir+"/pyvenv.cfg") || p.has(dir+"/CACHEDIR.TAG")
+}
+
+func (p *project) has(name string) bool {
+	_, err := p.root.Lstat(name)
+	return err == nil
+}
+
+// read returns up to limit bytes of a file. A named pipe in its place does not hold it up.
+func (p *project) read(name string, limit int64) ([]byte, error) {
+	f, err := p.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = f.Close() }()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, fs.ErrInvalid
+	}
+	return io.ReadAll(io.LimitReader(f, limit))
+}
+
+// text returns the start of a file, or nothing if it cannot be read.
+func (p *project) text(name string) string {
+	data, _ := p.read(name, 1<<20) // a file that cannot be read says nothing about the project
+	return string(data)
+}
+
+// named returns the files whose last name matches one of the patterns.
+func (p *project) named(patterns ...string) (names []string) {
+	for _, name := range p.files {
+		if slices.ContainsFunc(patterns, func(pattern string) bool {
+			matched, _ := path.Match(pattern, path.Base(name)) // the patterns are constants
+			return matched
+		}) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
