@@ -81,7 +81,7 @@ type Step struct {
 	If   Condition `json:"if,omitzero"`
 	Tool ToolName  `json:"tool"`
 	// With is a JSON object of parameters, whose strings are templates.
-	With    json.RawMessage `json:"with,omitzero"`
+	With    json.RawMessage `json:"with,omitempty"`
 	Env     Vars            `json:"env,omitzero"`
 	Secrets []string        `json:"secrets,omitzero"`
 	Limit   *Context        `json:"limit,omitzero"`

@@ -166,7 +166,7 @@ func (a *alarm) plan(r store.Routine, unreadable error, now time.Time) store.Fir
 		if err != nil {
 			d = skipped(&r, slot, 1, err.Error())
 		}
-		if d.Job.ScheduledAt = new(slot.UTC()); i > 0 && i < len(late) && d.Overlap != jobctx.OverlapAllow {
+		if d.Job.ScheduledAt = new(slot.UTC()); i > 0 && i <= len(late) && d.Overlap != jobctx.OverlapAllow {
 			d.Overlap = jobctx.OverlapQueue // else all but one of them would be skipped or replaced after all
 		}
 		f.Drafts = append(f.Drafts, d)
@@ -199,7 +199,9 @@ func (g *gap) records(r *store.Routine, cause error) (drafts []store.Draft) {
 	}
 	if g.count > maxMissed {
 		detail := fmt.Sprintf("%d slots from %s to %s were missed: %s", g.count, slotKey(g.first[0]), slotKey(g.last), why)
-		return []store.Draft{skipped(r, g.first[0], g.count, detail)}
+		d := skipped(r, g.first[0], g.count, detail)
+		d.Key += " and on" // if a wrong clock made the gap, its first slot can still run when its time really comes
+		return []store.Draft{d}
 	}
 	for _, slot := range g.first {
 		drafts = append(drafts, skipped(r, slot, 1, fmt.Sprintf("the slot of %s was missed: %s", slotKey(slot), why)))
