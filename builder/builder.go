@@ -105,7 +105,7 @@ func (b *build) run(ctx context.Context, models agent.Models) (_ string, err err
 		Model: b.Model, Instructions: b.instructions(), Prompt: b.Spec, Verify: b.verify, Observe: b.observe,
 	})
 	failure, ended := errors.AsType[*tools.Failure](err)
-	if err != nil && (!ended || ctx.Err() != nil) {
+	if err != nil && (!ended || ctx.Err() != nil || outcome.Usage.Turns == 0) {
 		return "", err
 	}
 	b.report.Model, b.report.Summary, b.report.Usage, b.report.Verified = outcome.Model, outcome.Text, outcome.Usage, err == nil

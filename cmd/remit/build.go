@@ -99,7 +99,7 @@ func (a *app) build(ctx context.Context, f foreground, o buildOrder) error {
 	if info, err := os.Stat(o.out); err == nil && !info.IsDir() {
 		return usagef("--out %s is not a folder", o.out)
 	}
-	shown := a.out
+	shown := a.out // with --json, standard output holds the job's events alone
 	if a.json {
 		shown = a.err
 	}
@@ -112,7 +112,9 @@ func (a *app) build(ctx context.Context, f foreground, o buildOrder) error {
 		a.err.Linef("when the job has ended, `remit artifacts %s --out %s` fetches the result", id, cmp.Or(o.out, "DIR"))
 		return outcome
 	}
-	// With --json, standard output holds the job's events alone.
+	if outcome != nil {
+		o.out = "" // files that failed their check would stand in the way of the next try
+	}
 	_, err = a.deliver(ctx, a.sched.Store(), id, o.delivery, shown)
 	if outcome == nil {
 		return err

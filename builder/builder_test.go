@@ -1,0 +1,82 @@
+package builder
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestRecipes(t *testing.T) {
+	const unit = "import unittest\n"
+	for want, files := range map[string]map[string]string{
+		"no Go, Rust":      {"README": ""},
+		"go test -v ./...": {"go.mod": "", "a.py": "", "b.py": ""},
+		"node --test":      {"package.json": `{"scripts":{"test":"echo no test specified"}}`},
+		"no test_*.py":     {"a.py": "", "node_modules/a.js": "", "node_modules/b.js": "", "env/pyvenv.cfg": "", "env/test_x.py": unit},
+		"no test*.sh":      {"a.sh": "echo", "test.sh": "#!/bin/sh\n# later\n"},
+		"bash tests/a.sh":  {"tests/a.sh": "true"},
+
+		".venv/bin/python -m pytest": {"test_a.py": "def test_a(): pass", ".venv/bin/python": ""},
+		"python3 -m unittest discover && python3 -m unittest discover -s tests": {"p/__init__.py": "", "p/test_a.py": unit, "tests/test_b.py": unit},
+	} {
+		dir := t.TempDir()
+		for name, text := range files {
+			_ = os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755)
+			if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if r, err := choose(t.Context(), dir, ""); err != nil || r.Test != want && !strings.Contains(r.Lacks, want) {
+			t.Errorf("%v: got %+v, %v; want %q", files, r, err, want)
+		}
+	}
+}
+
+func TestSkippedTestsAreNoTests(t *testing.T) {
+	for _, tt := range []struct{ language, none, some string }{
+		{"go", "--- SKIP: TestA (0.00s)\nPASS\nok  \tp\t0.1s", "--- PASS: TestA (0.00s)"},
+		{"rust", "test result: ok. 0 passed; 0 failed; 1 ignored", "test result: ok. 10 passed; 0 failed"},
+		{"node", "# tests 1\n# pass 0\n# skipped 1", "Tests:       3 passed, 3 total"},
+		{"python", "Ran 2 tests in 0.001s\n\nOK (skipped=2)", "Ran 2 tests in 0.001s\n\nOK (skipped=1)"},
+		{"python", "=== 2 skipped in 0.01s ===", "=== 1 passed, 2 skipped in 0.01s ==="},
+	} {
+		if ran := languageNamed(tt.language).ranTests; ran(tt.none) || !ran(tt.some) {
+			t.Errorf("%s: %q counts: %v; %q counts: %v", tt.language, tt.none, ran(tt.none), tt.some, ran(tt.some))
+		}
+	}
+}
+
+func packed(t *testing.T, entries ...entry) (*Artifact, error) {
+	t.Helper()
+	data, err := archive(append(entries, entry{name: ReportFile, data: []byte("{}")}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Open(data)
+}
+
+func TestOpenRefusesWhatLeavesTheFolder(t *testing.T) {
+	for _, entries := range [][]entry{
+		{{name: "../a"}}, {{name: "/a"}}, {{name: "p/.GIT/config"}}, {{name: "a"}, {name: "a"}},
+		{{name: "a", link: "/b"}}, {{name: "d/a", link: "../../b"}}, {{name: "a", link: "b/.."}}, {{name: "a", link: "b"}, {name: "a/c"}},
+	} {
+		if _, err := packed(t, entries...); err == nil {
+			t.Errorf("%+v is accepted", entries)
+		}
+	}
+}
+
+func TestExtractDoesNotWriteThroughALink(t *testing.T) {
+	for name, target := range map[string]string{"dir": ".", "file": "file"} {
+		out, mine := t.TempDir(), t.TempDir()
+		a, err := packed(t, entry{name: "dir/file", data: []byte("x")}, entry{name: "file", data: []byte("x")})
+		if err != nil || os.Symlink(filepath.Join(mine, target), filepath.Join(out, name)) != nil {
+			t.Fatal(err)
+		}
+		err = a.Extract(out, true)
+		if left, _ := os.ReadDir(mine); len(left) > 0 || (err != nil) != (name == "dir") {
+			t.Errorf("with %s a link: got %v, and %v behind it", name, err, left)
+		}
+	}
+}
