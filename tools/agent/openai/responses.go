@@ -3,6 +3,7 @@
 package openai
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -138,12 +139,10 @@ func readResponse(t agent.Transcript, response *responses.Response) (agent.Reply
 
 // failedResponse treats an error inside a response as the status that it would otherwise have come with.
 func failedResponse(e responses.ResponseError) error {
-	status := http.StatusBadRequest
-	if e.Code == responses.ResponseErrorCodeServerError {
-		status = http.StatusInternalServerError
-	} else if e.Code == responses.ResponseErrorCodeRateLimitExceeded {
-		status = http.StatusTooManyRequests
-	}
+	status := cmp.Or(map[responses.ResponseErrorCode]int{
+		responses.ResponseErrorCodeServerError:       http.StatusInternalServerError,
+		responses.ResponseErrorCodeRateLimitExceeded: http.StatusTooManyRequests,
+	}[e.Code], http.StatusBadRequest)
 	return wire.Cause(wire.Classify(status, nil, []byte(e.RawJSON())))
 }
 
