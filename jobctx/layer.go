@@ -110,7 +110,7 @@ func (l *Layer) addContext(c *Context, own ToolName) {
 	if autonomy == "" {
 		autonomy = Strict
 	}
-	l.Permissions = make([]Permission, 0, 4+len(c.Tools)+len(c.Rules))
+	l.Permissions = make([]Permission, 0, 3+len(c.Tools)+len(c.Rules)+min(len(own), 1))
 	l.addDefaults(autonomy, string(autonomy))
 	for _, tool := range c.Tools {
 		l.addRules(autonomy, []Rule{{Action: Allow, Tool: tool}})

@@ -136,7 +136,8 @@ func (l *Lease) Open(ctx context.Context) (Past, error) {
 			return past, fmt.Errorf("read the journal: %w", err)
 		}
 	}
-	sealed, err := unpack(l.row.Envelope, &past.Job)
+	sealed, err := l.store.unpackShared(l.row.Envelope, &past.Job)
+	l.row.Routine = past.Job.Routine
 	if err == nil {
 		err = l.store.reveal(&past.Job.Plan.Work, sealed)
 	}

@@ -3,8 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 
@@ -31,29 +29,11 @@ type journalRow struct {
 
 func (journalRow) TableName() string { return "journal" }
 
-type rulesetRow struct {
-	Digest string
-	Body   []byte
-}
-
-// A Ruleset is the permissions of a job_start, ready to be stored. Many jobs can share one.
-type Ruleset struct{ row rulesetRow }
-
-// NewRuleset encodes permissions.
-func NewRuleset(permissions []Permission) (*Ruleset, error) {
-	body, err := json.Marshal(permissions)
-	digest := sha256.Sum256(body)
-	return &Ruleset{rulesetRow{hex.EncodeToString(digest[:16]), body}}, err
-}
-
-func (s *Store) encode(lines []byte, e Event, ruleset *Ruleset) ([]byte, error) {
-	r := record{plainEvent: plainEvent(e)}
+func (s *Store) encode(lines []byte, e *Event, ruleset string) ([]byte, error) {
+	r := record{plainEvent: plainEvent(*e), Ruleset: ruleset}
 	r.V, r.Job = 0, ""
 	if e.Private != nil {
 		r.Sealed = s.vault.Seal(journalLabel, e.Private)
-	}
-	if ruleset != nil {
-		r.Ruleset = ruleset.row.Digest
 	}
 	line, err := json.Marshal(&r)
 	return append(append(lines, line...), '\n'), err
@@ -72,7 +52,7 @@ func (t tx) append(job string, events ...Event) error {
 	for i := 0; err == nil && i < len(events); i++ {
 		row.Seq++
 		events[i].Seq, events[i].Time = row.Seq, t.now
-		row.Body, err = t.store.encode(row.Body, events[i], nil)
+		row.Body, err = t.store.encode(row.Body, &events[i], "")
 	}
 	if err != nil || len(events) == 0 {
 		return err
@@ -166,7 +146,7 @@ func (s *Store) Events(ctx context.Context, id jobctx.JobID, cursor *Cursor) ([]
 		}
 		for _, r := range stored {
 			if r.Ruleset != "" {
-				if r.Permissions, err = permissions(db, r.Ruleset); err != nil {
+				if err := r.expand(db); err != nil {
 					return nil, err
 				}
 			}
@@ -187,15 +167,4 @@ func (s *Store) Journal(ctx context.Context, id jobctx.JobID) (all []Event, err 
 		}
 		all = append(all, events...)
 	}
-}
-
-func permissions(db *gorm.DB, digest string) (list []Permission, err error) {
-	var row rulesetRow
-	if err = db.Table("rulesets").Where("digest = ?", digest).Take(&row).Error; err == nil {
-		err = json.Unmarshal(row.Body, &list)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read ruleset %s: %w", digest, err)
-	}
-	return list, nil
 }

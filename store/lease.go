@@ -2,10 +2,8 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +23,7 @@ type Lease struct {
 	mu        sync.Mutex
 	seq, part int64
 	lines     []byte // events that are recorded but not yet written
-	ruleset   *Ruleset
+	ruleset   *ruleset
 	tie       bool
 	err       error
 }
@@ -37,20 +35,23 @@ func (l *Lease) ID() jobctx.JobID { return jobctx.JobID(l.row.ID) }
 func (l *Lease) Fence() int64 { return l.row.Fence }
 
 // Record adds an event to those that the next write makes durable.
-func (l *Lease) Record(e Event) { l.RecordStart(e, nil) }
-
-// RecordStart is Record for a job_start, whose permissions are the ruleset's.
-func (l *Lease) RecordStart(e Event, ruleset *Ruleset) {
+func (l *Lease) Record(e Event) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.seq, l.part = l.seq+1, 0
 	e.Seq, e.Time = l.seq, l.store.Now()
+	var digest string
 	var err error
-	if l.lines, err = l.store.encode(l.lines, e, ruleset); err != nil {
-		l.err = conflict(fmt.Sprintf("record %s: %v", e.Type, err))
+	if e.Type == JobStart {
+		if l.ruleset, err = l.store.extract(&e); err == nil {
+			digest = l.ruleset.digest
+		}
 	}
-	if ruleset != nil {
-		l.ruleset = ruleset
+	if err == nil {
+		l.lines, err = l.store.encode(l.lines, &e, digest)
+	}
+	if err != nil {
+		l.err = conflict(fmt.Sprintf("record %s: %v", e.Type, err))
 	}
 }
 
@@ -63,10 +64,9 @@ func (l *Lease) Tie() {
 
 // An entry is one lease's share of a batch.
 type entry struct {
-	id      string
-	fence   int64
+	job     *jobRow // as it was claimed
 	rows    []journalRow
-	ruleset *Ruleset
+	ruleset *ruleset
 	tie     bool
 	end     *ending
 
@@ -87,7 +87,7 @@ func (l *Lease) Flush(ctx context.Context) (stop jobctx.Reason, err error) {
 func (l *Lease) Log(ctx context.Context, call Position, text string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	body, err := l.store.encode(nil, Event{Seq: l.seq, Time: l.store.Now(), Type: CallOutput, Call: call, Output: text}, nil)
+	body, err := l.store.encode(nil, &Event{Seq: l.seq, Time: l.store.Now(), Type: CallOutput, Call: call, Output: text}, "")
 	if err != nil {
 		return err
 	}
@@ -156,12 +156,12 @@ func (l *Lease) SaveArtifact(ctx context.Context, archive []byte) error {
 }
 
 func (l *Lease) entry() *entry {
-	e := &entry{id: l.row.ID, fence: l.row.Fence, tie: l.tie}
+	e := &entry{job: l.row, tie: l.tie}
 	if len(l.lines) > 0 {
 		e.rows = []journalRow{{Job: l.row.ID, Seq: l.seq, Body: l.lines}}
 	}
 	if l.ruleset != nil {
-		if _, stored := l.store.rulesets.Load(l.ruleset.row.Digest); !stored {
+		if _, stored := l.store.rulesets.Load(l.ruleset.digest); !stored {
 			e.ruleset = l.ruleset
 		}
 	}
@@ -192,7 +192,7 @@ func (l *Lease) write(ctx context.Context, e *entry, more func(tx) error) error 
 		return l.err
 	}
 	if e.ruleset != nil {
-		l.store.rulesets.Store(e.ruleset.row.Digest, true)
+		l.store.rulesets.Store(e.ruleset.digest, true)
 	}
 	if e.tie {
 		l.row.Machine = l.store.machine
@@ -214,59 +214,4 @@ func persist(ctx context.Context, try func() error) error {
 		case <-time.After(wait):
 		}
 	}
-}
-
-// record writes the entries whose fence still matches, and marks them as held.
-func (t tx) record(entries []*entry) error {
-	current := make(map[string]*jobRow, len(entries))
-	for some := range slices.Chunk(entries, maxRows) {
-		ids := make([]string, len(some))
-		for i, e := range some {
-			ids[i] = e.id
-		}
-		s := t.sql("SELECT id, routine, cause, fence, cancel FROM jobs WHERE state || '' = 'running' AND id")
-		err := in(s, ids).add(t.store.dialect.lock).query(func(rows *sql.Rows) error {
-			var row jobRow
-			err := rows.Scan(&row.ID, &row.Routine, (*string)(&row.Cause), &row.Fence, (*string)(&row.Cancel))
-			current[row.ID] = &row
-			return err
-		})
-		if err != nil {
-			return err
-		}
-	}
-	var rows []journalRow
-	var ties []string
-	var ended []result
-	rulesets := map[string][]byte{}
-	for _, e := range entries {
-		row := current[e.id]
-		if e.held = row != nil && row.Fence == e.fence; !e.held {
-			continue
-		}
-		e.stop, rows = row.Cancel, append(rows, e.rows...)
-		if e.tie {
-			ties = append(ties, e.id)
-		}
-		if e.ruleset != nil {
-			rulesets[e.ruleset.row.Digest] = e.ruleset.row.Body
-		}
-		if e.end != nil {
-			ended = append(ended, result{row, *e.end})
-		}
-	}
-	for digest, body := range rulesets {
-		if err := t.sql("INSERT INTO rulesets VALUES (?, ?) ON CONFLICT DO NOTHING", digest, body).exec(); err != nil {
-			return err
-		}
-	}
-	for ids := range slices.Chunk(ties, maxRows) {
-		if err := in(t.sql("UPDATE jobs SET machine = ? WHERE id", t.store.machine), ids).exec(); err != nil {
-			return err
-		}
-	}
-	if err := t.insertJournal(rows); err != nil {
-		return err
-	}
-	return t.finish(ended)
 }

@@ -153,7 +153,10 @@ func TestJournalKeepsOrderAndSealsWhatIsPrivate(t *testing.T) {
 	both(t, func(r *rig) {
 		id := r.submit(draft()).Job.ID
 		l, _ := r.claim()
-		l.RecordStart(store.Event{Type: store.JobStart}, get(store.NewRuleset([]store.Permission{{Of: "2"}}))(r))
+		l.Record(store.Event{
+			Type: store.JobStart, Workspace: "/ws", Permissions: []store.Permission{{Of: "2"}},
+			Scopes: map[string]jobctx.Scopes{"job": {Read: []string{"/ws", "/ws/a", "/ws2", "*"}}},
+		})
 		l.Record(store.Event{Type: store.CallStart, Call: "1"})
 		r.must(errors.Join(l.Log(r.ctx, "1", "a\x00"), l.Log(r.ctx, "1", "b")))
 		l.Record(store.Event{Type: store.CallEnd, Call: "1", OK: true, Output: "***", Private: []byte("hidden")})
@@ -166,6 +169,8 @@ func TestJournalKeepsOrderAndSealsWhatIsPrivate(t *testing.T) {
 			story = append(story, fmt.Sprint(e.Seq, e.Type, e.Output, string(e.Private), len(e.Permissions)))
 		}
 		equal(r, "events", strings.Join(story, " "), "1job_queued0 2job_start1 3call_start0 3call_outputa\x000 3call_outputb0 4call_end***0 5job_requeued0 6job_end0")
+
+		equal(r, "scopes", fmt.Sprint(get(r.Journal(r.ctx, id))(r)[1].Scopes["job"].Read), "[/ws /ws/a /ws2 *]")
 
 		retry := get(r.Retry(r.ctx, id, everywhere))(r).Job
 		_, past = r.claim()

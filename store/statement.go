@@ -9,8 +9,11 @@ import (
 	"strings"
 )
 
-// maxRows is the most rows that one statement carries.
-const maxRows = 128
+// One statement carries at most maxRows rows, or maxKeys keys.
+const (
+	maxRows = 128
+	maxKeys = 512
+)
 
 // A statement builds multi-row SQL for the busiest writes, which go round gorm's
 // reflection. Row counts are powers of two, so that drivers keep few prepared forms.

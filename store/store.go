@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"gorm.io/gorm"
@@ -64,6 +65,8 @@ type Store struct {
 	changed      signal
 	secrets      secretCache
 	rulesets     sync.Map // digests known to be stored
+	lastRuleset  atomic.Pointer[ruleset]
+	lastContents atomic.Pointer[contents]
 }
 
 // Open opens a store and migrates it to this version. It refuses one from a newer version.

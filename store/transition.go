@@ -77,7 +77,7 @@ func (t tx) finish(results []result) error {
 		alike[r.ending] = append(alike[r.ending], r.job.ID)
 	}
 	for e, all := range alike {
-		for ids := range slices.Chunk(all, maxRows) {
+		for ids := range slices.Chunk(all, maxKeys) {
 			s := t.sql("UPDATE jobs SET state = ?, reason = ?, detail = ?, ended_at = ?, hold = 0, lane = '' WHERE id",
 				string(e.state), string(e.reason), e.detail, int64(at(t.now)))
 			if err := in(s, ids).exec(); err != nil {

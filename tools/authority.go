@@ -155,8 +155,8 @@ func (a *authority) realRoots(roots []string) []string {
 	return out
 }
 
-// describe fills in a job_start, and returns every permission that the job's calls are judged by.
-func (a *authority) describe(start *store.Event, now time.Time) []store.Permission {
+// describe fills in a job_start with everything that the job's calls are judged by.
+func (a *authority) describe(start *store.Event, now time.Time) {
 	start.Tools = names(a.admitted(a.layers(now, nil)))
 	var bounds []bound
 	for i := range a.job.Plan.Steps {
@@ -170,7 +170,11 @@ func (a *authority) describe(start *store.Event, now time.Time) []store.Permissi
 		}
 	}
 	layers := a.layers(now, bounds)
-	permissions := make([]store.Permission, 0, 32)
+	count := 0
+	for _, l := range layers {
+		count += len(l.Permissions)
+	}
+	start.Permissions = make([]store.Permission, 0, count)
 	start.Scopes = make(map[string]jobctx.Scopes, len(layers))
 	for _, l := range layers {
 		key := string(l.Name)
@@ -179,10 +183,9 @@ func (a *authority) describe(start *store.Event, now time.Time) []store.Permissi
 		}
 		start.Scopes[key] = l.Scopes
 		for _, p := range l.Permissions {
-			permissions = append(permissions, store.Permission{Permission: p, Of: l.of})
+			start.Permissions = append(start.Permissions, store.Permission{Permission: p, Of: l.of})
 		}
 	}
-	return permissions
 }
 
 // admitted returns the tools of which every layer could allow some call.

@@ -61,7 +61,7 @@ func (l *ledger) apply(e *store.Event) {
 	case store.CallStart:
 		h.open, h.crashed, h.result, h.memos, h.digest = true, false, nil, nil, e.Digest
 	case store.CallEnd, store.CallDenied:
-		h.open, h.crashed, h.result, h.memos, h.base = false, false, e, nil, h.highest
+		h.open, h.crashed, h.result, h.memos, h.base = false, false, new(*e), nil, h.highest
 		if !e.OK {
 			h.failures++
 		}

@@ -55,11 +55,9 @@ type Host struct {
 	tools      toolbox
 	toolchains *toolchain.Set
 
-	mu          sync.Mutex
-	masked      []string // the stored secrets that masker was made from
-	masker      *mask.Masker
-	permissions []store.Permission // those that ruleset was made from
-	ruleset     *store.Ruleset
+	mu     sync.Mutex
+	masked []string // the stored secrets that masker was made from
+	masker *mask.Masker
 }
 
 // A toolbox is a set of tools, in the order in which they were given.
@@ -128,18 +126,6 @@ func (h *Host) maskerFor(stored []string) *mask.Masker {
 		h.masked, h.masker = stored, h.newMasker(stored)
 	}
 	return h.masker
-}
-
-func (h *Host) rulesetFor(permissions []store.Permission) (_ *store.Ruleset, err error) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.ruleset == nil || !slices.Equal(permissions, h.permissions) {
-		h.permissions = permissions
-		if h.ruleset, err = store.NewRuleset(permissions); err != nil {
-			h.ruleset = nil
-		}
-	}
-	return h.ruleset, err
 }
 
 // cacheHome is the home folder of a routine's sandboxed commands.

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -82,24 +83,11 @@ func (r *ruling) refuse(rule, reason string) *ruling {
 
 // prepare normalises the parameters, once, and asks the tool what it would do with them.
 func (a *authority) prepare(r *ruling) (err error) {
-	var params object
-	if r.values == nil {
-		params, err = decode(r.Params)
-	} else {
+	if r.values != nil {
 		r.secrets = slices.Clone(r.step.Secrets)
-		params, err = r.tool.fill(r.Params, r.values, func(name string) string {
-			r.secrets, r.late = append(r.secrets, name), true
-			return jobctx.Ref{Kind: jobctx.SecretRef, Name: name}.String()
-		})
-		if err == nil {
-			r.env, err = fillEnv(r.step.Env, r.values)
-		}
+		r.env, err = fillEnv(r.step.Env, r.values)
 	}
-	if err == nil {
-		r.params, err = r.tool.normalise(params)
-	}
-	r.summary, _ = params[r.tool.info.Main].(string)
-	if err != nil {
+	if err = errors.Join(err, r.normalise()); err != nil {
 		return fmt.Errorf("invalid parameters: %w", err)
 	}
 	// The shell runs on the host if the job says so and no limit says otherwise. A worker can refuse that, but not change it.
@@ -122,6 +110,40 @@ func (a *authority) prepare(r *ruling) (err error) {
 		r.intent.Requirement = r.tool.requirement
 	}
 	return nil
+}
+
+// A normalForm is parameters without templates, and what they normalise to.
+type normalForm struct {
+	given, params json.RawMessage
+	summary       string
+}
+
+// maxRemembered bounds the parameters that a tool keeps for its next call.
+const maxRemembered = 4 << 10
+
+func (r *ruling) normalise() (err error) {
+	var params object
+	template := r.values != nil && bytes.Contains(r.Params, []byte("${{"))
+	switch last := r.tool.last.Load(); {
+	case template:
+		params, err = r.tool.fill(r.Params, r.values, func(name string) string {
+			r.secrets, r.late = append(r.secrets, name), true
+			return jobctx.Ref{Kind: jobctx.SecretRef, Name: name}.String()
+		})
+	case last != nil && bytes.Equal(last.given, r.Params): // as for each job of a batch
+		r.params, r.summary = last.params, last.summary
+		return nil
+	default:
+		params, err = decode(r.Params)
+	}
+	if err == nil {
+		r.params, err = r.tool.normalise(params)
+	}
+	r.summary, _ = params[r.tool.info.Main].(string)
+	if err == nil && !template && len(r.Params) <= maxRemembered {
+		r.tool.last.Store(&normalForm{bytes.Clone(r.Params), r.params, r.summary})
+	}
+	return err
 }
 
 func (r *ruling) decide(layers []layer, subjects []jobctx.Subject) jobctx.Verdict {

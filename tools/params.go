@@ -126,7 +126,7 @@ type Values func(jobctx.Ref) (string, error)
 // fill expands the templates in a step's parameters, in one pass over the routine's own text.
 func (t *Tool) fill(with json.RawMessage, values Values, secret func(name string) string) (object, error) {
 	params, err := decode(with)
-	if err != nil || !bytes.Contains(with, []byte("${{")) {
+	if err != nil {
 		return params, err
 	}
 	for key, member := range params {

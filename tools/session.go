@@ -79,11 +79,8 @@ func (h *Host) Start(ctx context.Context, claim Claim) (*Session, error) {
 		s.ledger.apply(&claim.Past.Events[i])
 	}
 	start := store.Event{Type: store.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides}
-	ruleset, err := h.rulesetFor(s.describe(&start, claim.Store.Now()))
-	if err != nil {
-		return nil, err
-	}
-	claim.Lease.RecordStart(start, ruleset)
+	s.describe(&start, claim.Store.Now())
+	claim.Lease.Record(start)
 	return s, nil
 }
 

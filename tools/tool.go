@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -94,6 +95,7 @@ type Tool struct {
 	secretParam string
 	subTools    *jobctx.Context
 	layer       jobctx.LayerName
+	last        *atomic.Pointer[normalForm]
 
 	check   func(jobctx.Work, json.RawMessage) error
 	prepare func(Site, json.RawMessage) (Intent, error)
@@ -113,7 +115,7 @@ func New[P any](d Definition[P]) (Tool, error) {
 		info:        Info{d.Name, d.Description, d.Schema, d.Main},
 		requirement: cmp.Or(d.Requirement, jobctx.Always), timeout: cmp.Or(d.Timeout, defaultTimeout),
 		recovery: d.Recovery, untrusted: d.Untrusted, secretParam: d.SecretParam,
-		subTools: d.SubTools, layer: cmp.Or(d.Layer, jobctx.LayerName(d.Name)),
+		last: new(atomic.Pointer[normalForm]), subTools: d.SubTools, layer: cmp.Or(d.Layer, jobctx.LayerName(d.Name)),
 	}
 	if err == nil {
 		t.schema, err = d.Schema.Resolve(nil)

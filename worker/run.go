@@ -40,7 +40,7 @@ func (w *Worker) start(recording context.Context, lease *store.Lease, covered ti
 	case w.started <- struct{}{}:
 	default:
 	}
-	w.jobs.Go(func() {
+	w.occupy(func() {
 		if err := w.work(ctx, recording, r); err != nil {
 			w.log.Warn("gave up a job; it carries on from its journal", "job", r.key.id, "error", err)
 		}
@@ -50,6 +50,20 @@ func (w *Worker) start(recording context.Context, lease *store.Lease, covered ti
 		w.mu.Unlock()
 		w.release(1)
 	})
+}
+
+// occupy runs a job on the goroutine of an earlier one if it can. A job's calls
+// go deep, and growing a new stack for each took a tenth of a quick job's time.
+func (w *Worker) occupy(job func()) {
+	select {
+	case w.idle <- job:
+	default:
+		w.jobs.Go(func() {
+			for open := true; open; job, open = <-w.idle {
+				job()
+			}
+		})
+	}
 }
 
 // work runs a job as far as it goes, and records where that was.

@@ -59,6 +59,7 @@ type Worker struct {
 	// started tells an idle lease keeper that there is a job to watch.
 	started chan struct{}
 	free    chan struct{} // holds a token for each free slot
+	idle    chan func()   // received from by goroutines whose job has ended
 	jobs    sync.WaitGroup
 
 	mu      sync.Mutex
@@ -80,7 +81,7 @@ func New(st *store.Store, opts Options) (*Worker, error) {
 	hostname, _ := os.Hostname() // a worker can do without one
 	w := &Worker{
 		store: st, opts: opts, log: cmp.Or(opts.Log, slog.Default()), self: st.NewWorker(cmp.Or(opts.Name, hostname, "worker")),
-		ready: make(chan struct{}), started: make(chan struct{}, 1), running: map[leaseKey]*run{},
+		ready: make(chan struct{}), started: make(chan struct{}, 1), idle: make(chan func()), running: map[leaseKey]*run{},
 	}
 	w.self.Slots, w.self.Foreground = cmp.Or(opts.Slots, defaultSlots), opts.Foreground
 	if w.self.Queues = opts.Queues; len(opts.Queues) == 0 {
@@ -146,6 +147,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	grace := cmp.Or(w.opts.Grace, defaultGrace)
 	defer time.AfterFunc(grace, w.Abort).Stop()
 	defer time.AfterFunc(grace+lastWrites, giveUp).Stop()
+	close(w.idle)
 	w.jobs.Wait()
 	giveUp()
 	keeper.Wait()

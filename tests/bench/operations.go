@@ -1,0 +1,134 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+)
+
+func (s site) open(b *bench, db string) *store.Store {
+	return get(store.Open(b.ctx, store.Options{Data: filepath.Join(s.dir, "data"), URL: db}))
+}
+
+func (b *bench) recovery() {
+	var moved, resumed []time.Duration
+	for range *rounds {
+		moved, resumed = append(moved, b.killedWorker()), append(resumed, b.wipedRedis())
+	}
+	span("kill -9 to the job carrying on elsewhere, slowest", slices.Max(moved))
+	span("Redis wiped to the next job's start, slowest", slices.Max(resumed))
+}
+
+func (b *bench) killedWorker() time.Duration {
+	s := b.site(get(b.postgres.Database()), b.redis.URL)
+	s.write("ws/log", "")
+	s.apply("workspace: ws\nportable: true\napproval: {tools: [shell]}\nsteps: [{shell: 'echo >> log; sleep 60', retries: 1}]")
+	starts := func() int { return len(get(os.ReadFile(filepath.Join(s.dir, "ws/log")))) }
+	first := s.serve()
+	defer first.kill()
+	s.run("trigger", "noop")
+	await(func() bool { return starts() == 1 })
+	defer s.serve("--data", b.folder()).kill()
+	first.kill()
+	began := time.Now()
+	await(func() bool { return starts() == 2 })
+	return time.Since(began)
+}
+
+// wipedRedis empties a Redis that holds a backlog, and starts a worker for it at the same moment.
+func (b *bench) wipedRedis() time.Duration {
+	s := b.site("", b.redis.URL)
+	s.apply(noopRoutine)
+	p := s.serve("--queues", "other")
+	defer p.kill()
+	s.write("batch.jsonl", strings.Repeat("{}\n", 1000))
+	s.run("trigger", "noop", "--batch", "batch.jsonl")
+	time.Sleep(time.Second)
+	st := s.open(b, "")
+	defer func() { must(st.Close()) }()
+	s.write("policy.yaml", "approval: {}")
+	must(b.redis.Wipe())
+	began := time.Now()
+	w := server{s.command("worker", "--policy", "policy.yaml")}
+	must(w.Start())
+	defer w.kill()
+	await(func() bool { return len(get(st.Jobs(b.ctx, store.Filter{State: jobctx.Succeeded, Limit: 1}))) > 0 })
+	return time.Since(began)
+}
+
+func (p server) atRest(what string) {
+	const period = 30 * time.Second
+	time.Sleep(5 * time.Second)
+	before := p.cpu()
+	time.Sleep(period)
+	fmt.Printf("  %-52s %8.2f%% of a core, %s\n", what, 100*(p.cpu()-before).Seconds()/period.Seconds(), p.memory())
+}
+
+func (b *bench) idle() {
+	s := b.site("", "")
+	p := s.serve()
+	p.atRest("an idle server")
+	p.kill()
+
+	const routines = 10000
+	due := time.Now().Add(2 * time.Minute).Truncate(time.Minute).UTC()
+	for i := range routines {
+		s.write(fmt.Sprintf("routines/r%d.yaml", i), fmt.Sprintf("schedule: %d %d * * *\nsteps: [{tool: time}]", due.Minute(), due.Hour()))
+	}
+	p = s.serve("--routines", "routines")
+	defer p.kill()
+	p.atRest("with 10,000 routines")
+	time.Sleep(time.Until(due.Add(10 * time.Second)))
+	st := s.open(b, "")
+	defer func() { must(st.Close()) }()
+	all := get(st.Jobs(b.ctx, store.Filter{Limit: 2 * routines}))
+	if len(all) != routines {
+		panic(fmt.Sprintf("%d jobs for %d routines", len(all), routines))
+	}
+	span("all due together, to the last one queued", all[0].CreatedAt.Sub(due))
+	span("and to the last one finished", slices.MaxFunc(all, func(a, b jobctx.Job) int { return a.EndedAt.Compare(b.EndedAt) }).EndedAt.Sub(due))
+}
+
+// history fills a database through one server on the embedded Redis, and then races it against empty ones.
+func (b *bench) history() {
+	full, small := b.site("", ""), b.site("", "")
+	full.apply(noopRoutine)
+	small.apply(noopRoutine)
+	p := full.serve()
+	defer p.kill()
+	for tenth := 1; tenth <= 10; tenth++ {
+		if full.batch(*stored / 10); tenth%3 == 1 {
+			fmt.Printf("  %-52s %s\n", fmt.Sprintf("the server after %d jobs", tenth**stored/10), p.memory())
+		}
+	}
+	p.kill()
+	p = small.serve()
+	small.batch(100)
+	p.kill()
+	r := b.race(b.remit("Remit, an empty database", b.folder, onSQLite, b.redis.URL),
+		b.remit("Remit, with the jobs stored", func() string { return filepath.Join(full.dir, "data") }, onSQLite, b.redis.URL))
+	ratio("full to empty", r[1], r[0])
+	for name, args := range map[string]func(id string) []string{
+		"jobs":                 func(string) []string { return []string{"jobs"} },
+		"jobs --state failed":  func(string) []string { return []string{"jobs", "--state", "failed"} },
+		"show ID":              func(id string) []string { return []string{"show", id} },
+		"show, by id's start":  func(id string) []string { return []string{"show", id[:14]} },
+		"show, by id's ending": func(id string) []string { return []string{"show", id[12:]} },
+	} {
+		var took [2][]time.Duration
+		for range 15 {
+			for i, s := range []site{small, full} {
+				out, _ := s.run("jobs", "--limit", "1")
+				_, d := s.run(args(strings.Fields(strings.Split(out, "\n")[1])[0])...)
+				took[i] = append(took[i], d)
+			}
+		}
+		ratio(name+": time when full to time when small", median(took[1]).Seconds(), median(took[0]).Seconds())
+	}
+}
