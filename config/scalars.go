@@ -102,16 +102,21 @@ type naming struct {
 }
 
 var (
-	variableNames = naming{regexp.MustCompile(`^[A-Za-z_]\w{0,199}$`), "use ASCII letters, digits and _, and no digit first"}
-	inputNames    = naming{regexp.MustCompile(`^\w[\w-]{0,199}$`), "use ASCII letters, digits, _ and -, because it becomes part of a variable's name"}
-	idNames       = naming{regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_-]{0,99}$`), "use letters, digits, _ and -"}
-	labelNames    = naming{regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]{0,99}$`), "use letters, digits, _, - and ."}
+	variableNames = naming{regexp.MustCompile(`^[A-Za-z_]\w*$`), "use ASCII letters, digits and _, and no digit first"}
+	inputNames    = naming{regexp.MustCompile(`^\w[\w-]*$`), "use ASCII letters, digits, _ and -, because it becomes part of a variable's name"}
+	idNames       = naming{regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_-]*$`), "use letters, digits, _ and -"}
+	labelNames    = naming{regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`), "use letters, digits, _, - and ."}
 	headerNames   = naming{regexp.MustCompile(`^[\w-]+$`), "use ASCII letters, digits and -"}
 	modelNames    = naming{regexp.MustCompile(`^[\w-]+/\S+$`), "write anthropic/NAME, openai/NAME or compatible/NAME"}
 )
 
+// maxWord is checked apart from the patterns, where a counted repeat would slow every start of the program.
+const maxWord = 200
+
 func (n naming) check(v value, name string) {
-	if !n.pattern.MatchString(name) {
+	if len(name) > maxWord {
+		v.fail("%.80q is too long for a name: use at most %d bytes", name, maxWord)
+	} else if !n.pattern.MatchString(name) {
 		v.fail("%.80q is not a valid name: %s", name, n.advice)
 	}
 }

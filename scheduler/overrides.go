@@ -16,7 +16,7 @@ import (
 // maxElevation keeps an elevation from becoming the routine's normal state.
 const maxElevation = 24 * time.Hour
 
-var nodeName = regexp.MustCompile(`^[A-Za-z0-9_.-]*$`)
+var nodeName = regexp.MustCompile(`^[\pL\pM\pN_.-]*$`)
 
 // Settings are changes to a routine's overrides, by key: autonomy, exec, node,
 // verbose and elevated. An empty value removes that override.

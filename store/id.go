@@ -13,6 +13,7 @@ const (
 	idAlphabet = "0123456789abcdefghjkmnpqrstvwxyz"
 	idOrdered  = 11 // characters of time and count; the rest are random
 	idLength   = 20
+	idSure     = 9  // characters that no id starts with and another ends with, but by a chance of one in millions
 	idCountBit = 12 // bits that order the ids of one millisecond
 )
 
@@ -45,13 +46,13 @@ func (s *Store) resolve(ctx context.Context, table, noun, lister, short string) 
 	short = strings.ToLower(strings.TrimSpace(short))
 	var ids []string
 	if short != "" && strings.Trim(short, idAlphabet) == "" {
-		query := s.read.WithContext(ctx).Table(table).Limit(2)
-		if len(short) == idLength {
-			query = query.Where("id = ?", short)
-		} else {
-			query = query.Where("id LIKE ? OR id LIKE ?", short+"%", "%"+short)
+		db := s.read.WithContext(ctx)
+		err := db.Table(table).Where("id BETWEEN ? AND ?", short, short+"~").Limit(2).Pluck("id", &ids).Error
+		// No index helps with endings, so they are not searched for what is plainly a start.
+		if err == nil && len(short) < idLength && (len(ids) == 0 || len(ids) == 1 && len(short) < idSure) {
+			err = db.Table(table).Where("id LIKE ? OR id LIKE ?", "%"+short, short+"%").Limit(2).Pluck("id", &ids).Error
 		}
-		if err := query.Pluck("id", &ids).Error; err != nil {
+		if err != nil {
 			return "", fmt.Errorf("find %s: %w", noun, err)
 		}
 	}

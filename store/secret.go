@@ -14,12 +14,13 @@ import (
 )
 
 const (
-	maxSecret = 64 << 10
+	maxSecret     = 64 << 10
+	maxSecretName = 200
 	// secretsFresh is how long values are cached for masking. A step that uses a secret reads it anew.
 	secretsFresh = time.Second
 )
 
-var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,127}$`)
+var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // A Secret describes a stored secret, without its value.
 type Secret struct {
@@ -45,7 +46,7 @@ type secretCache struct {
 // SetSecret stores a secret, encrypted.
 func (s *Store) SetSecret(ctx context.Context, name, value string) error {
 	switch {
-	case !secretName.MatchString(name):
+	case !secretName.MatchString(name) || len(name) > maxSecretName:
 		return fmt.Errorf("%q cannot name a secret: use letters, digits and _, as for an environment variable", name)
 	case value == "":
 		return fmt.Errorf("the value for %s is empty: pass it on standard input", name)

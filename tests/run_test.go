@@ -20,9 +20,8 @@ import (
 func TestReadmeExample(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	example, err := os.ReadFile("../examples/repo-report.yaml")
-	must(t, err)
-	s.write("examples/repo-report.yaml", string(example))
+	s.example("repo-report.yaml")
+	s.sh("mkdir examples && mv repo-report.yaml examples")
 	s.write("store/a.go", "package store\n\nvar A int\n")
 	s.sh("git init -q . && git add . && git commit -qm 'First commit' && git init -q --bare ws/origin && git remote add origin ws/origin")
 	s.run(3, "run", "examples/repo-report.yaml").says("First commit", "job layer", "default (strict)", "allowed tools: echo, time, write_file, shell",

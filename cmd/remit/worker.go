@@ -31,7 +31,7 @@ type crew struct {
 	files, folders []string
 }
 
-var laneWord = regexp.MustCompile(`^[A-Za-z0-9_.-]+$`)
+var laneWord = regexp.MustCompile(`^[\pL\pM\pN_.-]+$`)
 
 func (a *app) crewFlags(cmd *cobra.Command, c *crew) {
 	policyFlag(cmd, &c.policy)

@@ -1,0 +1,137 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [depguard, errorlint, exhaustive, nolintlint]
+  settings:
+    exhaustive:
+      default-signifies-exhaustive: true
+    # Imports point down this list, never up:
+    # cmd, server, config, scheduler, worker, builder, tools, store, internal/queue, jobctx.
+    depguard:
+      rules:
+        server:
+          list-mode: lax
+          files: ["${base-path}/server/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+        config:
+          list-mode: lax
+          files: ["${base-path}/config/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/server, desc: imports point down}
+        scheduler:
+          list-mode: lax
+          files: ["${base-path}/scheduler/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/server, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/config, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/worker, desc: imports point down}
+        worker:
+          list-mode: lax
+          files: ["${base-path}/worker/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/server, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/config, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/scheduler, desc: imports point down}
+        builder:
+          list-mode: lax
+          files: ["${base-path}/builder/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/server, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/config, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/scheduler, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/worker, desc: imports point down}
+        tools:
+          list-mode: lax
+          files: ["${base-path}/tools/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/server, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/config, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/scheduler, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/worker, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/builder, desc: imports point down}
+        store:
+          list-mode: lax
+          files: ["${base-path}/store/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/server, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/config, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/scheduler, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/worker, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/builder, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/tools, desc: imports point down}
+        queue:
+          list-mode: lax
+          files: ["${base-path}/internal/queue/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/server, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/config, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/scheduler, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/worker, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/builder, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/tools, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/store, desc: imports point down}
+        jobctx:
+          list-mode: lax
+          files: ["${base-path}/jobctx/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/server, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/config, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/scheduler, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/worker, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/builder, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/tools, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/store, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/internal/queue, desc: imports point down}
+        leaves:
+          list-mode: lax
+          files: ["${base-path}/internal/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/server, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/config, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/scheduler, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/worker, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/builder, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/tools, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/store, desc: imports point down}
+        pure:
+          list-mode: lax
+          files: ["${base-path}/jobctx/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/internal, desc: jobctx is pure}
+            - {pkg: os, desc: jobctx is pure}
+            - {pkg: net/http, desc: jobctx is pure}
+        no-gate-of-their-own:
+          list-mode: lax
+          files: ["${base-path}/tools/builtin/**", "${base-path}/tools/mcp/**", "${base-path}/builder/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/store, desc: a lease would let a tool make a gate}
+        asynq:
+          list-mode: lax
+          files: ["$all", "!${base-path}/internal/**", "!${base-path}/tests/**", "!$test"]
+          deny:
+            - {pkg: github.com/hibiken/asynq, desc: only internal/queue knows the queue}
+            - {pkg: github.com/redis/go-redis, desc: only internal/queue knows the queue}
+        model-clients:
+          list-mode: lax
+          files: ["$all", "!${base-path}/cmd/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/tools/agent/anthropic, desc: they are slow to compile}
+            - {pkg: github.com/remit-run/remit/tools/agent/openai, desc: they are slow to compile}
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

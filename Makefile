@@ -1,0 +1,44 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+DIST := remit-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
+
+.PHONY: build demo test lint faults bench dist
+
+build:
+	go build -o remit ./cmd/remit
+
+# The example ends with a call that is refused on purpose, which is exit status 3.
+demo: build
+	./remit run examples/repo-report.yaml; test $$? = 3
+
+# Most end-to-end tests wait rather than compute, so more run at once than there are cores.
+test:
+	go test -timeout 60m -p 2 -parallel 4 $(TESTFLAGS) ./...
+
+lint:
+	go build ./...
+	go vet ./...
+	GOOS=darwin go vet ./...
+	golangci-lint run ./...
+	cd tests/bench && go vet ./... && golangci-lint run ./...
+
+JOBS ?= 10000
+FAULTS ?= 200
+SEED ?= 1
+faults:
+	go test ./tests -count 1 -timeout 0 -v -run '^TestFaults$$' -faults.jobs $(JOBS) -faults.count $(FAULTS) -faults.seed $(SEED) -faults.db '$(DB)'
+
+# ONLY names some of: sqlite postgres latency sandbox recovery idle history.
+bench: build
+	go test ./tools/builtin -run '^$$' -bench Decision
+	cd tests/bench && go run . $(ONLY)
+
+dist:
+	rm -rf dist/$(DIST)
+	mkdir -p dist/$(DIST)
+	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$(DIST)/remit ./cmd/remit
+	cp -R README.md LICENSE docs packaging/remit.service dist/$(DIST)
+	mkdir dist/$(DIST)/examples
+	cp examples/*.yaml dist/$(DIST)/examples
+	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)
+	rm -rf dist/$(DIST)
+	@echo wrote dist/$(DIST).tar.gz
