@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"sync"
 
 	"gorm.io/gorm"
 
@@ -29,14 +31,20 @@ type journalRow struct {
 
 func (journalRow) TableName() string { return "journal" }
 
+// Records are large, and every event needs one for a moment.
+var spareRecords = sync.Pool{New: func() any { return new(record) }}
+
 func (s *Store) encode(lines []byte, e *Event, ruleset string) ([]byte, error) {
-	r := record{plainEvent: plainEvent(*e), Ruleset: ruleset}
+	r := spareRecords.Get().(*record)
+	defer spareRecords.Put(r)
+	*r = record{plainEvent: plainEvent(*e), Ruleset: ruleset}
 	r.V, r.Job = 0, ""
 	if e.Private != nil {
 		r.Sealed = s.vault.Seal(journalLabel, e.Private)
 	}
-	line, err := json.Marshal(&r)
-	return append(append(lines, line...), '\n'), err
+	out := bytes.NewBuffer(slices.Grow(lines, 256))
+	err := json.NewEncoder(out).Encode(r)
+	return out.Bytes(), err
 }
 
 func (t tx) insertJournal(rows []journalRow) error {

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"fmt"
 	"math/bits"
 	"strconv"
 	"strings"
@@ -72,8 +73,11 @@ func (s *statement) query(scan func(*sql.Rows) error) error {
 	return errors.Join(err, rows.Err(), rows.Close())
 }
 
-// insert adds rows to a table, given as "table (columns)".
+// insert adds rows to a table, given as "table (columns)". Values are strings, int64s or byte slices.
 func insert[T any](t tx, into, ending string, rows []T, values func(T) []any) error {
+	if t.store.dialect.postgres && len(rows) > 0 {
+		return insertArrays(t, into, ending, rows, values)
+	}
 	tuple := "(?" + strings.Repeat(",?", strings.Count(into, ",")) + ")"
 	for len(rows) > 0 {
 		n := min(maxRows, 1<<(bits.Len(uint(len(rows)))-1))
@@ -91,6 +95,38 @@ func insert[T any](t tx, into, ending string, rows []T, values func(T) []any) er
 		rows = rows[n:]
 	}
 	return nil
+}
+
+// insertArrays sends each column as an array, so that one prepared statement serves any number of rows.
+func insertArrays[T any](t tx, into, ending string, rows []T, values func(T) []any) error {
+	columns := strings.Count(into, ",") + 1
+	texts, numbers, blobs := make([][]string, columns), make([][]int64, columns), make([][][]byte, columns)
+	for _, row := range rows {
+		for i, value := range values(row) {
+			switch v := value.(type) {
+			case string:
+				texts[i] = append(texts[i], v)
+			case int64:
+				numbers[i] = append(numbers[i], v)
+			case []byte:
+				blobs[i] = append(blobs[i], v)
+			default:
+				return fmt.Errorf("insert into %s: a %T fits no array", into, value)
+			}
+		}
+	}
+	s := t.sql("INSERT INTO " + into + " SELECT * FROM unnest(")
+	for i := range columns {
+		switch comma := strings.Repeat(",", min(i, 1)); {
+		case texts[i] != nil:
+			s.add(comma+"?::text[]", texts[i])
+		case numbers[i] != nil:
+			s.add(comma+"?::bigint[]", numbers[i])
+		default:
+			s.add(comma+"?::bytea[]", blobs[i])
+		}
+	}
+	return s.add(")" + ending).exec()
 }
 
 // A blob is bytes as one argument. Given a plain slice after "(", gorm would list its elements.

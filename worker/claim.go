@@ -51,25 +51,29 @@ func (w *Worker) take(ctx, recording context.Context, envelopes [][]byte) [][]by
 			w.release(n)
 			break
 		}
-		covered := w.coveredUntil()
-		leases, dropped, err := w.store.Claim(ctx, &w.self, envelopes[:n])
-		w.release(n - len(leases))
-		for _, why := range dropped {
-			w.log.Warn("dropped an envelope from Redis", "why", why)
-		}
-		if err != nil {
-			if ctx.Err() == nil {
-				w.log.Warn("cannot claim jobs", "error", err)
-			}
-			pause(ctx, claimPause)
-			break
-		}
-		for _, lease := range leases {
-			w.start(recording, lease, covered)
-		}
+		// The slots are reserved, so the next envelopes need not wait for this claim, and can share its commit.
+		some := envelopes[:n]
+		w.claims.Go(func() { w.claim(ctx, recording, some) })
 		envelopes = envelopes[n:]
 	}
 	return envelopes
+}
+
+// claim starts the jobs of envelopes that have a slot reserved each. If it fails, the reconciler sends them again.
+func (w *Worker) claim(ctx, recording context.Context, envelopes [][]byte) {
+	covered := w.coveredUntil()
+	leases, dropped, err := w.store.Claim(ctx, &w.self, envelopes)
+	for _, why := range dropped {
+		w.log.Warn("dropped an envelope from Redis", "why", why)
+	}
+	if err != nil && ctx.Err() == nil {
+		w.log.Warn("cannot claim jobs", "error", err)
+		pause(ctx, claimPause)
+	}
+	w.release(len(envelopes) - len(leases))
+	for _, lease := range leases {
+		w.start(recording, lease, covered)
+	}
 }
 
 // reserve takes up to most free slots. If there is none, it waits for one until ctx ends.

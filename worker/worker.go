@@ -60,6 +60,7 @@ type Worker struct {
 	started chan struct{}
 	free    chan struct{} // holds a token for each free slot
 	idle    chan func()   // received from by goroutines whose job has ended
+	claims  sync.WaitGroup
 	jobs    sync.WaitGroup
 
 	mu      sync.Mutex
@@ -143,6 +144,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		Take: func(ctx context.Context, envelopes [][]byte) [][]byte { return w.take(ctx, recording, envelopes) },
 	})
 
+	w.claims.Wait()
 	w.each(func(r *run) { r.drain() })
 	grace := cmp.Or(w.opts.Grace, defaultGrace)
 	defer time.AfterFunc(grace, w.Abort).Stop()

@@ -28,7 +28,9 @@ const TaskType = "remit:jobs"
 const (
 	maxTaskEnvelopes = 256
 	maxTaskBytes     = 256 << 10
-	taskTimeout      = 24 * time.Hour
+	// gather is the pause after a task has been posted, in which the envelopes of a burst collect for the next.
+	gather      = 2 * time.Millisecond
+	taskTimeout = 24 * time.Hour
 )
 
 // A Queue is a connection to an installation's lanes.
@@ -130,6 +132,7 @@ func (q *Queue) drain() {
 		for lane, envelopes := range batch {
 			_ = q.Send(context.Background(), lane, envelopes) // the reconciler finds what is missing, and reports a dead Redis
 		}
+		time.Sleep(gather)
 	}
 }
 
