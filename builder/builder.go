@@ -4,6 +4,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -58,6 +59,10 @@ func Tool(models agent.Models) (tools.Tool, error) {
 				p.Language = "" // it is known only when the step runs
 			}
 			return errors.Join(p.Validate(), models.Check(work, p.Model))
+		},
+		Prepare: func(_ tools.Site, p Params) (tools.Intent, error) {
+			// Which check a project gets is not known yet, but every one needs the shell.
+			return tools.Intent{Calls: []tools.Request{agent.CheckCall(cmp.Or(strings.TrimSpace(p.Until), "true"))}}, nil
 		},
 		Run: func(ctx context.Context, call *tools.Call, p Params) (string, error) {
 			if err := p.Validate(); err != nil {
@@ -195,7 +200,7 @@ func (b *build) verify(ctx context.Context) (string, error) {
 	}
 	if complaint == "" && err == nil {
 		var ranTests func(string) bool
-		if l := languageNamed(check.Language); b.Until == "" && l != nil {
+		if l := languageNamed(check.Language); b.Until == "" && l != nil && !check.Silent {
 			ranTests = l.ranTests
 		}
 		complaint, err = b.try(ctx, checking, check.Test, ranTests)

@@ -10,12 +10,13 @@ import (
 func TestRecipes(t *testing.T) {
 	const unit = "import unittest\n"
 	for want, files := range map[string]map[string]string{
-		"no Go, Rust":      {"README": ""},
-		"go test -v ./...": {"go.mod": "", "a.py": "", "b.py": ""},
-		"node --test":      {"package.json": `{"scripts":{"test":"echo no test specified"}}`},
-		"no test_*.py":     {"a.py": "", "node_modules/a.js": "", "node_modules/b.js": "", "env/pyvenv.cfg": "", "env/test_x.py": unit},
-		"no test*.sh":      {"a.sh": "echo", "test.sh": "#!/bin/sh\n# later\n"},
-		"bash tests/a.sh":  {"tests/a.sh": "true"},
+		"no Go, Rust":       {"README": ""},
+		"go test -v ./...":  {"go.mod": "", "a.py": "", "b.py": ""},
+		"node --test":       {"package.json": `{"scripts":{"test":"echo no test specified"}}`, "a.test.js": "test('a', () => {})"},
+		"no test file with": {"package.json": "{}", "a.test.js": "// test('later')\n", "a.js": "assert(1)"},
+		"no test_*.py":      {"a.py": "", "node_modules/a.js": "", "node_modules/b.js": "", "env/pyvenv.cfg": "", "env/test_x.py": unit},
+		"no test*.sh":       {"a.sh": "echo", "test.sh": "#!/bin/sh\n# later\n"},
+		"bash tests/a.sh":   {"tests/a.sh": "true"},
 
 		".venv/bin/python -m pytest": {"test_a.py": "def test_a(): pass", ".venv/bin/python": ""},
 		"python3 -m unittest discover && python3 -m unittest discover -s tests": {"p/__init__.py": "", "p/test_a.py": unit, "tests/test_b.py": unit},

@@ -15,6 +15,8 @@ type recipe struct {
 	Language string `json:"language,omitzero"`
 	Build    string `json:"build,omitzero"`
 	Test     string `json:"test,omitzero"`
+	// Silent is set if the tests are a plain script, which prints no count of them.
+	Silent bool `json:"silent,omitzero"`
 	// Lacks, if set, says why the project fails without any command being run.
 	Lacks string `json:"lacks,omitzero"`
 }
@@ -113,12 +115,25 @@ func detect(p *project) (found *language) {
 	return found
 }
 
+var (
+	nodeTestName = regexp.MustCompile(`(?i)test|spec`)
+	nodeComment  = regexp.MustCompile(`(?m)^\s*//.*|(?s:^\s*/\*.*?\*/)`)
+	nodeTest     = regexp.MustCompile(`(^|[^\w.])(test|it|expect|assert)(\.\w+)*\s*\(|require\(['"](node:)?(test|assert)['"]\)(\.\w+)*\(`)
+)
+
 func nodeRecipe(p *project) recipe {
 	var manifest struct{ Scripts struct{ Build, Test string } }
 	if text := p.text("package.json"); text != "" && json.Unmarshal([]byte(text), &manifest) != nil {
 		return recipe{Lacks: "package.json is not valid."}
 	}
-	r := recipe{Test: "node --test"}
+	// Node counts any file that it can load as a test that passed.
+	sources := p.named("*.js", "*.mjs", "*.cjs", "*.jsx", "*.ts", "*.mts", "*.cts", "*.tsx")
+	asserts := func(name string) bool { return nodeTest.MatchString(nodeComment.ReplaceAllString(p.text(name), "")) }
+	if !slices.ContainsFunc(sources, func(name string) bool { return nodeTestName.MatchString(name) && asserts(name) }) {
+		return recipe{Lacks: "The project has no test file with a test in it, and a project with no tests does not pass."}
+	}
+	script, direct := strings.CutPrefix(manifest.Scripts.Test, "node ")
+	r := recipe{Test: "node --test", Silent: direct && slices.Contains(sources, path.Clean(script)) && asserts(path.Clean(script))}
 	if manifest.Scripts.Build != "" {
 		r.Build = "npm run build"
 	}

@@ -95,7 +95,8 @@ type finding struct {
 }
 
 // outranks prefers, among equally strict findings, the one that tells a person
-// most: a real command before a free one and, for an allow, the job's own rule.
+// most: a real command before a free one, the job's own rule for an allow, and for
+// a denial the builder's, which no file can lift.
 func (f *finding) outranks(g *finding) bool {
 	if f.action.rank() != g.action.rank() {
 		return f.action.stricterThan(g.action)
@@ -103,7 +104,7 @@ func (f *finding) outranks(g *finding) bool {
 	if f.layer == g.layer {
 		return f.subject.Kind < Free && g.subject.Kind >= Free
 	}
-	return f.action == Allow && f.layer == JobLayer
+	return f.action == Allow && f.layer == JobLayer || f.action == Deny && f.layer == BuilderLayer
 }
 
 func (l *Layer) judge(call *Call, s *Subject) finding {

@@ -43,8 +43,8 @@ for url in %s %s; do exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'GET %
 			s.write("r.yaml", fmt.Sprintf("workspace: ws\napproval: {tools: [shell], read: [shared], network: [%q]}\n"+
 				"steps: [{shell: bash job.sh}, {shell: touch read-only, limit: {write: []}, may_fail: true}]", web[0].Listener.Addr()))
 			s.run(0, "run", "r.yaml")
-			p := s.run(0, "run", "r.yaml").says("shared text", fmt.Sprintf("read: [%q]", s.path("private")), fmt.Sprintf("write: [%q]", s.path("new")),
-				fmt.Sprintf("network: [%q]", web[1].Listener.Addr()), `step layer: write: ["read-only"]`)
+			p := s.run(0, "run", "r.yaml").says("shared text", fmt.Sprintf("read: [%q]", s.path("private")), fmt.Sprintf("write: [%q]", s.dir),
+				fmt.Sprintf("network: [%q]", web[1].Listener.Addr()), `step layer: write: ["."]`)
 			if strings.Contains(p.text(), "private text") || s.read("ws/key") != "" || strings.Contains(s.read("ws/env"), "leaked") || hits[0].Load() != 2 || hits[1].Load() != 0 {
 				t.Errorf("the listed server had %d requests and the other %d:\n%s", hits[0].Load(), hits[1].Load(), p.text())
 			}
@@ -54,6 +54,28 @@ for url in %s %s; do exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'GET %
 			s.wantFile("ws/count", "run\nrun\n")
 		})
 	}
+}
+
+func TestScopesThatCannotWorkAreNamed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.sh("git init -q . && mkdir ws/api")
+	s.write("r.yaml", "workspace: ws/api\napproval: {tools: [shell]}\nsteps: [{shell: git status}]")
+	s.run(1, "run", "r.yaml").says(fmt.Sprintf("write: [%q]", s.dir))
+	s.write("r.yaml", "approval: {tools: [shell], write: [new]}\nsteps: [{shell: 'mkdir -p "+s.path("new")+"'}]")
+	p := s.start("run", "r.yaml")
+	p.wait()
+	p.says("create it first")
+}
+
+func TestCheckSeesADeniedUntil(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).with("REMIT_COMPATIBLE_URL=http://127.0.0.1:1")
+	const routine = "model: compatible/m\napproval: {tools: [agent], rules: [{allow: shell(make)}]}\nsteps: [{agent: go, until: %s}]"
+	s.write("r.yaml", fmt.Sprintf(routine, "make"))
+	s.run(0, "check", "r.yaml")
+	s.write("r.yaml", fmt.Sprintf(routine, "go test"))
+	s.run(3, "check", "r.yaml").says("- allow: shell(go test)")
 }
 
 func TestNoJobChangesThePolicyOrTheRoutines(t *testing.T) {

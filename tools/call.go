@@ -148,18 +148,23 @@ type Gate struct{ caller *Call }
 // maxDepth bounds how deep calls nest.
 const maxDepth = 8
 
-func (g Gate) request(r Request) request {
-	parent := g.caller.ruling
-	limit := parent.tool.bound()
-	if limit.context == nil || strings.Count(string(g.caller.pos), ".") >= maxDepth {
-		limit.context = &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "*", Reason: string(parent.Tool) + " may call no tools here"}}}
+// sub places a call that the ruling's tool makes at a depth.
+func (r *ruling) sub(call Request, depth int) request {
+	limit := r.tool.bound()
+	if limit.context == nil || depth >= maxDepth {
+		limit.context = &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "*", Reason: string(r.Tool) + " may call no tools here"}}}
 	}
 	// What a model's call does in turn is the model's choice too.
-	r.ByModel = r.ByModel || parent.ByModel
-	s := g.caller.session
+	call.ByModel = call.ByModel || r.ByModel
+	return request{Request: call, bounds: append(slices.Clip(r.bounds), limit), step: r.step, env: r.env}
+}
+
+func (g Gate) request(r Request) request {
+	req, s := g.caller.ruling.sub(r, strings.Count(string(g.caller.pos), ".")), g.caller.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return request{Request: r, bounds: append(slices.Clip(parent.bounds), limit), step: parent.step, env: parent.env, swayed: r.ByModel && s.ledger.untrusted}
+	req.swayed = req.ByModel && s.ledger.untrusted
+	return req
 }
 
 // enter takes the caller's turn. Without an error, the caller must release it.

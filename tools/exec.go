@@ -10,14 +10,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/tools/internal/realpath"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
 
@@ -45,14 +43,14 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 		cmd.Env = s.host.toolchains.HostEnv()
 	} else {
 		cmd = s.confine(r)
-		home := s.host.cacheHome(s.job.Routine)
+		home := s.cacheHome()
 		if err = os.MkdirAll(home, 0o700); err == nil {
 			cmd.Env, err = s.host.toolchains.Env(home)
 		}
 		if err != nil {
 			return -1, fmt.Errorf("prepare the sandbox's home: %w", err)
 		}
-		cmd.Proxy, cmd.Loopback = c.guard(func(v *jobctx.Verdict) { c.advise(v) }).Handler(), r.loopback()
+		cmd.Proxy, cmd.Loopback = c.guard(c.advise).Handler(), r.loopback()
 	}
 	if cmd.Env, err = c.environment(cmd.Env); err != nil {
 		return -1, err
@@ -64,7 +62,7 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	cmd.Args, cmd.Stdin, cmd.Output = []string{bash(), "--norc", "-c", "--", text, "bash"}, stdin, c
 	exitCode, err = sandbox.Run(ctx, cmd)
 	if err == nil && !cmd.Host {
-		c.adviseOnPaths()
+		c.adviseOnPaths(cmd, exitCode != 0)
 	}
 	return exitCode, err
 }
@@ -110,59 +108,4 @@ func (r *ruling) loopback() (ports []int) {
 		}
 	}
 	return ports
-}
-
-// maxAdvice bounds the lines that Remit adds to one call's output.
-const maxAdvice = 10
-
-// advise tells, once, in the call's output, what a scope refused.
-func (c *Call) advise(v *jobctx.Verdict) {
-	line := "remit: " + v.Reason
-	if v.Remedy != "" {
-		line += fmt.Sprintf("; to permit it, add to the %s layer: %s", v.Layer, v.Remedy)
-	} else {
-		line += " (" + v.Subject + ")"
-	}
-	c.mu.Lock()
-	fresh := len(c.advice) < maxAdvice && !slices.Contains(c.advice, line)
-	if fresh {
-		c.advice = append(c.advice, line)
-	}
-	c.mu.Unlock()
-	if fresh {
-		_, _ = fmt.Fprintln(c, line) // it fails only once the call is over
-	}
-}
-
-var (
-	fileError = regexp.MustCompile(`(?i)read-only file system|permission denied|no such file or directory|operation not permitted|EROFS|EACCES|ENOENT`)
-	pathLike  = regexp.MustCompile(`'([^']+)'|"([^"]+)"|‘([^’]+)’|([^\s:'"‘’,()]*/[^\s:'"‘’,()]+)|([^\s:]+): (?i:read-only|permission)`)
-	writing   = regexp.MustCompile(`(?i)read-only|EROFS|creat|touch|writ|mkdir|remove|tee:|^bash: `)
-)
-
-// adviseOnPaths looks in the output for files that the sandbox kept from the command. The kernel itself tells nobody.
-func (c *Call) adviseOnPaths() {
-	s, r := c.session, c.ruling
-	looked := 0
-	for line := range strings.Lines(c.output().recent()) {
-		if lower := strings.ToLower(line); looked >= 5*maxAdvice || !strings.ContainsAny(lower, ":[") || !fileError.MatchString(lower) {
-			continue
-		}
-		looked++
-		for _, match := range pathLike.FindAllStringSubmatch(line, 4) {
-			path, err := realpath.Resolve(s.workspace, strings.Join(match[1:], ""))
-			if err != nil || inAny(kernelFolders, path) {
-				continue
-			}
-			_, missing := os.Lstat(path)
-			_, noParent := os.Lstat(filepath.Dir(path))
-			write := writing.MatchString(line)
-			if missing != nil && (!write || noParent != nil) || !write && inAny(s.host.toolchains.Read(), path) {
-				continue
-			}
-			if v := s.outsidePath(r, path, write); v != nil {
-				c.advise(v)
-			}
-		}
-	}
 }

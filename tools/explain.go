@@ -61,6 +61,12 @@ func (a *authority) explain(req request, now time.Time) Explanation {
 	masker := a.host.maskerFor(nil)
 	r := a.judge(req, masker, now)
 	e := Explanation{Verdict: maskVerdict(masker, r.verdict), Tool: req.Tool, Workspace: a.workspace, Summary: masker.Param(r.summary), Tools: names(a.admitted(r.layers))}
+	for _, call := range r.intent.Calls {
+		if sub := a.judge(r.sub(call, 0), masker, now); e.Action != jobctx.Deny && sub.verdict.Action == jobctx.Deny {
+			e.Verdict = maskVerdict(masker, sub.verdict)
+			e.Reason = fmt.Sprintf("the %s call that it depends on is denied: %s", call.Tool, e.Reason)
+		}
+	}
 	switch {
 	case r.intent.Shell && r.exec == jobctx.ExecHost:
 		e.Scopes = jobctx.Scopes{Secrets: r.secrets, Exec: r.exec}

@@ -2,8 +2,6 @@ package tools
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -126,12 +124,6 @@ func (h *Host) maskerFor(stored []string) *mask.Masker {
 		h.masked, h.masker = stored, h.newMasker(stored)
 	}
 	return h.masker
-}
-
-// cacheHome is the home folder of a routine's sandboxed commands.
-func (h *Host) cacheHome(routine string) string {
-	digest := sha256.Sum256([]byte(routine))
-	return filepath.Join(h.site.Caches(), hex.EncodeToString(digest[:10]))
 }
 
 // A Finding is the outcome of one trial of what this machine can enforce.

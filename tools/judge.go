@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/mask"
@@ -57,13 +58,17 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *r
 		}
 	}()
 	if r.tool == nil {
-		return r.refuse("unknown tool", fmt.Sprintf("this worker has no tool named %q", req.Tool))
+		why := fmt.Sprintf("this worker has no tool named %q", req.Tool)
+		if strings.HasPrefix(string(req.Tool), "mcp.") {
+			why += ": its server is not in the policy, offers no such tool, or did not start, which the worker's log then says"
+		}
+		return r.refuse("unknown tool", why)
 	}
 	if err := a.prepare(r); err != nil {
 		return r.refuse("invalid call", err.Error())
 	}
 	if r.ByModel && masker.HoldsJSON(r.params) {
-		return r.refuse("secret in parameters", "its parameters hold the value of a secret")
+		return r.refuse("secret in parameters", "its parameters hold the value of one of the worker's secrets; a secret that is an ordinary word needs a less ordinary value")
 	}
 	r.verdict = r.decide(r.layers, r.intent.Subjects)
 	if r.verdict.Action == jobctx.Deny {
@@ -167,7 +172,7 @@ func refusal(tool jobctx.ToolName, v jobctx.Verdict) error {
 		what = fmt.Sprintf("%s (%s)", tool, v.Subject)
 	}
 	text := fmt.Sprintf("the %s layer denied %s by the rule %q: %s", v.Layer, what, v.Rule, v.Reason)
-	if v.Remedy != "" {
+	if v.Remedy != "" && (v.Layer == jobctx.JobLayer || v.Layer == jobctx.WorkerLayer || v.Layer == jobctx.StepLayer) {
 		text += "; to permit it, add to that layer: " + v.Remedy
 	}
 	return &Failure{jobctx.ReasonDenied, errors.New(text)}

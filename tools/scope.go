@@ -94,9 +94,14 @@ func (a *authority) outsidePath(r *ruling, path string, write bool) *jobctx.Verd
 	return nil
 }
 
+// cacheHome is the home folder of a routine's sandboxed commands. Files that only share a name do not share it.
+func (a *authority) cacheHome() string {
+	return filepath.Join(a.host.site.Caches(), digestOf(a.job.Routine, a.job.Plan.File)[:20])
+}
+
 // own lists the parts of the data folder that are this job's.
 func (a *authority) own() []string {
-	own := []string{a.host.cacheHome(a.job.Routine)}
+	own := []string{a.cacheHome()}
 	if a.job.Plan.Workspace == "" {
 		own = append(own, a.workspace)
 	}
@@ -209,7 +214,7 @@ func (a *authority) confine(r *ruling) sandbox.Command {
 	hidden := func(path string) bool { return inAny(h.site.Private, path) && !inAny(a.own(), path) }
 	c := sandbox.Command{
 		Dir:  a.workspace,
-		Read: slices.DeleteFunc(scopes.Read, hidden), Write: append(slices.DeleteFunc(scopes.Write, hidden), h.cacheHome(a.job.Routine)),
+		Read: slices.DeleteFunc(scopes.Read, hidden), Write: append(slices.DeleteFunc(scopes.Write, hidden), a.cacheHome()),
 		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: existing(h.policy.Files), FrozenDirs: existing(h.policy.RoutineFolders),
 	}
 	if a.job.Plan.Workspace == "" {

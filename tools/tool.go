@@ -181,6 +181,8 @@ type Intent struct {
 	Shell bool
 	// Repeatable is set for a call that only reads, whatever its tool's Recovery.
 	Repeatable bool
+	// Calls are those that the tool must make in order to succeed. `check` reports one that would be denied.
+	Calls []Request
 
 	// Targets, if set, is called when a person is asked, and again before the approved call runs.
 	Targets func() Targets

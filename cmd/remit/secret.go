@@ -14,6 +14,8 @@ import (
 	"github.com/remit-run/remit/store"
 )
 
+const minSecret = 8
+
 func (a *app) secretCommand() *cobra.Command {
 	const example = "  remit secret set DEPLOY_TOKEN < token.txt"
 	set := &cobra.Command{
@@ -28,6 +30,9 @@ func (a *app) secretCommand() *cobra.Command {
 			value, err := a.readSecret(args[0])
 			if err == nil {
 				err = s.Store().SetSecret(ctx, args[0], value)
+			}
+			if err == nil && (len(value) < minSecret || !strings.ContainsFunc(value, func(c rune) bool { return c < 'a' || c > 'z' })) {
+				a.warn(args[0], []string{"this value could turn up in ordinary text, and is masked wherever it does, in every job"})
 			}
 			if err == nil {
 				result(a, store.Secret{Name: args[0], UpdatedAt: s.Store().Now()}, "stored the secret %s", args[0])

@@ -15,11 +15,16 @@ var endings = []string{
 }
 
 // hints occur in all text that inline or Credential could match. They spare most text the regular expression.
-var hints = []string{"token", "secret", "pass", "key", "authorization", "cookie", "credential", "://"}
+var hints = []string{"token", "secret", "pass", "key", "authorization", "cookie", "credential", "://", "curl "}
 
 // inline finds a credential written into a command or a URL. The value is one
 // plain word, so that masking it cannot hide a command or a path from a person.
-var inline = regexp.MustCompile(`(?i)(?:(?:token|secret|password|passwd|api[_-]?key)(?:=|: ?)["']?|authorization: *(?:bearer|basic|token) +)([\w.+~=%-]{8,})|://[\w.%+~-]*:([\w.%+~=!*-]+)@`)
+var inline = regexp.MustCompile(`(?i)` + strings.Join([]string{
+	`(?:(?:token|secret|password|passwd|api[_-]?key)(?:=|["']?: ?)|--(?:token|password) )["']?([\w.+~=%-]{8,})`,
+	`authorization: *(?:bearer|basic|token) +([\w.+~=%-]{8,})`,
+	`://[\w.%+~-]*:([\w.%+~=!*-]+)@`,
+	`\bcurl [^;|&\n]*(?:-u|--user) ["']?[\w.@+-]+:([\w.%+~=!-]+)`,
+}, "|"))
 
 // Credential reports whether a parameter, header or variable is named like a credential.
 func Credential(name string) bool {
@@ -45,7 +50,7 @@ func (m *Masker) param(text string) (masked string, found []string) {
 	}
 	var spans []span
 	for _, match := range inline.FindAllStringSubmatchIndex(text, -1) {
-		s := span{max(match[2], match[4]), max(match[3], match[5])}
+		s := span{max(match[2], match[4], match[6], match[8]), max(match[3], match[5], match[7], match[9])}
 		spans, found = append(spans, s), append(found, text[s.start:s.end])
 	}
 	return render(text, spans), found

@@ -3,8 +3,6 @@ package mask
 
 import (
 	"encoding/base64"
-	"encoding/json"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -12,116 +10,115 @@ import (
 // Hidden is what stands in for a masked value.
 const Hidden = "***"
 
-// minDerived is the shortest encoded form worth hiding: shorter ones turn up by chance.
-const minDerived = 6
+// A part of a value is hidden only from these lengths on, since shorter text turns up by chance.
+const (
+	minDerived = 6
+	minLine    = 12
+)
 
 // A Masker hides a fixed set of values. The nil Masker hides none.
-type Masker struct{ needles []string }
+type Masker struct {
+	needles []needle
+	// starts has the needles whose match can begin with each byte.
+	starts [256][]needle
+}
 
-// With returns a Masker that also hides values, and their base64, URL and JSON forms.
+// With returns a Masker that also hides values, each long line of one, and their base64, URL and JSON forms.
 func (m *Masker) With(values ...string) *Masker {
-	if len(values) == 0 {
-		return m
-	}
-	var needles []string
+	var needles []needle
 	if m != nil {
 		needles = slices.Clone(m.needles)
 	}
+	before := len(needles)
 	for _, value := range values {
-		if value == "" {
-			continue
-		}
-		needles = append(needles, value)
-		for _, form := range derived(value) {
-			if len(form) >= minDerived {
-				needles = append(needles, form)
+		for _, n := range forms(value) {
+			if n.text != "" && !slices.Contains(needles, n) {
+				needles = append(needles, n)
 			}
 		}
 	}
-	slices.Sort(needles)
-	return &Masker{slices.Compact(needles)}
+	if len(needles) == before {
+		return m
+	}
+	m = &Masker{needles: needles}
+	for _, n := range needles {
+		for _, first := range n.firstBytes() {
+			m.starts[first] = append(m.starts[first], n)
+		}
+	}
+	return m
 }
 
-func derived(value string) []string {
-	quoted, _ := json.Marshal(value) // a string always encodes
-	query := url.QueryEscape(value)
-	forms := []string{
-		query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(value), lowerEscapes(query),
-		string(quoted[1 : len(quoted)-1]), strings.TrimSpace(value),
+func forms(value string) []needle {
+	needles := []needle{{text: strings.TrimSpace(value)}}
+	for line := range strings.Lines(value) {
+		if line = strings.TrimSpace(line); len(line) >= minLine {
+			needles = append(needles, needle{text: line})
+		}
+	}
+	encoded := func(text string) {
+		if len(text) >= minDerived {
+			needles = append(needles, needle{text, true})
+		}
 	}
 	for _, enc := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
-		forms = append(forms, enc.EncodeToString([]byte(value)), enc.EncodeToString([]byte(value+"\n")))
+		encoded(enc.EncodeToString([]byte(value)))
+		encoded(enc.EncodeToString([]byte(value + "\n")))
 		// Inside longer data the value may start at any of three offsets. Its
 		// first and last characters then depend on its neighbours.
 		for offset, skip := range []int{0, 2, 3} {
-			text := enc.EncodeToString(append(make([]byte, offset), value...))
 			end := (offset + len(value)) * 8 / 6
-			if skip < end {
-				forms = append(forms, text[skip:end])
-			}
+			encoded(enc.EncodeToString(append(make([]byte, offset), value...))[min(skip, end):end])
 		}
 	}
-	whole := base64.StdEncoding.EncodeToString([]byte(value))
-	for _, width := range []int{76, 64} { // as base64 and openssl wrap it
-		for line := range slices.Chunk([]byte(whole[:len(value)*8/6]), width) {
-			forms = append(forms, string(line))
-		}
-	}
-	return forms
-}
-
-func lowerEscapes(text string) string {
-	out := []byte(text)
-	for i := range out {
-		if out[i] == '%' && i+2 < len(out) {
-			copy(out[i+1:], strings.ToLower(text[i+1:i+3]))
-		}
-	}
-	return string(out)
+	return needles
 }
 
 // Holds reports whether text contains one of the values, in any form.
 func (m *Masker) Holds(text string) bool {
-	return m != nil && slices.ContainsFunc(m.needles, func(n string) bool { return strings.Contains(text, n) })
+	spans, _ := m.scan(text, false)
+	return len(spans) > 0
 }
 
 // Text returns text with the values hidden.
 func (m *Masker) Text(text string) string {
-	if !m.Holds(text) {
-		return text
-	}
-	return render(text, m.spans(text))
+	spans, _ := m.scan(text, false)
+	return render(text, spans)
 }
 
 // A span is a run of text to hide.
 type span struct{ start, end int }
 
-// spans finds every occurrence and merges those that overlap, so that no tail of one value survives another.
-func (m *Masker) spans(text string) []span {
-	var found []span
-	for _, needle := range m.needles {
-		for from := 0; ; {
-			i := strings.Index(text[from:], needle)
-			if i < 0 {
-				break
+// scan finds every occurrence, and merges those that overlap so that no tail of
+// one value survives another. Open is where the earliest that more text could
+// complete begins. Wrapped says that the text may end inside wrapped base64.
+func (m *Masker) scan(text string, wrapped bool) (spans []span, open int) {
+	open = len(text)
+	if m == nil {
+		return nil, open
+	}
+	for i := range len(text) {
+		for _, n := range m.starts[text[i]] {
+			length, unfinished := n.match(text[i:])
+			if unfinished && (wrapped || !n.base64 || text[len(text)-1] != '\n') {
+				open = min(open, i)
 			}
-			found = append(found, span{from + i, from + i + len(needle)})
-			from += i + 1
+			switch last := len(spans) - 1; {
+			case length == 0:
+			case last >= 0 && i < spans[last].end:
+				spans[last].end = max(spans[last].end, i+length)
+			default:
+				spans = append(spans, span{i, i + length})
+			}
 		}
 	}
-	slices.SortFunc(found, func(a, b span) int { return a.start - b.start })
-	merged := found[:0]
-	for _, s := range found {
-		if last := len(merged) - 1; last >= 0 && s.start < merged[last].end {
-			merged[last].end = max(merged[last].end, s.end)
-		} else {
-			merged = append(merged, s)
-		}
-	}
-	return merged
+	return spans, open
 }
 
 func render(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
+	}
 	var out strings.Builder
 	at := 0
 	for _, s := range spans {

@@ -10,6 +10,7 @@ import (
 type Stream struct {
 	masker *Masker
 	held   string
+	recent string // the end of all the text so far
 }
 
 // Stream starts a stream.
@@ -18,18 +19,12 @@ func (m *Masker) Stream() *Stream { return &Stream{masker: m} }
 // Next takes a piece and returns what can be shown so far.
 func (s *Stream) Next(piece []byte) string {
 	text := s.held + string(piece)
-	cut := len(text) - partialRune(text)
-	var spans []span
-	if s.masker != nil {
-		for _, needle := range s.masker.needles {
-			for i := max(0, len(text)-len(needle)+1); i < cut; i++ {
-				if text[i] == needle[0] && strings.HasPrefix(needle, text[i:]) {
-					cut = i
-				}
-			}
-		}
-		spans = s.masker.spans(text)
-	}
+	s.recent += string(piece[max(0, len(piece)-2*minWrap):])
+	s.recent = s.recent[max(0, len(s.recent)-2*minWrap):]
+	// Holding back every line that ends like the start of a value's base64 would stall ordinary output.
+	line := strings.TrimSuffix(strings.TrimSuffix(s.recent, "\n"), "\r")
+	spans, cut := s.masker.scan(text, len(line)-1-strings.LastIndexAny(line, spaces) >= minWrap)
+	cut = min(cut, len(text)-partialRune(text))
 	for last := len(spans) - 1; last >= 0 && spans[last].end > cut; last-- {
 		cut, spans = min(cut, spans[last].start), spans[:last]
 	}
@@ -41,7 +36,11 @@ func (s *Stream) Next(piece []byte) string {
 	return render(text[:cut], spans)
 }
 
-const maxHeld = 1 << 20
+const (
+	maxHeld = 1 << 20
+	// minWrap is the narrowest that tools wrap base64.
+	minWrap = 60
+)
 
 // Rest ends the stream and returns what was held back.
 func (s *Stream) Rest() string {

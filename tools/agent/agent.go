@@ -23,6 +23,12 @@ func Tool(models Models) (tools.Tool, error) {
 		Requirement: jobctx.UnlessAutoApproved, Timeout: tools.JobTimeout, Recovery: tools.Resumes,
 		SubTools: &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "agent", Reason: "an agent may not start another agent"}}},
 		Check:    func(work jobctx.Work, p params) error { return models.Check(work, p.Model) },
+		Prepare: func(_ tools.Site, p params) (intent tools.Intent, _ error) {
+			if strings.TrimSpace(p.Until) != "" {
+				intent.Calls = []tools.Request{CheckCall(p.Until)}
+			}
+			return intent, nil
+		},
 		Run: func(ctx context.Context, call *tools.Call, p params) (string, error) {
 			task := Task{Model: p.Model, Prompt: p.Prompt}
 			if strings.TrimSpace(p.Until) != "" {
@@ -38,11 +44,16 @@ func Tool(models Models) (tools.Tool, error) {
 	})
 }
 
+// CheckCall returns the call that RunCheck makes.
+func CheckCall(command string) tools.Request {
+	params, _ := json.Marshal(map[string]string{"command": command}) // a string always encodes
+	return tools.Request{Tool: "shell", Params: params}
+}
+
 // RunCheck runs shell text through a call's gate. It returns the output and, if the
 // text failed, a complaint for Task.Verify. A denial is an error, since no model can mend it.
 func RunCheck(ctx context.Context, call *tools.Call, command string) (output, complaint string, err error) {
-	shell, _ := json.Marshal(map[string]string{"command": command}) // a string always encodes
-	result, err := call.Gate().Call(ctx, tools.Request{Tool: "shell", Params: shell})
+	result, err := call.Gate().Call(ctx, CheckCall(command))
 	switch {
 	case err != nil:
 		return "", "", err

@@ -123,6 +123,8 @@ func (l *loop) turn(ctx context.Context) (done bool, err error) {
 		if l.progress.note("", nil, turn.Message) >= maxRepeats {
 			err = modelError(fmt.Errorf("%d replies of %s were cut off at the limit on output; ask for less at a time", maxRepeats, l.outcome.Model))
 		}
+	case strings.TrimSpace(reply.Text) == "" && len(l.transcript.Turns) == 0 && l.task.Verify == nil:
+		err = modelError(fmt.Errorf("%s gave an empty reply and made no call; check that the model supports tools", l.outcome.Model))
 	default:
 		turn.Message, err = l.verify(ctx)
 		done = turn.Message == ""

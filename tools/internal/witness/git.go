@@ -58,6 +58,16 @@ func (s Subject) repository(path string) string {
 	return ""
 }
 
+// Repository returns the folders that git needs in order to work in dir: the top
+// of its work tree and, if that lies elsewhere, its history.
+func Repository(dir string) []string {
+	top := Subject{}.repository(dir)
+	if top == "" {
+		return nil
+	}
+	return append([]string{top}, gitDirs(top)...)
+}
+
 // inspect adds a repository's state. Git runs only in the sandbox, because a
 // repository's config can run code. Where it cannot, every file's size and time stands in.
 func (s Subject) inspect(ctx context.Context, top string, state State) {

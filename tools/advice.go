@@ -1,0 +1,101 @@
+package tools
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/internal/realpath"
+	"github.com/remit-run/remit/tools/internal/sandbox"
+	"github.com/remit-run/remit/tools/internal/witness"
+)
+
+// maxAdvice bounds the lines that Remit adds to one call's output.
+const maxAdvice = 10
+
+// tell adds a line of Remit's to the call's output, once.
+func (c *Call) tell(line string) {
+	c.mu.Lock()
+	fresh := len(c.advice) < maxAdvice && !slices.Contains(c.advice, line)
+	if fresh {
+		c.advice = append(c.advice, line)
+	}
+	c.mu.Unlock()
+	if fresh {
+		_, _ = fmt.Fprintln(c, "remit:", line) // it fails only once the call is over
+	}
+}
+
+// advise tells what a scope refused.
+func (c *Call) advise(v *jobctx.Verdict) {
+	if v.Remedy == "" {
+		c.tell(v.Reason + " (" + v.Subject + ")")
+	} else {
+		c.tell(fmt.Sprintf("%s; to permit it, add to the %s layer: %s", v.Reason, v.Layer, v.Remedy))
+	}
+}
+
+var (
+	fileError = regexp.MustCompile(`read-only file system|permission denied|no such file or directory|operation not permitted|erofs|eacces|enoent`)
+	pathLike  = regexp.MustCompile(`'([^']+)'|"([^"]+)"|‘([^’]+)’|([^\s:'"‘’,()]*/[^\s:'"‘’,()]+)|([^\s:]+): (?i:read-only|permission)`)
+	writing   = regexp.MustCompile(`(?i)read-only|EROFS|creat|touch|writ|mkdir|remove|tee:|^bash: `)
+)
+
+// adviseOnPaths looks in the output for files that the sandbox kept from the command. The kernel itself tells nobody.
+func (c *Call) adviseOnPaths(cmd sandbox.Command, failed bool) {
+	s, output := c.session, c.output().recent()
+	if strings.Contains(output, "not a git repository") && s.job.Plan.Workspace != "" {
+		for _, path := range witness.Repository(s.workspace) {
+			if v := s.outsidePath(c.ruling, path, true); v != nil {
+				c.advise(v)
+			}
+		}
+	}
+	looked := 0
+	for line := range strings.Lines(output) {
+		if looked >= 5*maxAdvice || !strings.ContainsAny(line, ":[") || !fileError.MatchString(strings.ToLower(line)) {
+			continue
+		}
+		looked++
+		for _, match := range pathLike.FindAllStringSubmatch(line, 4) {
+			if path, err := realpath.Resolve(s.workspace, strings.Join(match[1:], "")); err == nil {
+				c.adviseOnPath(path, writing.MatchString(line))
+			}
+		}
+	}
+	for _, path := range missing(cmd.Write) {
+		// A command can make such a path in its private /tmp without any error, and then loses what it wrote.
+		if failed || looked > 0 || jobctx.Within("/tmp", path) {
+			c.tell(path + " is in the write scope but does not exist, so commands cannot write there; create it first")
+		}
+	}
+}
+
+func (c *Call) adviseOnPath(path string, write bool) {
+	s := c.session
+	_, absent := os.Lstat(path)
+	_, noParent := os.Lstat(filepath.Dir(path))
+	switch {
+	case inAny(kernelFolders, path) || jobctx.Within(s.cacheHome(), path) || !write && inAny(s.host.toolchains.Read(), path):
+		return
+	case absent != nil && (!write || noParent != nil):
+		return
+	case absent != nil && filepath.Dir(path) == "/tmp":
+		c.tell("this machine's sandbox has no private /tmp; use $TMPDIR")
+		return
+	case absent != nil && s.outsidePath(c.ruling, path, true) != nil:
+		path = filepath.Dir(path) // making a file takes its folder
+	}
+	if v := s.outsidePath(c.ruling, path, write); v != nil {
+		c.advise(v)
+	}
+}
+
+func missing(paths []string) []string {
+	there := existing(paths)
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return inAny(there, path) })
+}
