@@ -111,7 +111,7 @@ func (a *app) root() *cobra.Command {
 			a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(), a.revokeCommand(), a.learnCommand(),
 		}},
 		{"Set-up:", []*cobra.Command{
-			a.secretCommand(), a.workersCommand(), a.doctorCommand(), a.backupCommand(), a.schemaCommand(),
+			a.secretCommand(), a.tokenCommand(), a.loginCommand(), a.workersCommand(), a.doctorCommand(), a.backupCommand(), a.schemaCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

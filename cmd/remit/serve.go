@@ -2,25 +2,44 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net"
 	"os"
 	"path/filepath"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server"
+	"github.com/remit-run/remit/store"
 )
+
+// A front has the flags and settings of what serve offers to the outside.
+type front struct {
+	listen string
+	// chosen is set if the user named the address.
+	chosen   bool
+	file     string
+	settings config.Server
+}
 
 func (a *app) serveCommand() *cobra.Command {
 	var c crew
+	var f front
 	var routines string
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the scheduler, a worker, the API and the pages",
 		Long: "Run the scheduler, a worker, the API and the pages. With --slots 0 it runs no jobs itself.\n" +
+			"The first start prints a one-time link that signs a browser in; `remit login` prints another.\n" +
 			"SIGHUP reloads the policy. SIGTERM lets calls under way finish within the grace period and hands their jobs back.",
-		Example: "  remit serve --routines ~/routines",
+		Example: "  remit serve --routines ~/routines\n  remit serve --listen :7420 --settings server.yaml",
 		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if routines != "" {
 				dir, err := filepath.Abs(routines)
 				if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
@@ -28,8 +47,16 @@ func (a *app) serveCommand() *cobra.Command {
 				}
 				c.folders = []string{dir}
 			}
+			f.chosen = cmd.Flags().Changed("listen")
+			if c.files, err = f.load(); err != nil {
+				return err
+			}
 			return a.operate(cmd.Context(), &c, func(ctx context.Context, s *scheduler.Scheduler) ([]service, error) {
-				services := []service{s.Run}
+				web, err := a.openFront(ctx, s, f)
+				if err != nil {
+					return nil, err
+				}
+				services := []service{s.Run, web.Run}
 				for _, dir := range c.folders {
 					follow, err := a.followFolder(ctx, s, dir)
 					if err != nil {
@@ -43,6 +70,73 @@ func (a *app) serveCommand() *cobra.Command {
 	}
 	a.crewFlags(cmd, &c)
 	cmd.Flags().StringVar(&routines, "routines", "", "load the routines in `DIR`, and follow changes to it")
+	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:7420", "the `ADDRESS` of the API and the pages; port 0 takes a free one")
+	cmd.Flags().StringVar(&f.file, "settings", "", "a `FILE` with the public URL, TLS, notification targets and Slack")
 	durationFlag(cmd, &a.schedule.Keep, "keep", "30d", "how long finished jobs and their scratch folders are kept")
 	return cmd
+}
+
+// load checks the address and reads the settings. It returns the files that no job may change.
+func (f *front) load() (files []string, err error) {
+	_, port, err := net.SplitHostPort(f.listen)
+	if err == nil {
+		_, err = net.LookupPort("tcp", port)
+	}
+	if err != nil {
+		return nil, usagef("--listen %q is not HOST:PORT, such as 127.0.0.1:7420", f.listen)
+	}
+	if f.file == "" {
+		return nil, nil
+	}
+	f.settings, err = config.LoadServer(f.file)
+	if files = []string{f.settings.File}; f.settings.TLS != nil {
+		files = append(files, f.settings.TLS.Cert, f.settings.TLS.Key)
+	}
+	return files, err
+}
+
+func (a *app) openFront(ctx context.Context, s *scheduler.Scheduler, f front) (_ *server.Server, err error) {
+	opts := server.Options{Settings: f.settings, Secrets: map[string]string{}, Log: a.log}
+	if opts.Tools, err = a.knownTools(); err != nil {
+		return nil, err
+	}
+	for _, entry := range os.Environ() {
+		variable, value, _ := strings.Cut(entry, "=")
+		if name, ok := strings.CutPrefix(variable, "REMIT_SECRET_"); ok {
+			opts.Secrets[name] = value
+		}
+	}
+	opts.Listener, err = net.Listen("tcp", f.listen)
+	if errors.Is(err, syscall.EADDRINUSE) && !f.chosen {
+		a.log.Warn("the default address is taken, so this server has no API or pages; it still schedules, runs jobs and notifies. "+
+			"Give it another with --listen", "address", f.listen)
+		return server.New(ctx, s, opts)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; give another address with --listen", err)
+	}
+	web, err := server.New(ctx, s, opts)
+	if err == nil {
+		a.log.Info("listening", "address", opts.Listener.Addr().String(), "url", web.URL())
+		err = a.welcome(ctx, s.Store(), web.URL())
+	}
+	if err != nil {
+		return nil, errors.Join(err, opts.Listener.Close())
+	}
+	if tcp, ok := opts.Listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && !strings.HasPrefix(web.URL(), "https:") {
+		a.log.Warn("tokens and sessions will cross the network unencrypted; set tls, or a proxy's https public_url, in --settings")
+	}
+	return web, nil
+}
+
+// welcome records the server's URL for `remit login`, and prints a sign-in link if it is the database's first server.
+func (a *app) welcome(ctx context.Context, st *store.Store, url string) error {
+	earlier, err := st.Address(ctx)
+	if err == nil && earlier == "" {
+		err = a.printLink(ctx, st, url, loginName(), []store.Scope{store.ScopeAdmin})
+	}
+	if err != nil {
+		return err
+	}
+	return st.NoteAddress(ctx, url)
 }

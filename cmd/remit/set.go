@@ -35,7 +35,7 @@ KEY= with no value removes one override.`,
 			if len(settings) == 0 && !reset {
 				return usagef("give at least one KEY=VALUE, or --clear")
 			}
-			overrides, err := s.Set(ctx, args[0], author(), settings, reset)
+			overrides, err := s.Persist(ctx, scheduler.Caller{Name: author(), Local: true}, args[0], settings, reset)
 			if err == nil {
 				result(a, overrides, "overrides of %s: %s", args[0], cmp.Or(view.Overrides(overrides, s.Store().Now()), "none"))
 			}

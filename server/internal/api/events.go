@@ -1,0 +1,132 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
+)
+
+const (
+	maxStreams = 256
+	// beat is how often a stream checks its token again, and tells proxies that it lives.
+	beat = 5 * time.Second
+	// readerPatience is how long a stream waits for a reader that has stopped reading.
+	readerPatience = 30 * time.Second
+)
+
+type eventsRequest struct {
+	ID     jobctx.JobID `path:"id"`
+	Cursor string       `query:"cursor" default:"0.0" pattern:"^\\d{1,15}\\.\\d{1,15}$" doc:"The next of the page before."`
+	Output bool         `query:"output" doc:"Include call_output entries."`
+}
+
+type streamRequest struct {
+	ID     jobctx.JobID `path:"id"`
+	After  int64        `header:"Last-Event-ID" minimum:"0" doc:"The seq of the last event seen."`
+	Output bool         `query:"output" doc:"Include call_output entries."`
+}
+
+func (a *API) eventRoutes() {
+	handle(a, route{id: "list-events", pattern: "GET /jobs/{id}/events", scope: store.ScopeRead, summary: "Read a page of a job's events"}, a.events)
+	handle(a, route{id: "stream-events", pattern: "GET /jobs/{id}/stream", scope: store.ScopeRead, media: "text/event-stream", summary: "Follow a job's events until it ends"},
+		func(ctx context.Context, _ scheduler.Caller, in *streamRequest) (*huma.StreamResponse, error) {
+			job, err := a.desk.Store().Job(ctx, in.ID)
+			return &huma.StreamResponse{Body: func(ctx huma.Context) {
+				r, w := humago.Unwrap(ctx)
+				a.stream(w, r, job.ID, store.Cursor{Seq: in.After, Output: in.Output})
+			}}, err
+		})
+}
+
+// events gives a next cursor for as long as more may come.
+func (a *API) events(ctx context.Context, _ scheduler.Caller, in *eventsRequest) (*answer[page[store.Event]], error) {
+	job, err := a.desk.Store().Job(ctx, in.ID)
+	if err != nil {
+		return nil, err
+	}
+	cursor := store.Cursor{Output: in.Output}
+	if _, err := fmt.Sscanf(in.Cursor, "%d.%d", &cursor.Seq, &cursor.Part); err != nil {
+		return nil, err
+	}
+	events, err := a.desk.Store().Events(ctx, job.ID, &cursor)
+	out := cut(events, len(events), nil)
+	if n := len(events); n == 0 && !job.State.Ended() || n > 0 && events[n-1].Type != store.JobEnd {
+		out.Next = fmt.Sprintf("%d.%d", cursor.Seq, cursor.Part)
+	}
+	return ok(out, err)
+}
+
+func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cursor store.Cursor) {
+	select {
+	case a.streams <- struct{}{}:
+		defer func() { <-a.streams }()
+	default:
+		reply.Refuse(http.StatusTooManyRequests, "the limit of %d open streams is reached", maxStreams).Write(w, r)
+		return
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("X-Accel-Buffering", "no")
+	control := http.NewResponseController(w)
+	send := func(text string) bool {
+		if control.SetWriteDeadline(time.Now().Add(readerPatience)) != nil {
+			return false
+		}
+		_, err := io.WriteString(w, text)
+		return err == nil && control.Flush() == nil
+	}
+
+	ctx, stop := context.WithCancel(r.Context())
+	frames := make(chan string)
+	defer func() {
+		stop()
+		for range frames { // until the follower has ended
+		}
+	}()
+	go func() {
+		defer close(frames)
+		// Whatever ends it, the reader sees no job_end and connects again.
+		_ = a.desk.Follow(ctx, id, &cursor, func(e store.Event) error {
+			text, err := frame(e)
+			if err == nil {
+				frames <- text
+			}
+			return cmp.Or(err, ctx.Err())
+		})
+	}()
+	ticker := time.NewTicker(beat)
+	defer ticker.Stop()
+	for open := send(":\n\n"); open; {
+		select {
+		case text, more := <-frames:
+			open = more && send(text)
+		case <-ticker.C:
+			_, err := a.desk.Bearer(w, r)
+			open = err == nil && send(":\n\n")
+		case <-a.closing:
+			return
+		}
+	}
+}
+
+// frame writes a server-sent event. Output has no seq of its own, and so no id.
+func frame(e store.Event) (string, error) {
+	data, err := json.Marshal(e)
+	text := "event: " + string(e.Type) + "\ndata: " + string(data) + "\n\n"
+	if e.Type != store.CallOutput {
+		text = "id: " + strconv.FormatInt(e.Seq, 10) + "\n" + text
+	}
+	return text, err
+}

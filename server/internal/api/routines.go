@@ -1,0 +1,176 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"net/http"
+	"path/filepath"
+	"reflect"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
+)
+
+type named struct {
+	Name string `path:"name"`
+}
+
+func (a *API) routineRoutes() {
+	d := a.desk
+	listing(a, route{id: "list-routines", pattern: "GET /routines", scope: store.ScopeRead, summary: "List the routines"},
+		func(ctx context.Context) ([]store.Routine, error) { return d.Store().Routines(ctx) }, func(r store.Routine) string { return r.Name })
+	handle(a, route{id: "get-routine", pattern: "GET /routines/{name}", scope: store.ScopeRead, summary: "Show a routine"},
+		func(ctx context.Context, _ scheduler.Caller, in *named) (*answer[store.Routine], error) {
+			return ok(d.Shown(ctx, in.Name))
+		})
+	handle(a, route{id: "apply-routine", pattern: "PUT /routines/{name}", scope: store.ScopeAdmin, summary: "Store a routine from its YAML or JSON"}, a.apply)
+	handle(a, route{id: "delete-routine", pattern: "DELETE /routines/{name}", scope: store.ScopeAdmin, summary: "Remove a routine and its grants"},
+		func(ctx context.Context, by scheduler.Caller, in *named) (*nothing, error) {
+			return nil, d.Delete(ctx, in.Name, by.Name)
+		})
+	handle(a, route{id: "pause-routine", pattern: "POST /routines/{name}/pause", scope: store.ScopeWrite, summary: "Stop a routine's schedule and webhook"},
+		a.changing(func(ctx context.Context, by scheduler.Caller, name string) error { return d.Pause(ctx, name, by.Name) }))
+	handle(a, route{id: "resume-routine", pattern: "POST /routines/{name}/resume", scope: store.ScopeWrite, summary: "Undo a pause, or with admin a revocation"},
+		a.changing(d.Unpause))
+	handle(a, route{id: "revoke-routine", pattern: "POST /routines/{name}/revoke", scope: store.ScopeAdmin, summary: "Pause a routine, drop its grants and stop its jobs"},
+		func(ctx context.Context, by scheduler.Caller, in *named) (*answer[revocation], error) {
+			stopped, err := d.Revoke(ctx, in.Name, by.Name)
+			return ok(revocation{stopped}, err)
+		})
+	handle(a, route{id: "set-overrides", pattern: "PUT /routines/{name}/overrides", scope: store.ScopeAdmin, persists: true, summary: "Save overrides, as remit set does"},
+		func(ctx context.Context, by scheduler.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
+			o, err := d.Persist(ctx, by, in.Name, in.Body.settings(), false)
+			return ok(savedOverrides{true, o}, err)
+		})
+	handle(a, route{id: "clear-overrides", pattern: "DELETE /routines/{name}/overrides", scope: store.ScopeAdmin, persists: true, summary: "Remove all overrides"},
+		func(ctx context.Context, by scheduler.Caller, in *named) (*answer[savedOverrides], error) {
+			o, err := d.Persist(ctx, by, in.Name, nil, true)
+			return ok(savedOverrides{true, o}, err)
+		})
+	handle(a, route{id: "list-changes", pattern: "GET /routines/{name}/changes", scope: store.ScopeRead, summary: "List a routine's last hundred changes"},
+		func(ctx context.Context, _ scheduler.Caller, in *named) (*answer[page[store.Change]], error) {
+			changes, err := d.Store().Changes(ctx, in.Name)
+			return ok(cut(changes, len(changes), nil), err)
+		})
+	handle(a, route{id: "list-slots", pattern: "GET /routines/{name}/next", scope: store.ScopeRead, summary: "List a routine's coming fire times"}, a.upcoming)
+	handle(a, route{id: "learn", pattern: "GET /routines/{name}/learn", scope: store.ScopeRead, summary: "Give the smallest context that covers a routine's recorded calls"},
+		func(ctx context.Context, _ scheduler.Caller, in *named) (*answer[scheduler.Lesson], error) {
+			return ok(d.Learn(ctx, in.Name))
+		})
+}
+
+type revocation struct {
+	Stopped int `json:"stopped" doc:"How many live jobs were stopped."`
+}
+
+// changing returns a handler that changes a routine, and shows it as it then is.
+func (a *API) changing(change func(context.Context, scheduler.Caller, string) error) func(context.Context, scheduler.Caller, *named) (*answer[store.Routine], error) {
+	return func(ctx context.Context, by scheduler.Caller, in *named) (*answer[store.Routine], error) {
+		if err := change(ctx, by, in.Name); err != nil {
+			return nil, err
+		}
+		return ok(a.desk.Shown(ctx, in.Name))
+	}
+}
+
+type applyRequest struct {
+	Name    string `path:"name"`
+	Dir     string `query:"dir" doc:"The folder that relative paths start at."`
+	RawBody []byte `contentType:"application/yaml"`
+}
+
+func (a *API) apply(ctx context.Context, by scheduler.Caller, in *applyRequest) (*answer[store.Routine], error) {
+	r, err := a.parse(in.RawBody, in.Dir, in.Name)
+	if err == nil && r.Name != in.Name {
+		err = reply.Refuse(http.StatusUnprocessableEntity, "the path names the routine %q, and the body %q", in.Name, r.Name)
+	}
+	if err == nil {
+		err = a.desk.Apply(ctx, by.Name, r)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ok(a.desk.Shown(ctx, r.Name))
+}
+
+// parse reads a routine that has no file. Without a folder, one whose meaning would depend on it is refused.
+func (a *API) parse(text []byte, dir, name string) (jobctx.Routine, error) {
+	read := func(dir string) (jobctx.Routine, error) {
+		r, err := config.ParseRoutine(text, filepath.Join(dir, name+".yaml"), a.tools)
+		r.File = ""
+		return r, err
+	}
+	r, err := read(cmp.Or(dir, "/"))
+	if err != nil || filepath.IsAbs(dir) {
+		return r, err
+	}
+	if elsewhere, _ := read("/elsewhere"); dir != "" || !reflect.DeepEqual(r, elsewhere) {
+		return r, reply.Refuse(http.StatusUnprocessableEntity, "relative paths need a folder to start at: give an absolute one as ?dir=")
+	}
+	return r, nil
+}
+
+// A setting is an override's value: text, a boolean, or null to remove it.
+type setting string
+
+func (s *setting) UnmarshalJSON(data []byte) error {
+	if text := string(data); text == "true" || text == "false" {
+		*s = setting(text)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(s))
+}
+
+// Schema implements huma.SchemaProvider.
+func (setting) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{AnyOf: []*huma.Schema{{Type: huma.TypeString, Nullable: true}, {Type: huma.TypeBoolean}}}
+}
+
+type settingMap map[string]setting
+
+func (m settingMap) settings() scheduler.Settings {
+	settings := scheduler.Settings{}
+	for key, value := range m {
+		settings[key] = string(value)
+	}
+	return settings
+}
+
+type overridesRequest struct {
+	Name string     `path:"name"`
+	Body settingMap `minProperties:"1" doc:"Any of autonomy, exec, node, verbose and elevated. Keys that are left out stay as they are."`
+}
+
+type savedOverrides struct {
+	Saved     bool             `json:"saved"`
+	Overrides jobctx.Overrides `json:"overrides"`
+}
+
+type slotsRequest struct {
+	Name  string `path:"name"`
+	Count int    `query:"count" default:"5" minimum:"1" maximum:"1000"`
+}
+
+type slot struct {
+	At time.Time `json:"at"`
+}
+
+func (a *API) upcoming(ctx context.Context, _ scheduler.Caller, in *slotsRequest) (*answer[page[slot]], error) {
+	r, err := a.desk.Shown(ctx, in.Name)
+	if err != nil {
+		return nil, err
+	}
+	times, err := scheduler.Upcoming(r.Routine, a.desk.Store().Now(), in.Count)
+	slots := make([]slot, len(times))
+	for i, t := range times {
+		slots[i].At = t
+	}
+	return ok(page[slot]{Items: slots}, err)
+}

@@ -1,0 +1,81 @@
+// Package desk holds the questions of authority that the API, the pages and Slack share.
+package desk
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
+)
+
+// A Desk takes outside callers' requests to a scheduler.
+type Desk struct {
+	*scheduler.Scheduler
+	Log *slog.Logger
+}
+
+// Bearer returns the pass of a request's token.
+func (d Desk) Bearer(w http.ResponseWriter, r *http.Request) (store.Pass, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	why := "this needs a token, as `Authorization: Bearer TOKEN`"
+	if strings.EqualFold(scheme, "Bearer") {
+		pass, err := d.Store().Pass(r.Context(), store.TokenPass, strings.TrimSpace(token))
+		if !errors.Is(err, store.ErrNotFound) {
+			return pass, err
+		}
+		why = err.Error()
+	}
+	w.Header().Set("WWW-Authenticate", `Bearer realm="remit"`)
+	return store.Pass{}, reply.Refuse(http.StatusUnauthorized, "%s; `remit token create` makes one", why)
+}
+
+// Need refuses a pass that lacks the scope for something.
+func Need(pass store.Pass, scope store.Scope, what string) error {
+	if pass.Allows(scope) {
+		return nil
+	}
+	return reply.Refuse(http.StatusForbidden, "%s needs the scope %s, which %q does not have", what, scope, pass.Name)
+}
+
+// Answer decides an ask. A standing grant needs admin.
+func (d Desk) Answer(ctx context.Context, by scheduler.Caller, id jobctx.ApprovalID, answer store.Answer) (store.Approval, error) {
+	if answer.By = by.Name; answer.Always {
+		if err := Need(by.Pass, store.ScopeAdmin, "a standing grant"); err != nil {
+			return store.Approval{}, err
+		}
+	}
+	if len(answer.Note) > maxNote || strings.ContainsRune(answer.Note, 0) {
+		return store.Approval{}, reply.Refuse(http.StatusUnprocessableEntity, "a note is text of at most %d bytes", maxNote)
+	}
+	return d.Decide(ctx, id, answer)
+}
+
+const maxNote = 4000
+
+// Shown returns a routine as people may see it, with credentials masked.
+func (d Desk) Shown(ctx context.Context, name string) (store.Routine, error) {
+	list, err := d.Store().Routines(ctx, name)
+	if len(list) == 0 {
+		return store.Routine{}, cmp.Or(err, store.NoRoutine(name))
+	}
+	return list[0], err
+}
+
+// Unpause resumes a routine. Undoing a revocation needs admin, as making one does.
+func (d Desk) Unpause(ctx context.Context, by scheduler.Caller, name string) error {
+	r, err := d.Shown(ctx, name)
+	if err == nil && r.Paused == store.Revoked {
+		err = Need(by.Pass, store.ScopeAdmin, "resuming a revoked routine")
+	}
+	if err != nil {
+		return err
+	}
+	return d.Resume(ctx, name, by.Name)
+}

@@ -1,0 +1,126 @@
+// Package hooks triggers routines from webhooks that are signed as GitHub or Standard Webhooks sign them.
+package hooks
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
+)
+
+// patience is how long a delivery waits for the database. Senders give up after about ten seconds.
+const patience = 8 * time.Second
+
+// A Handler takes the webhooks of the routine in the path's {name}.
+type Handler struct {
+	Desk desk.Desk
+	// Secrets stand in for stored ones of the same name.
+	Secrets map[string]string
+}
+
+// A receipt tells the sender nothing of the routine, since senders log their answers.
+type receipt struct {
+	ID    jobctx.JobID `json:"id,omitzero"`
+	State jobctx.State `json:"state,omitzero"`
+}
+
+// errUnsigned is also the answer for a routine that has no webhook or does not exist, so that strangers learn no names.
+var errUnsigned = reply.Refuse(http.StatusUnauthorized, "no webhook here accepts this request: check the routine's name, its `webhook:` secret, "+
+	"the signature (X-Hub-Signature-256 or webhook-signature), and that webhook-timestamp is within five minutes")
+
+func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := reply.Usual.Read(w, r)
+	var job jobctx.Job
+	if err == nil {
+		ctx, cancel := context.WithTimeout(r.Context(), patience)
+		defer cancel()
+		job, err = h.receive(ctx, r.PathValue("name"), r.Header, body)
+	}
+	if err != nil {
+		reply.Explain(h.Desk.Log, err).Write(w, r)
+		return
+	}
+	reply.JSON(w, receipt{job.ID, job.State})
+}
+
+func (h Handler) receive(ctx context.Context, name string, header http.Header, body []byte) (none jobctx.Job, _ error) {
+	secret, err := h.secret(ctx, name)
+	if err != nil {
+		return none, err
+	}
+	d, ok := verify(secret, header, body)
+	switch {
+	case !ok:
+		return none, errUnsigned
+	case d.ping:
+		return none, nil
+	case !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 || !utf8.ValidString(d.event) || strings.ContainsRune(d.event, 0):
+		return none, reply.Refuse(http.StatusBadRequest, "the body and the event must be UTF-8 text, without NUL")
+	}
+	key := sha256.Sum256([]byte(d.id))
+	return h.Desk.Trigger(ctx, name, scheduler.Request{
+		Webhook: true, Key: hex.EncodeToString(key[:]), Inputs: jobctx.Vars{"body": string(body), "event": d.event},
+	})
+}
+
+func (h Handler) secret(ctx context.Context, name string) (string, error) {
+	r, err := h.Desk.Shown(ctx, name)
+	if errors.Is(err, store.ErrNotFound) || err == nil && r.Webhook == nil {
+		return "", errUnsigned
+	}
+	if err != nil {
+		return "", err
+	}
+	if secret := h.Secrets[r.Webhook.Secret]; secret != "" {
+		return secret, nil
+	}
+	secret, err := h.Desk.Store().SecretValue(ctx, r.Webhook.Secret)
+	if errors.Is(err, store.ErrNotFound) {
+		h.Desk.Log.Warn("a webhook was refused", "routine", name, "error", err)
+		return "", errUnsigned
+	}
+	return secret, err
+}
+
+// A delivery is what the headers say of a signed body.
+type delivery struct {
+	id, event string
+	// ping is GitHub's test of a new webhook.
+	ping bool
+}
+
+func verify(secret string, header http.Header, body []byte) (delivery, bool) {
+	if signature := header.Get("X-Hub-Signature-256"); signature != "" {
+		mac := hmac.New(sha256.New, []byte(secret))
+		mac.Write(body)
+		want := "sha256=" + hex.EncodeToString(mac.Sum(nil))
+		event := header.Get("X-GitHub-Event")
+		return delivery{cmp.Or(header.Get("X-GitHub-Delivery"), want), event, event == "ping"}, hmac.Equal([]byte(strings.ToLower(signature)), []byte(want))
+	}
+	hook, err := standard.NewWebhookRaw([]byte(secret))
+	if strings.HasPrefix(secret, "whsec_") {
+		hook, err = standard.NewWebhook(secret)
+	}
+	if err != nil || hook.Verify(body, header) != nil {
+		return delivery{}, false
+	}
+	var payload struct{ Type string }
+	_ = json.Unmarshal(body, &payload) // any other body has no event
+	return delivery{id: header.Get("Webhook-Id"), event: payload.Type}, true
+}

@@ -1,0 +1,102 @@
+package notify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/store"
+)
+
+// A Message is a notice in words. Control characters in it are already escaped, and markup is the sender's to escape.
+type Message struct {
+	// Title is Remit's own words alone.
+	Title string
+	// Text has a fact on each line. A user's text cannot start a line of its own.
+	Text string
+	// Link leads to a page, and is empty if the server has none.
+	Link string
+	// Ask is set if the message asks for a decision.
+	Ask *store.Approval
+}
+
+var titles = map[jobctx.NoticeKind]string{
+	jobctx.NoticeAsk: "approval needed", jobctx.NoticeFailure: "a job failed", jobctx.NoticeMissed: "a slot was missed",
+	jobctx.NoticePaused: "a routine was paused", jobctx.NoticeRecovery: "a routine recovered", jobctx.NoticeSuccess: "a job succeeded",
+}
+
+// compose returns nil for an ask that no longer waits.
+func compose(ctx context.Context, st *store.Store, url string, d *store.Delivery) (*Message, error) {
+	m, path := &Message{Title: "Remit: " + titles[d.Kind]}, "/jobs/"+string(d.Job)
+	if d.Kind == jobctx.NoticeAsk {
+		ask, err := st.Approval(ctx, d.Approval)
+		if errors.Is(err, store.ErrNotFound) || err == nil && ask.State != store.Pending {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		m.Ask, m.Text, path = &ask, Describe(ask), "/asks/"+string(ask.ID)
+	} else {
+		var f facts
+		f.add("Routine", d.Routine)
+		f.add("Job", string(d.Job))
+		f.add("At", desk.When(d.At))
+		f.add("Detail", d.Detail)
+		m.Text = strings.Join(f, "\n")
+	}
+	if url != "" {
+		m.Link = url + path
+	}
+	return m, nil
+}
+
+type facts []string
+
+func (f *facts) add(label, value string) {
+	if value = strings.TrimSuffix(plain.Text(value), "\n"); strings.Contains(value, "\n") {
+		*f = append(*f, plain.Line(label)+":"+strings.ReplaceAll("\n"+value, "\n", "\n  | "))
+	} else if value != "" {
+		*f = append(*f, plain.Line(label)+": "+value)
+	}
+}
+
+func (f *facts) vars(label string, vars jobctx.Vars) {
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		f.add(label, name+"="+vars[name])
+	}
+}
+
+// Describe writes all that Remit verified of an ask, and nothing that a model said.
+func Describe(a store.Approval) string {
+	var f facts
+	f.add("Routine", a.Routine)
+	f.add("Tool", string(a.Tool))
+	for _, p := range desk.Params(a.Params) {
+		f.add("- "+p.Name, cmp.Or(p.Value, `""`))
+	}
+	f.add("Rule", fmt.Sprintf("%s (%s layer)", a.Rule, a.Layer))
+	f.add("Changed since the last ask", strings.Join(a.Changed, "; "))
+	if a.Exec == jobctx.ExecHost {
+		f.add("Runs", "on the host, with no sandbox")
+	}
+	if a.ByModel {
+		f.add("Chosen by", "a model")
+	}
+	f.vars("Input", a.Inputs)
+	f.vars("Env", a.Env)
+	f.add("Secrets", strings.Join(a.Secrets, ", "))
+	f.add("Workspace", a.Workspace)
+	f.add("Expires", desk.When(a.ExpiresAt))
+	f.add("Ask", string(a.ID))
+	f.add("Job", string(a.Job))
+	f.add("Diff", a.Diff)
+	return strings.Join(f, "\n")
+}

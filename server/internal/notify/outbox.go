@@ -1,0 +1,154 @@
+// Package notify sends the store's notices to targets, each at least once.
+package notify
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/remit-run/remit/store"
+)
+
+const (
+	// pollEvery is how often the outbox is read for what other processes wrote, and pollPause the least time between readings.
+	pollEvery = time.Second
+	pollPause = 200 * time.Millisecond
+	// A delivery is held for longer than a send can take, so that two servers never both send it.
+	sendTimeout = 15 * time.Second
+	hold        = 25 * time.Second
+	// A failing target is tried at least this often, and each of its deliveries at least that often.
+	maxTargetPause   = time.Minute
+	maxDeliveryDelay = 5 * time.Minute
+	offerEvery       = time.Hour
+	// stopGrace lets a send under way finish at shutdown, so that it is not repeated.
+	stopGrace = 2 * time.Second
+)
+
+// A Target is a place to send messages.
+type Target struct {
+	store.Target
+	// Send returns when its context ends. Its error holds no credential.
+	Send func(context.Context, Message) error
+}
+
+// An Outbox delivers notices. Any number may run on one database.
+type Outbox struct {
+	Store   *store.Store
+	Targets []Target
+	Log     *slog.Logger
+	// Tried is told the outcome of every send.
+	Tried func(target string, err error)
+}
+
+// Offer registers the targets. They get the notices made from the first offer on.
+func (o *Outbox) Offer(ctx context.Context) error {
+	if len(o.Targets) == 0 {
+		return nil
+	}
+	offered := make([]store.Target, len(o.Targets))
+	for i, t := range o.Targets {
+		offered[i] = t.Target
+	}
+	return o.Store.OfferTargets(ctx, offered)
+}
+
+// Run delivers until ctx ends, with links to the pages at url, if there is one.
+// Without targets it returns at once, and leaves the notices to other servers.
+func (o *Outbox) Run(ctx context.Context, url string) {
+	if len(o.Targets) == 0 {
+		return
+	}
+	var couriers sync.WaitGroup
+	defer couriers.Wait()
+	bells := map[string]chan struct{}{}
+	for _, t := range o.Targets {
+		bell := make(chan struct{}, 1)
+		bells[t.Name] = bell
+		couriers.Go(func() { o.courier(ctx, t, url, bell) })
+	}
+	for offered, failing := time.Now(), false; ctx.Err() == nil; {
+		changed := o.Store.Changed()
+		err := o.poll(ctx, bells)
+		if err == nil && time.Since(offered) > offerEvery {
+			offered, err = time.Now(), o.Offer(ctx)
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			o.Log.Warn("cannot read the outbox; trying again", "error", err)
+		}
+		failing = err != nil
+		sleep(ctx, pollPause, nil)
+		sleep(ctx, pollEvery-pollPause, changed)
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-time.After(d):
+	}
+}
+
+// poll rings the bell of each target that has something due.
+func (o *Outbox) poll(ctx context.Context, bells map[string]chan struct{}) error {
+	unknown, spreadErr := o.Store.SpreadNotices(ctx)
+	for _, text := range unknown {
+		o.Log.Warn("a notification has nowhere to go", "why", text)
+	}
+	boxes, err := o.Store.Outboxes(ctx)
+	for _, box := range boxes {
+		if box.Due > 0 {
+			select {
+			case bells[box.Target] <- struct{}{}:
+			default:
+			}
+		}
+	}
+	return errors.Join(spreadErr, err)
+}
+
+// courier serves one target, so that a dead one delays no other.
+func (o *Outbox) courier(ctx context.Context, t Target, url string, bell <-chan struct{}) {
+	for failures := 0; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-bell:
+		}
+		for ctx.Err() == nil {
+			d, err := o.Store.TakeDelivery(ctx, t.Name, hold)
+			if d == nil {
+				break // poll reports a database that does not answer
+			}
+			if err = errors.Join(err, o.deliver(ctx, t, url, d)); err == nil {
+				failures = 0
+				continue
+			}
+			failures++
+			o.Log.Warn("a notification was not delivered; it stays in the outbox", "target", t.Name, "attempt", d.Attempts, "error", err)
+			sleep(ctx, backoff(failures, maxTargetPause), nil)
+		}
+	}
+}
+
+func backoff(failures int, most time.Duration) time.Duration {
+	return min(time.Second<<min(failures-1, 20), most)
+}
+
+func (o *Outbox) deliver(running context.Context, t Target, url string, d *store.Delivery) error {
+	lasting := context.WithoutCancel(running)
+	ctx, cancel := context.WithTimeout(lasting, sendTimeout)
+	defer cancel()
+	defer context.AfterFunc(running, func() { time.AfterFunc(stopGrace, cancel) })()
+	m, err := compose(ctx, o.Store, url, d)
+	if m != nil {
+		err = t.Send(ctx, *m)
+		o.Tried(t.Name, err)
+	}
+	if err != nil {
+		return errors.Join(err, o.Store.PostponeDelivery(lasting, d, backoff(d.Attempts, maxDeliveryDelay)))
+	}
+	return o.Store.FinishDelivery(lasting, d)
+}

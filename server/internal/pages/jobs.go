@@ -1,0 +1,122 @@
+package pages
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/store"
+)
+
+type jobList struct {
+	Jobs   []jobctx.Job
+	Filter store.Filter
+	States []jobctx.State
+	// More is the query of the next page.
+	More string
+}
+
+func (s *Site) jobs(v *visit) error {
+	query := v.r.URL.Query()
+	list := jobList{
+		Filter: store.Filter{Routine: query.Get("routine"), State: jobctx.State(query.Get("state")), Before: jobctx.JobID(query.Get("before")), Limit: pageSize + 1},
+		States: []jobctx.State{jobctx.Running, jobctx.Waiting, jobctx.Queued, jobctx.Failed, jobctx.Succeeded, jobctx.Cancelled, jobctx.Skipped},
+	}
+	var err error
+	if list.Jobs, err = s.desk.Store().Jobs(v.ctx, list.Filter); err != nil {
+		return err
+	}
+	if len(list.Jobs) > pageSize {
+		query.Set("before", string(list.Jobs[pageSize-1].ID))
+		list.Jobs, list.More = list.Jobs[:pageSize], "?"+query.Encode()
+	}
+	return show(s, v, "jobs", frame[jobList]{Title: "Jobs", Tab: "/jobs", Live: 3, Data: list})
+}
+
+type jobPage struct {
+	jobctx.Job
+	Tree     *tree
+	Ask      *card
+	Obstacle string
+	Notice   string
+}
+
+// each passes on a job's events so far, with its output.
+func (s *Site) each(v *visit, id jobctx.JobID, see func(store.Event)) error {
+	for cursor := (store.Cursor{Output: true}); ; {
+		events, err := s.desk.Store().Events(v.ctx, id, &cursor)
+		if err != nil || len(events) == 0 {
+			return err
+		}
+		for _, e := range events {
+			see(e)
+		}
+	}
+}
+
+func (s *Site) job(v *visit) error {
+	job, err := s.desk.Store().Job(v.ctx, jobID(v))
+	if err != nil {
+		return err
+	}
+	page := jobPage{Job: job, Tree: &tree{byPosition: map[store.Position]*call{}}}
+	if err := s.each(v, job.ID, page.Tree.add); err != nil {
+		return err
+	}
+	page.Tree.finish(job)
+	if page.Tree.ask != "" {
+		ask, err := s.desk.Store().Approval(v.ctx, page.Tree.ask)
+		if err != nil {
+			return err
+		}
+		if ask.State == store.Pending {
+			page.Ask = &card{ask, v.viewer}
+		}
+	}
+	page.Obstacle, _ = s.desk.Obstacle(v.ctx, job) // only a hint
+	if v.r.URL.Query().Has("once") {
+		page.Notice = desk.NotSaved
+	}
+	f := frame[jobPage]{Title: job.Routine + ": " + string(job.State), Tab: "/jobs", Data: page}
+	if !job.State.Ended() {
+		f.Live = 1
+	}
+	return show(s, v, "job", f)
+}
+
+// log sends all of a job's output as plain text.
+func (s *Site) log(v *visit) error {
+	job, err := s.desk.Store().Job(v.ctx, jobID(v))
+	if err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	return s.each(v, job.ID, func(e store.Event) {
+		var text string
+		switch {
+		case e.Type == store.CallStart:
+			text = fmt.Sprintf("\n[%s] %s %s\n", e.Call, e.Tool, plain.Line(e.Summary))
+		case e.Type == store.CallOutput, e.Type == store.CallEnd && !e.Logged:
+			text = e.Output
+		}
+		_, _ = io.WriteString(v.w, plain.Text(lineEnds.Replace(text))) // the visitor may have gone
+	})
+}
+
+// lineEnds makes each drawing of a progress bar a line.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func jobID(v *visit) jobctx.JobID { return jobctx.JobID(v.r.PathValue("id")) }
+
+func (s *Site) cancel(v *visit) error {
+	job, err := s.desk.Cancel(v.ctx, jobID(v))
+	return s.goTo(v, "/jobs/"+string(job.ID), err)
+}
+
+func (s *Site) retry(v *visit) error {
+	job, err := s.desk.Retry(v.ctx, jobID(v))
+	return s.goTo(v, "/jobs/"+string(job.ID), err)
+}

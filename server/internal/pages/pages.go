@@ -1,0 +1,197 @@
+// Package pages renders the web pages, and takes their forms.
+package pages
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"html/template"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// A Site is an http.Handler for all the pages.
+type Site struct {
+	desk      desk.Desk
+	public    *url.URL
+	mux       *http.ServeMux
+	origins   *http.CrossOriginProtection
+	templates *template.Template
+}
+
+// New returns the pages of a server with a public URL.
+func New(d desk.Desk, public *url.URL) *Site {
+	s := &Site{desk: d, public: public, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
+	_ = s.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host) // without it, only the request's own host is trusted
+	s.templates = template.Must(template.New("").Funcs(s.functions()).ParseFS(files, "templates/*.html"))
+
+	s.mux.HandleFunc("GET /static/{file}", s.static)
+	s.open("GET /login", s.loginPage)
+	s.open("POST /login", s.signIn)
+	s.open("/", func(*visit) error { return reply.Refuse(http.StatusNotFound, "there is no such page") })
+	s.route("POST /logout", store.ScopeRead, s.signOut)
+
+	s.route("GET /{$}", store.ScopeRead, s.inbox)
+	s.route("GET /asks/{id}", store.ScopeRead, s.ask)
+	s.route("POST /asks/{id}", store.ScopeApprove, s.answer)
+	s.route("GET /routines", store.ScopeRead, s.routines)
+	s.route("GET /routines/{name}", store.ScopeRead, s.routine)
+	s.route("POST /routines/{name}/trigger", store.ScopeWrite, s.trigger)
+	s.route("POST /routines/{name}/pause", store.ScopeWrite, s.pause)
+	s.route("POST /routines/{name}/resume", store.ScopeWrite, s.resume)
+	s.route("POST /routines/{name}/overrides", store.ScopeRead, s.overrides) // the scheduler decides who may persist
+	s.route("GET /jobs", store.ScopeRead, s.jobs)
+	s.route("GET /jobs/{id}", store.ScopeRead, s.job)
+	s.route("GET /jobs/{id}/log", store.ScopeRead, s.log)
+	s.route("POST /jobs/{id}/cancel", store.ScopeWrite, s.cancel)
+	s.route("POST /jobs/{id}/retry", store.ScopeWrite, s.retry)
+	s.route("GET /workers", store.ScopeRead, s.workers)
+	return s
+}
+
+func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// A visit is one request for a page.
+type visit struct {
+	w    http.ResponseWriter
+	r    *http.Request
+	ctx  context.Context
+	form url.Values
+	// The rest is set once the visitor is known.
+	session string
+	by      scheduler.Caller
+	viewer
+}
+
+// A viewer is what a template knows of the visitor.
+type viewer struct {
+	Pass store.Pass
+	// Proof goes in each form, and ties it to the session.
+	Proof string
+}
+
+// open adds a page that needs no session. A form from another site never reaches it.
+func (s *Site) open(pattern string, serve func(*visit) error) {
+	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		v := &visit{w: w, r: r, ctx: r.Context()}
+		err := s.readForm(v)
+		if err == nil {
+			err = serve(v)
+		}
+		if err == nil {
+			return
+		}
+		problem := reply.Explain(s.desk.Log, err)
+		name, title := "problem", problem.Title
+		if problem.Status == http.StatusUnauthorized {
+			name, title = "signed-out", "Sign in"
+		}
+		problem.Head(w, r, htmlType)
+		if text, err := render(s, name, frame[*reply.Problem]{viewer: v.viewer, Title: title, Data: problem}); err == nil {
+			_, _ = w.Write(text) // the visitor may have gone
+		}
+	})
+}
+
+func (s *Site) readForm(v *visit) error {
+	if v.r.Method != http.MethodPost {
+		return nil
+	}
+	if s.origins.Check(v.r) != nil {
+		return errForeignForm
+	}
+	body, err := reply.Usual.Read(v.w, v.r)
+	if err != nil {
+		return err
+	}
+	if v.form, err = url.ParseQuery(string(body)); err != nil {
+		return reply.Refuse(http.StatusBadRequest, "the form cannot be read: %v", err)
+	}
+	return nil
+}
+
+// route adds a page for a session that has a scope.
+func (s *Site) route(pattern string, scope store.Scope, serve func(*visit) error) {
+	s.open(pattern, func(v *visit) error {
+		if err := s.identify(v); err != nil {
+			return err
+		}
+		if err := desk.Need(v.Pass, scope, "this"); err != nil {
+			return err
+		}
+		return serve(v)
+	})
+}
+
+const htmlType = "text/html; charset=utf-8"
+
+// A frame is a page's data, with what surrounds it.
+type frame[T any] struct {
+	viewer
+	Title string
+	// Tab is the path of the tab that the page belongs to.
+	Tab string
+	// Live is how many seconds the page waits before it looks for changes. Zero means that it has none to come.
+	Live int
+	Data T
+}
+
+// render escapes control and invisible characters in the whole page, so that no template can forget to.
+func render[T any](s *Site, name string, f frame[T]) ([]byte, error) {
+	var page strings.Builder
+	if err := s.templates.ExecuteTemplate(&page, name, f); err != nil {
+		return nil, fmt.Errorf("render the page %s: %w", name, err)
+	}
+	return []byte(plain.Text(page.String())), nil
+}
+
+func show[T any](s *Site, v *visit, name string, f frame[T]) error {
+	f.viewer = v.viewer
+	text, err := render(s, name, f)
+	if err == nil {
+		v.w.Header().Set("Content-Type", htmlType)
+		_, _ = v.w.Write(text) // the visitor may have gone
+	}
+	return err
+}
+
+// goTo ends a form that has had its effect.
+func (s *Site) goTo(v *visit, path string, err error) error {
+	if err == nil {
+		http.Redirect(v.w, v.r, s.public.Path+path, http.StatusSeeOther)
+	}
+	return err
+}
+
+func (s *Site) static(w http.ResponseWriter, r *http.Request) {
+	name := r.PathValue("file")
+	data, err := files.ReadFile("static/" + name)
+	if err != nil {
+		http.NotFound(w, r)
+		return
+	}
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(data)))
+	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(data))
+}
+
+func (s *Site) workers(v *visit) error {
+	workers, err := s.desk.Store().Workers(v.ctx)
+	if err != nil {
+		return err
+	}
+	return show(s, v, "workers", frame[[]store.Worker]{Title: "Workers", Tab: "/workers", Live: 5, Data: workers})
+}

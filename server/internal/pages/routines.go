@@ -1,0 +1,169 @@
+package pages
+
+import (
+	"cmp"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
+)
+
+// The strip of recent results, in the units of its drawing.
+const (
+	stripJobs   = 20
+	stripHeight = 28
+	barPitch    = 10
+	leastBar    = 5
+)
+
+const pageSize = 50
+
+// A bar is one job in a strip. Its height stands for its duration.
+type bar struct {
+	jobctx.Job
+	X, Y, Height int
+}
+
+type routineRow struct {
+	store.Routine
+	// Next is in the routine's own zone.
+	Next    time.Time
+	Overdue bool
+	Recent  []jobctx.Job
+	Bars    []bar
+	// Typical is the median duration of the recent jobs that ended.
+	Typical time.Duration
+}
+
+func (s *Site) row(v *visit, r store.Routine) (routineRow, error) {
+	jobs, err := s.desk.Store().Jobs(v.ctx, store.Filter{Routine: r.Name, Limit: stripJobs})
+	row := routineRow{Routine: r, Next: r.NextSlot, Overdue: scheduler.Overdue(r, s.desk.Store().Now()), Recent: jobs}
+	if zone, err := time.LoadLocation(r.Timezone); err == nil {
+		row.Next = r.NextSlot.In(zone)
+	}
+	spans, longest := []time.Duration{}, time.Millisecond
+	for _, job := range jobs {
+		if span := s.took(job); job.State.Ended() && !job.StartedAt.IsZero() {
+			spans, longest = append(spans, span), max(longest, span)
+		}
+	}
+	if slices.Sort(spans); len(spans) > 0 {
+		row.Typical = spans[len(spans)/2]
+	}
+	for i, job := range slices.Backward(jobs) {
+		height := leastBar + int(math.Round((stripHeight-leastBar)*min(1, float64(s.took(job))/float64(longest))))
+		row.Bars = append(row.Bars, bar{job, (stripJobs - 1 - i) * barPitch, stripHeight - height, height})
+	}
+	return row, err
+}
+
+// took is the time from a job's first start to its end, or to now.
+func (s *Site) took(job jobctx.Job) time.Duration {
+	if job.StartedAt.IsZero() {
+		return 0
+	}
+	return max(0, cmp.Or(job.EndedAt, s.desk.Store().Now()).Sub(job.StartedAt))
+}
+
+type routineList struct {
+	Rows []routineRow
+	// More is the query of the next page.
+	More string
+}
+
+func (s *Site) routines(v *visit) error {
+	all, err := s.desk.Store().Routines(v.ctx)
+	if err != nil {
+		return err
+	}
+	after := v.r.URL.Query().Get("after")
+	all = slices.DeleteFunc(all, func(r store.Routine) bool { return r.Name <= after })
+	var list routineList
+	if len(all) > pageSize {
+		all, list.More = all[:pageSize], "?"+url.Values{"after": {all[pageSize-1].Name}}.Encode()
+	}
+	for _, r := range all {
+		row, err := s.row(v, r)
+		if err != nil {
+			return err
+		}
+		list.Rows = append(list.Rows, row)
+	}
+	return show(s, v, "routines", frame[routineList]{Title: "Routines", Tab: "/routines", Live: 5, Data: list})
+}
+
+type routinePage struct {
+	routineRow
+	Changes []store.Change
+	Saved   bool
+}
+
+func (s *Site) routine(v *visit) error {
+	r, err := s.desk.Shown(v.ctx, v.r.PathValue("name"))
+	page := routinePage{Saved: v.r.URL.Query().Has("saved")}
+	if err == nil {
+		page.routineRow, err = s.row(v, r)
+	}
+	if err == nil {
+		page.Changes, err = s.desk.Store().Changes(v.ctx, r.Name)
+	}
+	if err != nil {
+		return err
+	}
+	return show(s, v, "routine", frame[routinePage]{Title: r.Name, Tab: "/routines", Live: 5, Data: page})
+}
+
+func routinePath(name string) string { return "/routines/" + url.PathEscape(name) }
+
+// trigger takes an empty input for the routine's default, which the page may only show masked.
+func (s *Site) trigger(v *visit) error {
+	inputs := jobctx.Vars{}
+	for field := range v.form {
+		if name, ok := strings.CutPrefix(field, "input."); ok && v.form.Get(field) != "" {
+			inputs[name] = v.form.Get(field)
+		}
+	}
+	once, err := desk.Pairs(strings.Fields(v.form.Get("once")))
+	if err != nil {
+		return err
+	}
+	job, err := s.desk.Start(v.ctx, v.r.PathValue("name"), scheduler.Request{Inputs: inputs}, once)
+	path := "/jobs/" + string(job.ID)
+	if len(once) > 0 {
+		path += "?once"
+	}
+	return s.goTo(v, path, err)
+}
+
+func (s *Site) pause(v *visit) error {
+	name := v.r.PathValue("name")
+	return s.goTo(v, routinePath(name), s.desk.Pause(v.ctx, name, v.by.Name))
+}
+
+func (s *Site) resume(v *visit) error {
+	name := v.r.PathValue("name")
+	return s.goTo(v, routinePath(name), s.desk.Unpause(v.ctx, v.by, name))
+}
+
+func (s *Site) overrides(v *visit) error {
+	name, reset := v.r.PathValue("name"), v.form.Has("clear")
+	settings, err := desk.Pairs(strings.Fields(v.form.Get("settings")))
+	switch {
+	case reset:
+		settings = nil
+	case err != nil:
+		return err
+	case len(settings) == 0:
+		return reply.Refuse(http.StatusUnprocessableEntity, "give at least one KEY=VALUE; nothing was saved")
+	}
+	_, err = s.desk.Persist(v.ctx, v.by, name, settings, reset)
+	return s.goTo(v, routinePath(name)+"?saved", err)
+}

@@ -1,0 +1,96 @@
+package pages
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"net/http"
+
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
+)
+
+var (
+	errSignedOut   = reply.Refuse(http.StatusUnauthorized, "This browser is not signed in.")
+	errSpentLink   = reply.Refuse(http.StatusUnauthorized, "That link has been used, or has expired.")
+	errForeignForm = reply.Refuse(http.StatusForbidden, "the form did not come from one of this session's pages, so nothing was done; reload the page and try again")
+)
+
+// cookie is named for the installation, because browsers share cookies among a host's ports.
+// It is Lax, so that the link in a notification opens signed in.
+func (s *Site) cookie(value string) *http.Cookie {
+	return &http.Cookie{
+		Name: "remit_" + s.desk.Store().Site().Installation, Value: value, Path: s.public.Path + "/",
+		HttpOnly: true, Secure: s.public.Scheme == "https", SameSite: http.SameSiteLaxMode,
+	}
+}
+
+// identify finds the visitor's session, and checks that a form came from one of its pages.
+func (s *Site) identify(v *visit) error {
+	cookie, err := v.r.Cookie(s.cookie("").Name)
+	if err != nil {
+		return errSignedOut
+	}
+	pass, err := s.desk.Store().Pass(v.ctx, store.SessionPass, cookie.Value)
+	if errors.Is(err, store.ErrNotFound) {
+		return errSignedOut
+	}
+	if err != nil {
+		return err
+	}
+	mac := hmac.New(sha256.New, []byte(cookie.Value))
+	mac.Write([]byte("form"))
+	v.viewer = viewer{Pass: pass, Proof: hex.EncodeToString(mac.Sum(nil))}
+	v.session, v.by = cookie.Value, scheduler.Caller{Name: "web " + pass.Name, Pass: pass}
+	if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.form.Get("proof")), []byte(v.Proof)) {
+		return errForeignForm
+	}
+	return nil
+}
+
+type invitation struct {
+	Code string
+	Pass store.Pass
+}
+
+// loginPage only offers to sign in, so that a chat's preview of the link does not use it up.
+func (s *Site) loginPage(v *visit) error {
+	code := v.r.URL.Query().Get("code")
+	pass, err := s.desk.Store().Pass(v.ctx, store.LinkPass, code)
+	switch {
+	case errors.Is(err, store.ErrNotFound) && s.identify(v) == nil:
+		return s.goTo(v, "/", nil)
+	case code == "":
+		return errSignedOut
+	case errors.Is(err, store.ErrNotFound):
+		return errSpentLink
+	case err != nil:
+		return err
+	}
+	return show(s, v, "login", frame[invitation]{Title: "Sign in", Data: invitation{code, pass}})
+}
+
+func (s *Site) signIn(v *visit) error {
+	secret, session, err := s.desk.Store().SignIn(v.ctx, v.form.Get("code"))
+	if errors.Is(err, store.ErrNotFound) {
+		return errSpentLink
+	}
+	if err == nil {
+		cookie := s.cookie(secret)
+		cookie.Expires = session.ExpiresAt
+		http.SetCookie(v.w, cookie)
+	}
+	return s.goTo(v, "/", err)
+}
+
+func (s *Site) signOut(v *visit) error {
+	if err := s.desk.Store().SignOut(v.ctx, v.session); err != nil {
+		return err
+	}
+	cookie := s.cookie("")
+	cookie.MaxAge = -1
+	http.SetCookie(v.w, cookie)
+	return s.goTo(v, "/login", nil)
+}

@@ -1,0 +1,122 @@
+// Package reply reads request bodies within limits, and turns errors into HTTP answers.
+package reply
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/store"
+)
+
+// A Problem is a refusal, in the form of RFC 9457.
+type Problem struct {
+	Status int    `json:"status"`
+	Title  string `json:"title"`
+	Detail string `json:"detail"`
+	// Saved is present, and false, where overrides were refused.
+	Saved *bool `json:"saved,omitempty"`
+}
+
+// Refuse returns a problem with a status.
+func Refuse(status int, format string, args ...any) *Problem {
+	return &Problem{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
+}
+
+func (p *Problem) Error() string { return p.Detail }
+
+// GetStatus implements huma.StatusError.
+func (p *Problem) GetStatus() int { return p.Status }
+
+// ContentType implements huma.ContentTypeFilter.
+func (p *Problem) ContentType(string) string { return "application/problem+json" }
+
+// Explain returns the problem for an error. One that is not the caller's fault goes to the log instead of to the caller.
+func Explain(log *slog.Logger, err error) *Problem {
+	if p, ok := errors.AsType[*Problem](err); ok {
+		return p
+	}
+	_, file := errors.AsType[*config.Error](err)
+	switch {
+	case errors.Is(err, scheduler.ErrNotSaved):
+		p := Refuse(http.StatusForbidden, "%v", err)
+		p.Saved = new(false)
+		return p
+	case errors.Is(err, store.ErrNotFound):
+		return Refuse(http.StatusNotFound, "%v", err)
+	case errors.Is(err, store.ErrConflict):
+		return Refuse(http.StatusConflict, "%v", err)
+	case file || errors.Is(err, scheduler.ErrInvalid):
+		return Refuse(http.StatusUnprocessableEntity, "%v", err)
+	case !errors.Is(err, context.Canceled):
+		log.Error("a request failed", "error", err)
+	}
+	return Refuse(http.StatusServiceUnavailable, "the server could not do that; its log says why")
+}
+
+// Head starts the answer for a problem.
+func (p *Problem) Head(w http.ResponseWriter, r *http.Request, contentType string) {
+	if r.ContentLength != 0 && r.ProtoMajor == 1 {
+		w.Header().Set("Connection", "close") // or the answer would wait for the rest of the body
+	}
+	w.Header().Set("Content-Type", contentType)
+	w.WriteHeader(p.Status)
+}
+
+// Write sends the problem as JSON.
+func (p *Problem) Write(w http.ResponseWriter, r *http.Request) {
+	p.Head(w, r, p.ContentType(""))
+	_ = json.NewEncoder(w).Encode(p) // the caller may have gone
+}
+
+// JSON sends a value.
+func JSON[T any](w http.ResponseWriter, value T) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(value) // the caller may have gone
+}
+
+// A Limit bounds a request's body.
+type Limit struct {
+	Bytes int64
+	Time  time.Duration
+}
+
+// The limits of a batch, and of any other request.
+var (
+	Batch = Limit{16 << 20, time.Minute}
+	Usual = Limit{1 << 20, 5 * time.Second}
+)
+
+// Read returns a request's whole body, or a *Problem that names the limit.
+func (l Limit) Read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	tooLarge := func() error {
+		return Refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", l.Bytes>>20)
+	}
+	switch {
+	case r.ContentLength == 0:
+		return nil, nil
+	case r.ContentLength > l.Bytes:
+		return nil, tooLarge()
+	}
+	if err := http.NewResponseController(w).SetReadDeadline(time.Now().Add(l.Time)); err != nil {
+		return nil, err
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, l.Bytes+1))
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, Refuse(http.StatusRequestTimeout, "the body did not arrive within %v", l.Time)
+	case err != nil:
+		return nil, Refuse(http.StatusBadRequest, "the body cannot be read: %v", err)
+	case int64(len(body)) > l.Bytes:
+		return nil, tooLarge()
+	}
+	return body, nil
+}

@@ -1,0 +1,103 @@
+package slackapp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/server/internal/notify"
+	"github.com/remit-run/remit/server/internal/reply"
+)
+
+const usage = `trigger ROUTINE [INPUT=VALUE ...] [once:KEY=VALUE ...] queues a job; once: overrides that job alone.
+set ROUTINE KEY=VALUE ... saves overrides: autonomy, exec, node, verbose or elevated.
+Put "double quotes" round what holds a space.`
+
+// An ephemeral is an answer that only the sender sees.
+type ephemeral struct {
+	ResponseType string `json:"response_type"`
+	Text         string `json:"text"`
+	Markdown     bool   `json:"mrkdwn"`
+}
+
+var unescape = strings.NewReplacer("&lt;", "<", "&gt;", ">", "&amp;", "&")
+
+// command answers a slash command. A refusal has status 200 too, because Slack shows no other answer.
+func (a *App) command(w http.ResponseWriter, r *http.Request) error {
+	// The signature is the same in a replay, and in no other request.
+	key := "slack " + strings.ToLower(r.Header.Get("X-Slack-Signature"))
+	text, err := a.obey(r.Context(), r.PostForm.Get("user_id"), key, unescape.Replace(r.PostForm.Get("text")))
+	if err != nil {
+		text = reply.Explain(a.desk.Log, err).Detail
+	}
+	reply.JSON(w, ephemeral{ResponseType: "ephemeral", Text: notify.SlackText.Replace(plain.Text(text))})
+	return nil
+}
+
+func (a *App) obey(ctx context.Context, member, key, text string) (string, error) {
+	by := a.caller(member)
+	if !by.Sender.Trusted() && !slices.Contains(a.settings.Guests, member) {
+		return "", notListed(member)
+	}
+	words, closed := split(text)
+	switch {
+	case closed && len(words) >= 2 && strings.EqualFold(words[0], "trigger"):
+		return a.trigger(ctx, words[1], key, words[2:])
+	case closed && len(words) >= 3 && strings.EqualFold(words[0], "set"):
+		settings, err := desk.Pairs(words[2:])
+		if err != nil {
+			return "", err
+		}
+		saved, err := a.desk.Persist(ctx, by, words[1], settings, false)
+		return fmt.Sprintf("Saved. The overrides of %s are now: %s", words[1], cmp.Or(desk.InForce(saved, a.desk.Store().Now()), "none")), err
+	}
+	return "Nothing was done. The commands are:\n" + usage, nil
+}
+
+func (a *App) trigger(ctx context.Context, routine, key string, words []string) (string, error) {
+	pairs, err := desk.Pairs(words)
+	if err != nil {
+		return "", err
+	}
+	inputs, once := jobctx.Vars{}, scheduler.Settings{}
+	for name, value := range pairs {
+		if setting, ok := strings.CutPrefix(name, "once:"); ok {
+			once[setting] = value
+		} else {
+			inputs[name] = value
+		}
+	}
+	job, err := a.desk.Start(ctx, routine, scheduler.Request{Inputs: inputs, Key: key}, once)
+	text := fmt.Sprintf("Job %s of %s is %s.", job.ID, routine, job.State)
+	if len(once) > 0 {
+		text += " " + desk.NotSaved
+	}
+	return text, err
+}
+
+// split cuts text at spaces outside double quotes, which a phone may have curled. It reports whether all were closed.
+func split(text string) (words []string, closed bool) {
+	const quotes = `"“”`
+	quoted := false
+	var word strings.Builder
+	for _, c := range text + " " {
+		switch {
+		case strings.ContainsRune(quotes, c):
+			quoted = !quoted
+		case quoted || !unicode.IsSpace(c):
+			word.WriteRune(c)
+		case word.Len() > 0:
+			words = append(words, word.String())
+			word.Reset()
+		}
+	}
+	return words, !quoted
+}

@@ -1,0 +1,132 @@
+package slackapp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/slack-go/slack"
+
+	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/server/internal/notify"
+	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
+)
+
+const (
+	// Slack takes 3,000 characters in a section.
+	sectionBytes = 2900
+	maxSections  = 4
+	// followUp is how long Slack gets to take the outcome of a button.
+	followUp = 5 * time.Second
+
+	approveAction = "approve"
+	denyAction    = "deny"
+)
+
+func plainText(escaped string) *slack.TextBlockObject {
+	return slack.NewTextBlockObject(slack.PlainTextType, escaped, false, false)
+}
+
+// sections returns text as blocks in which nothing is markup, and whether all of it fits.
+func sections(text string) (blocks []slack.Block, whole bool) {
+	var part strings.Builder
+	flush := func() {
+		blocks = append(blocks, slack.NewSectionBlock(plainText(part.String()), nil, nil))
+		part.Reset()
+	}
+	for _, c := range text {
+		if part.Len() >= sectionBytes {
+			if flush(); len(blocks) == maxSections {
+				return blocks, false
+			}
+		}
+		part.WriteString(notify.SlackText.Replace(string(c)))
+	}
+	flush()
+	return blocks, true
+}
+
+func aside(text string) slack.Block {
+	return slack.NewContextBlock("", plainText(notify.SlackText.Replace(text)))
+}
+
+// Send posts a message. An ask gets an Approve button only if the message shows all of it.
+func (a *App) Send(ctx context.Context, m notify.Message) error {
+	body, whole := sections(m.Text)
+	blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(m.Title))}, body...)
+	if !whole {
+		blocks = append(blocks, aside("This is too long to show in full here. Open it in Remit."))
+	}
+	var buttons []slack.BlockElement
+	if m.Ask != nil {
+		if said := plain.Line(m.Ask.Said); said != "" {
+			blocks = append(blocks, slack.NewDividerBlock(), aside(fmt.Sprintf("The model said, and nobody has verified: %.500s", said)))
+		}
+		if whole {
+			buttons = append(buttons, slack.NewButtonBlockElement(approveAction, string(m.Ask.ID), plainText("Approve")).WithStyle(slack.StylePrimary))
+		}
+		buttons = append(buttons, slack.NewButtonBlockElement(denyAction, string(m.Ask.ID), plainText("Deny")).WithStyle(slack.StyleDanger))
+	}
+	if m.Link != "" {
+		buttons = append(buttons, slack.NewButtonBlockElement("open", "", plainText("Open in Remit")).WithURL(m.Link))
+	}
+	if len(buttons) > 0 {
+		blocks = append(blocks, slack.NewActionBlock("", buttons...))
+	}
+	routine, _, _ := strings.Cut(m.Text, "\n")
+	_, _, err := a.client.PostMessageContext(ctx, a.settings.Channel, content(m.Title+". "+routine, blocks...))
+	return err
+}
+
+// content is a message whose text, which is what a phone's banner shows, is not markup either.
+func content(text string, blocks ...slack.Block) slack.MsgOption {
+	options := []slack.MsgOption{
+		slack.MsgOptionText(text, true), slack.MsgOptionDisableMarkdown(), slack.MsgOptionParse(false),
+		slack.MsgOptionDisableLinkUnfurl(), slack.MsgOptionDisableMediaUnfurl(),
+	}
+	if len(blocks) > 0 {
+		options = append(options, slack.MsgOptionBlocks(blocks...))
+	}
+	return slack.MsgOptionCompose(options...)
+}
+
+// action takes the press of a button.
+func (a *App) action(w http.ResponseWriter, r *http.Request) error {
+	var press slack.InteractionCallback
+	if err := json.Unmarshal([]byte(r.PostForm.Get("payload")), &press); err != nil {
+		return reply.Refuse(http.StatusBadRequest, "the payload is not an interaction: %v", err)
+	}
+	actions := press.ActionCallback.BlockActions
+	if len(actions) != 1 || actions[0].ActionID != approveAction && actions[0].ActionID != denyAction {
+		return nil // Slack reports the press of a link, too
+	}
+	var ask store.Approval
+	by, err := a.caller(press.User.ID), notListed(press.User.ID)
+	if by.Sender.Trusted() {
+		ask, err = a.desk.Answer(r.Context(), by, jobctx.ApprovalID(actions[0].Value), store.Answer{Approve: actions[0].ActionID == approveAction})
+	}
+
+	// Slack wants its acknowledgement within three seconds, and the outcome by a call of its own.
+	w.Header().Set("Content-Length", "0")
+	w.Header().Set("Connection", "close")
+	_ = http.NewResponseController(w).Flush() // the decision stands if Slack has gone
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), followUp)
+	defer cancel()
+	if err != nil {
+		_, err = a.client.PostEphemeralContext(ctx, press.Container.ChannelID, press.User.ID, content(plain.Line(reply.Explain(a.desk.Log, err).Detail)))
+	} else {
+		outcome := fmt.Sprintf("Remit: %s by %s", ask.State, ask.DecidedBy)
+		body, _ := sections(notify.Describe(ask))
+		blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(outcome))}, body...)
+		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs, content(outcome, blocks...))
+	}
+	if err != nil {
+		a.desk.Log.Warn("Slack was not told the outcome of a button", "error", err)
+	}
+	return nil
+}

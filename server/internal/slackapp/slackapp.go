@@ -1,0 +1,76 @@
+// Package slackapp is Remit's side of a Slack app: messages with buttons, and a slash command.
+package slackapp
+
+import (
+	"bytes"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/slack-go/slack"
+
+	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/server/internal/reply"
+)
+
+// An App posts to one channel, and takes Slack's requests.
+type App struct {
+	desk     desk.Desk
+	settings config.Slack
+	client   *slack.Client
+}
+
+// New returns an app. It does not yet talk to Slack.
+func New(d desk.Desk, settings config.Slack) *App {
+	var options []slack.Option
+	if settings.APIURL != "" {
+		options = append(options, slack.OptionAPIURL(strings.TrimRight(settings.APIURL, "/")+"/"))
+	}
+	return &App{d, settings, slack.New(settings.Token, options...)}
+}
+
+// Routes adds the addresses that the app's manifest names.
+func (a *App) Routes(mux *http.ServeMux) {
+	mux.Handle("POST /slack/commands", a.signed(a.command))
+	mux.Handle("POST /slack/actions", a.signed(a.action))
+}
+
+// signed lets through only a form that Slack signed within the last five minutes.
+func (a *App) signed(next func(http.ResponseWriter, *http.Request) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		body, err := reply.Usual.Read(w, r)
+		if err == nil {
+			err = a.verify(r, body)
+		}
+		if err == nil {
+			err = next(w, r)
+		}
+		if err != nil {
+			reply.Explain(a.desk.Log, err).Write(w, r)
+		}
+	}
+}
+
+func (a *App) verify(r *http.Request, body []byte) error {
+	verifier, err := slack.NewSecretsVerifier(r.Header, a.settings.SigningSecret)
+	if err == nil {
+		_, err = verifier.Write(body)
+	}
+	if err != nil || verifier.Ensure() != nil {
+		return reply.Refuse(http.StatusUnauthorized, "the request was not signed with the app's signing secret within the last five minutes")
+	}
+	if r.Body = io.NopCloser(bytes.NewReader(body)); r.ParseForm() != nil {
+		return reply.Refuse(http.StatusBadRequest, "the body is not a form")
+	}
+	return nil
+}
+
+func (a *App) caller(member string) scheduler.Caller {
+	return scheduler.Caller{Name: "slack " + member, Sender: &scheduler.Sender{ID: member, Owner: a.settings.Owner, Allowed: a.settings.Allow}}
+}
+
+func notListed(member string) error {
+	return reply.Refuse(http.StatusForbidden, "you are not on Remit's allow-list, so nothing was done; its owner can add %s under slack.allow", member)
+}

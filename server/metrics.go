@@ -1,0 +1,136 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
+)
+
+// metrics has this process's counters. Gauges are read from the database at each scrape, so that they cover every worker.
+type metrics struct {
+	desk            desk.Desk
+	process         *prometheus.Registry
+	requests, sends *prometheus.CounterVec
+	// turn keeps scrapes, which need no token, to one at a time.
+	turn chan struct{}
+}
+
+func newMetrics(d desk.Desk) *metrics {
+	m := &metrics{desk: d, process: prometheus.NewRegistry(), turn: make(chan struct{}, 1)}
+	m.requests = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "remit_http_requests_total", Help: "Requests that this server answered."}, []string{"code", "method"})
+	m.sends = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "remit_notifications_total", Help: "Sends that this server tried."}, []string{"target", "result"})
+	m.process.MustRegister(m.requests, m.sends, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return m
+}
+
+func (m *metrics) count(next http.Handler) http.Handler {
+	return promhttp.InstrumentHandlerCounter(m.requests, next)
+}
+
+func (m *metrics) tried(target string, err error) {
+	result := "sent"
+	if err != nil {
+		result = "failed"
+	}
+	m.sends.WithLabelValues(target, result).Inc()
+}
+
+// ServeHTTP gives totals to anyone, and routines' names only to a token with the scope read.
+func (m *metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	named := r.Header.Get("Authorization") != ""
+	if named {
+		pass, err := m.desk.Bearer(w, r)
+		if err == nil {
+			err = desk.Need(pass, store.ScopeRead, "GET /metrics")
+		}
+		if err != nil {
+			reply.Explain(m.desk.Log, err).Write(w, r)
+			return
+		}
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
+	defer cancel()
+	state := snapshot{prometheus.NewRegistry()}
+	err := error(context.DeadlineExceeded)
+	select {
+	case m.turn <- struct{}{}:
+		if err = state.totals(ctx, m.desk.Store()); err == nil && named {
+			err = state.routines(ctx, m.desk.Store())
+		}
+		<-m.turn
+	case <-ctx.Done():
+	}
+	if err != nil {
+		state = snapshot{prometheus.NewRegistry()} // no figure is better than a false zero
+	}
+	state.gauge("remit_database_up", "Whether the database answered this scrape.").WithLabelValues().Set(truth(err == nil))
+	promhttp.HandlerFor(prometheus.Gatherers{m.process, state}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
+// A snapshot is the gauges of one scrape.
+type snapshot struct{ *prometheus.Registry }
+
+func (s snapshot) gauge(name, help string, labels ...string) *prometheus.GaugeVec {
+	g := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	s.MustRegister(g)
+	return g
+}
+
+func truth(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (s snapshot) totals(ctx context.Context, st *store.Store) error {
+	tallies, tallyErr := st.Tallies(ctx, st.Now().Add(-time.Hour))
+	jobs := s.gauge("remit_jobs", "Jobs that are live, or that ended within the last hour.", "state")
+	for _, state := range []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Skipped} {
+		jobs.WithLabelValues(string(state))
+	}
+	for _, t := range tallies {
+		jobs.WithLabelValues(string(t.State)).Add(float64(t.Count))
+	}
+	workers, workerErr := st.Workers(ctx)
+	alive, slots := s.gauge("remit_workers", "Live workers.").WithLabelValues(), s.gauge("remit_worker_slots", "The slots of live workers.").WithLabelValues()
+	for _, w := range workers {
+		alive.Add(truth(w.Alive))
+		slots.Add(truth(w.Alive) * float64(w.Slots))
+	}
+	boxes, boxErr := st.Outboxes(ctx)
+	outbox := s.gauge("remit_outbox", "Notifications that have yet to arrive.", "target")
+	for _, box := range boxes {
+		outbox.WithLabelValues(box.Target).Set(float64(box.Waiting))
+	}
+	return errors.Join(tallyErr, workerErr, boxErr)
+}
+
+func (s snapshot) routines(ctx context.Context, st *store.Store) error {
+	routines, err := st.Routines(ctx)
+	failures := s.gauge("remit_routine_failures", "Jobs that failed since the routine's last success.", "routine")
+	paused := s.gauge("remit_routine_paused", "Whether the routine is paused or revoked.", "routine")
+	last := s.gauge("remit_routine_last_end_timestamp_seconds", "When the routine's last job ended.", "routine")
+	next := s.gauge("remit_routine_next_slot_timestamp_seconds", "When the routine is next due.", "routine")
+	for _, r := range routines {
+		failures.WithLabelValues(r.Name).Set(float64(r.Failures))
+		paused.WithLabelValues(r.Name).Set(truth(r.Paused != ""))
+		if !r.LastAt.IsZero() {
+			last.WithLabelValues(r.Name).Set(float64(r.LastAt.Unix()))
+		}
+		if !r.NextSlot.IsZero() {
+			next.WithLabelValues(r.Name).Set(float64(r.NextSlot.Unix()))
+		}
+	}
+	return err
+}
