@@ -133,6 +133,8 @@ func (c *crontab) set(name, value string) {
 	}
 }
 
+var background = regexp.MustCompile(`[^&|<>\\]&(\s|\)|$)`)
+
 func (c *crontab) entry(line string) {
 	rest, count := strings.TrimPrefix(line, "-"), 5 // a leading "-" only keeps an entry out of syslog
 	if strings.HasPrefix(rest, "@") {
@@ -158,6 +160,13 @@ func (c *crontab) entry(line string) {
 	if command == "" {
 		c.note("not imported: it has no command")
 		return
+	}
+	if first, _ := cutField(command); first == "root" && !c.opts.System {
+		c.note("not imported: its command starts with a user's name; import a system crontab with --system")
+		return
+	}
+	if background.MatchString(command) {
+		c.note("imported, but what it starts with & is ended when the command returns; take the & out, since Remit runs it in the background anyway")
 	}
 	env := maps.Clone(c.env)
 	if _, set := env["LOGNAME"]; !set && c.opts.User != "" {

@@ -95,14 +95,14 @@ type finding struct {
 }
 
 // outranks prefers, among equally strict findings, the one that tells a person
-// most: a real command before a free one, the job's own rule for an allow, and for
+// most: a real command before a free one, a destructive one for an ask, the job's own rule for an allow, and for
 // a denial the builder's, which no file can lift.
 func (f *finding) outranks(g *finding) bool {
 	if f.action.rank() != g.action.rank() {
 		return f.action.stricterThan(g.action)
 	}
 	if f.layer == g.layer {
-		return f.subject.Kind < Free && g.subject.Kind >= Free
+		return f.subject.Kind < Free && g.subject.Kind >= Free || f.action == Ask && f.subject.Requirement == Always && g.subject.Requirement != Always
 	}
 	return f.action == Allow && f.layer == JobLayer || f.action == Deny && f.layer == BuilderLayer
 }

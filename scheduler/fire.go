@@ -17,7 +17,9 @@ const (
 	// fireEvery bounds the sleep between passes, so that a new routine, a clock's jump and a machine's waking are seen soon.
 	fireEvery = 500 * time.Millisecond
 	// A gap between passes of outage or more was an outage. So was all the time up to tolerance before the first pass.
-	outage    = 30 * time.Second
+	outage = 30 * time.Second
+	// A shorter gap only makes a slot late, unless it is late by more than stumble and the next one is due too.
+	stumble   = 2 * time.Second
 	tolerance = 250 * time.Millisecond
 	// A clock that goes back by correction or more had been wrong, as cron has it.
 	correction = 3 * time.Hour
@@ -147,7 +149,7 @@ func (a *alarm) plan(r store.Routine, unreadable error, now time.Time) store.Fir
 		switch due := slot.Add(delay); {
 		case unreadable != nil || due.Before(oldest) && due.Before(a.awake):
 			missed.add(slot)
-		case due.Before(a.awake):
+		case due.Before(a.awake) || now.Sub(due) > stumble && overtaken(next(slot), now.Add(-delay)):
 			if late = append(late, slot); len(late) > keep {
 				missed.add(late[0])
 				late = late[1:]
@@ -175,6 +177,8 @@ func (a *alarm) plan(r store.Routine, unreadable error, now time.Time) store.Fir
 	f.NextSlot, f.NextAt = r.NextSlot, r.NextAt
 	return f
 }
+
+func overtaken(following, now time.Time) bool { return !following.IsZero() && !following.After(now) }
 
 func slotKey(slot time.Time) string { return slot.UTC().Format(time.RFC3339Nano) }
 

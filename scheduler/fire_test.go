@@ -142,6 +142,12 @@ func TestClockGoingBackRepeatsNoSlotAndLosesNone(t *testing.T) {
 	g.want("1:run 2:missed*998 1000:run 2:run")
 }
 
+func TestAShortSleepRunsTheLatestSlot(t *testing.T) {
+	g := newRig(t, "", jobctx.Routine{Schedule: "@every 9s"})
+	g.jump(28 * time.Second)
+	g.want("0.0025:missed 0.005:missed 0.0075:run")
+}
+
 func TestResumedRoutineDoesNotCatchUp(t *testing.T) {
 	g := newRig(t, "", jobctx.Routine{Schedule: "@hourly", Catchup: jobctx.CatchupAll})
 	g.must(g.Pause(t.Context(), "r", "tester"))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/store"
@@ -29,7 +30,7 @@ func (s *Scheduler) Learn(ctx context.Context, routine string) (Lesson, error) {
 		return Lesson{}, err
 	}
 	if len(jobs) == 0 {
-		return Lesson{}, fmt.Errorf("%w: no job of a routine %q is on record; run it once, with autonomy: supervised", store.ErrNotFound, routine)
+		return Lesson{}, refused(fmt.Sprintf("no job of a routine %q is on record; run it once, with autonomy: supervised", routine))
 	}
 	l := Lesson{Approval: &jobctx.Context{Autonomy: jobctx.Strict}, Jobs: len(jobs)}
 	for _, job := range slices.Backward(jobs) {
@@ -80,8 +81,20 @@ func (l *Lesson) finish(latest *jobctx.Context) {
 	if slices.Contains(c.Rules, jobctx.Rule{Action: jobctx.Ask, Tool: "shell"}) {
 		l.Notes = append(l.Notes, "some shell text could run anything, so no pattern covers it: it asks, and so does any new command")
 	}
+	var wide []string
+	for _, r := range c.Rules {
+		if r.Action == jobctx.Allow && strings.Contains(r.Pattern, "*") {
+			wide = append(wide, r.Target())
+		}
+	}
+	if wide != nil {
+		l.Notes = append(l.Notes, "a * stands for a glob, a variable or itself, and matches any text, so these allow more than ran: "+strings.Join(wide, ", "))
+	}
 	if latest != nil {
 		c.AskTimeout, c.Expires = latest.AskTimeout, latest.Expires
+		if wide != nil {
+			l.keepDenies(latest.Rules)
+		}
 	}
 	c.Read = slices.DeleteFunc(outermost(c.Read), jobctx.Scopes{Read: c.Write}.Reads)
 	c.Write = outermost(c.Write)
@@ -89,6 +102,25 @@ func (l *Lesson) finish(latest *jobctx.Context) {
 		if slices.Sort(*list); len(*list) == 0 {
 			*list = nil
 		}
+	}
+}
+
+// keepDenies adds the denies that a wildcard might lift. A learnt rule that was an exception to one comes after it again.
+func (l *Lesson) keepDenies(rules []jobctx.Rule) {
+	c := l.Approval
+	for _, deny := range rules {
+		if deny.Action != jobctx.Deny {
+			continue
+		}
+		var before, after []jobctx.Rule
+		for _, r := range c.Rules {
+			if deny.Cancels(r) {
+				after = append(after, r)
+			} else {
+				before = append(before, r)
+			}
+		}
+		c.Rules = slices.Concat(before, []jobctx.Rule{deny}, after)
 	}
 }
 

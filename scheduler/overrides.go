@@ -82,15 +82,15 @@ func (s *Scheduler) Set(ctx context.Context, name, author string, settings Setti
 	return o, err
 }
 
-// Overrides returns those of the stored routine that was applied from the same
-// file as r, so that a file is decided alike however it is started.
-func Overrides(ctx context.Context, st *store.Store, r jobctx.Routine) (jobctx.Overrides, error) {
+// Stored returns a routine with the overrides and the pause of the stored one that
+// was applied from the same file, so that a file is decided alike however it is started.
+func Stored(ctx context.Context, st *store.Store, r jobctx.Routine) (store.Routine, error) {
 	if r.File == "" {
-		return jobctx.Overrides{}, nil
+		return store.Routine{Routine: r}, nil
 	}
 	stored, err := st.Routines(ctx, r.Name)
 	if err != nil || len(stored) == 0 || stored[0].File != r.File {
-		return jobctx.Overrides{}, err
+		return store.Routine{Routine: r}, err
 	}
-	return stored[0].Overrides, nil
+	return store.Routine{Routine: r, Overrides: stored[0].Overrides, Paused: stored[0].Paused}, nil
 }

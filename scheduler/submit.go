@@ -29,8 +29,8 @@ type Request struct {
 	Verbose bool
 	// Policy is a worker's policy that is stored with the job, and holds wherever it runs.
 	Policy *jobctx.Context
-	// Holder is the id of a foreground worker that alone may run the job while it lives.
-	Holder string
+	// Holder is a foreground worker that alone may run the job while it lives.
+	Holder *store.Worker
 }
 
 const maxKey = 256
@@ -80,7 +80,10 @@ func (s *Scheduler) draft(r *store.Routine, by jobctx.Trigger, req Request) (sto
 	}
 	job, err := NewJob(&r.Routine, overrides, req)
 	job.Trigger = by
-	d := store.Draft{Job: job, Version: r.Version, Holder: req.Holder, Overlap: r.Overlap}
+	d := store.Draft{Job: job, Version: r.Version, Overlap: r.Overlap}
+	if req.Holder != nil {
+		d.Holder = req.Holder.ID
+	}
 	if req.Key != "" {
 		d.Key = string(by) + " " + req.Key
 	}
@@ -110,16 +113,19 @@ func (s *Scheduler) post(receipts ...store.Receipt) []jobctx.Job {
 // Submit stores and queues a job for a routine as given, which need not be stored.
 // The job is durable when it returns.
 func (s *Scheduler) Submit(ctx context.Context, r jobctx.Routine, req Request) (jobctx.Job, error) {
-	overrides, err := Overrides(ctx, s.store, r)
+	stored, err := Stored(ctx, s.store, r)
 	if err != nil {
 		return jobctx.Job{}, err
 	}
-	d, err := s.draft(&store.Routine{Routine: r, Overrides: overrides}, jobctx.ByRun, req)
+	if stored.Paused == store.Revoked {
+		return jobctx.Job{}, stopped(&stored)
+	}
+	d, err := s.draft(&stored, jobctx.ByRun, req)
 	if err != nil {
 		return jobctx.Job{}, err
 	}
-	if req.Holder != "" {
-		d.Job.Node = "" // it runs here and now
+	if req.Holder != nil && d.Job.Node != "" && d.Job.Node != req.Holder.Name {
+		return jobctx.Job{}, refused(fmt.Sprintf("the routine %q is pinned to the worker %q; trigger it, or run it there with --name %[2]s", r.Name, d.Job.Node))
 	}
 	receipts, err := s.store.Submit(ctx, []store.Draft{d}, s.carries)
 	if err != nil {
@@ -171,12 +177,16 @@ func (s *Scheduler) trigger(ctx context.Context, name string, by jobctx.Trigger,
 	}
 }
 
+func stopped(r *store.Routine) error {
+	return refused(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
+}
+
 func (s *Scheduler) triggerAs(ctx context.Context, r *store.Routine, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
 	switch {
 	case r.Paused == store.Removed:
 		return nil, removed(r)
 	case r.Paused == store.Revoked || r.Paused != "" && by == jobctx.ByWebhook:
-		return nil, refused(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
+		return nil, stopped(r)
 	}
 	drafts := make([]store.Draft, len(requests))
 	for i, req := range requests {

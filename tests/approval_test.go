@@ -91,6 +91,7 @@ func TestApprovalIsBoundToTheRepository(t *testing.T) {
 	for name, tt := range map[string]struct{ change, want string }{
 		"commit":       {"echo 2 > file && git commit -qam 'Something else'", "Something else"},
 		"edit":         {"echo 2 > file", "uncommitted changes to file"},
+		"staging":      {"git add notes", "uncommitted changes to notes"},
 		"hidden edit":  {"git update-index --assume-unchanged file && echo 2 > file", "overlook"},
 		"config":       {"git config core.fsmonitor 'touch ../ran-outside'", "config"},
 		"hook":         {"printf '#!/bin/sh\\n' > .git/hooks/pre-push && chmod +x .git/hooks/pre-push", "hooks"},
@@ -100,7 +101,7 @@ func TestApprovalIsBoundToTheRepository(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t)
-			s.sh("git init -q --bare origin && cd ws && git init -q && git remote add origin ../origin && echo 1 > file && git add . && git commit -qm Tested && git branch release")
+			s.sh("git init -q --bare origin && cd ws && git init -q && git remote add origin ../origin && echo 1 | tee file notes && git add . && git commit -qm Tested && git branch release && echo 2 > notes")
 			s.write("r.yaml", `
 workspace: ws
 approval: {write: [origin], rules: [{allow: shell(grep *)}, {ask: shell(git push *)}]}
@@ -142,6 +143,20 @@ func TestApprovalIsBoundToNamedFilesAndCoversRetries(t *testing.T) {
 	s.run(0, "approve", string(s.awaitAsk().ID))
 	s.run(0, "continue", s.latest(), "--no-wait")
 	s.wantFile("ws/log", "new\nnew\n")
+}
+
+func TestApprovalIsBoundHoweverTheFileIsNamed(t *testing.T) {
+	t.Parallel()
+	for _, command := range []string{". ./job", "$SHELL job", "awk -fjob /dev/null", "sh ~/job", "cat < job", "cd .. && cat ws/j*"} {
+		s := newSite(t)
+		s = s.with("HOME=" + s.path("ws"))
+		s.write("ws/job", "# old")
+		s.write("r.yaml", "workspace: ws\napproval: {autonomy: supervised, exec: host}\nsteps: [{shell: '"+command+"'}]")
+		s.run(4, "run", "r.yaml", "--no-wait")
+		s.write("ws/job", "# new")
+		s.run(0, "approve", string(s.awaitAsk().ID))
+		s.run(4, "continue", s.latest(), "--no-wait").says("changed: the file job")
+	}
 }
 
 func TestAskShowsADiffAndNoControlCharacters(t *testing.T) {
@@ -209,6 +224,7 @@ func TestRevoke(t *testing.T) {
 	s.awaitStillness()
 	s.run(1, "approve", string(ask.ID)).says("withdrawn")
 	s.run(1, "trigger", "r").says("revoked")
+	s.run(1, "run", "r.yaml").says("revoked")
 	if r := query[store.Routine](s, "routines")[0]; !r.NextSlot.IsZero() || len(query[store.Grant](s, "grants")) > 0 {
 		t.Errorf("still scheduled or granted: %+v", r)
 	}
@@ -244,6 +260,8 @@ func TestOverrides(t *testing.T) {
 	if o := s.events(id, store.JobStart)[0].Overrides; !o.Verbose || o.ElevatedUntil.IsZero() {
 		t.Errorf("job_start has %+v", o)
 	}
+	s.run(0, "set", "r", "--clear", "node=elsewhere")
+	s.run(1, "run", "r.yaml").says("--name elsewhere")
 	s.run(0, "set", "r", "--clear").says("none")
 }
 
@@ -276,6 +294,21 @@ steps:
 	s.write("r.yaml", block+steps+"  - shell: tr a-y b-z < out > new\n")
 	s.run(3, "run", "r.yaml", "--no-wait")
 	s.wantFile("ws/new", "")
+}
+
+func TestLearnKeepsDeniesThatAWildcardWouldLift(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	const steps = "\nworkspace: ws\nsteps: [{shell: 'mkdir a; rm -r a; echo x*'}]"
+	s.write("r.yaml", "approval: {autonomy: supervised, rules: [{deny: shell(echo xy secret)}, {allow: shell(echo x*)}, {deny: shell(ls *)}]}"+steps)
+	p := s.start("run", "r.yaml")
+	ask := s.awaitAsk()
+	if ask.Subject != "rm -r a" {
+		t.Errorf("the ask is about %q, and not the destructive command", ask.Subject)
+	}
+	s.run(0, "approve", string(ask.ID))
+	p.exits(0)
+	s.run(0, "learn", "r").says("shell(echo x*)", "matches any text", "deny: shell(ls *)")
 }
 
 func TestAThousandWaitingJobsHoldNoSlot(t *testing.T) {

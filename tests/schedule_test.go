@@ -130,6 +130,8 @@ func TestImportedEntriesRunAsUnderCron(t *testing.T) {
 	s.pipe(crontab, 1, "import", "crontab", "-", "--out", "out").says("exists")
 	s.wantFile(name, "mine")
 
+	s.pipe("@daily nohup sleep 9 >/dev/null 2>&1 &\n@daily root true\n", 0, "import", "crontab", "-", "--out", "odd").says("-:1: imported, but", "-:2: not imported")
+
 	edge, err := filepath.Abs("../config/testdata/edge.crontab")
 	must(t, err)
 	s.run(0, "import", "crontab", edge, "--out", "edge")

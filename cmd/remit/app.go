@@ -118,6 +118,10 @@ func (a *app) with(run body) func(*cobra.Command, []string) error {
 		if err != nil {
 			return err
 		}
+		// With no server running, nothing else would end a job whose ask has run out.
+		if err := s.Store().ExpireAsks(cmd.Context()); err != nil {
+			a.log.Warn("cannot expire asks", "error", err)
+		}
 		return run(cmd.Context(), s, args)
 	}
 }

@@ -27,7 +27,6 @@ func (a *app) continueCommand() *cobra.Command {
 		},
 	}
 	f.flags(cmd)
-	cmd.Flags().StringVar(&f.name, "name", "", "this worker's `NAME`, for a job that is pinned to one (default: the host's name)")
 	return cmd
 }
 

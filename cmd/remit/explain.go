@@ -52,13 +52,13 @@ func (a *app) newTrial(ctx context.Context, policyPath string) (t trial, err err
 
 // job returns the job that a routine would make now, with its stored overrides.
 func (t trial) job(ctx context.Context, r jobctx.Routine, inputs jobctx.Vars) (_ jobctx.Job, err error) {
-	var overrides jobctx.Overrides
+	var stored store.Routine
 	if t.store != nil {
-		if overrides, err = scheduler.Overrides(ctx, t.store, r); err != nil {
+		if stored, err = scheduler.Stored(ctx, t.store, r); err != nil {
 			return jobctx.Job{}, err
 		}
 	}
-	return scheduler.NewJob(&r, overrides, scheduler.Request{Inputs: inputs})
+	return scheduler.NewJob(&r, stored.Overrides, scheduler.Request{Inputs: inputs})
 }
 
 // An explained call is the JSON of explain.

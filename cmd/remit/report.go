@@ -46,13 +46,19 @@ func (a *app) reportCommand() *cobra.Command {
 	return cmd
 }
 
+const maxReportedAsks = 20
+
 func (a *app) reportNeeds(r scheduler.Report, now time.Time) {
 	if len(r.Asks)+len(r.Stopped) == 0 {
 		a.out.Linef("Nothing needs a person.")
 		return
 	}
 	a.out.Line(view.S("Needs a person").In(view.Warn))
-	for _, ask := range r.Asks {
+	for i, ask := range r.Asks {
+		if i == maxReportedAsks {
+			a.out.Linef("  and %s; `remit approvals` shows them", view.Count(len(r.Asks)-i, "more ask"))
+			break
+		}
 		a.out.Linef("  %s: ask %s, until %s: %s", ask.Routine, ask.ID, view.When(ask.ExpiresAt), view.Title(ask.Tool, ask.Summary))
 	}
 	for _, routine := range r.Stopped {

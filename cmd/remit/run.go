@@ -45,6 +45,6 @@ func (a *app) runRoutine(ctx context.Context, f foreground, routine jobctx.Routi
 		return "", err
 	}
 	return a.attend(ctx, f, func(ctx context.Context, d desk) (jobctx.Job, error) {
-		return d.sched.Submit(ctx, routine, scheduler.Request{Inputs: inputs, Policy: d.policy.stored(), Holder: d.worker.Identity().ID})
+		return d.sched.Submit(ctx, routine, scheduler.Request{Inputs: inputs, Policy: d.policy.stored(), Holder: new(d.worker.Identity())})
 	})
 }

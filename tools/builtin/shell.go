@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -112,6 +113,9 @@ func targets(site tools.Site, script shellscan.Script) (t tools.Targets) {
 		t.Words = append(t.Words, strings.Fields(c.Text)...)
 	}
 	for _, w := range words {
+		if rest, ok := strings.CutPrefix(w.Text, "~/"); ok && site.Exec == jobctx.ExecHost {
+			w.Text = filepath.Join(os.Getenv("HOME"), rest)
+		}
 		dirs := w.Dirs
 		if dirs == nil {
 			dirs = []string{"."}

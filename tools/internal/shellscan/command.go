@@ -37,10 +37,12 @@ func (s *scanner) command(c call) {
 	case s.depth > maxDepth || s.reread > maxRereading:
 		s.opaque(c.source, "its commands are nested too deeply to follow")
 	case !first.literal() || first.home && first.text == "~":
+		s.mentionAll(c.args[1:])
 		s.opaque(c.source, "the command's name is known only at run time")
 	case first.text == "" || first.text[0] == '-' || first.text[0] == '%' || first.text != "time" && syntax.IsKeyword(first.text):
 		s.opaque(c.source, "bash may not take its first word as a command's name")
 	case runners[first.text], unfollowed[name]:
+		s.mentionAll(c.args[1:])
 		s.opaque(c.source, name+" can run any command")
 	case wrappers[name] != nil:
 		s.wrapper(c, name, wrappers[name])
@@ -79,9 +81,7 @@ func (s *scanner) emit(c call, why string, aliases ...string) {
 	if strings.Contains(c.args[0].text, "/") {
 		s.mention(c.args[0])
 	}
-	for _, a := range c.args[1:] {
-		s.mention(a)
-	}
+	s.mentionAll(c.args[1:])
 }
 
 // respellings returns a command without its path, and with its home folders as absolute paths.

@@ -142,13 +142,21 @@ func (s *scanner) mention(a arg) {
 	if !a.literal() {
 		text = a.glob
 	}
-	if text == "" || a.home {
+	switch {
+	case text == "":
 		return
-	}
-	if text[0] != '-' {
+	case text[0] != '-':
 		s.Words = append(s.Words, Word{text, s.here()})
+	case len(text) > 2 && text[1] != '-': // as in -fscript.awk
+		s.Words = append(s.Words, Word{text[2:], s.here()})
 	}
 	if _, value, _ := strings.Cut(text, "="); value != "" {
 		s.Words = append(s.Words, Word{value, s.here()})
+	}
+}
+
+func (s *scanner) mentionAll(args []arg) {
+	for _, a := range args {
+		s.mention(a)
 	}
 }

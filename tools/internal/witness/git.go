@@ -38,10 +38,9 @@ for hook in "$(g rev-parse --git-path hooks)"/*; do
 done
 echo "MARK files that git is told to overlook"
 g ls-files -v | sed -n 's/^[a-zS] //p' | while read -r file; do echo "$file"; g hash-object --no-filters -- "$file"; done
-echo "MARK diff"
 for staged in --cached ""; do
+	echo "MARK diff $staged"
 	g diff $staged --no-ext-diff --no-textconv --no-color --no-renames --binary --submodule=diff --ignore-submodules=untracked --src-prefix=a/ --dst-prefix=b/ || exit 1
-	echo "MARK diff"
 done
 `
 
@@ -128,11 +127,12 @@ func (s Subject) parse(r io.Reader, mark string) State {
 			name = section
 			continue
 		}
-		if section == "diff" && bytes.HasPrefix(line, []byte("diff --git ")) {
+		if strings.HasPrefix(section, "diff") && bytes.HasPrefix(line, []byte("diff --git ")) {
 			name = "uncommitted changes to more files"
 			if len(hashes) < maxDiffs {
 				name = "uncommitted changes to " + changedFile(string(line))
 			}
+			line = append([]byte(section), line...) // staging a change is a change
 		}
 		switch text := strings.TrimSpace(string(line)); {
 		case len(line) == 0:
