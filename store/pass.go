@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // A Scope is something that a caller of the server may do.
@@ -36,7 +37,7 @@ const (
 // sessionLife is how long a browser stays signed in.
 const sessionLife = 30 * 24 * time.Hour
 
-var tokenName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@ -]{0,99}$`)
+var tokenName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@ -]*$`)
 
 // A Pass is what a secret lets its bearer do. The zero value allows nothing.
 type Pass struct {
@@ -54,7 +55,7 @@ func (p Pass) Allows(scope Scope) bool {
 
 // Validate reports a name or a scope that a new pass cannot have.
 func (p Pass) Validate() error {
-	if !tokenName.MatchString(p.Name) {
+	if !tokenName.MatchString(p.Name) || utf8.RuneCountInString(p.Name) > 100 {
 		return fmt.Errorf("%.80q cannot be the name: use up to 100 letters, digits, spaces and _ . @ -", p.Name)
 	}
 	if len(p.Scopes) == 0 {

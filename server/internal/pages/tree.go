@@ -104,6 +104,7 @@ func (t *tree) add(e store.Event) {
 		}
 		c.Status, c.Summary, c.Attempt, c.Error, c.began = running, e.Summary, e.Attempt, "", cmp.Or(c.began, e.Time)
 		if e.By != "" {
+			c.Verdict.Action = jobctx.Ask // the rule only asked; a person allowed it
 			c.remark("approved by "+e.By, e.Note)
 		}
 	case store.CallOutput:
