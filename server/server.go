@@ -168,7 +168,9 @@ func (s *Server) Run(ctx context.Context) error {
 	if web.Shutdown(grace) != nil {
 		_ = web.Close() // it can only report the listener, which is closed already
 	}
-	<-failed
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serve HTTP: %w", err)
+	}
 	return nil
 }
 

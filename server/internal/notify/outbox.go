@@ -119,10 +119,10 @@ func (o *Outbox) courier(ctx context.Context, t Target, url string, bell <-chan 
 		}
 		for ctx.Err() == nil {
 			d, err := o.Store.TakeDelivery(ctx, t.Name, hold)
-			if d == nil {
+			if d == nil || err != nil {
 				break // poll reports a database that does not answer
 			}
-			if err = errors.Join(err, o.deliver(ctx, t, url, d)); err == nil {
+			if err = o.deliver(ctx, t, url, d); err == nil {
 				failures = 0
 				continue
 			}
