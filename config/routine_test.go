@@ -211,6 +211,7 @@ func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
 		{"name: " + strings.Repeat("é", 101), "200 bytes"},
 		{"inputs: {a-b: 1, A_B: 2}", "$INPUT_A_B"},
 		{"webhook:", "1: webhook: expected keys"},
+		{"name:\u00a0x\n# a comment\nqueue: q", "1: this line has a no-break space"},
 		{"approval:\n\ttools: [shell]", "2: tools: this line is indented with a tab"},
 		{"approval:\n  tools: [shell]\n  \texec: host", "3: exec: this line is indented with a tab"},
 		{"name: a\nname: b", "2: name: this key is repeated, and was first given on line 1"},

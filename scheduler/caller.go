@@ -53,5 +53,5 @@ func (s *Scheduler) Persist(ctx context.Context, by Caller, name string, setting
 	if err := by.mayPersist(); err != nil {
 		return jobctx.Overrides{}, fmt.Errorf("%w; whoever may trigger can give verbose or a narrowing override with a trigger, for that job alone", err)
 	}
-	return s.Set(ctx, name, by.Name, settings, reset)
+	return s.set(ctx, name, by.Name, settings, reset)
 }

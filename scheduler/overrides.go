@@ -66,9 +66,9 @@ func (s Settings) Apply(o jobctx.Overrides, now time.Time) (jobctx.Overrides, er
 	return o, nil
 }
 
-// Set stores overrides with a routine, after removing all its earlier ones if
+// set stores overrides with a routine, after removing all its earlier ones if
 // reset is set, and records who did. They apply to jobs created afterwards.
-func (s *Scheduler) Set(ctx context.Context, name, author string, settings Settings, reset bool) (o jobctx.Overrides, err error) {
+func (s *Scheduler) set(ctx context.Context, name, author string, settings Settings, reset bool) (o jobctx.Overrides, err error) {
 	err = s.edit(ctx, author, []string{name}, func(r *store.Routine) (string, error) {
 		what := "set " + settings.String()
 		if reset {

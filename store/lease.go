@@ -10,8 +10,8 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// ErrLeaseLost reports a write by a worker that no longer has the job. Nothing was written.
-var ErrLeaseLost = conflict("the job's lease was lost")
+// errLeaseLost reports a write by a worker that no longer has the job. Nothing was written.
+var errLeaseLost = conflict("the job's lease was lost")
 
 // A Lease is the right to write to one running job. Every write carries its
 // fencing number, and is refused once the job has been given to another.
@@ -188,7 +188,7 @@ func (l *Lease) write(ctx context.Context, e *entry, more func(tx) error) error 
 		return fmt.Errorf("write the journal: %w", err)
 	}
 	if !e.held {
-		l.err = ErrLeaseLost
+		l.err = errLeaseLost
 		return l.err
 	}
 	if e.ruleset != nil {

@@ -68,7 +68,7 @@ func TestALostLeaseWritesNothing(t *testing.T) {
 			before := len(get(r.Events(r.ctx, id, &store.Cursor{Output: true}))(r))
 			old.Record(store.Event{Type: store.CallStart, Call: "1"})
 			old.Record(store.Event{Type: store.CallEnd, Call: "1"})
-			equal(r, name, errors.Is(write(old), store.ErrLeaseLost), true)
+			equal(r, name, errors.Is(write(old), store.ErrConflict), true)
 			equal(r, name+": events", len(get(r.Events(r.ctx, id, &store.Cursor{Output: true}))(r)), before)
 			equal(r, name+": state", r.outcome(id), "running")
 			current.Record(store.Event{Type: store.CallEnd, Call: "1", OK: true}) // progress, so that this is no crash loop

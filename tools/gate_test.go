@@ -142,7 +142,7 @@ func TestAnElevationExpires(t *testing.T) {
 	r := newRig(t, nil)
 	outside := filepath.Join(t.TempDir(), "out")
 	r.must(r.Apply(t.Context(), "tester", r.routine(listing("shell"), step("shell", `{"command": "touch `+outside+`"}`))))
-	_, err := r.Set(t.Context(), "r", "tester", scheduler.Settings{"elevated": "30m"}, false)
+	_, err := r.Persist(t.Context(), scheduler.Caller{Name: "tester", Local: true}, "r", scheduler.Settings{"elevated": "30m"}, false)
 	r.must(err)
 	trigger := func() jobctx.JobID {
 		job, err := r.Trigger(t.Context(), "r", scheduler.Request{})

@@ -58,7 +58,7 @@ func (s site) apply(routine string) {
 type server struct{ *exec.Cmd }
 
 func (s site) serve(args ...string) server {
-	cmd := s.command(append([]string{"serve", "--listen", "127.0.0.1:0", "--slots", strconv.Itoa(slots)}, args...)...)
+	cmd := s.command(append([]string{"serve", "--listen", "127.0.0.1:0", "--slots", strconv.Itoa(*slots)}, args...)...)
 	log := bufio.NewScanner(get(cmd.StderrPipe()))
 	must(cmd.Start())
 	for log.Scan() && !strings.Contains(log.Text(), "msg=started") {

@@ -37,7 +37,7 @@ func (b *bench) startRemit(data, db, redisURL, routine string, more ...tools.Too
 	st := get(store.Open(b.ctx, store.Options{Data: data, URL: db}))
 	s = get(scheduler.New(st, scheduler.Options{Redis: redisURL, Log: quiet}))
 	all := append(builtin.Tools(), more...)
-	w := get(worker.New(st, worker.Options{Policy: tools.Policy{Approval: tools.OpenContext(all), Tools: all}, Redis: redisURL, Slots: slots, Log: quiet}))
+	w := get(worker.New(st, worker.Options{Policy: tools.Policy{Approval: tools.OpenContext(all), Tools: all}, Redis: redisURL, Slots: *slots, Log: quiet}))
 	must(s.Apply(b.ctx, "bench", get(config.ParseRoutine([]byte(routine), "noop.yaml", nil))))
 	ctx, cancel := context.WithCancel(b.ctx)
 	var services sync.WaitGroup

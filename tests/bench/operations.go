@@ -72,7 +72,7 @@ func (p server) atRest(what string) {
 
 func (b *bench) idle() {
 	s := b.site("", "")
-	p := s.serve()
+	p := s.serve("--slots", "16")
 	p.atRest("an idle server")
 	p.kill()
 
@@ -81,7 +81,7 @@ func (b *bench) idle() {
 	for i := range routines {
 		s.write(fmt.Sprintf("routines/r%d.yaml", i), fmt.Sprintf("schedule: %d %d * * *\nsteps: [{tool: time}]", due.Minute(), due.Hour()))
 	}
-	p = s.serve("--routines", "routines")
+	p = s.serve("--slots", "16", "--routines", "routines")
 	defer p.kill()
 	p.atRest("with 10,000 routines")
 	time.Sleep(time.Until(due.Add(10 * time.Second)))

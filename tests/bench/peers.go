@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"flag"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -13,11 +14,7 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 )
 
-// Each side runs as many jobs at once as suits it. More slows asynq, and speeds up the other two.
-const (
-	asynqWorkers = 256
-	slots        = 2000
-)
+var slots = flag.Int("slots", 2000, "jobs that each side may run at once")
 
 func (b *bench) startAsynq(config asynq.Config, handle func()) (client *asynq.Client, stop func()) {
 	options := asynq.RedisClientOpt{Addr: b.redis.Addr}
@@ -40,7 +37,7 @@ var noop = asynq.NewTask("noop", []byte(`{"text":"x"}`))
 func (b *bench) bareAsynq() side {
 	return side{"bare asynq", func() time.Duration {
 		var done atomic.Int64
-		client, stop := b.startAsynq(asynq.Config{Concurrency: asynqWorkers, TaskCheckInterval: 5 * time.Millisecond}, func() { done.Add(1) })
+		client, stop := b.startAsynq(asynq.Config{Concurrency: *slots, TaskCheckInterval: 5 * time.Millisecond}, func() { done.Add(1) })
 		defer stop()
 		began := time.Now()
 		submitAll(func(int) { get(client.Enqueue(noop)) })
@@ -69,7 +66,7 @@ func (b *bench) tunedRiver(name string, bulk bool) side {
 			return nil
 		}))
 		client := get(river.NewClient(driver, &river.Config{
-			Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: slots}}, Workers: workers,
+			Queues: map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: *slots}}, Workers: workers,
 			FetchCooldown: 2 * time.Millisecond, FetchPollInterval: 20 * time.Millisecond, Logger: quiet,
 		}))
 		must(client.Start(b.ctx))

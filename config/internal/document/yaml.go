@@ -48,6 +48,7 @@ func parseYAML(text string) (root *Node, failure *Error) {
 
 var (
 	keyOfLine = regexp.MustCompile(`^[\s-]*([\w.-]+):\s`)
+	gluedKey  = regexp.MustCompile(`^[\s-]*([\w.-]+:|-)\x{a0}`)
 	// traps are the usual reasons why a line is not the YAML that it was meant to be.
 	traps = []struct {
 		line  *regexp.Regexp
@@ -55,6 +56,7 @@ var (
 	}{
 		{regexp.MustCompile(`^ *\t`), whyTabs},
 		{regexp.MustCompile(`^[\s\x{a0}]*\x{a0}`), "this line is indented with no-break spaces: use plain spaces"},
+		{regexp.MustCompile("^```"), "this line is a Markdown fence: remove it, and the one at the end"},
 		{regexp.MustCompile(`(:\s+|-\s+|[\[,]\s*)\*([^\w]|$)`), `to YAML, a value that starts with * is an alias: put it in quotes, as in "*/5 * * * *"`},
 		{regexp.MustCompile("(:\\s+|-\\s+|[\\[,]\\s*)[@`%]"), "YAML lets no value start with @, ` or %: put it in quotes, as in \"@daily\""},
 		{regexp.MustCompile(`:\s+(&\W|[>|][^-+\d\s]|[>|]\s+[^\s#])`), "to YAML, a value that starts with &, > or | is not text: put it in quotes"},
@@ -76,6 +78,11 @@ func (r *yamlReader) line(number int) string {
 // explain turns the parser's complaint about a line into its likely cause.
 func (r *yamlReader) explain(line int, complaint string) *Error {
 	line = max(1, min(line, len(r.lines)))
+	for i, text := range r.lines[:min(line, len(r.lines))] { // the parser notices this one only some lines on
+		if gluedKey.MatchString(text) {
+			return &Error{Line: i + 1, Message: "this line has a no-break space where YAML needs a plain one"}
+		}
+	}
 	text := r.line(line)
 	failure := &Error{Line: line, Message: fmt.Sprintf("this is not valid YAML: %.200s", complaint)}
 	if key := keyOfLine.FindStringSubmatch(text); key != nil {
