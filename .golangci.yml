@@ -113,7 +113,7 @@ linters:
             - {pkg: net/http, desc: jobctx is pure}
         no-gate-of-their-own:
           list-mode: lax
-          files: ["${base-path}/tools/builtin/**", "${base-path}/tools/mcp/**", "${base-path}/builder/**", "!$test"]
+          files: ["${base-path}/tools/builtin/**", "${base-path}/tools/agent/**", "${base-path}/tools/mcp/**", "${base-path}/builder/**", "!$test"]
           deny:
             - {pkg: github.com/remit-run/remit/store, desc: a lease would let a tool make a gate}
         asynq:

@@ -38,7 +38,7 @@ dist:
 	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$(DIST)/remit ./cmd/remit
 	cp -R README.md LICENSE docs packaging/remit.service dist/$(DIST)
 	mkdir dist/$(DIST)/examples
-	cp examples/*.yaml dist/$(DIST)/examples
+	cp $(filter-out examples/repo-report.yaml,$(wildcard examples/*.yaml)) dist/$(DIST)/examples
 	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)
 	rm -rf dist/$(DIST)
 	@echo wrote dist/$(DIST).tar.gz

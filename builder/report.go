@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // ReportFile is the name of the report among an artifact's files.
@@ -18,11 +17,11 @@ type Report struct {
 	Language string        `json:"language,omitzero"`
 	Model    string        `json:"model"`
 	// Summary is the model's own account, which nobody has checked.
-	Summary string      `json:"summary,omitzero"`
-	Checks  []Check     `json:"checks,omitzero"`
-	Files   []File      `json:"files,omitzero"`
-	LeftOut []Omission  `json:"left_out,omitzero"`
-	Usage   store.Usage `json:"usage"`
+	Summary string       `json:"summary,omitzero"`
+	Checks  []Check      `json:"checks,omitzero"`
+	Files   []File       `json:"files,omitzero"`
+	LeftOut []Omission   `json:"left_out,omitzero"`
+	Usage   jobctx.Usage `json:"usage"`
 }
 
 // A Check is one command that Remit ran on the project. It has no command if there was nothing to run.

@@ -59,6 +59,10 @@ func listOf[T any](item form[T]) form[[]T] {
 		homely:   item.homely,
 		read: func(v value) []T {
 			list := []T{}
+			if item.homely && v.Null() && v.Text == "~" {
+				v.fail("to YAML a bare ~ means nothing: write [~] for your whole home folder, or [] for nothing")
+				return list
+			}
 			for _, each := range v.items() {
 				list = append(list, item.read(each))
 			}

@@ -175,7 +175,7 @@ func RoutineFiles(path string) ([]string, error) {
 	var files []string
 	for _, entry := range entries {
 		name := entry.Name()
-		if strings.ContainsAny(name[:1], ".#~") || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+		if strings.ContainsAny(name[:1], ".#~") || strings.HasSuffix(name, "schema.json") || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
 			continue
 		}
 		// A link that leads nowhere is kept, so that loading it says what is wrong.

@@ -142,7 +142,12 @@ func orEverything(f form[string]) form[string] {
 
 // pathForm reads a path with "~" expanded. If anchored, a relative one starts at the file's folder.
 func pathForm(anchored bool) form[string] {
-	f := parsed(func(v value, s string) (string, error) { return v.loader.path(s, anchored) })
+	f := parsed(func(v value, s string) (string, error) {
+		if v.Null() && v.Text != "~" {
+			return "", fmt.Errorf("to YAML %s means nothing: remove it, or write ./%[1]s for a path of that name", v.Text)
+		}
+		return v.loader.path(s, anchored)
+	})
 	f.homely = true
 	return f
 }

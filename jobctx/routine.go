@@ -75,6 +75,14 @@ type Budget struct {
 	Tokens int `json:"tokens,omitzero"`
 }
 
+// Usage counts a model's turns and tokens.
+type Usage struct {
+	Turns  int `json:"turns,omitzero"`
+	Input  int `json:"input,omitzero"`
+	Output int `json:"output,omitzero"`
+	Cached int `json:"cached,omitzero"`
+}
+
 // A Step is one call that a routine makes.
 type Step struct {
 	ID   string    `json:"id,omitzero"`

@@ -151,6 +151,9 @@ func (s *Scheduler) Obstacle(ctx context.Context, job jobctx.Job) (string, error
 	if job.State != jobctx.Queued {
 		return "", nil
 	}
+	if err := s.queue.Ping(ctx); err != nil {
+		return "the job is stored, and waits until Redis is back: cannot " + err.Error(), nil
+	}
 	workers, err := s.store.Workers(ctx)
 	if err != nil {
 		return "", err
@@ -171,7 +174,7 @@ func (s *Scheduler) Obstacle(ctx context.Context, job jobctx.Job) (string, error
 		},
 		{
 			func(w store.Worker) bool { return job.Node != "" && w.Name != job.Node },
-			fmt.Sprintf("it is pinned to the node %q; start a worker with --name %[1]s", job.Node),
+			fmt.Sprintf("it is pinned to the node %q; start a worker with --name %[1]s and --queues %s", job.Node, job.Queue),
 		},
 		{
 			func(w store.Worker) bool { return job.Machine != "" && w.Machine != job.Machine },

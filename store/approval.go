@@ -47,6 +47,8 @@ type Approval struct {
 	Diff      string      `json:"diff,omitzero"`
 	// Changed says what differs from when this same call was last approved.
 	Changed []string `json:"changed,omitzero"`
+	// Untrusted is set if the job has taken in content from outside, which its inputs and parameters may carry.
+	Untrusted bool `json:"untrusted,omitzero"`
 	// ByModel is set if a model chose the call. Said is what it wrote with it, which nobody has verified.
 	ByModel bool   `json:"by_model,omitzero"`
 	Said    string `json:"model_said,omitzero"`

@@ -42,14 +42,6 @@ type Permission struct {
 	Of string `json:"of,omitzero"`
 }
 
-// Usage counts a model's turns and tokens.
-type Usage struct {
-	Turns  int `json:"turns,omitzero"`
-	Input  int `json:"input,omitzero"`
-	Output int `json:"output,omitzero"`
-	Cached int `json:"cached,omitzero"`
-}
-
 // Uses is what a call needed of its layers.
 type Uses struct {
 	// Rules are the narrowest that cover the call. A destructive command's is an ask.
@@ -97,7 +89,7 @@ type Event struct {
 	// Of call_memo: what a tool noted in order to resume, such as a model's reply.
 	Memo  string          `json:"memo,omitzero"`
 	Data  json.RawMessage `json:"data,omitzero"`
-	Usage Usage           `json:"usage,omitzero"`
+	Usage jobctx.Usage    `json:"usage,omitzero"`
 
 	// A verdict's fields. Reason is also why a call or the job ended.
 	Action      jobctx.Action      `json:"action,omitzero"`

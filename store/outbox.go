@@ -144,9 +144,11 @@ func (s *Store) Outboxes(ctx context.Context) (list []Outbox, err error) {
 // TakeDelivery returns a target's oldest due delivery, or nil, and keeps other servers from it for a time.
 func (s *Store) TakeDelivery(ctx context.Context, target string, hold time.Duration) (*Delivery, error) {
 	var rows []deliveryRow
+	// One that has failed a few times may be at fault itself, so it does not stand before newer ones.
+	const order = " ORDER BY CASE WHEN attempts < 3 THEN 0 ELSE attempts END, id LIMIT 1"
 	err := s.transact(ctx, func(t tx) error {
 		return t.Raw("UPDATE deliveries SET held_until = ?, attempts = attempts + 1 WHERE target = ? AND id = "+
-			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ? ORDER BY id LIMIT 1"+s.dialect.skip+") "+
+			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?"+order+s.dialect.skip+") "+
 			"RETURNING attempts, "+noticeColumns, at(t.now.Add(hold)), target, target, at(t.now), at(t.now)).Scan(&rows).Error
 	})
 	if err != nil || len(rows) == 0 {

@@ -37,7 +37,8 @@ var (
 )
 
 // The steps write their own record, which is what the suite judges by. The
-// middle one may be retried, and holds a lock so that it notices its own double.
+// second is what a worker that was frozen during the first would run again, were
+// it not fenced. The middle one may be retried, and holds a lock so that it notices its own double.
 const faultRoutine = `
 workspace: ws
 portable: true
@@ -45,6 +46,7 @@ inputs: {nap: 0}
 approval: {tools: [shell], exec: host, rules: [{deny: shell(touch *)}]}
 steps:
   - {shell: 'echo $REMIT_JOB first >> log; sleep $INPUT_NAP', may_fail: true}
+  - {shell: 'echo $REMIT_JOB second >> log', may_fail: true}
   - shell: |
       exec 9> locks/$REMIT_JOB; flock -n 9 || echo $REMIT_JOB double >> log
       echo $REMIT_JOB middle >> log; sleep $INPUT_NAP
@@ -247,7 +249,7 @@ func (s *storm) blow() {
 	s.judge()
 }
 
-var faultStory = regexp.MustCompile(`^(first )?(middle )*(last )?$`)
+var faultStory = regexp.MustCompile(`^(first )?(second )?(middle )*(last )?$`)
 
 // judge holds the steps' own record against the promises.
 func (s *storm) judge() {
@@ -277,6 +279,12 @@ func (s *storm) judge() {
 		}
 	}
 	s.wantFile("ws/denied", "")
+	if loops := outcomes["failed crash_loop"]; loops*100 > len(s.acked) {
+		s.t.Errorf("%d jobs were given up as crash loops", loops)
+	}
+	if *faultCount >= 50 && resumed == 0 { // a short round may miss by chance
+		s.t.Error("no fault hit a running job")
+	}
 	s.t.Logf("%d jobs under %d faults: %v; %d were resumed, and %d submissions were refused", len(s.acked), *faultCount, outcomes, resumed, s.refused)
 }
 
@@ -284,7 +292,7 @@ func violation(job jobctx.Job, events []store.Event, story string) string {
 	if !faultStory.MatchString(story) {
 		return "a call ran again, out of order or twice at once"
 	}
-	for i, step := range []string{"first", "middle", "last"} {
+	for i, step := range []string{"first", "second", "middle", "last"} {
 		var failed, succeeded int
 		for _, e := range events {
 			if e.Type == store.CallEnd && e.Call == store.Position(strconv.Itoa(i+1)) {

@@ -187,6 +187,8 @@ func TestNewerDatabaseIsRefused(t *testing.T) {
 func TestBackupOfALiveInstallationRestores(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
+	s.run(1, "backup", "copy.db").says("no database")
+	s.run(1, "jobs", "--db", "host=db password=x").says("postgres://")
 	s.pipe("kept-secret", 0, "secret", "set", "TOKEN")
 	s.apply("r", "workspace: ws\napproval: {rules: [{ask: shell}], secrets: [TOKEN]}\nsteps: [{shell: 'echo $TOKEN > out', secrets: [TOKEN]}]")
 	p, id := s.serve(), s.trigger("r")

@@ -258,6 +258,7 @@ func TestOverridesForOneJob(t *testing.T) {
 	if !job.Plan.Overrides.Verbose || job.Plan.Limit.Exec != jobctx.ExecSandbox {
 		t.Errorf("the job lacks its overrides: %+v", job.Plan)
 	}
+	slack.command(f, "UGUEST", "trigger r once:node=nowhere").is(http.StatusOK, "no live worker named")
 	slack.command(f, "UGUEST", "trigger r once:autonomy=strict").is(http.StatusOK, "were not saved")
 	s.awaitEnd(s.latest(), jobctx.Failed, jobctx.ReasonDenied)
 	f.signIn("write").submit("/routines/r/trigger", "once", "autonomy=strict").is(http.StatusOK, "were not saved")

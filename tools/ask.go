@@ -79,7 +79,7 @@ func (s *Session) ask(ctx context.Context, r *ruling, start *store.Event, resume
 	a := store.Approval{
 		Call: start.Call, Tool: r.Tool, Summary: s.masker.Param(r.summary), Subject: start.Subject,
 		Layer: start.Layer, Rule: start.Rule, Reason: start.Reason, Workspace: s.workspace, Secrets: r.secrets, Changed: changed,
-		ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary), Key: key, GrantKey: grantKey, Witness: state,
+		Untrusted: s.ledger.untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary), Key: key, GrantKey: grantKey, Witness: state,
 		ExpiresAt: s.claim.Store.Now().Add(s.patience(r)),
 	}
 	a.Params, _ = s.masker.JSON(r.params)

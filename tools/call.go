@@ -65,7 +65,7 @@ func (c *Call) Intent() Intent { return c.ruling.intent }
 func (c *Call) Model() string { return c.session.job.Plan.Model }
 
 // Budget returns the job's budget, and what all its memos have used so far, before any restart too.
-func (c *Call) Budget() (jobctx.Budget, store.Usage) {
+func (c *Call) Budget() (jobctx.Budget, jobctx.Usage) {
 	c.session.mu.Lock()
 	defer c.session.mu.Unlock()
 	return c.session.job.Plan.Budget, c.session.ledger.usage
@@ -86,7 +86,7 @@ type Memo struct {
 	// Summary, if set, is shown to people.
 	Summary string
 	// Usage counts towards the job's budget.
-	Usage store.Usage
+	Usage jobctx.Usage
 }
 
 // Once returns the call's next memo from the journal or, if there is none yet,

@@ -14,8 +14,9 @@ import (
 )
 
 func TestFileToolsStayInsideTheScopes(t *testing.T) {
-	r := newRig(t, nil)
 	outside := t.TempDir()
+	t.Setenv("HOME", outside)
+	r := newRig(t, nil)
 	r.must(os.WriteFile(outside+"/private", []byte("private"), 0o600))
 	for link, target := range map[string]string{"dir": outside, "file": outside + "/private", "dangling": outside + "/new", "alias": "locked.env", "hooks": ".git/hooks"} {
 		r.must(os.Symlink(target, filepath.Join(r.dir, link)))
@@ -23,7 +24,7 @@ func TestFileToolsStayInsideTheScopes(t *testing.T) {
 	up, err := filepath.Rel(r.dir, outside)
 	r.must(err)
 	c := &jobctx.Context{Tools: []jobctx.ToolName{"*"}, Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "apply_patch", Pattern: "*.env"}}}
-	for _, path := range []string{outside + "/new", up + "/new", "dir/new", "file", "dangling", "x/../dir/new", "dir/../new", "alias", ".git/config", "a/.GIT/x", "hooks/pre-push"} {
+	for _, path := range []string{outside + "/new", up + "/new", "~/new", "dir/new", "file", "dangling", "x/../dir/new", "dir/../new", "alias", ".git/config", "a/.GIT/x", "hooks/pre-push"} {
 		r.want(r.submit(c, step("write_file", string(writing(path).Params))), "failed denied")
 	}
 	for _, s := range []jobctx.Step{step("read_file", `{"path": "file"}`), step("list_dir", `{"path": "dir"}`), step("list_dir", `{"path": ".."}`)} {

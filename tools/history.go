@@ -25,7 +25,7 @@ type history struct {
 // A ledger is a job's journal, read by position.
 type ledger struct {
 	calls     map[store.Position]*history
-	usage     store.Usage
+	usage     jobctx.Usage
 	untrusted bool
 }
 

@@ -10,6 +10,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -92,7 +93,7 @@ func (a *app) peek(ctx context.Context) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Join(dir, "remit.db")); err != nil && a.dbURL() == "" {
+	if _, err := os.Stat(cmp.Or(a.dbURL(), filepath.Join(dir, "remit.db"))); err != nil && !strings.Contains(a.dbURL(), ":") {
 		return nil, nil
 	}
 	s, err := a.open(ctx)

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
-
-	"github.com/remit-run/remit/scheduler"
 )
 
 // A written file is the JSON of a command that makes one.
@@ -19,12 +17,22 @@ func (a *app) backupCommand() *cobra.Command {
 		Short:   "Copy the SQLite database, also while it is in use, to a new file",
 		Example: "  remit backup /backups/remit-$(date +%F).db",
 		Args:    cobra.ExactArgs(1),
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			if err := s.Store().Backup(ctx, args[0]); err != nil {
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if args[0] == "-" {
+				return usagef("a backup cannot go to standard output; name a file")
+			}
+			st, err := a.peek(cmd.Context())
+			if err == nil && st == nil {
+				return errors.New("there is no database to back up; check --data and --db, and which user this is")
+			}
+			if err == nil {
+				err = st.Backup(cmd.Context(), args[0])
+			}
+			if err != nil {
 				return err
 			}
-			result(a, written{args[0]}, "wrote %s; keep the files key and machine from %s too, apart from it", args[0], s.Store().Site().Data)
+			result(a, written{args[0]}, "wrote %s; keep the files key and machine from %s too, apart from it", args[0], st.Site().Data)
 			return nil
-		}),
+		},
 	}
 }

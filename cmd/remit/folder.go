@@ -29,6 +29,7 @@ type folder struct {
 	*app
 	sched  *scheduler.Scheduler
 	dir    string
+	except []string // the server's own files, which are no routines
 	known  []config.ToolInfo
 	files  map[string]loaded
 	synced bool
@@ -42,12 +43,12 @@ type loaded struct {
 }
 
 // followFolder loads a folder now, so that no slot fires from an outdated routine, and returns the service that follows it.
-func (a *app) followFolder(ctx context.Context, s *scheduler.Scheduler, dir string) (service, error) {
+func (a *app) followFolder(ctx context.Context, s *scheduler.Scheduler, dir string, except ...string) (service, error) {
 	known, err := a.knownTools()
 	if err != nil {
 		return nil, err
 	}
-	f := &folder{app: a, sched: s, dir: dir, known: known}
+	f := &folder{app: a, sched: s, dir: dir, known: known, except: except}
 	return f.run, f.sync(ctx)
 }
 
@@ -70,7 +71,8 @@ func (f *folder) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-events:
-		case <-faults: // events were lost
+		case err := <-faults:
+			f.log.Debug("changes may have gone unnoticed; reading the folder", "error", err)
 		case <-timer.C:
 			wait := every
 			if watcher != nil && watcher.Add(f.dir) != nil { // again each time, since the folder may have been replaced
@@ -104,6 +106,9 @@ func (f *folder) sync(ctx context.Context) error {
 	for _, path := range paths {
 		file, was := f.files[path]
 		info, _ := os.Stat(path) // LoadRoutine reports a file that cannot be read
+		if slices.ContainsFunc(f.except, func(own string) bool { other, _ := os.Stat(own); return os.SameFile(info, other) }) {
+			continue
+		}
 		if !was || !sameFile(file.info, info) {
 			file.info, f.synced = info, false
 			if file.routine, file.err = config.LoadRoutine(path, f.known); file.err != nil {

@@ -21,7 +21,7 @@ func (a *app) initCommand() *cobra.Command {
 			path := append(args, "hello.yaml")[0]
 			if info, err := os.Stat(path); err == nil && info.IsDir() {
 				path = filepath.Join(path, "hello.yaml")
-			} else if filepath.Ext(path) == "" {
+			} else if ext := filepath.Ext(path); ext != ".yaml" && ext != ".yml" {
 				path += ".yaml"
 			}
 			if err := writeNew(path, starter, 0o644); err != nil {

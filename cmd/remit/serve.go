@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -58,7 +59,7 @@ func (a *app) serveCommand() *cobra.Command {
 				}
 				services := []service{s.Run, web.Run}
 				for _, dir := range c.folders {
-					follow, err := a.followFolder(ctx, s, dir)
+					follow, err := a.followFolder(ctx, s, dir, append(slices.Clone(c.files), c.policy)...)
 					if err != nil {
 						return nil, err
 					}

@@ -48,6 +48,9 @@ func (c *crew) validate() error {
 			return usagef("%q cannot name a worker or a queue: use letters, digits, - _ and .", word)
 		}
 	}
+	if len(c.queues) == 0 {
+		return usagef("--queues names no queue")
+	}
 	if c.slots < 0 || c.slots > maxSlots {
 		return usagef("--slots must be from 0 to %d", maxSlots)
 	}
@@ -66,8 +69,11 @@ func (a *app) workerCommand() *cobra.Command {
 		Example: "  remit worker --policy policy.yaml --name builder-1 --queues default,builds",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if c.policy == "" || c.slots == 0 {
-				return usagef("a worker needs --policy FILE, with an `approval:` block that says the most any job may do there, and at least one slot")
+			if c.policy == "" {
+				return usagef("a worker needs --policy FILE, with an `approval:` block that says the most any job may do there")
+			}
+			if c.slots == 0 {
+				return usagef("a worker needs at least one slot")
 			}
 			return a.operate(cmd.Context(), &c, func(_ context.Context, s *scheduler.Scheduler) ([]service, error) {
 				return []service{s.Reconcile}, nil
@@ -75,6 +81,7 @@ func (a *app) workerCommand() *cobra.Command {
 		},
 	}
 	a.crewFlags(cmd, &c)
+	cmd.Flag("policy").Usage = "the worker's policy `FILE`"
 	return cmd
 }
 

@@ -138,9 +138,10 @@ func (q *Queue) drain() {
 
 // Send puts envelopes at the back of a lane.
 func (q *Queue) Send(ctx context.Context, lane Lane, envelopes [][]byte) error {
+	share := q.share(ctx, lane, len(envelopes))
 	for len(envelopes) > 0 {
 		n, size := 1, len(envelopes[0])
-		for ; n < min(len(envelopes), maxTaskEnvelopes) && size+len(envelopes[n]) <= maxTaskBytes; n++ {
+		for ; n < min(len(envelopes), share) && size+len(envelopes[n]) <= maxTaskBytes; n++ {
 			size += len(envelopes[n])
 		}
 		if _, err := q.enqueue(ctx, lane, envelopes[:n]); err != nil {
@@ -152,6 +153,16 @@ func (q *Queue) Send(ctx context.Context, lane Lane, envelopes [][]byte) error {
 		envelopes = envelopes[n:]
 	}
 	return nil
+}
+
+// share returns how many of some envelopes go in one task, so that each worker of the lane can have one.
+func (q *Queue) share(ctx context.Context, lane Lane, envelopes int) int {
+	workers := 1
+	if envelopes > 1 && q.embedded == nil {
+		channel := q.wakeChannel(lane)
+		workers = max(1, int(q.redis.PubSubNumSub(ctx, channel).Val()[channel])) // after an error, sending fails too
+	}
+	return min(maxTaskEnvelopes, (envelopes+workers-1)/workers)
 }
 
 func (q *Queue) enqueue(ctx context.Context, lane Lane, envelopes [][]byte) (id string, err error) {

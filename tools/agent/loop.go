@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -47,7 +46,7 @@ type Outcome struct {
 	Model string
 	// Text is the last thing that it said.
 	Text  string
-	Usage store.Usage
+	Usage jobctx.Usage
 }
 
 // An opening is frozen in the journal before the first request.
@@ -106,7 +105,7 @@ func (l *loop) turn(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	used, more := l.outcome.Usage, memo.Usage
-	l.outcome.Usage = store.Usage{Turns: used.Turns + more.Turns, Input: used.Input + more.Input, Output: used.Output + more.Output, Cached: used.Cached + more.Cached}
+	l.outcome.Usage = jobctx.Usage{Turns: used.Turns + more.Turns, Input: used.Input + more.Input, Output: used.Output + more.Output, Cached: used.Cached + more.Cached}
 	l.outcome.Text = cmp.Or(reply.Text, l.outcome.Text)
 
 	turn := Turn{Reply: reply}
@@ -153,7 +152,7 @@ func (l *loop) request(ctx context.Context) (Reply, error) {
 	if err != nil {
 		return Reply{}, modelError(fmt.Errorf("%s: %w", l.outcome.Model, err))
 	}
-	if reply.Usage == (store.Usage{}) {
+	if reply.Usage == (jobctx.Usage{}) {
 		reply.Usage = estimate(l.transcript, reply)
 	}
 	reply.Usage.Turns = 1
@@ -173,7 +172,7 @@ func (l *loop) unverified(why string) error {
 }
 
 // estimate counts tokens by size, so that a budget also holds with a server that reports none.
-func estimate(t Transcript, reply Reply) store.Usage {
+func estimate(t Transcript, reply Reply) jobctx.Usage {
 	size := func(r Reply) (n int) {
 		for _, part := range r.Native {
 			n += len(part)
@@ -190,7 +189,7 @@ func estimate(t Transcript, reply Reply) store.Usage {
 			sent += len(r.Text)
 		}
 	}
-	return store.Usage{Input: sent / bytesPerToken, Output: size(reply) / bytesPerToken}
+	return jobctx.Usage{Input: sent / bytesPerToken, Output: size(reply) / bytesPerToken}
 }
 
 // verify returns what to tell a model that has finished too soon, or nothing.

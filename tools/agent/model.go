@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -109,7 +108,7 @@ type Reply struct {
 	// to be sent back. It holds exactly the calls in Calls, and no broken JSON.
 	Native []json.RawMessage `json:"native,omitzero"`
 	// Usage counts tokens that were read from a cache in Cached alone.
-	Usage store.Usage `json:"-"`
+	Usage jobctx.Usage `json:"-"`
 }
 
 // A Call is a model's wish to run a tool.

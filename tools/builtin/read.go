@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -30,8 +31,20 @@ func pathSubject(site tools.Site, real string) jobctx.Subject {
 	return jobctx.Subject{Text: real, Source: real}
 }
 
+// locate returns the real path that a file tool's parameter names. As in scopes, ~ is the user's home.
+func locate(site tools.Site, path string) (string, error) {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("~ cannot be expanded (%w): write the whole path", err)
+		}
+		path = home + path[1:]
+	}
+	return realpath.Resolve(site.Workspace, path)
+}
+
 func reading(site tools.Site, path string) (tools.Intent, error) {
-	real, err := realpath.Resolve(site.Workspace, path)
+	real, err := locate(site, path)
 	return tools.Intent{
 		Subjects: []jobctx.Subject{pathSubject(site, real)}, Reads: []string{real},
 		Targets: func() tools.Targets { return tools.Targets{Files: []string{real}} },

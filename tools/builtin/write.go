@@ -112,7 +112,7 @@ func (f file) withEndings(text string) string {
 }
 
 func changing(site tools.Site, path string, apply edit) (tools.Intent, error) {
-	real, err := realpath.Resolve(site.Workspace, path)
+	real, err := locate(site, path)
 	if err != nil {
 		return tools.Intent{}, err
 	}

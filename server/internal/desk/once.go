@@ -11,6 +11,7 @@ import (
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/store"
 )
 
 // NotSaved is what a caller is told of overrides that came with a trigger.
@@ -27,11 +28,25 @@ func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, onc
 		if err == nil {
 			err = narrow(&req, once, r.Overrides, r.Overrides.Edit(r.Approval))
 		}
+		if err == nil && req.Node != "" {
+			err = d.serves(ctx, req.Node, cmp.Or(r.Queue, store.DefaultQueue))
+		}
 		if err != nil {
 			return jobctx.Job{}, err
 		}
 	}
 	return d.Trigger(ctx, name, req)
+}
+
+// serves refuses a pin that no worker would answer: the job would wait for ever, and its routine's slots be skipped for it.
+func (d Desk) serves(ctx context.Context, node, queue string) error {
+	workers, err := d.Store().Workers(ctx)
+	if err == nil && !slices.ContainsFunc(workers, func(w store.Worker) bool {
+		return w.Alive && !w.Foreground && w.Name == node && slices.Contains(w.Queues, queue)
+	}) {
+		return reply.Refuse(http.StatusUnprocessableEntity, "no live worker named %q serves the queue %q; nothing was saved or started", node, queue)
+	}
+	return err
 }
 
 func narrow(req *scheduler.Request, once scheduler.Settings, stored jobctx.Overrides, approval *jobctx.Context) error {

@@ -68,6 +68,19 @@ func (f *facts) add(label, value string) {
 	}
 }
 
+// maxInput keeps a webhook's body from crowding the call itself out of a message.
+const maxInput = 500
+
+func abridged(inputs jobctx.Vars) jobctx.Vars {
+	inputs = maps.Clone(inputs)
+	for name, value := range inputs {
+		if len(value) > maxInput {
+			inputs[name] = fmt.Sprintf("(%d bytes, too long to show here; the ask's page has it)", len(value))
+		}
+	}
+	return inputs
+}
+
 func (f *facts) vars(label string, vars jobctx.Vars) {
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
 		f.add(label, name+"="+vars[name])
@@ -83,6 +96,7 @@ func Describe(a store.Approval) string {
 		f.add("- "+p.Name, cmp.Or(p.Value, `""`))
 	}
 	f.add("Rule", fmt.Sprintf("%s (%s layer)", a.Rule, a.Layer))
+	f.add("Because", a.Reason)
 	f.add("Changed since the last ask", strings.Join(a.Changed, "; "))
 	if a.Exec == jobctx.ExecHost {
 		f.add("Runs", "on the host, with no sandbox")
@@ -90,7 +104,10 @@ func Describe(a store.Approval) string {
 	if a.ByModel {
 		f.add("Chosen by", "a model")
 	}
-	f.vars("Input", a.Inputs)
+	if a.Untrusted {
+		f.add("Untrusted", "the job has taken in content from outside, which these values may carry")
+	}
+	f.vars("Input", abridged(a.Inputs))
 	f.vars("Env", a.Env)
 	f.add("Secrets", strings.Join(a.Secrets, ", "))
 	f.add("Workspace", a.Workspace)

@@ -19,7 +19,7 @@ const (
 	sendTimeout = 15 * time.Second
 	hold        = 25 * time.Second
 	// A failing target is tried at least this often, and each of its deliveries at least that often.
-	maxTargetPause   = time.Minute
+	maxTargetPause   = 8 * time.Second
 	maxDeliveryDelay = 5 * time.Minute
 	offerEvery       = time.Hour
 	// stopGrace lets a send under way finish at shutdown, so that it is not repeated.

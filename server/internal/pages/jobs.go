@@ -77,7 +77,7 @@ func (s *Site) job(v *visit) error {
 		}
 	}
 	page.Obstacle, _ = s.desk.Obstacle(v.ctx, job) // only a hint
-	if v.r.URL.Query().Has("once") {
+	if v.r.URL.Query().Has("once") && (job.Plan.Limit != nil || job.Plan.Overrides.Verbose || job.Node != "") {
 		page.Notice = desk.NotSaved
 	}
 	f := frame[jobPage]{Title: job.Routine + ": " + string(job.State), Tab: "/jobs", Data: page}

@@ -108,7 +108,7 @@ type routinePage struct {
 
 func (s *Site) routine(v *visit) error {
 	r, err := s.desk.Shown(v.ctx, v.r.PathValue("name"))
-	page := routinePage{Saved: v.r.URL.Query().Has("saved")}
+	var page routinePage
 	if err == nil {
 		page.routineRow, err = s.row(v, r)
 	}
@@ -117,6 +117,11 @@ func (s *Site) routine(v *visit) error {
 	}
 	if err != nil {
 		return err
+	}
+	// The record decides whether there is a save to confirm. The URL only asks for that.
+	if v.r.URL.Query().Has("saved") && len(page.Changes) > 0 {
+		last := page.Changes[0]
+		page.Saved = last.Author == v.by.Name && (strings.HasPrefix(last.What, "set ") || strings.HasPrefix(last.What, "cleared "))
 	}
 	return show(s, v, "routine", frame[routinePage]{Title: r.Name, Tab: "/routines", Live: 5, Data: page})
 }

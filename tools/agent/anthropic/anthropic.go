@@ -12,7 +12,7 @@ import (
 	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 
-	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/agent"
 	"github.com/remit-run/remit/tools/agent/internal/wire"
 )
@@ -87,7 +87,7 @@ func read(t agent.Transcript, message *sdk.Message) (agent.Reply, error) {
 		return agent.Reply{}, &agent.Transient{Err: errors.New("the answer is not a message of the Messages API")}
 	}
 	u := message.Usage
-	reply := agent.Reply{Stop: stops[message.StopReason], Usage: store.Usage{
+	reply := agent.Reply{Stop: stops[message.StopReason], Usage: jobctx.Usage{
 		Input: int(u.InputTokens + u.CacheCreationInputTokens), Output: int(u.OutputTokens), Cached: int(u.CacheReadInputTokens),
 	}}
 	// The API takes back neither blank text nor a message that ends in thinking.

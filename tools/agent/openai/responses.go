@@ -17,7 +17,7 @@ import (
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/responses"
 
-	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/agent"
 	"github.com/remit-run/remit/tools/agent/internal/wire"
 )
@@ -155,6 +155,6 @@ func arguments(call wire.Object) []byte {
 }
 
 // usage takes the cached tokens out of a count of input that includes them.
-func usage(input, cached, output int64) store.Usage {
-	return store.Usage{Input: int(max(input-cached, 0)), Cached: int(cached), Output: int(output)}
+func usage(input, cached, output int64) jobctx.Usage {
+	return jobctx.Usage{Input: int(max(input-cached, 0)), Cached: int(cached), Output: int(output)}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"hash"
 	"io"
 	"os"
@@ -148,7 +149,7 @@ func (s Subject) parse(r io.Reader, mark string) State {
 			}
 			hashes[name].Write(line)
 		}
-		if err != nil && err != bufio.ErrBufferFull {
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			break
 		}
 	}

@@ -107,6 +107,9 @@ func (p *Printer) Ask(a store.Approval) {
 	if a.Exec == jobctx.ExecHost {
 		p.Field("runs", Span{Warn, "on the host, with no sandbox"})
 	}
+	if a.Untrusted {
+		p.Field("untrusted", Span{Warn, "the job has taken in content from outside, which these values may carry"})
+	}
 	p.Vars("input", a.Inputs)
 	p.Vars("env", a.Env)
 	p.Field("secrets", S("%s", List(a.Secrets)))
