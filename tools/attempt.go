@@ -160,9 +160,10 @@ type callTimeout time.Duration
 
 func (t callTimeout) Error() string { return "it ran past its timeout of " + time.Duration(t).String() }
 
-// awaitLease keeps a guarded call from starting only to be ended, just after a database outage.
+// awaitLease keeps a call from starting on a lease that may have gone since its start
+// was journalled, as it has if the worker was frozen in between.
 func (c *Call) awaitLease(ctx context.Context) error {
-	for c.guarded && time.Until(c.session.claim.Deadline()) < time.Second {
+	for c.ruling.tool.requirement != jobctx.Never && time.Until(c.session.claim.Deadline()) < time.Second {
 		select {
 		case <-ctx.Done():
 			return c.session.stopped(ctx)

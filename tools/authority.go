@@ -90,7 +90,7 @@ func (a *authority) evaluate(now time.Time) {
 	if plan.Policy != nil {
 		a.base = append(a.base, a.worker(plan.Policy, ofStored, now))
 	}
-	job := layer{Layer: jobctx.NewLayer(jobctx.JobLayer, a.job.Approval, a.workspace, now)}
+	job := layer{Layer: newLayer(&a.host.recent.job, jobctx.JobLayer, a.job.Approval, a.workspace, now)}
 	a.realise(&job.Scopes)
 	elevated := now.Before(plan.Overrides.ElevatedUntil)
 	if elevated {
@@ -112,7 +112,7 @@ func (a *authority) evaluate(now time.Time) {
 }
 
 func (a *authority) worker(c *jobctx.Context, of string, now time.Time) layer {
-	l := layer{Layer: jobctx.NewLayer(jobctx.WorkerLayer, c, a.workspace, now), of: of}
+	l := layer{Layer: newLayer(&a.host.recent.worker, jobctx.WorkerLayer, c, a.workspace, now), of: of}
 	a.realise(&l.Scopes)
 	// The first entry is the workspace itself, which a worker has to grant by another.
 	granted := jobctx.Scopes{Read: l.Scopes.Write[1:], Write: l.Scopes.Write[1:]}
@@ -170,11 +170,7 @@ func (a *authority) describe(start *store.Event, now time.Time) {
 		}
 	}
 	layers := a.layers(now, bounds)
-	count := 0
-	for _, l := range layers {
-		count += len(l.Permissions)
-	}
-	start.Permissions = make([]store.Permission, 0, count)
+	start.Permissions = a.host.recent.list(layers)
 	start.Scopes = make(map[string]jobctx.Scopes, len(layers))
 	for _, l := range layers {
 		key := string(l.Name)
@@ -182,9 +178,6 @@ func (a *authority) describe(start *store.Event, now time.Time) {
 			key += ":" + l.of
 		}
 		start.Scopes[key] = l.Scopes
-		for _, p := range l.Permissions {
-			start.Permissions = append(start.Permissions, store.Permission{Permission: p, Of: l.of})
-		}
 	}
 }
 

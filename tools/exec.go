@@ -55,7 +55,7 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	if cmd.Env, err = c.environment(cmd.Env); err != nil {
 		return -1, err
 	}
-	if c.guarded {
+	if cmd.StartBy = s.claim.Deadline(); c.guarded {
 		cmd.Lease = s.claim.Deadline
 	}
 	// Without --norc, bash reads ~/.bashrc when its input is a socket.

@@ -52,6 +52,7 @@ type Host struct {
 	site       store.Site
 	tools      toolbox
 	toolchains *toolchain.Set
+	recent     recent
 
 	mu     sync.Mutex
 	masked []string // the stored secrets that masker was made from

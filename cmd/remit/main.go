@@ -19,7 +19,12 @@ import (
 // version is set by `make dist`.
 var version string
 
-func main() { os.Exit(int(execute(os.Args[1:]))) }
+func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(200) // the heap is small and short-lived, so by default much of a busy worker's time goes to collecting it
+	}
+	os.Exit(int(execute(os.Args[1:])))
+}
 
 // A status is an exit status.
 type status int

@@ -23,7 +23,7 @@ import (
 const (
 	maxBatchFile = 16 << 20
 	// batchChunk is how many jobs go into one transaction, so that a large batch does not hold up other writes.
-	batchChunk = 1024
+	batchChunk = 4096
 )
 
 func (a *app) triggerCommand() *cobra.Command {

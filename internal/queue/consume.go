@@ -47,7 +47,7 @@ func (q *Queue) Consume(ctx context.Context, c Consumer) error {
 		first: q.pendingKey(c.Lanes[0]), last: q.pendingKey(c.Lanes[len(c.Lanes)-1]),
 	}
 	if q.embedded != nil {
-		w.poll = rarely // no message is lost in memory
+		w.poll, w.exists = rarely, q.embedded.server.Exists // no message is lost in memory
 	}
 	client.AddHook(w)
 	priorities := map[string]int{}
@@ -92,10 +92,12 @@ func (q *Queue) Consume(ctx context.Context, c Consumer) error {
 // A waiter is a go-redis hook that turns asynq's polling into waiting. It knows
 // asynq's dequeue script by its keys, so it depends on asynq's pinned version.
 type waiter struct {
-	ctx         context.Context
-	room        func(context.Context)
-	wake        chan struct{}
-	poll        time.Duration
+	ctx  context.Context
+	room func(context.Context)
+	wake chan struct{}
+	poll time.Duration
+	// exists, if set, spares an empty lane the script, for which the embedded Redis starts a whole interpreter.
+	exists      func(key string) bool
 	first, last string // the pending lists that asynq tries first and last
 }
 
@@ -128,7 +130,10 @@ func (w *waiter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 			time.Sleep(time.Millisecond) // asynq spins until its shutdown reaches it
 			return redis.Nil
 		}
-		err := next(ctx, cmd)
+		var err error = redis.Nil
+		if w.exists == nil || w.exists(key) {
+			err = next(ctx, cmd)
+		}
 		switch {
 		case err == nil || redis.HasErrorPrefix(err, "NOSCRIPT"):
 		case !errors.Is(err, redis.Nil):

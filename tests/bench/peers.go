@@ -14,7 +14,10 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 )
 
-var slots = flag.Int("slots", 2000, "jobs that each side may run at once")
+// Each side runs as many jobs at once as suits it: more than this slows asynq, while the other two gain from larger batches.
+const asynqWorkers = 32
+
+var slots = flag.Int("slots", 2000, "jobs that Remit and River may run at once")
 
 func (b *bench) startAsynq(config asynq.Config, handle func()) (client *asynq.Client, stop func()) {
 	options := asynq.RedisClientOpt{Addr: b.redis.Addr}
@@ -37,7 +40,7 @@ var noop = asynq.NewTask("noop", []byte(`{"text":"x"}`))
 func (b *bench) bareAsynq() side {
 	return side{"bare asynq", func() time.Duration {
 		var done atomic.Int64
-		client, stop := b.startAsynq(asynq.Config{Concurrency: *slots, TaskCheckInterval: 5 * time.Millisecond}, func() { done.Add(1) })
+		client, stop := b.startAsynq(asynq.Config{Concurrency: asynqWorkers, TaskCheckInterval: 5 * time.Millisecond}, func() { done.Add(1) })
 		defer stop()
 		began := time.Now()
 		submitAll(func(int) { get(client.Enqueue(noop)) })

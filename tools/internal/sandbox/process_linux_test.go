@@ -153,6 +153,16 @@ func TestExpiredLeaseStartsNothing(t *testing.T) {
 	})
 }
 
+func TestACommandStartsInTimeOrNotAtAll(t *testing.T) {
+	eachSupervision(t, func(f *fixture) {
+		f.Args, f.StartBy = []string{"bash", "-c", "echo x > ran"}, time.Now()
+		if _, err := Run(f.Context(), f.Command); !errors.Is(err, ErrLeaseExpired) {
+			f.Errorf("got %v", err)
+		}
+		f.holds("work/ran", "")
+	})
+}
+
 func TestOtherProcessesAreOutOfReach(t *testing.T) {
 	eachMechanism(t, func(f *fixture) {
 		other := exec.Command("sleep", "60")

@@ -41,6 +41,9 @@ func (c Command) run(ctx context.Context, mode supervisor.Mode) (int, error) {
 	if err != nil {
 		return -1, err
 	}
+	if !c.StartBy.IsZero() {
+		spec.StartBy = c.StartBy.UnixMilli()
+	}
 
 	running, stop := context.WithCancel(ctx)
 	defer stop()

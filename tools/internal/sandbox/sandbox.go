@@ -38,7 +38,7 @@ type Command struct {
 	Output io.Writer // receives stdout and stderr as one live stream
 
 	// Host runs the command unconfined but still supervised. Of the fields
-	// below, only Lease then applies.
+	// below, only Lease and StartBy then apply.
 	Host bool
 
 	// Read and Write are real absolute paths of files or folders. Write
@@ -67,6 +67,8 @@ type Command struct {
 	// Lease, if set, is polled for the time at which the command is killed.
 	// The zero time has passed.
 	Lease func() time.Time
+	// StartBy, if set, is when it becomes too late to start the command, which may run on past it.
+	StartBy time.Time
 
 	// Mechanism is normally empty, which means the one that Probe reports.
 	Mechanism Mechanism

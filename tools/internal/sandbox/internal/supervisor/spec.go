@@ -58,6 +58,7 @@ type Spec struct {
 	Proxy    bool
 	Loopback []int
 	Lease    int64 // Unix milliseconds
+	StartBy  int64 // likewise, or 0
 	ABI      int   // the Landlock version to use; 0 is none
 }
 

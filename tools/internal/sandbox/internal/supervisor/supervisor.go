@@ -147,7 +147,7 @@ func spawn(spec *Spec, attr *syscall.SysProcAttr) (int, error) {
 		defer func() { _ = null.Close() }()
 		files[0] = null.Fd()
 	}
-	if spec.expired() {
+	if spec.expired() || spec.StartBy != 0 && time.Now().UnixMilli() >= spec.StartBy {
 		return 0, errExpired
 	}
 	attr.Setsid = true

@@ -1,0 +1,60 @@
+package tools
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/store"
+)
+
+// recent keeps what a host worked out for its latest job. The jobs of a batch
+// share one context, and evaluating it anew was a tenth of a quick job's time.
+type recent struct {
+	worker, job atomic.Pointer[evaluation]
+	listing     atomic.Pointer[listing]
+}
+
+// An evaluation is a context's layer for no workspace in particular.
+type evaluation struct {
+	context *jobctx.Context
+	layer   jobctx.Layer
+}
+
+// newLayer is jobctx.NewLayer. It shares the permissions of the last call's layer if the context is the very same.
+func newLayer(last *atomic.Pointer[evaluation], name jobctx.LayerName, c *jobctx.Context, workspace string, now time.Time) jobctx.Layer {
+	if c != nil && !c.Expires.IsZero() {
+		return jobctx.NewLayer(name, c, workspace, now)
+	}
+	e := last.Load()
+	if e == nil || e.context != c {
+		e = &evaluation{c, jobctx.NewLayer(name, c, workspace, now)}
+		last.Store(e)
+	}
+	l := e.layer
+	l.Scopes.Read, l.Scopes.Write = slices.Clone(l.Scopes.Read), slices.Clone(l.Scopes.Write)
+	l.Scopes.Read[0], l.Scopes.Write[0] = workspace, workspace // NewLayer puts it first
+	return l
+}
+
+// A listing is the permissions of some layers, as a job_start has them.
+type listing struct {
+	layers      []layer
+	permissions []store.Permission
+}
+
+func (r *recent) list(layers []layer) []store.Permission {
+	same := func(a, b layer) bool { return a.of == b.of && &a.Permissions[0] == &b.Permissions[0] } // no layer is without its defaults
+	if last := r.listing.Load(); last != nil && slices.EqualFunc(last.layers, layers, same) {
+		return last.permissions
+	}
+	next := &listing{layers: layers}
+	for _, l := range layers {
+		for _, p := range l.Permissions {
+			next.permissions = append(next.permissions, store.Permission{Permission: p, Of: l.of})
+		}
+	}
+	r.listing.Store(next)
+	return next.permissions
+}
