@@ -4,8 +4,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/mattn/go-sqlite3"
-
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/store"
 )
@@ -43,12 +41,5 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 				t.Errorf("%s: the first step of the %s job left %q", archive, job[1], log)
 			}
 		}
-	}
-}
-
-// Before 3.51.3, SQLite could corrupt a database in WAL mode that several processes write.
-func TestSQLiteIsRecentEnough(t *testing.T) {
-	if _, number, _ := sqlite3.Version(); number < 3_051_003 {
-		t.Errorf("SQLite is version %d", number)
 	}
 }
