@@ -30,6 +30,7 @@ faults:
 # ONLY names some of: sqlite postgres latency sandbox recovery idle history.
 bench: build
 	go test ./tools/builtin -run '^$$' -bench Decision
+	go test ./tools/internal/sandbox -run '^$$' -bench Overhead
 	cd tests/bench && go run . $(ONLY)
 
 dist:
