@@ -35,20 +35,20 @@ func TestSandboxNamesWhatItRefused(t *testing.T) {
 				t.Cleanup(web[i].Close)
 			}
 			s.write("private", "private text")
-			s.write("shared/in", "shared text")
+			s.write("lent/in", "lent text")
 			s.write("ws/job.sh", fmt.Sprintf(`
-cat %s; cat ../shared/in; cat %s/key > key; touch %s; touch ../shared/new; env > env; echo run >> ~/count; cp ~/count count
+cat %s; cat ../lent/in; cat %s/key > key; touch %s; touch ../lent/new; env > env; echo run >> ~/count; cp ~/count count
 for url in %s %s; do exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'GET %%s/ HTTP/1.0\r\n\r\n' $url >&3; cat <&3 >/dev/null; done`,
 				s.path("private"), s.dataDir(), s.path("new"), web[0].URL, web[1].URL))
-			s.write("r.yaml", fmt.Sprintf("workspace: ws\napproval: {tools: [shell], read: [shared], network: [%q]}\n"+
+			s.write("r.yaml", fmt.Sprintf("workspace: ws\napproval: {tools: [shell], read: [lent], network: [%q]}\n"+
 				"steps: [{shell: bash job.sh}, {shell: touch read-only, limit: {write: []}, may_fail: true}]", web[0].Listener.Addr()))
 			s.run(0, "run", "r.yaml")
-			p := s.run(0, "run", "r.yaml").says("shared text", fmt.Sprintf("read: [%q]", s.path("private")), fmt.Sprintf("write: [%q]", s.dir),
+			p := s.run(0, "run", "r.yaml").says("lent text", fmt.Sprintf("read: [%q]", s.path("private")), fmt.Sprintf("write: [%q]", s.dir),
 				fmt.Sprintf("network: [%q]", web[1].Listener.Addr()), `step layer: write: ["."]`)
 			if strings.Contains(p.text(), "private text") || s.read("ws/key") != "" || strings.Contains(s.read("ws/env"), "leaked") || hits[0].Load() != 2 || hits[1].Load() != 0 {
 				t.Errorf("the listed server had %d requests and the other %d:\n%s", hits[0].Load(), hits[1].Load(), p.text())
 			}
-			for _, name := range []string{"new", "shared/new", "ws/read-only"} {
+			for _, name := range []string{"new", "lent/new", "ws/read-only"} {
 				s.wantFile(name, "")
 			}
 			s.wantFile("ws/count", "run\nrun\n")
