@@ -159,7 +159,8 @@ func pythonRecipe(p *project) recipe {
 	if p.has(".venv/bin/python") {
 		python = ".venv/bin/python"
 	}
-	r := recipe{Build: python + ` -m compileall -q -x '/(\.[^/]+|venv|node_modules)/' .`, Test: python + " -m pytest"}
+	// By default Python trusts old bytecode if a repair kept the file's size and came within a second.
+	r := recipe{Build: python + ` -m compileall -q -f --invalidation-mode checked-hash -x '/(\.[^/]+|venv|node_modules)/' .`, Test: python + " -m pytest"}
 	if p.named("conftest.py", "pytest.ini") != nil || slices.ContainsFunc(tests, func(name string) bool {
 		text := p.text(name)
 		return needsPytest.MatchString(text) || !importsUnittest.MatchString(text)
