@@ -1,9 +1,12 @@
 package sandbox
 
 import (
+	"context"
 	"os"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
@@ -172,6 +175,29 @@ func TestGuardedPathThatCouldBeReplacedIsRefused(t *testing.T) {
 		f.Frozen = []string{"policy.yaml"}
 		if err := Check(f.Command); err == nil || !strings.Contains(err.Error(), "absolute") {
 			f.Errorf("a relative path gave %v", err)
+		}
+	})
+}
+
+// A read scope of "/" mounts each entry of the host's /tmp, where other programs come and go.
+func TestEntriesMayVanishDuringSetUp(t *testing.T) {
+	eachMechanism(t, func(f *fixture) {
+		f.Read = []string{"/"}
+		ctx, stop := context.WithCancel(f.Context())
+		var churn sync.WaitGroup
+		defer churn.Wait()
+		defer stop()
+		for range 8 {
+			churn.Go(func() {
+				for ctx.Err() == nil {
+					dir, _ := os.MkdirTemp("/tmp", "fleeting")
+					time.Sleep(10 * time.Millisecond)
+					_ = os.Remove(dir) // it is not there if it could not be made
+				}
+			})
+		}
+		for range 15 {
+			f.succeeds("cat file", "mine")
 		}
 	})
 }

@@ -44,8 +44,8 @@ func enterRoot(places []Place) error {
 	if err := unix.MoveMount(root, "", unix.AT_FDCWD, "/dev", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return fmt.Errorf("attach the new root: %w", err)
 	}
-	for i := 1; i < len(places); i++ {
-		if err := attach(root, places[i], mounts[i]); err != nil {
+	for i := 1; i < len(places); i++ { // the kernel also refuses to attach what was deleted since it was cloned
+		if err := attach(root, places[i], mounts[i]); err != nil && (places[i].Guard || !vanished(err)) {
 			return fmt.Errorf("mount %s: %w", places[i].Path, err)
 		}
 	}
