@@ -107,6 +107,7 @@ linters:
         pure:
           list-mode: lax
           files: ["${base-path}/jobctx/**", "!$test"]
+          allow: [github.com/remit-run/remit/internal/fspath]
           deny:
             - {pkg: github.com/remit-run/remit/internal, desc: jobctx is pure}
             - {pkg: os, desc: jobctx is pure}

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
@@ -106,7 +107,7 @@ func (b *build) take(p *project, name string, room int64) (e entry, why string) 
 	case info.Mode().Type() == fs.ModeSymlink:
 		workspace := b.call.Workspace()
 		target, err := filepath.EvalSymlinks(filepath.Join(workspace, name))
-		if err == nil && jobctx.Within(workspace, target) {
+		if err == nil && fspath.Within(workspace, target) {
 			e.link, _ = filepath.Rel(filepath.Join(workspace, path.Dir(name)), target) // both are absolute
 		}
 		if e.link == "" {

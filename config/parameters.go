@@ -10,6 +10,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/remit-run/remit/config/internal/document"
+	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -136,23 +137,23 @@ func (c call) text(v value, schema *jsonschema.Schema, path []string) string {
 }
 
 // template is text in which inputs and outputs are filled in.
-var template = then(anyText, func(v value, s string) string {
+var templated = then(anyText, func(v value, s string) string {
 	v.checkTemplate(false)
 	return s
 })
 
 func (v value) checkTemplate(mayUseSecrets bool) {
-	_, err := jobctx.Expand(v.Text, func(ref jobctx.Ref) (string, error) {
+	_, err := template.Expand(v.Text, func(ref template.Ref) (string, error) {
 		switch ref.Kind {
-		case jobctx.InputRef:
+		case template.InputRef:
 			if len(v.loader.inputs) == 0 {
 				v.fail("unknown input %.80q: declare it under inputs, with a default", ref.Name)
 			} else if !slices.Contains(v.loader.inputs, ref.Name) {
 				v.unknown("input", ref.Name, v.loader.inputs)
 			}
-		case jobctx.OutputRef:
+		case template.OutputRef:
 			v.earlierStep(ref.Name)
-		case jobctx.SecretRef:
+		case template.SecretRef:
 			if variableNames.check(v, ref.Name); !mayUseSecrets {
 				v.fail("a secret is filled in only in http headers: list it in the step's secrets, and a command sees it as $%.80s", ref.Name)
 			}

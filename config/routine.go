@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -133,7 +134,7 @@ var inputsForm = func() form[jobctx.Vars] {
 	f.read = func(v value) jobctx.Vars {
 		variables := map[string]string{}
 		for _, pair := range v.Pairs {
-			variable := jobctx.InputVariable(pair.Key)
+			variable := template.InputVariable(pair.Key)
 			if other, taken := variables[variable]; taken {
 				v.entry(pair).fail("this input and %q would both be $%s: rename one", other, variable)
 			}

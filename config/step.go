@@ -39,7 +39,7 @@ var stepKeys = object(
 	callKey("model", "Beside agent: the model, in place of the routine's.", text.schema),
 	callKey("tool", "The tool to call.", text.described(offerTools).schema),
 	callKey("with", "The tool's parameters.", typed("object", "null")),
-	key("env", "Variables for the step's commands. Values may hold ${{ }}.", mapOf[jobctx.Vars](variableNames, template), func(s *step) *jobctx.Vars { return &s.Env }),
+	key("env", "Variables for the step's commands. Values may hold ${{ }}.", mapOf[jobctx.Vars](variableNames, templated), func(s *step) *jobctx.Vars { return &s.Env }),
 	key("secrets", "Secrets to put in the step's environment.", listOf(variableNames.form()), func(s *step) *[]string { return &s.Secrets }),
 	key("limit", "Narrows what this step may do. It has the keys of approval.", contextForm(true), func(s *step) **jobctx.Context { return &s.Limit }),
 	key("timeout", "The call's running time, or none.", timeout, func(s *step) *jobctx.Duration { return &s.Timeout }),

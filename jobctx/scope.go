@@ -6,13 +6,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-)
 
-// Within reports whether path is root or lies below it. Both are clean and absolute.
-func Within(root, path string) bool {
-	rest, ok := strings.CutPrefix(path, root)
-	return ok && root != "" && (rest == "" || rest[0] == '/' || root == "/")
-}
+	"github.com/remit-run/remit/internal/fspath"
+)
 
 // Reads reports whether evaluated scopes let a real path be read.
 func (s Scopes) Reads(path string) bool { return holds(s.Read, path) }
@@ -55,7 +51,7 @@ func canonicalHost(host string) string {
 }
 
 func holds(roots []string, path string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return root == Everything || Within(root, path) })
+	return slices.ContainsFunc(roots, func(root string) bool { return root == Everything || fspath.Within(root, path) })
 }
 
 func underWorkspace(paths []string, workspace string) []string {

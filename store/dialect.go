@@ -19,7 +19,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/logger"
 
-	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/internal/fspath"
 )
 
 // A dialect holds the few places where the two databases' SQL differs.
@@ -106,7 +106,7 @@ func (s *Store) connectSQLite(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if !jobctx.Within(s.data, path) {
+	if !fspath.Within(s.data, path) {
 		s.files = []string{path, path + "-wal", path + "-shm"}
 	}
 	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() +

@@ -12,6 +12,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -49,7 +50,7 @@ func sameScopes(a, b jobctx.Scopes) bool {
 // extract takes the ruleset out of a job_start.
 func (s *Store) extract(e *Event) (_ *ruleset, err error) {
 	r := &ruleset{Tools: e.Tools, Permissions: e.Permissions, Scopes: mapPaths(e.Scopes, func(path string) string {
-		if e.Workspace != "/" && jobctx.Within(e.Workspace, path) {
+		if e.Workspace != "/" && fspath.Within(e.Workspace, path) {
 			return "." + path[len(e.Workspace):]
 		}
 		return path

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/realpath"
 	"github.com/remit-run/remit/tools/internal/sandbox"
@@ -69,7 +70,7 @@ func (c *Call) adviseOnPaths(cmd sandbox.Command, failed bool) {
 	}
 	for _, path := range missing(cmd.Write) {
 		// A command can make such a path in its private /tmp without any error, and then loses what it wrote.
-		if failed || looked > 0 || jobctx.Within("/tmp", path) {
+		if failed || looked > 0 || fspath.Within("/tmp", path) {
 			c.tell(path + " is in the write scope but does not exist, so commands cannot write there; create it first")
 		}
 	}
@@ -80,7 +81,7 @@ func (c *Call) adviseOnPath(path string, write bool) {
 	_, absent := os.Lstat(path)
 	_, noParent := os.Lstat(filepath.Dir(path))
 	switch {
-	case inAny(kernelFolders, path) || jobctx.Within(s.cacheHome(), path) || !write && inAny(s.host.toolchains.Read(), path):
+	case inAny(kernelFolders, path) || fspath.Within(s.cacheHome(), path) || !write && inAny(s.host.toolchains.Read(), path):
 		return
 	case absent != nil && (!write || noParent != nil):
 		return

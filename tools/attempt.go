@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/store"
@@ -145,7 +146,7 @@ func (s *Session) uses(r *ruling) *store.Uses {
 	}
 	beyond := func(paths []string) (out []string) {
 		for _, path := range paths {
-			if !jobctx.Within(s.workspace, path) && !s.privateTemp(r, path) {
+			if !fspath.Within(s.workspace, path) && !s.privateTemp(r, path) {
 				out = append(out, s.masker.Text(path))
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/store"
 )
@@ -139,14 +140,14 @@ func (a *authority) realise(s *jobctx.Scopes) {
 func (a *authority) realRoots(roots []string) []string {
 	out := slices.Clone(roots)
 	for i, root := range roots {
-		if root == jobctx.Everything || jobctx.Within(a.workspace, root) {
+		if root == jobctx.Everything || fspath.Within(a.workspace, root) {
 			continue
 		}
 		// A job could turn an entry below a folder that it writes into a link to
 		// anywhere, so only the outermost such folder is resolved.
 		trusted := filepath.Clean(root)
 		for _, dir := range a.writable {
-			if jobctx.Within(dir, trusted) && dir != "/" {
+			if fspath.Within(dir, trusted) && dir != "/" {
 				trusted = dir
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
@@ -81,9 +82,9 @@ func (c *Call) environment(base []string) ([]string, error) {
 	fits := func(value string) bool { return len(value) <= maxVariable && !strings.ContainsRune(value, 0) }
 	for name, value := range job.Plan.Inputs {
 		if fits(value) {
-			vars[jobctx.InputVariable(name)] = value
+			vars[template.InputVariable(name)] = value
 		} else {
-			_, _ = fmt.Fprintf(c, "remit: $%s is not set, because the input is over 120 KiB or holds a NUL; pass it as stdin\n", jobctx.InputVariable(name))
+			_, _ = fmt.Fprintf(c, "remit: $%s is not set, because the input is over 120 KiB or holds a NUL; pass it as stdin\n", template.InputVariable(name))
 		}
 	}
 	maps.Copy(vars, c.ruling.env)

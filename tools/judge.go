@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -128,12 +129,12 @@ const maxRemembered = 4 << 10
 
 func (r *ruling) normalise() (err error) {
 	var params object
-	template := r.values != nil && bytes.Contains(r.Params, []byte("${{"))
+	templated := r.values != nil && bytes.Contains(r.Params, []byte("${{"))
 	switch last := r.tool.last.Load(); {
-	case template:
+	case templated:
 		params, err = r.tool.fill(r.Params, r.values, func(name string) string {
 			r.secrets, r.late = append(r.secrets, name), true
-			return jobctx.Ref{Kind: jobctx.SecretRef, Name: name}.String()
+			return template.Ref{Kind: template.SecretRef, Name: name}.String()
 		})
 	case last != nil && bytes.Equal(last.given, r.Params): // as for each job of a batch
 		r.params, r.summary = last.params, last.summary
@@ -145,7 +146,7 @@ func (r *ruling) normalise() (err error) {
 		r.params, err = r.tool.normalise(params)
 	}
 	r.summary, _ = params[r.tool.info.Main].(string)
-	if err == nil && !template && len(r.Params) <= maxRemembered {
+	if err == nil && !templated && len(r.Params) <= maxRemembered {
 		r.tool.last.Store(&normalForm{bytes.Clone(r.Params), r.params, r.summary})
 	}
 	return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -121,7 +122,7 @@ func plainNumbers(value any) any {
 }
 
 // Values gives the inputs and step outputs that a step's templates refer to.
-type Values func(jobctx.Ref) (string, error)
+type Values func(template.Ref) (string, error)
 
 // fill expands the templates in a step's parameters, in one pass over the routine's own text.
 func (t *Tool) fill(with json.RawMessage, values Values, secret func(name string) string) (object, error) {
@@ -135,11 +136,11 @@ func (t *Tool) fill(with json.RawMessage, values Values, secret func(name string
 			if !ok || err != nil {
 				return leaf
 			}
-			text, err = jobctx.Expand(text, func(ref jobctx.Ref) (string, error) {
+			text, err = template.Expand(text, func(ref template.Ref) (string, error) {
 				switch {
 				case key == "command" && t.info.Name == "shell" || key == "until" && t.subTools != nil:
 					return "", fmt.Errorf("%s in shell text would make data into code; pass it through env", ref)
-				case ref.Kind != jobctx.SecretRef:
+				case ref.Kind != template.SecretRef:
 					return values(ref)
 				case key != t.secretParam:
 					return "", fmt.Errorf("%s may stand only in http headers; give a shell step `secrets: [%s]`", ref, ref.Name)
@@ -156,8 +157,8 @@ func (t *Tool) fill(with json.RawMessage, values Values, secret func(name string
 func fillEnv(env jobctx.Vars, values Values) (filled jobctx.Vars, err error) {
 	filled = maps.Clone(env)
 	for name, text := range env {
-		filled[name], err = jobctx.Expand(text, func(ref jobctx.Ref) (string, error) {
-			if ref.Kind == jobctx.SecretRef {
+		filled[name], err = template.Expand(text, func(ref template.Ref) (string, error) {
+			if ref.Kind == template.SecretRef {
 				return "", fmt.Errorf("%s may not stand in env; give the step `secrets: [%s]`", ref, ref.Name)
 			}
 			return values(ref)

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/egress"
 	"github.com/remit-run/remit/tools/internal/sandbox"
@@ -66,7 +67,7 @@ func (a *authority) outside(r *ruling) *jobctx.Verdict {
 
 // privateTemp reports whether a path is in the sandbox's own /tmp, and not in a scope that is mounted there.
 func (a *authority) privateTemp(r *ruling, path string) bool {
-	return r.intent.Shell && jobctx.Within("/tmp", path) && !inAny(a.host.site.Private, path) && !r.scopes().Reads(path)
+	return r.intent.Shell && fspath.Within("/tmp", path) && !inAny(a.host.site.Private, path) && !r.scopes().Reads(path)
 }
 
 func (a *authority) outsidePath(r *ruling, path string, write bool) *jobctx.Verdict {
@@ -82,7 +83,7 @@ func (a *authority) outsidePath(r *ruling, path string, write bool) *jobctx.Verd
 	}
 	for _, l := range r.layers {
 		if write && !l.Scopes.Writes(path) {
-			if l.limit && jobctx.Within(a.workspace, path) {
+			if l.limit && fspath.Within(a.workspace, path) {
 				path, _ = filepath.Rel(a.workspace, path) // it lies within
 			}
 			return outOfScope(l.Name, "write", path, path)
@@ -109,7 +110,7 @@ func (a *authority) own() []string {
 }
 
 func inAny(roots []string, path string) bool {
-	return slices.ContainsFunc(roots, func(root string) bool { return jobctx.Within(root, path) })
+	return slices.ContainsFunc(roots, func(root string) bool { return fspath.Within(root, path) })
 }
 
 func protected(path, why string) *jobctx.Verdict {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
@@ -124,11 +125,11 @@ func runSteps(ctx context.Context, session *tools.Session, plan *jobctx.Plan) er
 		return err
 	}
 	steps := map[string]ended{}
-	values := func(ref jobctx.Ref) (string, error) {
-		if step, ok := steps[ref.Name]; ok && ref.Kind == jobctx.OutputRef {
+	values := func(ref template.Ref) (string, error) {
+		if step, ok := steps[ref.Name]; ok && ref.Kind == template.OutputRef {
 			return strings.TrimRight(step.output, "\r\n"), nil // as $(…) does
 		}
-		if value, ok := plan.Inputs[ref.Name]; ok && ref.Kind == jobctx.InputRef {
+		if value, ok := plan.Inputs[ref.Name]; ok && ref.Kind == template.InputRef {
 			return value, nil
 		}
 		return "", fmt.Errorf("%s has no value in this job", ref)

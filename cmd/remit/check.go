@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/store"
@@ -109,8 +110,8 @@ func (a *app) check(ctx context.Context, t trial, r jobctx.Routine, inputs jobct
 
 func checkStep(ctx context.Context, t trial, job jobctx.Job, index int, now time.Time) checkedStep {
 	unknown := false
-	e := t.ExplainStep(ctx, job, index, func(ref jobctx.Ref) (string, error) {
-		if value := job.Plan.Inputs[ref.Name]; ref.Kind == jobctx.InputRef && value != "" {
+	e := t.ExplainStep(ctx, job, index, func(ref template.Ref) (string, error) {
+		if value := job.Plan.Inputs[ref.Name]; ref.Kind == template.InputRef && value != "" {
 			return value, nil
 		}
 		unknown = true

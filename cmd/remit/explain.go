@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/store"
@@ -146,7 +147,7 @@ func (a *app) explanation(margin string, e tools.Explanation, job jobctx.Job) {
 	if job.Plan.Workspace == "" {
 		for _, paths := range [][]string{e.Scopes.Read, e.Scopes.Write} {
 			for i, path := range paths {
-				if jobctx.Within(e.Workspace, path) {
+				if fspath.Within(e.Workspace, path) {
 					paths[i] = "(scratch)" + path[len(e.Workspace):]
 				}
 			}

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/internal/realpath"
@@ -25,7 +26,7 @@ const maxFile = 10 << 20
 
 // pathSubject returns a real path as patterns see it: relative if it is inside the workspace.
 func pathSubject(site tools.Site, real string) jobctx.Subject {
-	if rel, err := filepath.Rel(site.Workspace, real); err == nil && jobctx.Within(site.Workspace, real) {
+	if rel, err := filepath.Rel(site.Workspace, real); err == nil && fspath.Within(site.Workspace, real) {
 		real = rel
 	}
 	return jobctx.Subject{Text: real, Source: real}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/internal/realpath"
@@ -136,7 +137,7 @@ func changing(site tools.Site, path string, apply edit) (tools.Intent, error) {
 		},
 	}
 	// The folders that the write makes must fit the scopes too.
-	for dir := filepath.Dir(real); !jobctx.Within(dir, site.Workspace); dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(real); !fspath.Within(dir, site.Workspace); dir = filepath.Dir(dir) {
 		if _, err := os.Lstat(dir); err == nil {
 			break
 		}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -78,7 +79,7 @@ func TestExamples(t *testing.T) {
 		got := jobctx.Deny
 		script, err := Scan(e.Command, nil)
 		outside := slices.ContainsFunc(script.Redirections, func(r Redirection) bool {
-			return path.IsAbs(r.Target) || !jobctx.Within(workspace, path.Join(workspace, r.Target))
+			return path.IsAbs(r.Target) || !fspath.Within(workspace, path.Join(workspace, r.Target))
 		})
 		if err == nil && !outside {
 			got = decide(script, rules...)

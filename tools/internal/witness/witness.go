@@ -16,7 +16,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/tools/internal/realpath"
 )
 
@@ -58,7 +58,7 @@ func Take(ctx context.Context, s Subject) (State, error) {
 }
 
 func (s Subject) shown(path string) string {
-	if rel, err := filepath.Rel(s.Workspace, path); err == nil && jobctx.Within(s.Workspace, path) {
+	if rel, err := filepath.Rel(s.Workspace, path); err == nil && fspath.Within(s.Workspace, path) {
 		return rel
 	}
 	return path

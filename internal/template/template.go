@@ -1,4 +1,5 @@
-package jobctx
+// Package template reads the ${{ … }} references in a routine's text.
+package template
 
 import (
 	"fmt"
