@@ -58,7 +58,7 @@ linters:
             - {pkg: github.com/remit-run/remit/builder, desc: imports point down}
         store:
           list-mode: lax
-          files: ["${base-path}/store/**", "!$test"]
+          files: ["${base-path}/store/**", "${base-path}/internal/storage/**", "!$test"]
           deny:
             - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
             - {pkg: github.com/remit-run/remit/server, desc: imports point down}
@@ -79,6 +79,7 @@ linters:
             - {pkg: github.com/remit-run/remit/builder, desc: imports point down}
             - {pkg: github.com/remit-run/remit/tools, desc: imports point down}
             - {pkg: github.com/remit-run/remit/store, desc: imports point down}
+            - {pkg: github.com/remit-run/remit/internal/storage, desc: imports point down}
         jobctx:
           list-mode: lax
           files: ["${base-path}/jobctx/**", "!$test"]
@@ -117,6 +118,8 @@ linters:
           files: ["${base-path}/tools/builtin/**", "${base-path}/tools/agent/**", "${base-path}/tools/mcp/**", "${base-path}/builder/**", "!$test"]
           deny:
             - {pkg: github.com/remit-run/remit/store, desc: a lease would let a tool make a gate}
+            - {pkg: github.com/remit-run/remit/internal/storage, desc: a lease would let a tool make a gate}
+            - {pkg: github.com/remit-run/remit/internal/hosting, desc: a lease would let a tool make a gate}
         asynq:
           list-mode: lax
           files: ["$all", "!${base-path}/internal/**", "!${base-path}/tests/**", "!$test"]

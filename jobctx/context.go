@@ -38,9 +38,6 @@ const (
 	Packages   = "@packages" // in Network: the registries of the worker's toolchains
 )
 
-// defaultAskTimeout is under a day, so that a daily routine's next run is not held up.
-const defaultAskTimeout = 23 * time.Hour
-
 // Scopes bound a call's effects. In a limit, a nil list adds no restriction and
 // an empty one allows nothing; the JSON form keeps the two apart.
 type Scopes struct {
@@ -86,14 +83,6 @@ func (c *Context) Validate() error {
 		}
 	}
 	return nil
-}
-
-// Patience returns how long an ask waits for a person.
-func (c *Context) Patience() time.Duration {
-	if c == nil || c.AskTimeout <= 0 {
-		return defaultAskTimeout
-	}
-	return time.Duration(c.AskTimeout)
 }
 
 // ParseContext reads a stored context. One that cannot be understood whole gives

@@ -8,6 +8,9 @@ type JobID string
 // An ApprovalID names one ask.
 type ApprovalID string
 
+// A WorkerID names one run of a worker.
+type WorkerID string
+
 // A Trigger says what made a job.
 type Trigger string
 

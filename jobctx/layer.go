@@ -30,6 +30,9 @@ type Permission struct {
 	Default string `json:"default,omitzero"`
 	// Confirm marks an allow that the confirm autonomy turned into an ask. It still matches as an allow does.
 	Confirm bool `json:"confirm,omitzero"`
+	// Of tells apart, in a job_start, layers of one name: a step's position, "stored"
+	// for the policy that the job was started under, or "elevated".
+	Of string `json:"of,omitzero"`
 }
 
 func (p *Permission) rule() Rule { return Rule{p.Action, p.Tool, p.Pattern, p.Reason} }

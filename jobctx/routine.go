@@ -142,21 +142,3 @@ type Overrides struct {
 	// ElevatedUntil is when the shell stops running on the host with an ask for every call.
 	ElevatedUntil time.Time `json:"elevated_until,omitzero"`
 }
-
-// Edit returns a context with the overridden autonomy and exec. It leaves c as it is.
-func (o Overrides) Edit(c *Context) *Context {
-	if o.Autonomy == "" && o.Exec == "" {
-		return c
-	}
-	var edited Context
-	if c != nil {
-		edited = *c
-	}
-	if o.Autonomy != "" {
-		edited.Autonomy = o.Autonomy
-	}
-	if o.Exec != "" {
-		edited.Exec = o.Exec
-	}
-	return &edited
-}

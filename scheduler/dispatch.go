@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/queue"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 // A dispatcher sends to Redis what the database says should be there. Sending a job twice does no harm.
 type dispatcher struct {
 	*Scheduler
-	heads map[store.Lane]*head
+	heads map[storage.Lane]*head
 }
 
 // A head is the oldest queued job of a lane, as a dispatcher has watched it.
@@ -63,7 +63,7 @@ func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
 	return wait, errors.Join(append(errs, d.mend(ctx, backlog.Dispatched))...)
 }
 
-func (d *dispatcher) send(ctx context.Context, lane store.Lane, jobs []store.Dispatch) error {
+func (d *dispatcher) send(ctx context.Context, lane storage.Lane, jobs []storage.Dispatch) error {
 	envelopes := make([][]byte, len(jobs))
 	for i := range jobs {
 		envelopes[i] = jobs[i].Envelope
@@ -72,9 +72,9 @@ func (d *dispatcher) send(ctx context.Context, lane store.Lane, jobs []store.Dis
 }
 
 // mend looks for lanes whose envelopes Redis has lost.
-func (d *dispatcher) mend(ctx context.Context, oldest map[store.Lane]jobctx.JobID) error {
+func (d *dispatcher) mend(ctx context.Context, oldest map[storage.Lane]jobctx.JobID) error {
 	before := d.heads
-	if d.heads = map[store.Lane]*head{}; len(oldest) == 0 && before != nil {
+	if d.heads = map[storage.Lane]*head{}; len(oldest) == 0 && before != nil {
 		return nil
 	}
 	wiped, err := d.queue.Wiped(ctx)
@@ -94,7 +94,7 @@ func (d *dispatcher) mend(ctx context.Context, oldest map[store.Lane]jobctx.JobI
 	return errors.Join(errs...)
 }
 
-func (d *dispatcher) mendLane(ctx context.Context, lane store.Lane, h *head, wiped bool) error {
+func (d *dispatcher) mendLane(ctx context.Context, lane storage.Lane, h *head, wiped bool) error {
 	stuck, most := time.Since(h.since), maxRefill
 	if !wiped {
 		if stuck < settle {

@@ -4,22 +4,20 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"hash/fnv"
 	"time"
 
-	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 const (
 	fireBatch = 1000
 	// fireEvery bounds the sleep between passes, so that a new routine, a clock's jump and a machine's waking are seen soon.
 	fireEvery = 500 * time.Millisecond
-	// A gap between passes of outage or more was an outage. So was all the time up to tolerance before the first pass.
-	outage = 30 * time.Second
-	// A shorter gap only makes a slot late, unless it is late by more than stumble and the next one is due too.
-	stumble   = 2 * time.Second
+	// A gap between passes that is no outage only makes a slot late, unless it is late by more than stumble and the next one is due too.
+	stumble = 2 * time.Second
+	// All the time up to tolerance before the first pass counts as an outage.
 	tolerance = 250 * time.Millisecond
 	// A clock that goes back by correction or more had been wrong, as cron has it.
 	correction = 3 * time.Hour
@@ -29,48 +27,6 @@ const (
 	// maxMissed is how many missed slots in a row get a record each. More share one.
 	maxMissed = 10
 )
-
-// slots returns the function that gives a routine's first slot after a time, or the zero time.
-func slots(r *jobctx.Routine) (func(after time.Time) time.Time, error) {
-	if r.Schedule != "" {
-		schedule, err := cron.Parse(r.Schedule, r.Timezone)
-		return schedule.Next, err
-	}
-	return func(after time.Time) time.Time {
-		if r.At.Truncate(time.Millisecond).After(after) {
-			return r.At.Truncate(time.Millisecond)
-		}
-		return time.Time{}
-	}, nil
-}
-
-// Upcoming returns a routine's next slots after a time, in its zone. There may be fewer than count.
-func Upcoming(r jobctx.Routine, after time.Time, count int) ([]time.Time, error) {
-	next, err := slots(&r)
-	if err != nil {
-		return nil, invalid(err.Error())
-	}
-	zone, err := time.LoadLocation(r.Timezone)
-	if err != nil {
-		return nil, invalid(err.Error())
-	}
-	var times []time.Time
-	for slot := next(after); !slot.IsZero() && len(times) < count; slot = next(slot) {
-		times = append(times, slot.In(zone))
-	}
-	return times, nil
-}
-
-// jitter is the same for a routine on every scheduler and every day.
-func jitter(r *jobctx.Routine) time.Duration {
-	span := time.Duration(r.Jitter).Milliseconds()
-	if span <= 0 {
-		return 0
-	}
-	h := fnv.New64a()
-	_, _ = h.Write([]byte(r.Name)) // a hash takes every write
-	return time.Duration(h.Sum64()%uint64(span)) * time.Millisecond
-}
 
 // An alarm fires schedules. A slot is missed if it fell due while no scheduler was awake.
 type alarm struct {
@@ -85,7 +41,7 @@ func (a *alarm) pass(ctx context.Context) (time.Duration, error) {
 			return 0, err
 		}
 	}
-	if now.Sub(a.last) >= outage || now.Before(a.awake) {
+	if now.Sub(a.last) >= roster.Outage || now.Before(a.awake) {
 		a.awake = now.Add(-tolerance)
 	}
 	due, err := a.store.NextFiring(ctx)
@@ -121,7 +77,7 @@ func (a *alarm) rewind(ctx context.Context, now time.Time) error {
 		if r.Schedule == "" || r.NextSlot.Sub(now) < correction {
 			continue
 		}
-		if next, err := slots(&r.Routine); err == nil && r.NextSlot.Sub(next(now)) >= correction {
+		if next, err := roster.Slots(&r.Routine); err == nil && r.NextSlot.Sub(next(now)) >= correction {
 			ahead = append(ahead, r.Name)
 		}
 	}
@@ -129,16 +85,16 @@ func (a *alarm) rewind(ctx context.Context, now time.Time) error {
 		return nil
 	}
 	a.log.Warn("the clock has gone back; schedules start again from now, and no slot fires twice", "routines", len(ahead))
-	return a.edit(ctx, "the scheduler", ahead, func(r *store.Routine) (string, error) { return "", restart(r, now) })
+	return roster.Edit(ctx, a.store, "the scheduler", ahead, func(r *storage.Routine) (string, error) { return "", roster.Restart(r, now) })
 }
 
 // plan turns a due routine's slots up to now into jobs and records.
-func (a *alarm) plan(r store.Routine, unreadable error, now time.Time) store.Firing {
-	next, err := slots(&r.Routine)
+func (a *alarm) plan(r storage.Routine, unreadable error, now time.Time) storage.Firing {
+	next, err := roster.Slots(&r.Routine)
 	if err != nil {
 		next, unreadable = func(time.Time) time.Time { return time.Time{} }, err
 	}
-	delay := jitter(&r.Routine)
+	delay := roster.Jitter(&r.Routine)
 	oldest := now.Add(-cmp.Or(time.Duration(r.CatchupWindow), defaultWindow))
 	keep := map[jobctx.Catchup]int{"": 1, jobctx.CatchupLast: 1, jobctx.CatchupAll: maxCatchup}[r.Catchup]
 
@@ -162,7 +118,7 @@ func (a *alarm) plan(r store.Routine, unreadable error, now time.Time) store.Fir
 		missed.add(late[0]) // the slot that is due now is the last one
 		late = nil
 	}
-	f := store.Firing{Drafts: missed.records(&r, unreadable)}
+	f := storage.Firing{Drafts: missed.records(&r, unreadable)}
 	for i, slot := range append(late, timely...) {
 		d, err := a.draft(&r, jobctx.BySchedule, Request{Key: slotKey(slot)})
 		if err != nil {
@@ -173,7 +129,7 @@ func (a *alarm) plan(r store.Routine, unreadable error, now time.Time) store.Fir
 		}
 		f.Drafts = append(f.Drafts, d)
 	}
-	setSlot(&r, slot)
+	roster.Aim(&r, slot)
 	f.NextSlot, f.NextAt = r.NextSlot, r.NextAt
 	return f
 }
@@ -196,7 +152,7 @@ func (g *gap) add(slot time.Time) {
 	g.last = slot
 }
 
-func (g *gap) records(r *store.Routine, cause error) (drafts []store.Draft) {
+func (g *gap) records(r *storage.Routine, cause error) (drafts []storage.Draft) {
 	why := "no scheduler was running"
 	if cause != nil {
 		why = cause.Error()
@@ -205,7 +161,7 @@ func (g *gap) records(r *store.Routine, cause error) (drafts []store.Draft) {
 		detail := fmt.Sprintf("%d slots from %s to %s were missed: %s", g.count, slotKey(g.first[0]), slotKey(g.last), why)
 		d := skipped(r, g.first[0], g.count, detail)
 		d.Key += " and on" // if a wrong clock made the gap, its first slot can still run when its time really comes
-		return []store.Draft{d}
+		return []storage.Draft{d}
 	}
 	for _, slot := range g.first {
 		drafts = append(drafts, skipped(r, slot, 1, fmt.Sprintf("the slot of %s was missed: %s", slotKey(slot), why)))
@@ -213,8 +169,8 @@ func (g *gap) records(r *store.Routine, cause error) (drafts []store.Draft) {
 	return drafts
 }
 
-func skipped(r *store.Routine, slot time.Time, count int, detail string) store.Draft {
-	return store.Draft{Key: string(jobctx.BySchedule) + " " + slotKey(slot), Job: jobctx.Job{
+func skipped(r *storage.Routine, slot time.Time, count int, detail string) storage.Draft {
+	return storage.Draft{Key: string(jobctx.BySchedule) + " " + slotKey(slot), Job: jobctx.Job{
 		Routine: r.Name, Queue: r.Queue, Trigger: jobctx.BySchedule, ScheduledAt: new(slot.UTC()), Approval: r.Approval,
 		State: jobctx.Skipped, Reason: jobctx.ReasonMissed, Missed: count, Detail: detail,
 	}}

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/store"
@@ -34,9 +36,9 @@ var midnight = time.Date(2027, 6, 1, 0, 0, 0, 0, time.UTC)
 
 func newRig(t *testing.T, url string, r jobctx.Routine) *rig {
 	g := &rig{t: t, now: midnight}
-	st, err := store.Open(t.Context(), store.Options{Data: t.TempDir(), URL: url, Clock: func() time.Time { return g.now }})
+	st, err := storage.Open(t.Context(), storage.Options{Data: t.TempDir(), URL: url, Clock: func() time.Time { return g.now }})
 	g.must(err)
-	s, err := New(st, Options{Log: slog.New(slog.DiscardHandler)})
+	s, err := New((*store.Store)(st), Options{Log: slog.New(slog.DiscardHandler)})
 	g.must(err)
 	t.Cleanup(func() { g.must(errors.Join(s.Close(), st.Close())) })
 	g.alarm = &alarm{Scheduler: s}
@@ -69,7 +71,7 @@ func (g *rig) reach(to time.Duration) {
 // want checks the records, oldest first, each as its slot's hour and its fate.
 func (g *rig) want(want string) {
 	g.t.Helper()
-	jobs, err := g.store.Jobs(g.t.Context(), store.Filter{})
+	jobs, err := g.store.Jobs(g.t.Context(), storage.Filter{})
 	g.must(err)
 	var got []string
 	for _, j := range slices.Backward(jobs) {
@@ -159,8 +161,8 @@ func TestResumedRoutineDoesNotCatchUp(t *testing.T) {
 
 func TestJitterDelaysASlotByTheSameAmount(t *testing.T) {
 	r := jobctx.Routine{Name: "r", Schedule: "@hourly", Jitter: jobctx.Duration(30 * time.Minute), Overlap: jobctx.OverlapAllow, Catchup: jobctx.CatchupNone}
-	delay := jitter(&r)
-	if other := jitter(&jobctx.Routine{Name: "s", Jitter: r.Jitter}); delay <= time.Second || delay >= 30*time.Minute || other == delay {
+	delay := roster.Jitter(&r)
+	if other := roster.Jitter(&jobctx.Routine{Name: "s", Jitter: r.Jitter}); delay <= time.Second || delay >= 30*time.Minute || other == delay {
 		t.Fatalf("delays %s and %s", delay, other)
 	}
 	g := newRig(t, "", r)
@@ -191,7 +193,7 @@ func TestOldJobsAndTheirScratchFoldersArePruned(t *testing.T) {
 			wait, err = g.pruneJobs(t.Context())
 			g.must(err)
 		}
-		if left, err := g.store.Jobs(t.Context(), store.Filter{Limit: 1000}); want > 0 && len(left) != want {
+		if left, err := g.store.Jobs(t.Context(), storage.Filter{Limit: 1000}); want > 0 && len(left) != want {
 			t.Fatalf("after %d days, %d jobs are left (%v)", days, len(left), err)
 		}
 	}

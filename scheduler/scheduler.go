@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/queue"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/store"
 )
 
@@ -21,18 +23,7 @@ const (
 )
 
 // ErrInvalid is wrapped by every error that is the fault of what the caller asked for.
-var ErrInvalid = errors.New("invalid request")
-
-type invalid string
-
-func (e invalid) Error() string { return string(e) }
-func (invalid) Unwrap() error   { return ErrInvalid }
-
-// A refused error is about the state of a routine.
-type refused string
-
-func (e refused) Error() string { return string(e) }
-func (refused) Unwrap() error   { return store.ErrConflict }
+var ErrInvalid = refusal.ErrInvalid
 
 // Options configure a scheduler.
 type Options struct {
@@ -49,7 +40,7 @@ type Options struct {
 
 // A Scheduler is safe for concurrent use. All its methods work without Run.
 type Scheduler struct {
-	store    *store.Store
+	store    *storage.Store
 	queue    *queue.Queue
 	opts     Options
 	log      *slog.Logger
@@ -58,10 +49,11 @@ type Scheduler struct {
 }
 
 // New returns a scheduler. It starts nothing, and does not yet connect to Redis.
-func New(st *store.Store, opts Options) (*Scheduler, error) {
+func New(public *store.Store, opts Options) (*Scheduler, error) {
+	st := (*storage.Store)(public)
 	q, err := queue.Open(opts.Redis, st.Site().Installation)
 	if err != nil {
-		return nil, invalid(err.Error())
+		return nil, refusal.Invalid(err.Error())
 	}
 	opts.Keep, opts.Away = cmp.Or(opts.Keep, defaultKeep), cmp.Or(opts.Away, defaultAway)
 	return &Scheduler{store: st, queue: q, opts: opts, log: cmp.Or(opts.Log, slog.Default())}, nil
@@ -69,9 +61,6 @@ func New(st *store.Store, opts Options) (*Scheduler, error) {
 
 // Close sends what has yet to reach Redis, and disconnects from it. The store stays open.
 func (s *Scheduler) Close() error { return s.queue.Close() }
-
-// Store returns the store, for reading.
-func (s *Scheduler) Store() *store.Store { return s.store }
 
 // Ping reports whether the database and Redis answer.
 func (s *Scheduler) Ping(ctx context.Context) error {

@@ -5,15 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/queue"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // A Request is what a caller adds to a routine to make one job.
@@ -29,61 +27,25 @@ type Request struct {
 	Verbose bool
 	// Policy is a worker's policy that is stored with the job, and holds wherever it runs.
 	Policy *jobctx.Context
-	// Holder is a foreground worker that alone may run the job while it lives.
-	Holder *store.Worker
+	// Holder is a running foreground worker that alone may run the job while it lives.
+	Holder jobctx.WorkerID
 }
 
 const maxKey = 256
 
-var inputName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
-
-// NewJob returns the job that a routine, its overrides and a request make. It stores nothing.
-func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, error) {
-	if err := errors.Join(r.Approval.Validate(), req.Limit.Validate(), req.Policy.Validate()); err != nil {
-		return jobctx.Job{}, invalid(err.Error())
-	}
-	if r.Name == "" || len(r.Steps) == 0 {
-		return jobctx.Job{}, invalid("a routine needs a name and at least one step")
-	}
-	o.Verbose = o.Verbose || req.Verbose
-	job := jobctx.Job{
-		Routine: r.Name, Queue: r.Queue, Node: cmp.Or(o.Node, r.Node, req.Node), Approval: o.Edit(r.Approval),
-		Plan: jobctx.Plan{Work: r.Work, File: r.File, Overrides: o, Limit: req.Limit, Policy: req.Policy, Untrusted: req.Webhook},
-	}
-	if req.Node != "" && req.Node != job.Node {
-		return jobctx.Job{}, invalid(fmt.Sprintf("the routine %q is pinned to the worker %q, and one job cannot go elsewhere", r.Name, job.Node))
-	}
-	if len(req.Inputs) > 0 {
-		job.Plan.Inputs = make(jobctx.Vars, len(r.Inputs)+len(req.Inputs))
-		maps.Copy(job.Plan.Inputs, r.Inputs)
-	}
-	for name, value := range req.Inputs {
-		// A routine that declares no inputs has none to misspell, and takes any.
-		if _, declared := r.Inputs[name]; !declared && len(r.Inputs) > 0 && !req.Webhook {
-			known := strings.Join(slices.Sorted(maps.Keys(r.Inputs)), ", ")
-			return jobctx.Job{}, invalid(fmt.Sprintf("the routine %q has no input %q; its inputs are: %s", r.Name, name, known))
-		} else if !declared && !inputName.MatchString(name) {
-			return jobctx.Job{}, invalid(fmt.Sprintf("%q cannot name an input: use letters, digits, - and _", name))
-		}
-		job.Plan.Inputs[name] = value
-	}
-	return job, nil
-}
-
-func (s *Scheduler) draft(r *store.Routine, by jobctx.Trigger, req Request) (store.Draft, error) {
+func (s *Scheduler) draft(r *storage.Routine, by jobctx.Trigger, req Request) (storage.Draft, error) {
 	if len(req.Key) > maxKey {
-		return store.Draft{}, invalid(fmt.Sprintf("an idempotency key has at most %d bytes", maxKey))
+		return storage.Draft{}, refusal.Invalid(fmt.Sprintf("an idempotency key has at most %d bytes", maxKey))
 	}
 	overrides := r.Overrides
 	if !overrides.ElevatedUntil.After(s.store.Now()) {
 		overrides.ElevatedUntil = time.Time{}
 	}
-	job, err := NewJob(&r.Routine, overrides, req)
+	job, err := roster.NewJob(&r.Routine, overrides, roster.Request{
+		Inputs: req.Inputs, Webhook: req.Webhook, Limit: req.Limit, Policy: req.Policy, Node: req.Node, Verbose: req.Verbose,
+	})
 	job.Trigger = by
-	d := store.Draft{Job: job, Version: r.Version, Overlap: r.Overlap}
-	if req.Holder != nil {
-		d.Holder = req.Holder.ID
-	}
+	d := storage.Draft{Job: job, Version: r.Version, Overlap: r.Overlap, Holder: req.Holder}
 	if req.Key != "" {
 		d.Key = string(by) + " " + req.Key
 	}
@@ -98,9 +60,9 @@ func (s *Scheduler) draft(r *store.Routine, by jobctx.Trigger, req Request) (sto
 	return d, err
 }
 
-func (s *Scheduler) carries(lane store.Lane) bool { return s.queue.Reaches(queue.Lane(lane)) }
+func (s *Scheduler) carries(lane storage.Lane) bool { return s.queue.Reaches(queue.Lane(lane)) }
 
-func (s *Scheduler) post(receipts ...store.Receipt) []jobctx.Job {
+func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
 	jobs := make([]jobctx.Job, len(receipts))
 	for i, r := range receipts {
 		if jobs[i] = r.Job; r.Dispatch != nil {
@@ -113,21 +75,27 @@ func (s *Scheduler) post(receipts ...store.Receipt) []jobctx.Job {
 // Submit stores and queues a job for a routine as given, which need not be stored.
 // The job is durable when it returns.
 func (s *Scheduler) Submit(ctx context.Context, r jobctx.Routine, req Request) (jobctx.Job, error) {
-	stored, err := Stored(ctx, s.store, r)
+	stored, err := roster.Stored(ctx, s.store, r)
 	if err != nil {
 		return jobctx.Job{}, err
 	}
-	if stored.Paused == store.Revoked {
+	if stored.Paused == storage.Revoked {
 		return jobctx.Job{}, stopped(&stored)
 	}
 	d, err := s.draft(&stored, jobctx.ByRun, req)
 	if err != nil {
 		return jobctx.Job{}, err
 	}
-	if req.Holder != nil && d.Job.Node != "" && d.Job.Node != req.Holder.Name {
-		return jobctx.Job{}, refused(fmt.Sprintf("the routine %q is pinned to the worker %q; trigger it, or run it there with --name %[2]s", r.Name, d.Job.Node))
+	if req.Holder != "" {
+		holder, err := s.store.Worker(ctx, req.Holder)
+		if err != nil {
+			return jobctx.Job{}, err
+		}
+		if d.Job.Node != "" && d.Job.Node != holder.Name {
+			return jobctx.Job{}, refusal.Conflict(fmt.Sprintf("the routine %q is pinned to the worker %q; trigger it, or run it there with --name %[2]s", r.Name, d.Job.Node))
+		}
 	}
-	receipts, err := s.store.Submit(ctx, []store.Draft{d}, s.carries)
+	receipts, err := s.store.Submit(ctx, []storage.Draft{d}, s.carries)
 	if err != nil {
 		return jobctx.Job{}, err
 	}
@@ -159,8 +127,8 @@ func (s *Scheduler) TriggerBatch(ctx context.Context, name string, inputs []jobc
 
 func (s *Scheduler) trigger(ctx context.Context, name string, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
 	if cached, ok := s.routines.Load(name); ok {
-		jobs, err := s.triggerAs(ctx, cached.(*store.Routine), by, requests)
-		if !errors.Is(err, store.ErrStale) && !errors.Is(err, ErrInvalid) && !errors.Is(err, store.ErrConflict) {
+		jobs, err := s.triggerAs(ctx, cached.(*storage.Routine), by, requests)
+		if !errors.Is(err, storage.ErrStale) && !errors.Is(err, ErrInvalid) && !errors.Is(err, refusal.ErrConflict) {
 			return jobs, err
 		}
 		s.routines.Delete(name)
@@ -171,24 +139,24 @@ func (s *Scheduler) trigger(ctx context.Context, name string, by jobctx.Trigger,
 			return nil, err
 		}
 		s.routines.Store(name, &r)
-		if jobs, err := s.triggerAs(ctx, &r, by, requests); !errors.Is(err, store.ErrStale) {
+		if jobs, err := s.triggerAs(ctx, &r, by, requests); !errors.Is(err, storage.ErrStale) {
 			return jobs, err
 		}
 	}
 }
 
-func stopped(r *store.Routine) error {
-	return refused(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
+func stopped(r *storage.Routine) error {
+	return refusal.Conflict(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
 }
 
-func (s *Scheduler) triggerAs(ctx context.Context, r *store.Routine, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
+func (s *Scheduler) triggerAs(ctx context.Context, r *storage.Routine, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
 	switch {
-	case r.Paused == store.Removed:
+	case r.Paused == storage.Removed:
 		return nil, removed(r)
-	case r.Paused == store.Revoked || r.Paused != "" && by == jobctx.ByWebhook:
+	case r.Paused == storage.Revoked || r.Paused != "" && by == jobctx.ByWebhook:
 		return nil, stopped(r)
 	}
-	drafts := make([]store.Draft, len(requests))
+	drafts := make([]storage.Draft, len(requests))
 	for i, req := range requests {
 		var err error
 		if drafts[i], err = s.draft(r, by, req); err != nil && by == jobctx.ByBatch {

@@ -10,10 +10,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 // metrics has this process's counters. Gauges are read from the database at each scrape, so that they cover every worker.
@@ -51,7 +51,7 @@ func (m *metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if named {
 		pass, err := m.desk.Bearer(w, r)
 		if err == nil {
-			err = desk.Need(pass, store.ScopeRead, "GET /metrics")
+			err = desk.Need(pass, storage.ScopeRead, "GET /metrics")
 		}
 		if err != nil {
 			reply.Explain(m.desk.Log, err).Write(w, r)
@@ -64,8 +64,8 @@ func (m *metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	err := error(context.DeadlineExceeded)
 	select {
 	case m.turn <- struct{}{}:
-		if err = state.totals(ctx, m.desk.Store()); err == nil && named {
-			err = state.routines(ctx, m.desk.Store())
+		if err = state.totals(ctx, m.desk.Store); err == nil && named {
+			err = state.routines(ctx, m.desk.Store)
 		}
 		<-m.turn
 	case <-ctx.Done():
@@ -93,7 +93,7 @@ func truth(b bool) float64 {
 	return 0
 }
 
-func (s snapshot) totals(ctx context.Context, st *store.Store) error {
+func (s snapshot) totals(ctx context.Context, st *storage.Store) error {
 	tallies, tallyErr := st.Tallies(ctx, st.Now().Add(-time.Hour))
 	jobs := s.gauge("remit_jobs", "Jobs that are live, or that ended within the last hour.", "state")
 	for _, state := range []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Skipped} {
@@ -116,7 +116,7 @@ func (s snapshot) totals(ctx context.Context, st *store.Store) error {
 	return errors.Join(tallyErr, workerErr, boxErr)
 }
 
-func (s snapshot) routines(ctx context.Context, st *store.Store) error {
+func (s snapshot) routines(ctx context.Context, st *storage.Store) error {
 	routines, err := st.Routines(ctx)
 	failures := s.gauge("remit_routine_failures", "Jobs that failed since the routine's last success.", "routine")
 	paused := s.gauge("remit_routine_paused", "Whether the routine is paused or revoked.", "routine")

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/api"
 	"github.com/remit-run/remit/server/internal/desk"
@@ -68,8 +69,8 @@ type Server struct {
 
 // New checks the settings, and registers the notification targets, so that they miss no later notice.
 // A fault in the settings is a *config.Error.
-func New(ctx context.Context, sched *scheduler.Scheduler, opts Options) (_ *Server, err error) {
-	s := &Server{desk: desk.Desk{Scheduler: sched, Log: cmp.Or(opts.Log, slog.Default())}, opts: opts}
+func New(ctx context.Context, st *store.Store, sched *scheduler.Scheduler, opts Options) (_ *Server, err error) {
+	s := &Server{desk: desk.Desk{Scheduler: sched, Store: (*storage.Store)(st), Log: cmp.Or(opts.Log, slog.Default())}, opts: opts}
 	settings := opts.Settings
 	if s.public, err = url.Parse(cmp.Or(settings.PublicURL, localURL(opts.Listener, settings.TLS != nil))); err != nil {
 		return nil, &config.Error{File: settings.File, Key: "public_url", Message: err.Error()}
@@ -82,17 +83,17 @@ func New(ctx context.Context, sched *scheduler.Scheduler, opts Options) (_ *Serv
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: cert.get}
 	}
 	s.metrics = newMetrics(s.desk)
-	s.outbox = notify.Outbox{Store: sched.Store(), Log: s.desk.Log, Tried: s.metrics.tried}
+	s.outbox = notify.Outbox{Store: s.desk.Store, Log: s.desk.Log, Tried: s.metrics.tried}
 	for name, target := range settings.Targets {
 		send, err := notify.Service(target.URL)
 		if err != nil {
 			return nil, &config.Error{File: settings.File, Key: "targets." + name, Message: err.Error()}
 		}
-		s.outbox.Targets = append(s.outbox.Targets, notify.Target{Target: store.Target{Name: name, OptIn: target.OptIn}, Send: send})
+		s.outbox.Targets = append(s.outbox.Targets, notify.Target{Target: storage.Target{Name: name, OptIn: target.OptIn}, Send: send})
 	}
 	if settings.Slack != nil {
 		s.slack = slackapp.New(s.desk, *settings.Slack)
-		s.outbox.Targets = append(s.outbox.Targets, notify.Target{Target: store.Target{Name: config.SlackTarget, OptIn: settings.Slack.OptIn}, Send: s.slack.Send})
+		s.outbox.Targets = append(s.outbox.Targets, notify.Target{Target: storage.Target{Name: config.SlackTarget, OptIn: settings.Slack.OptIn}, Send: s.slack.Send})
 	}
 	if err := s.outbox.Offer(ctx); err != nil {
 		return nil, fmt.Errorf("register the notification targets: %w", err)
@@ -124,9 +125,9 @@ type Link struct {
 }
 
 // NewLink returns a link to the server at a URL, for a session with a name and scopes.
-func NewLink(ctx context.Context, st *store.Store, at, name string, scopes []store.Scope) (Link, error) {
-	pass := store.Pass{Name: name, Scopes: scopes, ExpiresAt: st.Now().Add(linkLife)}
-	code, err := st.IssuePass(ctx, store.LinkPass, &pass)
+func NewLink(ctx context.Context, st *storage.Store, at, name string, scopes []storage.Scope) (Link, error) {
+	pass := storage.Pass{Name: name, Scopes: scopes, ExpiresAt: st.Now().Add(linkLife)}
+	code, err := st.IssuePass(ctx, storage.LinkPass, &pass)
 	if err != nil {
 		return Link{}, err
 	}
@@ -219,7 +220,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 	defer cancel()
 	switch {
-	case s.desk.Store().Ping(ctx) != nil:
+	case s.desk.Store.Ping(ctx) != nil:
 		reply.Refuse(http.StatusServiceUnavailable, "the database does not answer").Write(w, r)
 	case s.desk.Ping(ctx) != nil:
 		reply.Refuse(http.StatusServiceUnavailable, "Redis does not answer").Write(w, r)

@@ -1,43 +1,21 @@
-// Package store keeps routines, jobs, their journals and approvals in SQLite or
-// PostgreSQL. The database is the truth: every change of a job's state is one
-// guarded write here, and everything in Redis can be rebuilt from it.
+// Package store opens the database of routines, jobs, journals and approvals, in
+// SQLite or PostgreSQL, and reads it. The database is the truth: everything in
+// Redis can be rebuilt from it. Jobs change only through a scheduler or a worker.
 package store
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	"gorm.io/gorm"
-
-	"github.com/remit-run/remit/store/internal/vault"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/jobctx"
 )
 
 // ErrNotFound is wrapped by every error that reports a missing record.
-var ErrNotFound = errors.New("not found")
+var ErrNotFound = refusal.ErrNotFound
 
 // ErrConflict is wrapped by every error that refuses a change because of a record's state.
-var ErrConflict = errors.New("conflict")
-
-// A refusal is one of the sentinels above with a message of its own.
-type refusal struct {
-	kind error
-	text string
-}
-
-func (r *refusal) Error() string { return r.text }
-func (r *refusal) Unwrap() error { return r.kind }
-
-func notFound(text string) error { return &refusal{ErrNotFound, text} }
-func conflict(text string) error { return &refusal{ErrConflict, text} }
+var ErrConflict = refusal.ErrConflict
 
 // Options say where a store lives.
 type Options struct {
@@ -47,192 +25,52 @@ type Options struct {
 	URL string
 	// Key encrypts secrets and masked values. Empty means a random key that is kept in Data.
 	Key string
-	// Clock tells the time for everything but leases, which use the database's. Nil means time.Now.
-	Clock func() time.Time
 }
 
 // A Store is an open database. It is safe for concurrent use, and many processes may share one database.
-type Store struct {
-	dialect      dialect
-	read, write  *gorm.DB
-	data         string
-	files        []string // the SQLite database and its companions
-	machine      string
-	installation string
-	clock        func() time.Time
-	vault        *vault.Vault
-	writer       writer
-	changed      signal
-	secrets      secretCache
-	rulesets     sync.Map // digests known to be stored
-	lastRuleset  atomic.Pointer[ruleset]
-	lastContents atomic.Pointer[contents]
-}
+type Store storage.Store
+
+func (s *Store) inside() *storage.Store { return (*storage.Store)(s) }
 
 // Open opens a store and migrates it to this version. It refuses one from a newer version.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	s := &Store{clock: opts.Clock}
-	if s.clock == nil {
-		s.clock = time.Now
-	}
-	if err := s.openData(opts); err != nil {
-		return nil, fmt.Errorf("open the data folder %q: %w", opts.Data, err)
-	}
-	if err := s.connect(ctx, opts.URL); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	if err := s.migrate(ctx); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	return s, nil
-}
-
-func (s *Store) openData(opts Options) (err error) {
-	if opts.Data == "" {
-		return errors.New("none is set: name one with --data")
-	}
-	if err := os.MkdirAll(opts.Data, 0o700); err != nil {
-		return fmt.Errorf("%w; name another with --data", err)
-	}
-	if s.data, err = realPath(opts.Data); err != nil {
-		return err
-	}
-	if s.machine, err = readOrMake(filepath.Join(s.data, "machine"), newID()); err != nil {
-		return err
-	}
-	key := strings.TrimSpace(opts.Key)
-	if key == "" {
-		if key, err = readOrMake(filepath.Join(s.data, "key"), rand.Text()+rand.Text()); err != nil {
-			return err
-		}
-	}
-	s.vault, err = vault.New(key)
-	return err
-}
-
-func realPath(path string) (string, error) {
-	abs, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(abs)
-}
-
-// readOrMake returns a private file's text, which is fresh if no other process got there first.
-func readOrMake(path, fresh string) (string, error) {
-	text, err := os.ReadFile(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return strings.TrimSpace(string(text)), err
-	}
-	tmp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return "", err
-	}
-	_, err = tmp.WriteString(fresh + "\n")
-	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err == nil {
-		if err = os.Link(tmp.Name(), path); errors.Is(err, fs.ErrExist) {
-			err = nil
-		}
-	}
-	if err := errors.Join(err, os.Remove(tmp.Name())); err != nil {
-		return "", err
-	}
-	text, err = os.ReadFile(path)
-	return strings.TrimSpace(string(text)), err
+	s, err := storage.Open(ctx, storage.Options{Data: opts.Data, URL: opts.URL, Key: opts.Key})
+	return (*Store)(s), err
 }
 
 // Close closes the database's connections.
-func (s *Store) Close() error {
-	var errs []error
-	for _, db := range []*gorm.DB{s.read, s.write} {
-		if db == nil {
-			continue
-		}
-		pool, err := db.DB()
-		if err == nil {
-			err = pool.Close()
-		}
-		errs = append(errs, err)
-	}
-	return errors.Join(errs...)
+func (s *Store) Close() error { return s.inside().Close() }
+
+// Job returns the job whose id is, starts with or ends with id.
+func (s *Store) Job(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
+	return s.inside().Job(ctx, id)
 }
 
-// Ping reports whether the database answers.
-func (s *Store) Ping(ctx context.Context) error {
-	var id string
-	return s.read.WithContext(ctx).Raw("SELECT id FROM installation").Scan(&id).Error
+// A Filter picks jobs. The zero value picks the newest 50.
+type Filter struct {
+	Routine string
+	State   jobctx.State
+	// Before continues a listing after the job with this id.
+	Before jobctx.JobID
+	Limit  int
 }
 
-// Now returns the time on the store's clock, to the millisecond that it stores.
-func (s *Store) Now() time.Time { return s.clock().UTC().Truncate(time.Millisecond) }
-
-// A Site says where a store is.
-type Site struct {
-	// Installation identifies the database, and Machine the data folder.
-	Installation, Machine string
-	// Data is the data folder's real path.
-	Data string
-	// Private lists what no job may reach: the data folder, and a SQLite database kept elsewhere.
-	Private []string
+// Jobs returns jobs, newest first.
+func (s *Store) Jobs(ctx context.Context, f Filter) ([]jobctx.Job, error) {
+	return s.inside().Jobs(ctx, storage.Filter(f))
 }
 
-// Scratches returns the folder that holds jobs' scratch folders, each under its job's id.
-func (s Site) Scratches() string { return filepath.Join(s.Data, "scratch", s.Installation) }
-
-// Caches returns the folder that holds routines' home folders.
-func (s Site) Caches() string { return filepath.Join(s.Data, "cache") }
-
-// Site returns where the store is.
-func (s *Store) Site() Site {
-	return Site{Installation: s.installation, Machine: s.machine, Data: s.data, Private: append([]string{s.data}, s.files...)}
+// Journal returns all of a job's events so far. It needs the job's full id.
+func (s *Store) Journal(ctx context.Context, id jobctx.JobID) ([]jobctx.Event, error) {
+	return s.inside().Journal(ctx, id)
 }
 
-// Changed returns a channel that closes at this Store's next write. Other
-// processes' writes do not close it, so a reader polls as well.
-func (s *Store) Changed() <-chan struct{} { return s.changed.wait() }
-
-// A signal wakes all who wait for it.
-type signal struct {
-	mu sync.Mutex
-	ch chan struct{}
+// Approvals returns the asks that wait for a person, oldest first.
+func (s *Store) Approvals(ctx context.Context) ([]jobctx.Approval, error) {
+	return s.inside().Approvals(ctx)
 }
 
-func (s *signal) wait() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ch == nil {
-		s.ch = make(chan struct{})
-	}
-	return s.ch
-}
-
-func (s *signal) raise() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ch != nil {
-		close(s.ch)
-		s.ch = nil
-	}
-}
-
-// millis is a stored time. Zero means none.
-type millis int64
-
-func at(t time.Time) millis {
-	if t.IsZero() {
-		return 0
-	}
-	return millis(t.UnixMilli())
-}
-
-func (m millis) time() time.Time {
-	if m == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(int64(m)).UTC()
-}
-
-// storable makes text fit a column of either database.
-func storable(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
+// SetSecret stores a secret, encrypted.
+func (s *Store) SetSecret(ctx context.Context, name, value string) error {
+	return s.inside().SetSecret(ctx, name, value)
 }

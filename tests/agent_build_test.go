@@ -12,7 +12,6 @@ import (
 	"github.com/remit-run/remit/builder"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 	model "github.com/remit-run/remit/tests/internal/modelserver"
 )
 
@@ -129,7 +128,7 @@ func TestBuilderScopeOnlyNarrows(t *testing.T) {
 		s.write("p.yaml", "approval: {"+fmt.Sprintf(all, host, tt.worker)+"}")
 		s.routine("anthropic/m", "approval: {"+strings.Replace(fmt.Sprintf(all, host, tt.job), `write: ["*"], `, "", 1)+"}\n"+buildStep)
 		s.run(tt.status, "run", "r.yaml", "--policy", "p.yaml")
-		if e := s.events(s.latest(), store.CallDenied)[0]; e.Call != "1.1" || e.Layer != tt.layer {
+		if e := s.events(s.latest(), jobctx.CallDenied)[0]; e.Call != "1.1" || e.Layer != tt.layer {
 			t.Errorf("%s was denied by %s, want 1.1 by %s", e.Call, e.Layer, tt.layer)
 		}
 		if hits.Load() > 0 || s.exists("ws/ran") || slices.Contains(s.server.Requests()[0].Tools, tt.call.Name) {
@@ -155,7 +154,7 @@ func TestBuildGoesOnAfterAnAskAndAKill(t *testing.T) {
 		s.awaitEnd(id, jobctx.Succeeded, "")
 		s.wantRequests(4)
 		s.wantFile("ws/log", "1\n2\n3\n")
-		if starts, story := s.events(id, store.CallStart), s.run(0, "logs", id).text(); len(starts) != 7 || strings.Count(story, "phase: plan") != 1 {
+		if starts, story := s.events(id, jobctx.CallStart), s.run(0, "logs", id).text(); len(starts) != 7 || strings.Count(story, "phase: plan") != 1 {
 			t.Errorf("something was repeated:\n%s", story)
 		}
 	})
@@ -209,7 +208,7 @@ func TestBuildChangesAProjectAndWidensItsNetworkOnRequest(t *testing.T) {
 		s := newScripted(t, model.Do(model.Shell("curl -fsS "+url), model.Shell("echo new >> old")), model.Say("done"))
 		s.write("ws/old", "old\n")
 		p := s.run(0, append([]string{"build", "change it", "--workspace", "ws", "--until", "grep new old", "--model", "openai/m", "--json"}, flags...)...)
-		if events := objects[store.Event](p); events[len(events)-1].Type != store.JobEnd || int(hits.Load()) != want {
+		if events := objects[jobctx.Event](p); events[len(events)-1].Type != jobctx.JobEnd || int(hits.Load()) != want {
 			t.Errorf("with %v, the server was reached %d times:\n%s", flags, hits.Load(), p.text())
 		}
 		s.wantFile("ws/old", "old\nnew\n")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 	model "github.com/remit-run/remit/tests/internal/modelserver"
 )
 
@@ -303,7 +302,7 @@ func TestMissingModelIsReportedFirst(t *testing.T) {
 			s.write("r.yaml", line+"workspace: ws\napproval: {tools: [agent, build_software, shell]}\nsteps: [{shell: touch first}, "+step+"]")
 			s.run(1, "check", "r.yaml").says(says)
 			s.fails(1, jobctx.ReasonModelError).says(says)
-			if s.wantRequests(0); s.exists("ws/first") || len(s.events(s.latest(), store.CallStart)) > 0 {
+			if s.wantRequests(0); s.exists("ws/first") || len(s.events(s.latest(), jobctx.CallStart)) > 0 {
 				t.Error("a step ran")
 			}
 		}

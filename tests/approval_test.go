@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 const asking = `
@@ -49,7 +49,7 @@ func TestAskSurvivesKillAndWipe(t *testing.T) {
 	s.serve()
 	s.awaitEnd(id, jobctx.Succeeded, "")
 	s.wantFile("ws/log", "before\ndeployed staging\n")
-	if a := query[store.Approval](s, "approvals", ask)[0]; a.DecidedBy == "" || a.DecidedAt.IsZero() {
+	if a := query[jobctx.Approval](s, "approvals", ask)[0]; a.DecidedBy == "" || a.DecidedAt.IsZero() {
 		t.Errorf("the record lacks who or when: %+v", a)
 	}
 }
@@ -195,7 +195,7 @@ func TestStandingGrants(t *testing.T) {
 	s.run(1, "approve", "--always", string(s.awaitAsk().ID)).says("worker")
 	s.run(0, "cancel", s.latest())
 
-	s.run(0, "grants", "remove", query[store.Grant](s, "grants")[0].ID)
+	s.run(0, "grants", "remove", query[storage.Grant](s, "grants")[0].ID)
 	asks()
 	grant()
 	s.write("r.yaml", strings.Replace(asking, "approval:", "approval:\n  tools: [http]", 1))
@@ -225,7 +225,7 @@ func TestRevoke(t *testing.T) {
 	s.run(1, "approve", string(ask.ID)).says("withdrawn")
 	s.run(1, "trigger", "r").says("revoked")
 	s.run(1, "run", "r.yaml").says("revoked")
-	if r := query[store.Routine](s, "routines")[0]; !r.NextSlot.IsZero() || len(query[store.Grant](s, "grants")) > 0 {
+	if r := query[storage.Routine](s, "routines")[0]; !r.NextSlot.IsZero() || len(query[storage.Grant](s, "grants")) > 0 {
 		t.Errorf("still scheduled or granted: %+v", r)
 	}
 	s.run(0, "resume", "r")
@@ -257,7 +257,7 @@ func TestOverrides(t *testing.T) {
 	s.run(0, "approve", string(s.awaitAsk().ID))
 	s.run(0, "continue", id)
 	s.wantFile("ws/outside", "seen")
-	if o := s.events(id, store.JobStart)[0].Overrides; !o.Verbose || o.ElevatedUntil.IsZero() {
+	if o := s.events(id, jobctx.JobStart)[0].Overrides; !o.Verbose || o.ElevatedUntil.IsZero() {
 		t.Errorf("job_start has %+v", o)
 	}
 	s.run(0, "set", "r", "--clear", "node=elsewhere")
@@ -321,7 +321,7 @@ func TestAThousandWaitingJobsHoldNoSlot(t *testing.T) {
 	s.run(0, "trigger", "free", "--wait")
 	testkit.Await(t, "all to wait", func() bool { return len(s.jobs("--state", "waiting")) == 1000 })
 	s.run(0, "trigger", "free", "--wait")
-	if w := query[store.Worker](s, "workers")[0]; w.Running != 0 {
+	if w := query[storage.Worker](s, "workers")[0]; w.Running != 0 {
 		t.Errorf("%d slots are held", w.Running)
 	}
 }

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // newCluster is a site on PostgreSQL and a real Redis.
@@ -74,7 +74,7 @@ func TestQueuesAndNodes(t *testing.T) {
 			t.Errorf("%s ran on %s", job.Routine, job.Worker)
 		}
 	}
-	if w := query[store.Worker](s, "workers")[1]; fmt.Sprint(w.Queues, w.Slots, w.Alive) != "[default gpu] 3 true" || w.Sandbox == "" || w.Policy == "" {
+	if w := query[storage.Worker](s, "workers")[1]; fmt.Sprint(w.Queues, w.Slots, w.Alive) != "[default gpu] 3 true" || w.Sandbox == "" || w.Policy == "" {
 		t.Errorf("%+v", w)
 	}
 }
@@ -128,12 +128,12 @@ func TestACallWithoutRetriesOutlastsADatabaseOutage(t *testing.T) {
 	id := s.trigger("r")
 	s.awaitFile("ws/on")
 	db.Stop()
-	time.Sleep(store.LeaseTime + time.Second) // the outage
+	time.Sleep(storage.LeaseTime + time.Second) // the outage
 	must(t, db.Start())
 	s.write("ws/go", "")
 	s.awaitEnd(id, jobctx.Succeeded, "")
 	s.wantFile("ws/log", "first\nsecond\nthird\n")
-	if n := len(s.events(id, store.JobStart)); n != 1 {
+	if n := len(s.events(id, jobctx.JobStart)); n != 1 {
 		t.Errorf("the job started %d times", n)
 	}
 }
@@ -147,7 +147,7 @@ func TestAJobWaitsForItsMachineAndThenFails(t *testing.T) {
 	testkit.Await(t, "both asks", func() bool { return len(s.jobs("--state", "waiting")) == 2 })
 	gone.kill()
 	s.machine("b", "--away", "8s")
-	for _, ask := range query[store.Approval](s, "approvals") {
+	for _, ask := range query[jobctx.Approval](s, "approvals") {
 		s.run(0, "approve", string(ask.ID))
 	}
 	s.awaitEnd(free, jobctx.Succeeded, "")

@@ -22,10 +22,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/review"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 var (
@@ -162,7 +162,7 @@ func (s *storm) nap(most time.Duration) { time.Sleep(time.Duration(s.rng.Int64N(
 
 func (s *storm) freeze(p *process) {
 	p.signal(syscall.SIGSTOP)
-	span := store.LeaseTime + time.Duration(s.rng.IntN(6000)-2000)*time.Millisecond
+	span := storage.LeaseTime + time.Duration(s.rng.IntN(6000)-2000)*time.Millisecond
 	s.thaws.Go(func() {
 		time.Sleep(span)
 		p.signal(syscall.SIGCONT)
@@ -240,7 +240,7 @@ func (s *storm) blow() {
 			time.Sleep(time.Second)
 			before := live
 			live = 0
-			for _, tally := range query[scheduler.Report](s.site, "report")[0].Live {
+			for _, tally := range query[review.Report](s.site, "report")[0].Live {
 				live += tally.Count
 			}
 			return live < before
@@ -258,7 +258,7 @@ func (s *storm) judge() {
 		id, what, _ := strings.Cut(strings.TrimSpace(line), " ")
 		stories[jobctx.JobID(id)] += what + " "
 	}
-	st, err := store.Open(s.t.Context(), store.Options{Data: s.dataDir(), URL: s.db})
+	st, err := storage.Open(s.t.Context(), storage.Options{Data: s.dataDir(), URL: s.db})
 	must(s.t, err)
 	defer func() { must(s.t, st.Close()) }()
 	outcomes, resumed := map[string]int{}, 0
@@ -271,7 +271,7 @@ func (s *storm) judge() {
 		events, err := st.Journal(s.t.Context(), job.ID)
 		must(s.t, err)
 		outcomes[strings.TrimSpace(fmt.Sprint(job.State, " ", job.Reason))]++
-		if slices.ContainsFunc(events, func(e store.Event) bool { return e.Type == store.JobRequeued }) {
+		if slices.ContainsFunc(events, func(e jobctx.Event) bool { return e.Type == jobctx.JobRequeued }) {
 			resumed++
 		}
 		if fault := violation(job, events, stories[job.ID]); fault != "" {
@@ -288,14 +288,14 @@ func (s *storm) judge() {
 	s.t.Logf("%d jobs under %d faults: %v; %d were resumed, and %d submissions were refused", len(s.acked), *faultCount, outcomes, resumed, s.refused)
 }
 
-func violation(job jobctx.Job, events []store.Event, story string) string {
+func violation(job jobctx.Job, events []jobctx.Event, story string) string {
 	if !faultStory.MatchString(story) {
 		return "a call ran again, out of order or twice at once"
 	}
 	for i, step := range []string{"first", "second", "middle", "last"} {
 		var failed, succeeded int
 		for _, e := range events {
-			if e.Type == store.CallEnd && e.Call == store.Position(strconv.Itoa(i+1)) {
+			if e.Type == jobctx.CallEnd && e.Call == jobctx.Position(strconv.Itoa(i+1)) {
 				if e.OK {
 					succeeded++
 				} else {

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // Each archive is the data folder of a released format, made by that release
@@ -37,7 +36,7 @@ func TestEveryReleasedFormatOpensWhole(t *testing.T) {
 			s.run(4, "continue", job[0], "--no-wait")
 			s.run(0, "approve", string(s.awaitAsk().ID))
 			s.run(0, "continue", job[0], "--no-wait")
-			if log := s.events(job[0], store.CallEnd)[1].Output; log != job[1]+"\n" {
+			if log := s.events(job[0], jobctx.CallEnd)[1].Output; log != job[1]+"\n" {
 				t.Errorf("%s: the first step of the %s job left %q", archive, job[1], log)
 			}
 		}

@@ -18,7 +18,6 @@ import (
 
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // binary is the remit under test, built once. REMIT_TEST_BINARY names one to use instead.
@@ -300,9 +299,9 @@ func (s *site) latest() string {
 }
 
 // events returns a job's events of a type, or all of them for "".
-func (s *site) events(id string, kind store.EventType) []store.Event {
+func (s *site) events(id string, kind jobctx.EventType) []jobctx.Event {
 	s.t.Helper()
-	return slices.DeleteFunc(query[store.Event](s, "logs", id), func(e store.Event) bool { return kind != "" && e.Type != kind })
+	return slices.DeleteFunc(query[jobctx.Event](s, "logs", id), func(e jobctx.Event) bool { return kind != "" && e.Type != kind })
 }
 
 // awaitEnd waits for a job's end and checks its state and reason.
@@ -317,10 +316,10 @@ func (s *site) awaitEnd(id string, state jobctx.State, reason jobctx.Reason) job
 }
 
 // awaitAsk waits until exactly one ask is pending.
-func (s *site) awaitAsk() store.Approval {
+func (s *site) awaitAsk() jobctx.Approval {
 	s.t.Helper()
-	var asks []store.Approval
-	testkit.Await(s.t, "an ask", func() bool { asks = query[store.Approval](s, "approvals"); return len(asks) == 1 })
+	var asks []jobctx.Approval
+	testkit.Await(s.t, "an ask", func() bool { asks = query[jobctx.Approval](s, "approvals"); return len(asks) == 1 })
 	return asks[0]
 }
 

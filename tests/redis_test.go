@@ -11,7 +11,6 @@ import (
 
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 func TestForgedEnvelopesRunNothing(t *testing.T) {
@@ -59,7 +58,7 @@ func TestForgedEnvelopesRunNothing(t *testing.T) {
 	send(home, genuine+"\n"+genuine)
 	s.awaitEnd(s.trigger("r"), jobctx.Succeeded, "") // it queues behind the replay
 	s.wantFile("ws/log", "true\ntrue\n")
-	if n := len(s.events(id, store.JobStart)); n != 1 {
+	if n := len(s.events(id, jobctx.JobStart)); n != 1 {
 		t.Errorf("the job started %d times", n)
 	}
 }

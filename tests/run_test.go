@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // The README's first command, on a repository that has this one's examples.
@@ -49,7 +49,7 @@ func TestJobAndWorkerMustBothAllow(t *testing.T) {
 		}
 		s.run(3, "run", "r.yaml", "--policy", "policy.yaml")
 		s.wantFile("ws/out", "")
-		if denials := s.events(s.latest(), store.CallDenied); len(denials) != 1 || string(denials[0].Layer) != tt.layer {
+		if denials := s.events(s.latest(), jobctx.CallDenied); len(denials) != 1 || string(denials[0].Layer) != tt.layer {
 			t.Errorf("%+v: want one denial, never retried; got %+v", tt, denials)
 		}
 	}
@@ -169,7 +169,7 @@ func TestOutputIsLiveAndCapped(t *testing.T) {
 	p.awaitText("| early2")
 	s.write("ws/go", "")
 	p.exits(0).says("| 54321\n")
-	result := s.events(s.latest(), store.CallEnd)[0].Output
+	result := s.events(s.latest(), jobctx.CallEnd)[0].Output
 	if len(result) > 50<<10 || !strings.HasPrefix(result, "early2\n") || !strings.HasSuffix(result, "100000\n") || !strings.Contains(result, "bytes cut") {
 		t.Errorf("a result of %d bytes", len(result))
 	}
@@ -184,7 +184,7 @@ func TestInvalidFileChangesNothing(t *testing.T) {
 	for _, args := range [][]string{{"apply", "other.yaml", "r.yaml"}, {"run", "r.yaml"}, {"check", "r.yaml"}, {"explain", "r.yaml", "time"}} {
 		s.run(2, args...).says("r.yaml:4", "denny", "did you mean", "deny")
 	}
-	if stored := query[store.Routine](s, "routines"); len(stored) != 1 || stored[0].Description != "first" || len(s.jobs()) > 0 {
+	if stored := query[storage.Routine](s, "routines"); len(stored) != 1 || stored[0].Description != "first" || len(s.jobs()) > 0 {
 		t.Errorf("stored: %+v", stored)
 	}
 	s.run(2, "rnu").says("run")

@@ -20,7 +20,6 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 func TestAPITriggersPagesAndStreams(t *testing.T) {
@@ -55,7 +54,7 @@ func TestAPITriggersPagesAndStreams(t *testing.T) {
 	s.wantFile("ws/log", "before\ndeployed qa\n")
 	events := s.events(id, "")
 	f.call("GET /api/v1/jobs/"+id+"/stream", "", admin, fmt.Sprint("Last-Event-ID: ", len(events)-1)).is(http.StatusOK, "job_end").lacks("call_end")
-	if page := decoded[apiPage[store.Event]](f.call("GET /api/v1/jobs/"+id+"/events", "", admin)); len(page.Items) != len(events) || page.Next != "" {
+	if page := decoded[apiPage[jobctx.Event]](f.call("GET /api/v1/jobs/"+id+"/events", "", admin)); len(page.Items) != len(events) || page.Next != "" {
 		t.Errorf("the API has %d events and the cursor %q, and the command %d", len(page.Items), page.Next, len(events))
 	}
 

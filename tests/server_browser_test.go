@@ -18,7 +18,6 @@ import (
 
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 	model "github.com/remit-run/remit/tests/internal/modelserver"
 )
 
@@ -159,7 +158,7 @@ func TestApprovingFromAPhone(t *testing.T) {
 	b.await("#calls", "deployed to staging")
 	b.await("#calls", "only people push")
 	s.wantFile("ws/log", "deployed to staging\n")
-	if decided := s.events(id, store.ApprovalDecided); len(decided) != 2 || decided[1].Note != "looks right" || !strings.HasPrefix(decided[1].By, "web ") {
+	if decided := s.events(id, jobctx.ApprovalDecided); len(decided) != 2 || decided[1].Note != "looks right" || !strings.HasPrefix(decided[1].By, "web ") {
 		t.Errorf("the record has %+v", decided)
 	}
 	b.do(chromedp.Click("#rules summary"))

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
-	"github.com/remit-run/remit/store"
 )
 
 // A front is a site with a server, and a client for it.
@@ -46,15 +46,15 @@ func onBothDatabases(t *testing.T, test func(*testing.T, *site)) {
 }
 
 // records opens the site's database, to see what was stored.
-func (s *site) records() *store.Store {
+func (s *site) records() *storage.Store {
 	s.t.Helper()
-	opts := store.Options{Data: s.dataDir()}
+	opts := storage.Options{Data: s.dataDir()}
 	for _, entry := range s.env {
 		if address, ok := strings.CutPrefix(entry, "REMIT_DB="); ok {
 			opts.URL = address
 		}
 	}
-	st, err := store.Open(s.t.Context(), opts)
+	st, err := storage.Open(s.t.Context(), opts)
 	must(s.t, err)
 	s.t.Cleanup(func() { must(s.t, st.Close()) })
 	return st

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 func TestSignInLinksAndForms(t *testing.T) {
@@ -60,7 +60,7 @@ func TestSignInLinksAndForms(t *testing.T) {
 		for _, path := range []string{"/routines/r/trigger", "/routines/r/pause", "/routines/r/resume", "/jobs/" + id + "/cancel", "/jobs/" + id + "/retry"} {
 			approver.submit(path).is(http.StatusForbidden, "the scope write")
 		}
-		if jobs := s.jobs(); len(jobs) != 1 || jobs[0].State != jobctx.Waiting || query[store.Routine](s, "routines")[0].Paused != "" {
+		if jobs := s.jobs(); len(jobs) != 1 || jobs[0].State != jobctx.Waiting || query[storage.Routine](s, "routines")[0].Paused != "" {
 			t.Fatalf("a refused form had an effect: %+v", jobs)
 		}
 

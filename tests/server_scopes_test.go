@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
@@ -16,13 +18,13 @@ import (
 )
 
 // storedState returns all that a request could change.
-func storedState(t *testing.T, st *store.Store) string {
+func storedState(t *testing.T, st *storage.Store) string {
 	t.Helper()
 	routines, err1 := st.Routines(t.Context())
-	jobs, err2 := st.Jobs(t.Context(), store.Filter{Limit: 1000})
+	jobs, err2 := st.Jobs(t.Context(), storage.Filter{Limit: 1000})
 	asks, err3 := st.Approvals(t.Context())
 	grants, err4 := st.Grants(t.Context())
-	tokens, err5 := st.Passes(t.Context(), store.TokenPass)
+	tokens, err5 := st.Passes(t.Context(), storage.TokenPass)
 	state, err := json.Marshal([]any{routines, jobs, asks, grants, tokens})
 	must(t, errors.Join(err1, err2, err3, err4, err5, err))
 	return string(state)
@@ -36,7 +38,7 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 		done := s.trigger("quiet")
 		s.awaitEnd(done, jobctx.Succeeded, "")
 		s.pipe(strings.Repeat("{}\n", 8), 0, "trigger", "asks", "--batch", "-")
-		var asks []store.Approval
+		var asks []jobctx.Approval
 		testkit.Await(t, "the asks", func() bool { asks, _ = st.Approvals(t.Context()); return len(asks) == 8 })
 		worker.kill() // from here on only requests change anything
 		f := s.front("--slots", "0")
@@ -44,7 +46,7 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 		s.run(0, "token", "revoke", "admin-read")
 		_, link, _ := strings.Cut(s.signInLink(), "code=")
 		callers["a sign-in link"] = "Authorization: Bearer " + link
-		expired, err := st.IssuePass(t.Context(), store.TokenPass, &store.Pass{Name: "old", Scopes: []store.Scope{"admin"}, ExpiresAt: time.Now().Add(-time.Second)})
+		expired, err := st.IssuePass(t.Context(), storage.TokenPass, &storage.Pass{Name: "old", Scopes: []storage.Scope{"admin"}, ExpiresAt: time.Now().Add(-time.Second)})
 		must(t, err)
 		callers["an expired token"] = "Authorization: Bearer " + expired
 		scopes := []string{"read", "write", "approve", "admin"}
@@ -90,7 +92,7 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 			{"POST /approvals/{id}/deny", "approve", `{"note": "no"}`, ask},
 			{"POST /approvals/{id}/approve", "admin", `{"always": true}`, ask},
 			{"GET /grants", "admin", "", nil},
-			{"DELETE /grants/{id}", "admin", "", func() string { return decoded[apiPage[store.Grant]](as("GET /api/v1/grants", "")).Items[0].ID }},
+			{"DELETE /grants/{id}", "admin", "", func() string { return decoded[apiPage[storage.Grant]](as("GET /api/v1/grants", "")).Items[0].ID }},
 			{"PUT /routines/{name}/overrides", "admin", `{"verbose": true}`, quiet},
 			{"DELETE /routines/{name}/overrides", "admin", "", quiet},
 			{"POST /jobs", "admin", quietRoutine, nil},
@@ -172,7 +174,7 @@ func TestWhoMayPersistAnOverride(t *testing.T) {
 	s.apply("r", quietRoutine)
 	slack := s.slackServer()
 	f, st := s.front("--settings", "server.yaml"), s.records()
-	sched, err := scheduler.New(st, scheduler.Options{})
+	sched, err := scheduler.New((*store.Store)(st), scheduler.Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, sched.Close()) })
 
@@ -188,15 +190,15 @@ func TestWhoMayPersistAnOverride(t *testing.T) {
 		return func() string { return slack.command(f, member, "set r exec=host").body }
 	}
 	// These callers cannot be made from outside.
-	direct := func(by scheduler.Caller) func() string {
+	direct := func(by roster.Caller) func() string {
 		return func() string {
-			if _, err := sched.Persist(t.Context(), by, "r", scheduler.Settings{"exec": "host"}, false); err != nil {
+			if _, err := roster.Persist(t.Context(), st, by, "r", roster.Settings{"exec": "host"}, false); err != nil {
 				return err.Error()
 			}
 			return "done"
 		}
 	}
-	admin := store.Pass{Scopes: []store.Scope{store.ScopeAdmin}}
+	admin := storage.Pass{Scopes: []storage.Scope{storage.ScopeAdmin}}
 	for _, row := range []struct {
 		who    string
 		try    func() string
@@ -207,19 +209,19 @@ func TestWhoMayPersistAnOverride(t *testing.T) {
 		{"an admin token", byToken("admin"), "token admin", `"saved":true`},
 		{"a token with every other scope", byToken("read,write,approve"), "", "not saved: that needs the scope admin"},
 		{"a write token", byToken("write"), "", `"saved":false`},
-		{"an empty scope list", direct(scheduler.Caller{Pass: store.Pass{Scopes: []store.Scope{}}}), "", "not saved"},
-		{"no scope list", direct(scheduler.Caller{}), "", "not saved"},
+		{"an empty scope list", direct(roster.Caller{Pass: storage.Pass{Scopes: []storage.Scope{}}}), "", "not saved"},
+		{"no scope list", direct(roster.Caller{}), "", "not saved"},
 		{"an admin session", bySession("admin"), "web admin", "Saved."},
 		{"a write session", bySession("write"), "", "not saved: that needs the scope admin"},
 		{"the channel's owner", bySlack("UOWNER"), "slack UOWNER", "Saved."},
 		{"a sender on the allow-list", bySlack("UALLOWED"), "slack UALLOWED", "Saved."},
 		{"a guest", bySlack("UGUEST"), "", "not saved"},
 		{"a stranger", bySlack("USTRANGER"), "", "nothing was done"},
-		{"a listed sender with a read token", direct(scheduler.Caller{
-			Name: "listed", Pass: store.Pass{Scopes: []store.Scope{store.ScopeRead}}, Sender: &scheduler.Sender{ID: "a", Allowed: []string{"a"}},
+		{"a listed sender with a read token", direct(roster.Caller{
+			Name: "listed", Pass: storage.Pass{Scopes: []storage.Scope{storage.ScopeRead}}, Sender: &roster.Sender{ID: "a", Allowed: []string{"a"}},
 		}), "listed", "done"},
-		{"an unlisted sender with an admin token", direct(scheduler.Caller{Pass: admin, Sender: &scheduler.Sender{ID: "b", Owner: "a"}}), "", "not saved"},
-		{"a nameless sender where nobody is the owner", direct(scheduler.Caller{Sender: &scheduler.Sender{}}), "", "not saved"},
+		{"an unlisted sender with an admin token", direct(roster.Caller{Pass: admin, Sender: &roster.Sender{ID: "b", Owner: "a"}}), "", "not saved"},
+		{"a nameless sender where nobody is the owner", direct(roster.Caller{Sender: &roster.Sender{}}), "", "not saved"},
 	} {
 		said := row.try()
 		r, err := st.Routine(t.Context(), "r")
@@ -249,7 +251,7 @@ func TestOverridesForOneJob(t *testing.T) {
 	for _, body := range []string{`{"overrides": {"autonomy": "strict"}}`, `{"limit": {"rules": [{"action": "deny", "tool": "shell"}]}}`} {
 		id := once(body)
 		s.awaitEnd(id, jobctx.Failed, jobctx.ReasonDenied)
-		if layer := s.events(id, store.CallDenied)[0].Layer; layer != jobctx.OverrideLayer {
+		if layer := s.events(id, jobctx.CallDenied)[0].Layer; layer != jobctx.OverrideLayer {
 			t.Errorf("%s: denied by the %s layer", body, layer)
 		}
 	}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 type slackText struct{ Type, Text string }
@@ -179,7 +178,7 @@ func TestSlackAnswersAsks(t *testing.T) {
 		press(member, "approve", ask)
 		says(slack.await("chat.postEphemeral"), "allow-list")
 	}
-	if a := query[store.Approval](s, "approvals", ask)[0]; a.State != store.Pending {
+	if a := query[jobctx.Approval](s, "approvals", ask)[0]; a.State != jobctx.Pending {
 		t.Fatalf("the ask is %s", a.State)
 	}
 	press("UALLOWED", "deny", message.button("deny"))

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 	"github.com/remit-run/remit/tools/internal/witness"
 )
@@ -37,16 +37,16 @@ func (r Request) digest() string { return digestOf(r.Tool, r.Params)[:16] }
 
 // ask settles a call that needs a person. It sets start's action by their answer,
 // or halts the job to wait for one. A resumed call has itself changed what it was approved for.
-func (s *Session) ask(ctx context.Context, r *ruling, start *store.Event, resumed bool) error {
+func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resumed bool) error {
 	plan := &s.job.Plan
 	key := digestOf(r.Tool, r.params, plan.Inputs, r.env, r.secrets, r.exec)
-	var last store.Approval
+	var last jobctx.Approval
 	for _, a := range s.claim.Past.Approvals {
 		if a.Call == start.Call && a.Key == key {
 			last = a
 		}
 	}
-	if last.State == store.Denied {
+	if last.State == jobctx.Denied {
 		start.Action, start.ApprovalID, start.By, start.Note = jobctx.Deny, last.ID, last.DecidedBy, last.Note
 		start.Reason, start.Remedy = s.masker.Text(last.Refusal()), ""
 		return nil
@@ -70,13 +70,13 @@ func (s *Session) ask(ctx context.Context, r *ruling, start *store.Event, resume
 		return s.undecided(ctx, start, err)
 	}
 	var changed []string
-	if last.State == store.Approved {
+	if last.State == jobctx.Approved {
 		if changed = witness.State(last.Witness).Changes(state); len(changed) == 0 || resumed {
 			start.Action, start.ApprovalID, start.By = jobctx.Allow, last.ID, last.DecidedBy
 			return nil
 		}
 	}
-	a := store.Approval{
+	a := jobctx.Approval{
 		Call: start.Call, Tool: r.Tool, Summary: s.masker.Param(r.summary), Subject: start.Subject,
 		Layer: start.Layer, Rule: start.Rule, Reason: start.Reason, Workspace: s.workspace, Secrets: r.secrets, Changed: changed,
 		Untrusted: s.ledger.untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary), Key: key, GrantKey: grantKey, Witness: state,
@@ -91,11 +91,11 @@ func (s *Session) ask(ctx context.Context, r *ruling, start *store.Event, resume
 	if r.intent.Diff != nil {
 		a.Diff = clipped(s.masker.Param(r.intent.Diff()), maxDiff)
 	}
-	return s.halt(&Halt{State: jobctx.Waiting, Ask: a})
+	return s.halt(&hosting.Halt{State: jobctx.Waiting, Ask: a})
 }
 
 // undecided denies a call whose approval could not be established.
-func (s *Session) undecided(ctx context.Context, start *store.Event, err error) error {
+func (s *session) undecided(ctx context.Context, start *jobctx.Event, err error) error {
 	if ctx.Err() != nil {
 		return s.stopped(ctx)
 	}
@@ -104,18 +104,18 @@ func (s *Session) undecided(ctx context.Context, start *store.Event, err error) 
 }
 
 // patience is the shortest ask_timeout that the job sets, or that a worker or a limit sets.
-func (s *Session) patience(r *ruling) time.Duration {
-	wait := s.job.Approval.Patience()
+func (s *session) patience(r *ruling) time.Duration {
+	wait := askTimeout(s.job.Approval)
 	for _, c := range []*jobctx.Context{s.host.policy.Approval, s.job.Plan.Policy, s.job.Plan.Limit, r.step.Limit} {
 		if c != nil && c.AskTimeout > 0 {
-			wait = min(wait, c.Patience())
+			wait = min(wait, askTimeout(c))
 		}
 	}
 	return wait
 }
 
 // witness returns the state of what a call would act on, masked.
-func (s *Session) witness(ctx context.Context, r *ruling) (witness.State, error) {
+func (s *session) witness(ctx context.Context, r *ruling) (witness.State, error) {
 	var targets Targets
 	if r.intent.Targets != nil {
 		targets = r.intent.Targets()
@@ -142,7 +142,7 @@ func (s *Session) witness(ctx context.Context, r *ruling) (witness.State, error)
 }
 
 // inspect runs text in a sandbox that can change nothing but a home of its own, and reach no network.
-func (s *Session) inspect(ctx context.Context, dir, script string, read []string, out io.Writer) (_ int, err error) {
+func (s *session) inspect(ctx context.Context, dir, script string, read []string, out io.Writer) (_ int, err error) {
 	if err := os.MkdirAll(s.host.site.Caches(), 0o700); err != nil {
 		return 0, err
 	}
@@ -165,4 +165,14 @@ func (s *Session) inspect(ctx context.Context, dir, script string, read []string
 		}
 	}
 	return sandbox.Run(ctx, c)
+}
+
+// defaultAskTimeout is under a day, so that a daily routine's next run is not held up.
+const defaultAskTimeout = 23 * time.Hour
+
+func askTimeout(c *jobctx.Context) time.Duration {
+	if c == nil || c.AskTimeout <= 0 {
+		return defaultAskTimeout
+	}
+	return time.Duration(c.AskTimeout)
 }

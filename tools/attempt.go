@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
 
@@ -20,18 +20,18 @@ const maxSummary = 2 << 10
 
 // attempt decides, journals and runs one attempt at a call. It is the only code
 // that runs a tool. Without an error, the position's history then has a result.
-func (s *Session) attempt(ctx context.Context, pos store.Position, req request) error {
+func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request) error {
 	if err := s.proceed(ctx); err != nil {
 		return err
 	}
 	h := s.history(pos)
 	r := s.judge(req, s.masker, s.claim.Store.Now())
-	head := store.Event{Call: pos, Tool: req.Tool, Attempt: h.failures + 1}
+	head := jobctx.Event{Call: pos, Tool: req.Tool, Attempt: h.failures + 1}
 	if req.values != nil {
 		head.Step = req.step.ID
 	}
 	if h.crashed && r.recovery() == Fails {
-		head.Type, head.Reason = store.CallEnd, string(jobctx.ReasonInterrupted)
+		head.Type, head.Reason = jobctx.CallEnd, string(jobctx.ReasonInterrupted)
 		head.Error = "its worker stopped while it ran, so its outcome is unknown"
 		s.record(head)
 		return nil
@@ -44,7 +44,7 @@ func (s *Session) attempt(ctx context.Context, pos store.Position, req request) 
 		}
 	}
 	if start.Action != jobctx.Allow {
-		start.Type, start.Action, start.Uses, start.Tools = store.CallDenied, jobctx.Deny, nil, names(s.admitted(r.layers))
+		start.Type, start.Action, start.Uses, start.Tools = jobctx.CallDenied, jobctx.Deny, nil, names(s.admitted(r.layers))
 		s.record(start)
 		return s.flush(ctx)
 	}
@@ -84,9 +84,9 @@ func (r *ruling) touchesWorkspace() bool {
 }
 
 // announce returns a call's call_start, masked, and the credentials among its parameters.
-func (s *Session) announce(e store.Event, r *ruling) (_ store.Event, credentials []string) {
+func (s *session) announce(e jobctx.Event, r *ruling) (_ jobctx.Event, credentials []string) {
 	v := maskVerdict(s.masker, r.verdict)
-	e.Type, e.Summary = store.CallStart, clipped(s.masker.Param(r.summary), maxSummary)
+	e.Type, e.Summary = jobctx.CallStart, clipped(s.masker.Param(r.summary), maxSummary)
 	e.Action, e.Layer, e.Rule, e.Requirement, e.Reason, e.Subject, e.Remedy = v.Action, v.Layer, v.Rule, v.Requirement, v.Reason, v.Subject, v.Remedy
 	if r.values == nil {
 		e.Digest = r.digest()
@@ -122,8 +122,8 @@ func maskVars(m *mask.Masker, vars jobctx.Vars) (masked jobctx.Vars, credentials
 }
 
 // uses returns the least that a layer must grant for the call.
-func (s *Session) uses(r *ruling) *store.Uses {
-	u := &store.Uses{Scopes: jobctx.Scopes{Secrets: r.secrets}}
+func (s *session) uses(r *ruling) *jobctx.Uses {
+	u := &jobctx.Uses{Scopes: jobctx.Scopes{Secrets: r.secrets}}
 	for _, subject := range r.intent.Subjects {
 		if subject.Kind == jobctx.Free || subject.Kind == jobctx.Redirection {
 			continue
@@ -246,25 +246,25 @@ func (c *Call) supply(ctx context.Context) (_ json.RawMessage, err error) {
 }
 
 // conclude records how the call ended, unless it is to be entered again.
-func (c *Call) conclude(ctx context.Context, end store.Event, text string, err error) error {
+func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err error) error {
 	s, r := c.session, c.ruling
 	c.output().finish(text, &end)
-	halt, _ := errors.AsType[*Halt](s.stopped(ctx))
+	halt, _ := errors.AsType[*hosting.Halt](s.stopped(ctx))
 	if halt != nil && !halt.State.Ended() && (r.tool.subTools != nil || err != nil && r.recovery() != Fails) {
 		return halt
 	}
 	if halt != nil && r.tool.subTools != nil {
 		err = halt // its calls were refused, whatever it made of that
 	}
-	end.Type, end.OK, end.Untrusted = store.CallEnd, err == nil, r.tool.untrusted
+	end.Type, end.OK, end.Untrusted = jobctx.CallEnd, err == nil, r.tool.untrusted
 	if hosts := c.reached(); len(hosts) > 0 {
-		end.Uses = &store.Uses{Scopes: jobctx.Scopes{Network: hosts}}
+		end.Uses = &jobctx.Uses{Scopes: jobctx.Scopes{Network: hosts}}
 	}
 	if err != nil {
 		reason := reasonOf(err)
 		if _, late := errors.AsType[callTimeout](err); late {
 			reason = jobctx.ReasonTimeout
-		} else if h, ok := errors.AsType[*Halt](err); ok && h.State.Ended() {
+		} else if h, ok := errors.AsType[*hosting.Halt](err); ok && h.State.Ended() {
 			reason = h.Reason
 		} else if ok || errors.Is(err, sandbox.ErrLeaseExpired) {
 			reason, err = jobctx.ReasonInterrupted, fmt.Errorf("it was stopped half-way, so its outcome is unknown: %w", err)

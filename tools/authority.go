@@ -10,13 +10,12 @@ import (
 
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // An authority holds what one job may do on one host. Running a call and
 // explaining one both go through it, so they cannot disagree.
 type authority struct {
-	host      *Host
+	host      *host
 	job       *jobctx.Job
 	tools     toolbox
 	workspace string
@@ -57,7 +56,7 @@ func stepBounds(index int, step *jobctx.Step) []bound {
 
 func (t *Tool) bound() bound { return bound{name: t.layer, context: t.subTools} }
 
-func (h *Host) authority(ctx context.Context, job *jobctx.Job) *authority {
+func (h *host) authority(ctx context.Context, job *jobctx.Job) *authority {
 	a := &authority{host: h, job: job, tools: h.tools}
 	if h.policy.MoreTools != nil {
 		a.tools = a.tools.with(h.policy.MoreTools(ctx))
@@ -157,7 +156,7 @@ func (a *authority) realRoots(roots []string) []string {
 }
 
 // describe fills in a job_start with everything that the job's calls are judged by.
-func (a *authority) describe(start *store.Event, now time.Time) {
+func (a *authority) describe(start *jobctx.Event, now time.Time) {
 	start.Tools = names(a.admitted(a.layers(now, nil)))
 	var bounds []bound
 	for i := range a.job.Plan.Steps {

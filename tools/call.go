@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // errClosed reports the use of a Call or a Gate that no running call stands behind.
@@ -19,9 +19,9 @@ var errClosed = errors.New("the call has ended, or was never allowed")
 
 // A Call is a running tool's view of its job. It is valid until the tool returns.
 type Call struct {
-	session *Session
+	session *session
 	ruling  *ruling
-	pos     store.Position
+	pos     jobctx.Position
 	masker  *mask.Masker
 	secrets map[string]string
 	guarded bool
@@ -124,8 +124,8 @@ func (c *Call) Once(ctx context.Context, kind string, produce func() (Memo, erro
 	if memo.Data, err = json.Marshal(memo.Data); err != nil { // the compact form, as a replay returns it
 		return Memo{}, fmt.Errorf("record a %s: %w", kind, err)
 	}
-	e := store.Event{
-		Type: store.CallMemo, Call: c.pos, Tool: c.ruling.Tool, Memo: kind, Usage: memo.Usage,
+	e := jobctx.Event{
+		Type: jobctx.CallMemo, Call: c.pos, Tool: c.ruling.Tool, Memo: kind, Usage: memo.Usage,
 		Summary: clipped(c.masker.Param(memo.Summary), maxResult),
 	}
 	if e.Data, _ = c.masker.JSON(memo.Data); !slices.Equal(e.Data, memo.Data) {
@@ -190,10 +190,10 @@ func (g Gate) Call(ctx context.Context, r Request) (Result, error) {
 	c, s := g.caller, g.caller.session
 	defer c.turn.Unlock()
 	c.calls++
-	pos := store.Position(fmt.Sprintf("%s.%d", c.pos, s.history(c.pos).base+c.calls))
+	pos := jobctx.Position(fmt.Sprintf("%s.%d", c.pos, s.history(c.pos).base+c.calls))
 	h := s.history(pos)
 	if h.digest != "" && h.digest != r.digest() {
-		return Result{}, s.halt(&Halt{
+		return Result{}, s.halt(&hosting.Halt{
 			State: jobctx.Failed, Reason: jobctx.ReasonToolError,
 			Detail: fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has", c.ruling.Tool, pos),
 		})

@@ -7,32 +7,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/jobctx"
 )
 
-// An Explanation is the decision on a call that does not run.
-type Explanation struct {
-	jobctx.Verdict
-	Tool jobctx.ToolName `json:"tool"`
-	// Summary is the call's main parameter.
-	Summary string `json:"summary,omitzero"`
-	// Workspace is the real path of the job's.
-	Workspace string `json:"workspace"`
-	// Scopes are what the call may touch, if it touches anything.
-	Scopes jobctx.Scopes `json:"scopes,omitzero"`
-	// Tools are those of which some call could be allowed in its place.
-	Tools []jobctx.ToolName `json:"tools"`
-	// Problem says what would keep the call from working, such as a missing key.
-	Problem string `json:"problem,omitzero"`
-}
-
 // Explain decides a call as if a job made it, outside any step's limit. The parameters are not a template.
-func (h *Host) Explain(ctx context.Context, job jobctx.Job, tool jobctx.ToolName, params json.RawMessage, now time.Time) Explanation {
+func (h *host) Explain(ctx context.Context, job jobctx.Job, tool jobctx.ToolName, params json.RawMessage, now time.Time) hosting.Explanation {
 	return h.authority(ctx, &job).explain(request{Request: Request{Tool: tool, Params: params}, step: &jobctx.Step{}}, now)
 }
 
 // ExplainStep decides the step of a job at an index.
-func (h *Host) ExplainStep(ctx context.Context, job jobctx.Job, index int, values Values, now time.Time) Explanation {
+func (h *host) ExplainStep(ctx context.Context, job jobctx.Job, index int, values hosting.Values, now time.Time) hosting.Explanation {
 	a := h.authority(ctx, &job)
 	e := a.explain(a.stepRequest(index, values), now)
 	if err := a.check(index); err != nil {
@@ -40,9 +25,6 @@ func (h *Host) ExplainStep(ctx context.Context, job jobctx.Job, index int, value
 	}
 	return e
 }
-
-// Tools describes the host's tools.
-func (h *Host) Tools(ctx context.Context) []Info { return infos(h.authority(ctx, &jobctx.Job{}).tools) }
 
 func infos(tools toolbox) []Info {
 	out := make([]Info, len(tools))
@@ -52,15 +34,15 @@ func infos(tools toolbox) []Info {
 	return out
 }
 
-func (a *authority) stepRequest(index int, values Values) request {
+func (a *authority) stepRequest(index int, values hosting.Values) request {
 	step := &a.job.Plan.Steps[index]
 	return request{Request: Request{Tool: step.Tool, Params: step.With}, bounds: stepBounds(index, step), step: step, values: values}
 }
 
-func (a *authority) explain(req request, now time.Time) Explanation {
+func (a *authority) explain(req request, now time.Time) hosting.Explanation {
 	masker := a.host.maskerFor(nil)
 	r := a.judge(req, masker, now)
-	e := Explanation{Verdict: maskVerdict(masker, r.verdict), Tool: req.Tool, Workspace: a.workspace, Summary: masker.Param(r.summary), Tools: names(a.admitted(r.layers))}
+	e := hosting.Explanation{Verdict: maskVerdict(masker, r.verdict), Tool: req.Tool, Workspace: a.workspace, Summary: masker.Param(r.summary), Tools: names(a.admitted(r.layers))}
 	for _, call := range r.intent.Calls {
 		if sub := a.judge(r.sub(call, 0), masker, now); e.Action != jobctx.Deny && sub.verdict.Action == jobctx.Deny {
 			e.Verdict = maskVerdict(masker, sub.verdict)

@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 func TestFileToolsStayInsideTheScopes(t *testing.T) {
@@ -31,7 +31,7 @@ func TestFileToolsStayInsideTheScopes(t *testing.T) {
 		r.want(r.submit(c, s), "failed denied")
 	}
 	c.Write = []string{"*"}
-	for _, path := range []string{r.Store().Site().Data + "/key", "/proc/self/environ"} {
+	for _, path := range []string{r.store.Site().Data + "/key", "/proc/self/environ"} {
 		if _, err := os.Stat(path); err == nil {
 			r.want(r.submit(c, step("read_file", `{"path": "`+path+`"}`)), "failed denied")
 		}
@@ -65,20 +65,20 @@ func TestAnInterruptedPatchHappensExactlyOnce(t *testing.T) {
 	digest := func(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
 	for found, want := range map[string][2]string{"a": {"succeeded", "aa"}, "aa": {"succeeded", "aa"}, "a, edited": {"failed interrupted", "a, edited"}} {
 		r := newRig(t, nil)
-		ctx, st := t.Context(), r.Store()
+		ctx, st := t.Context(), r.store
 		r.must(os.WriteFile(filepath.Join(r.dir, "f"), []byte(found), 0o600))
 		dead := st.NewWorker("dead")
 		dead.Foreground = true
 		r.must(st.Heartbeat(ctx, dead))
 		patch := step("apply_patch", `{"path": "f", "old_string": "a", "new_string": "aa", "replace_all": true}`)
-		job, err := scheduler.NewJob(new(r.routine(listing("*"), patch)), jobctx.Overrides{}, scheduler.Request{})
+		job, err := roster.NewJob(new(r.routine(listing("*"), patch)), jobctx.Overrides{}, roster.Request{})
 		r.must(err)
-		receipts, err := st.Submit(ctx, []store.Draft{{Job: job, Holder: dead.ID}}, func(store.Lane) bool { return true })
+		receipts, err := st.Submit(ctx, []storage.Draft{{Job: job, Holder: dead.ID}}, func(storage.Lane) bool { return true })
 		r.must(err)
 		leases, _, err := st.Claim(ctx, &dead, [][]byte{receipts[0].Dispatch.Envelope})
 		r.must(err)
-		leases[0].Record(store.Event{Type: store.CallStart, Call: "1"})
-		leases[0].Record(store.Event{Type: store.CallMemo, Call: "1", Memo: "file_digests", Data: fmt.Appendf(nil, `{"before": %q, "after": %q}`, digest("a"), digest("aa"))})
+		leases[0].Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"})
+		leases[0].Record(jobctx.Event{Type: jobctx.CallMemo, Call: "1", Memo: "file_digests", Data: fmt.Appendf(nil, `{"before": %q, "after": %q}`, digest("a"), digest("aa"))})
 		_, err = leases[0].Flush(ctx)
 		r.must(errors.Join(err, st.Retire(ctx, dead.ID)))
 		if r.want(leases[0].ID(), want[0]); r.read("f") != want[1] {

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -37,7 +37,7 @@ func TestAToolsGateOnlyNarrows(t *testing.T) {
 			}))
 			id := r.submit(tt.job, jobctx.Step{Tool: "outer", Limit: tt.limit})
 			r.want(id, "succeeded")
-			denials := append(r.events(id, store.CallDenied), store.Event{})
+			denials := append(r.events(id, jobctx.CallDenied), jobctx.Event{})
 			if (r.read("out") != "") != (tt.layer == "") || denials[0].Layer != tt.layer {
 				t.Errorf("written: %q; denied by %q, want %q", r.read("out"), denials[0].Layer, tt.layer)
 			}
@@ -73,7 +73,7 @@ func TestAnAskAtDepthResumesWithNothingRepeated(t *testing.T) {
 	r.answer(id, true)
 	r.answer(id, false)
 	r.want(id, "succeeded")
-	ends := r.events(id, store.CallEnd)
+	ends := r.events(id, jobctx.CallEnd)
 	const want = "1;wrote 1 bytes to first;tester denied the call of write_file: a note;2;"
 	if got := ends[len(ends)-1].Output; got != want || produced.Load() != 1 || r.read("second") != "" || ends[1].Call != "1.1.2" {
 		t.Errorf("got %q after %d memos: %+v", got, produced.Load(), ends)
@@ -92,7 +92,7 @@ func TestPanicsAndTimeoutsFailOnlyTheirCall(t *testing.T) {
 			func(context.Context, *tools.Call) (string, error) { ran.Store(true); return "", nil }))
 	id := r.submit(listing("*"), jobctx.Step{Tool: "panics", MayFail: true}, jobctx.Step{Tool: "hangs", MayFail: true}, step("time", ""))
 	r.want(id, "succeeded")
-	if ends := r.events(id, store.CallEnd); !strings.Contains(ends[0].Error, "boom") || ends[1].Reason != "timeout" || !ends[2].OK {
+	if ends := r.events(id, jobctx.CallEnd); !strings.Contains(ends[0].Error, "boom") || ends[1].Reason != "timeout" || !ends[2].OK {
 		t.Errorf("%+v", ends)
 	}
 	for _, s := range []jobctx.Step{
@@ -100,7 +100,7 @@ func TestPanicsAndTimeoutsFailOnlyTheirCall(t *testing.T) {
 		step("shell", `{"command": "echo ${{ inputs.x }}"}`), step("echo", `{"text": "${{ secrets.X }}"}`),
 	} {
 		id := r.submit(listing("*"), s)
-		if r.want(id, "failed denied"); len(r.events(id, store.CallDenied)) != 1 || len(r.events(id, store.CallStart)) != 0 || ran.Load() {
+		if r.want(id, "failed denied"); len(r.events(id, jobctx.CallDenied)) != 1 || len(r.events(id, jobctx.CallStart)) != 0 || ran.Load() {
 			t.Errorf("%s %s was not a recorded denial", s.Tool, s.With)
 		}
 	}
@@ -111,8 +111,8 @@ func TestParametersAreCoercedOnce(t *testing.T) {
 	id := r.submit(listing("*"), step("write_file", `{"path": 1.10, "content": "a\na\nc\n"}`),
 		step("apply_patch", `{"path": "1.10", "old_string": "a", "new_string": true, "replace_all": "True"}`),
 		step("read_file", `{"path": "1.10", "offset": "2", "limit": null}`))
-	if r.want(id, "succeeded"); r.events(id, store.CallEnd)[2].Output != "true\nc\n" {
-		t.Errorf("%+v", r.events(id, store.CallEnd))
+	if r.want(id, "succeeded"); r.events(id, jobctx.CallEnd)[2].Output != "true\nc\n" {
+		t.Errorf("%+v", r.events(id, jobctx.CallEnd))
 	}
 }
 
@@ -142,7 +142,7 @@ func TestAnElevationExpires(t *testing.T) {
 	r := newRig(t, nil)
 	outside := filepath.Join(t.TempDir(), "out")
 	r.must(r.Apply(t.Context(), "tester", r.routine(listing("shell"), step("shell", `{"command": "touch `+outside+`"}`))))
-	_, err := r.Persist(t.Context(), scheduler.Caller{Name: "tester", Local: true}, "r", scheduler.Settings{"elevated": "30m"}, false)
+	_, err := roster.Persist(t.Context(), r.store, roster.Caller{Name: "tester", Local: true}, "r", roster.Settings{"elevated": "30m"}, false)
 	r.must(err)
 	trigger := func() jobctx.JobID {
 		job, err := r.Trigger(t.Context(), "r", scheduler.Request{})

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
@@ -28,6 +29,7 @@ import (
 type rig struct {
 	*scheduler.Scheduler
 	t     *testing.T
+	store *storage.Store
 	dir   string
 	ahead atomic.Int64
 }
@@ -38,12 +40,13 @@ func newRig(t *testing.T, policy *jobctx.Context, more ...tools.Tool) *rig {
 	var err error
 	r.dir, err = filepath.EvalSymlinks(t.TempDir())
 	r.must(err)
-	st, err := store.Open(t.Context(), store.Options{Data: t.TempDir(), Clock: func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) }})
+	st, err := storage.Open(t.Context(), storage.Options{Data: t.TempDir(), Clock: func() time.Time { return time.Now().Add(time.Duration(r.ahead.Load())) }})
 	r.must(err)
+	r.store = st
 	quiet, all := slog.New(slog.DiscardHandler), append(builtin.Tools(), more...)
-	r.Scheduler, err = scheduler.New(st, scheduler.Options{Log: quiet})
+	r.Scheduler, err = scheduler.New((*store.Store)(st), scheduler.Options{Log: quiet})
 	r.must(err)
-	w, err := worker.New(st, worker.Options{Policy: tools.Policy{Approval: cmp.Or(policy, tools.OpenContext(all)), Tools: all}, Log: quiet})
+	w, err := worker.New((*store.Store)(st), worker.Options{Policy: tools.Policy{Approval: cmp.Or(policy, tools.OpenContext(all)), Tools: all}, Log: quiet})
 	r.must(err)
 	done := make(chan error)
 	go func() { done <- w.Run(t.Context()) }()
@@ -75,7 +78,7 @@ func (r *rig) submit(c *jobctx.Context, steps ...jobctx.Step) jobctx.JobID {
 func (r *rig) settle(id jobctx.JobID) (outcome string) {
 	r.t.Helper()
 	testkit.Await(r.t, "the job", func() bool {
-		job, err := r.Store().Job(r.t.Context(), id)
+		job, err := r.store.Job(r.t.Context(), id)
 		r.must(err)
 		outcome = strings.TrimSpace(fmt.Sprint(job.State, " ", job.Reason))
 		return job.State == jobctx.Waiting || job.State.Ended()
@@ -86,22 +89,22 @@ func (r *rig) settle(id jobctx.JobID) (outcome string) {
 func (r *rig) want(id jobctx.JobID, outcome string) {
 	r.t.Helper()
 	if got := r.settle(id); got != outcome {
-		r.t.Fatalf("the job is %s, want %s: %+v", got, outcome, r.events(id, store.JobEnd))
+		r.t.Fatalf("the job is %s, want %s: %+v", got, outcome, r.events(id, jobctx.JobEnd))
 	}
 }
 
-func (r *rig) events(id jobctx.JobID, kind store.EventType) []store.Event {
+func (r *rig) events(id jobctx.JobID, kind jobctx.EventType) []jobctx.Event {
 	r.t.Helper()
-	events, err := r.Store().Journal(r.t.Context(), id)
+	events, err := r.store.Journal(r.t.Context(), id)
 	r.must(err)
-	return slices.DeleteFunc(events, func(e store.Event) bool { return e.Type != kind })
+	return slices.DeleteFunc(events, func(e jobctx.Event) bool { return e.Type != kind })
 }
 
 func (r *rig) answer(id jobctx.JobID, approve bool) {
 	r.t.Helper()
 	r.want(id, "waiting")
-	asks := r.events(id, store.ApprovalRequested)
-	_, err := r.Decide(r.t.Context(), asks[len(asks)-1].ApprovalID, store.Answer{Approve: approve, By: "tester", Note: "a note"})
+	asks := r.events(id, jobctx.ApprovalRequested)
+	_, err := r.Decide(r.t.Context(), asks[len(asks)-1].ApprovalID, jobctx.Answer{Approve: approve, By: "tester", Note: "a note"})
 	r.must(err)
 }
 

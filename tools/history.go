@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // A history is what the journal says of one position.
@@ -13,27 +12,27 @@ type history struct {
 	// open is set while an attempt has started and not ended, and crashed if its worker died meanwhile.
 	open, crashed bool
 	// result is the latest attempt's call_end or call_denied.
-	result   *store.Event
+	result   *jobctx.Event
 	failures int
 	skipped  bool
 	digest   string
-	memos    []store.Event // of the open attempt
+	memos    []jobctx.Event // of the open attempt
 	// The open attempt's sub-calls are numbered from base+1. Highest is the highest so far.
 	base, highest int
 }
 
 // A ledger is a job's journal, read by position.
 type ledger struct {
-	calls     map[store.Position]*history
+	calls     map[jobctx.Position]*history
 	usage     jobctx.Usage
 	untrusted bool
 }
 
-func (l *ledger) at(pos store.Position) *history {
+func (l *ledger) at(pos jobctx.Position) *history {
 	h := l.calls[pos]
 	if h == nil {
 		if l.calls == nil {
-			l.calls = map[store.Position]*history{}
+			l.calls = map[jobctx.Position]*history{}
 		}
 		h = &history{}
 		l.calls[pos] = h
@@ -42,8 +41,8 @@ func (l *ledger) at(pos store.Position) *history {
 }
 
 // apply takes in one event. Replaying the journal and running the job go through it alike.
-func (l *ledger) apply(e *store.Event) {
-	if e.Type == store.JobRequeued && e.Reason == string(jobctx.ReasonLeaseLost) {
+func (l *ledger) apply(e *jobctx.Event) {
+	if e.Type == jobctx.JobRequeued && e.Reason == string(jobctx.ReasonLeaseLost) {
 		for _, h := range l.calls {
 			h.crashed = h.open
 		}
@@ -58,20 +57,20 @@ func (l *ledger) apply(e *store.Event) {
 	h := l.at(e.Call)
 	l.untrusted = l.untrusted || e.Untrusted
 	switch e.Type {
-	case store.CallStart:
+	case jobctx.CallStart:
 		h.open, h.crashed, h.result, h.memos, h.digest = true, false, nil, nil, e.Digest
-	case store.CallEnd, store.CallDenied:
+	case jobctx.CallEnd, jobctx.CallDenied:
 		h.open, h.crashed, h.result, h.memos, h.base = false, false, new(*e), nil, h.highest
 		if !e.OK {
 			h.failures++
 		}
-	case store.CallMemo:
+	case jobctx.CallMemo:
 		h.memos = append(h.memos, *e)
 		l.usage.Turns += e.Usage.Turns
 		l.usage.Input += e.Usage.Input
 		l.usage.Output += e.Usage.Output
 		l.usage.Cached += e.Usage.Cached
-	case store.StepSkipped:
+	case jobctx.StepSkipped:
 		h.skipped = true
 	default:
 	}
@@ -79,12 +78,12 @@ func (l *ledger) apply(e *store.Event) {
 
 // outcome returns the result that an event records. Only a step's caller, the
 // routine's own text, is given what masking removed.
-func outcome(e *store.Event) Result {
-	if e.Type == store.CallDenied && e.By != "" {
+func outcome(e *jobctx.Event) Result {
+	if e.Type == jobctx.CallDenied && e.By != "" {
 		return Result{Reason: jobctx.ReasonApprovalDenied, Error: e.Reason}
 	}
-	if e.Type == store.CallDenied {
-		return Result{Reason: jobctx.ReasonDenied, Error: refusal(e.Tool, e.Verdict()).Error()}
+	if e.Type == jobctx.CallDenied {
+		return Result{Reason: jobctx.ReasonDenied, Error: denial(e.Tool, e.Verdict()).Error()}
 	}
 	r := Result{Output: clipped(e.Output, maxResult), Reason: jobctx.Reason(e.Reason), Error: e.Error}
 	if e.Private != nil {

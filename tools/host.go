@@ -8,9 +8,10 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools/internal/realpath"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 	"github.com/remit-run/remit/tools/internal/toolchain"
@@ -46,10 +47,10 @@ func OpenContext(tools []Tool) *jobctx.Context {
 	return c
 }
 
-// A Host applies a worker's policy on one machine. It is safe for concurrent use.
-type Host struct {
+// A host is the hosting.Host of a policy.
+type host struct {
 	policy     Policy
-	site       store.Site
+	site       storage.Site
 	tools      toolbox
 	toolchains *toolchain.Set
 	recent     recent
@@ -80,9 +81,10 @@ func (b toolbox) with(tools []Tool) toolbox {
 	return b
 }
 
-// NewHost returns the host for a policy, on the machine of a store's site.
-func NewHost(policy Policy, site store.Site) (*Host, error) {
-	h := &Host{policy: policy, site: site, tools: toolbox(nil).with(slices.Clone(policy.Tools)), toolchains: toolchain.Discover(policy.Toolchains)}
+// Host is how Remit's own worker and commands put a policy in force. Other
+// programs cannot name its types, and hand the policy to worker.New instead.
+func (policy Policy) Host(site storage.Site) (hosting.Host, error) {
+	h := &host{policy: policy, site: site, tools: toolbox(nil).with(slices.Clone(policy.Tools)), toolchains: toolchain.Discover(policy.Toolchains)}
 	if len(h.tools) != len(policy.Tools) {
 		return nil, fmt.Errorf("the policy has a tool that tools.New did not make, or two of one name")
 	}
@@ -113,12 +115,12 @@ func resolved(path string) string {
 	return path
 }
 
-func (h *Host) newMasker(stored []string) *mask.Masker {
+func (h *host) newMasker(stored []string) *mask.Masker {
 	return (*mask.Masker)(nil).With(slices.Concat(stored, h.policy.Masked, slices.Collect(maps.Values(h.policy.Secrets)))...)
 }
 
 // maskerFor hides every secret that this worker knows, not only a job's own.
-func (h *Host) maskerFor(stored []string) *mask.Masker {
+func (h *host) maskerFor(stored []string) *mask.Masker {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !slices.Equal(stored, h.masked) {
@@ -127,20 +129,12 @@ func (h *Host) maskerFor(stored []string) *mask.Masker {
 	return h.masker
 }
 
-// A Finding is the outcome of one trial of what this machine can enforce.
-type Finding struct {
-	Name   string `json:"name"`
-	OK     bool   `json:"ok"`
-	Detail string `json:"detail"`
-	Remedy string `json:"remedy,omitzero"`
-}
-
 // Probe tries the sandbox. It returns the mechanism that commands get here
 // ("namespaces", "landlock" or "none") and what each trial showed.
-func Probe() (mechanism string, findings []Finding) {
+func (*host) Probe() (mechanism string, findings []hosting.Finding) {
 	report := sandbox.Probe()
 	for _, f := range report.Findings {
-		findings = append(findings, Finding(f))
+		findings = append(findings, hosting.Finding(f))
 	}
 	return string(report.Mechanism), findings
 }

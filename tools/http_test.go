@@ -44,7 +44,7 @@ func (s *site) drain() string {
 
 func TestHTTPKeepsToScopeAndRulesAtEveryHop(t *testing.T) {
 	r, first, second := newRig(t, nil), newSite(t), newSite(t)
-	r.must(r.Store().SetSecret(t.Context(), "KEY", "the-value"))
+	r.must(r.store.SetSecret(t.Context(), "KEY", "the-value"))
 	byName := strings.Replace(first.URL, "127.0.0.1", "localhost", 1)
 	for _, tt := range []struct {
 		network                     []string
@@ -74,7 +74,7 @@ func TestHTTPKeepsToScopeAndRulesAtEveryHop(t *testing.T) {
 
 func TestAFilledInValueIsNoTemplate(t *testing.T) {
 	r, server := newRig(t, nil), newSite(t)
-	r.must(r.Store().SetSecret(t.Context(), "KEY", "the-value"))
+	r.must(r.store.SetSecret(t.Context(), "KEY", "the-value"))
 	c := &jobctx.Context{Tools: []jobctx.ToolName{"http"}, Scopes: jobctx.Scopes{Network: []string{server.addr}, Secrets: []string{"KEY"}}}
 	routine := r.routine(c, step("http", `{"url": "`+server.URL+`", "headers": {"X-Key": "${{ inputs.x }}", "X-Other": "${{ secrets.KEY }}"}}`))
 	for input, want := range map[string]string{"${{ secrets.KEY }}": "succeeded/ ${{ secrets.KEY }}", "a\r\nX-Evil: 1": "failed denied"} {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
@@ -30,7 +31,7 @@ type request struct {
 	step   *jobctx.Step // the step that it is, or is part of
 	env    jobctx.Vars  // that step's, filled in
 	// values is set for a step's own call, whose Params are a template.
-	values Values
+	values hosting.Values
 	// swayed is set if a model chose the call after the job read untrusted content.
 	swayed bool
 }
@@ -166,8 +167,8 @@ func (r *ruling) grantable() bool {
 	return r.decide(firm, r.intent.Subjects).Action == jobctx.Allow
 }
 
-// refusal puts a denial into one sentence.
-func refusal(tool jobctx.ToolName, v jobctx.Verdict) error {
+// denial puts a denial into one sentence.
+func denial(tool jobctx.ToolName, v jobctx.Verdict) error {
 	what := string(tool)
 	if v.Subject != "" {
 		what = fmt.Sprintf("%s (%s)", tool, v.Subject)

@@ -60,7 +60,7 @@ type transport struct {
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.inner.RoundTrip(req)
 	if refused, ok := errors.AsType[*egress.RefusedError](err); ok {
-		err = refusal(t.call.ruling.Tool, *t.call.ruling.verdictOn(refused))
+		err = denial(t.call.ruling.Tool, *t.call.ruling.verdictOn(refused))
 	}
 	return resp, err
 }
@@ -73,5 +73,5 @@ func (c *Call) Follow(subject jobctx.Subject) error {
 	if v.Action == jobctx.Allow || v.Action == jobctx.Ask && r.verdict.Action == jobctx.Ask && v.Layer == r.verdict.Layer && v.Rule == r.verdict.Rule {
 		return nil
 	}
-	return refusal(r.Tool, v)
+	return denial(r.Tool, v)
 }

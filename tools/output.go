@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/remit-run/remit/internal/mask"
-	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/jobctx"
 )
 
 const (
@@ -141,7 +141,7 @@ func (o *output) log() {
 }
 
 // finish completes the log and puts the call's result in its call_end. Text, if any, takes the place of what was written.
-func (o *output) finish(text string, end *store.Event) {
+func (o *output) finish(text string, end *jobctx.Event) {
 	o.mu.Lock()
 	o.done = true
 	o.show(o.stream.Rest())

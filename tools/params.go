@@ -13,6 +13,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -121,11 +122,8 @@ func plainNumbers(value any) any {
 	})
 }
 
-// Values gives the inputs and step outputs that a step's templates refer to.
-type Values func(template.Ref) (string, error)
-
 // fill expands the templates in a step's parameters, in one pass over the routine's own text.
-func (t *Tool) fill(with json.RawMessage, values Values, secret func(name string) string) (object, error) {
+func (t *Tool) fill(with json.RawMessage, values hosting.Values, secret func(name string) string) (object, error) {
 	params, err := decode(with)
 	if err != nil {
 		return params, err
@@ -154,7 +152,7 @@ func (t *Tool) fill(with json.RawMessage, values Values, secret func(name string
 }
 
 // fillEnv expands the templates in a step's env.
-func fillEnv(env jobctx.Vars, values Values) (filled jobctx.Vars, err error) {
+func fillEnv(env jobctx.Vars, values hosting.Values) (filled jobctx.Vars, err error) {
 	filled = maps.Clone(env)
 	for name, text := range env {
 		filled[name], err = template.Expand(text, func(ref template.Ref) (string, error) {

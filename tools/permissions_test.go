@@ -13,12 +13,11 @@ import (
 
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
 )
 
 // recompute decides a call from a job_start's permissions as docs/events.md says, sharing no code with the gate.
-func recompute(permissions []store.Permission, tool, subject string, requirement jobctx.Requirement) jobctx.Action {
+func recompute(permissions []jobctx.Permission, tool, subject string, requirement jobctx.Requirement) jobctx.Action {
 	matches := func(pattern, text string) bool {
 		expr := strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
 		if bare, optional := strings.CutSuffix(expr, " .*"); optional {
@@ -81,7 +80,7 @@ func TestPermissionsInJobStartGiveTheGatesVerdict(t *testing.T) {
 			job, err := r.Submit(t.Context(), r.routine(random(), s), req)
 			r.must(err)
 			got := map[string]jobctx.Action{"succeeded": jobctx.Allow, "waiting": jobctx.Ask, "failed denied": jobctx.Deny}[r.settle(job.ID)]
-			permissions := r.events(job.ID, store.JobStart)[0].Permissions
+			permissions := r.events(job.ID, jobctx.JobStart)[0].Permissions
 			if want := recompute(permissions, tool, subject, requirement); got != want || subject != "" && (r.read(subject) != "") != (got == jobctx.Allow) {
 				t.Fatalf("%s %q: the gate says %q, and the permissions %q: %+v", tool, subject, got, want, permissions)
 			}

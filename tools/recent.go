@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // recent keeps what a host worked out for its latest job. The jobs of a batch
@@ -41,10 +40,10 @@ func newLayer(last *atomic.Pointer[evaluation], name jobctx.LayerName, c *jobctx
 // A listing is the permissions of some layers, as a job_start has them.
 type listing struct {
 	layers      []layer
-	permissions []store.Permission
+	permissions []jobctx.Permission
 }
 
-func (r *recent) list(layers []layer) []store.Permission {
+func (r *recent) list(layers []layer) []jobctx.Permission {
 	same := func(a, b layer) bool { return a.of == b.of && &a.Permissions[0] == &b.Permissions[0] } // no layer is without its defaults
 	if last := r.listing.Load(); last != nil && slices.EqualFunc(last.layers, layers, same) {
 		return last.permissions
@@ -52,7 +51,8 @@ func (r *recent) list(layers []layer) []store.Permission {
 	next := &listing{layers: layers}
 	for _, l := range layers {
 		for _, p := range l.Permissions {
-			next.permissions = append(next.permissions, store.Permission{Permission: p, Of: l.of})
+			p.Of = l.of
+			next.permissions = append(next.permissions, p)
 		}
 	}
 	r.listing.Store(next)

@@ -11,9 +11,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 const (
@@ -21,75 +21,43 @@ const (
 	maxBackoff   = time.Hour
 )
 
-// A Halt stops a job's present run. Once a call has returned one, so does every later call.
-type Halt struct {
-	// State is what the job becomes: Waiting, Queued, Failed or Cancelled.
-	State  jobctx.State
-	Reason jobctx.Reason
-	Detail string
-	// Delay is how long a queued job waits.
-	Delay time.Duration
-	// Ask is what a waiting job waits for.
-	Ask store.Approval
-}
-
-func (h *Halt) Error() string {
-	if h.State == jobctx.Waiting {
-		return "the job waits for a person"
-	}
-	return cmp.Or(h.Detail, string(h.Reason))
-}
-
-// A Claim is a job that a worker has claimed.
-type Claim struct {
-	Store *store.Store
-	Lease *store.Lease
-	Past  store.Past
-	// Deadline tells until when the lease surely holds. A call that could be run again elsewhere is ended then.
-	Deadline func() time.Time
-	// Draining closes when no further call should start.
-	Draining <-chan struct{}
-	// Recording outlasts the calls' contexts, so that a stopped call's result is still written.
-	Recording context.Context
-}
-
-// A Session runs the steps of one claimed job. It is not for concurrent use.
-type Session struct {
+// A session is the hosting.Session of one claimed job.
+type session struct {
 	*authority
-	claim  Claim
+	claim  hosting.Claim
 	masker *mask.Masker
 
 	mu      sync.Mutex // for a tool's own goroutines
 	ledger  ledger
-	halted  *Halt
+	halted  *hosting.Halt
 	settled bool // the workspace exists
 }
 
 // Start records a job_start and returns the job's session.
-func (h *Host) Start(ctx context.Context, claim Claim) (*Session, error) {
+func (h *host) Start(ctx context.Context, claim hosting.Claim) (hosting.Session, error) {
 	secrets, err := claim.Store.SecretValues(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{claim: claim, masker: h.maskerFor(secrets)}
+	s := &session{claim: claim, masker: h.maskerFor(secrets)}
 	job := &s.claim.Past.Job
 	s.authority = h.authority(ctx, job)
 	s.ledger.untrusted = job.Plan.Untrusted
 	for i := range claim.Past.Events {
 		s.ledger.apply(&claim.Past.Events[i])
 	}
-	start := store.Event{Type: store.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides}
+	start := jobctx.Event{Type: jobctx.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides}
 	s.describe(&start, claim.Store.Now())
 	claim.Lease.Record(start)
 	return s, nil
 }
 
 // Check returns a Halt if a step that has yet to run is sure not to work on this worker.
-func (s *Session) Check() error {
+func (s *session) Check() error {
 	if dir := s.job.Plan.Workspace; dir != "" {
 		if info, err := os.Stat(s.workspace); err != nil || !info.IsDir() {
 			detail := fmt.Sprintf("the workspace %s is not a folder on worker %s; create it, or change `workspace`", dir, s.job.Worker)
-			return s.halt(&Halt{State: jobctx.Failed, Reason: jobctx.ReasonWorkspaceLost, Detail: detail})
+			return s.halt(&hosting.Halt{State: jobctx.Failed, Reason: jobctx.ReasonWorkspaceLost, Detail: detail})
 		}
 	}
 	for i := range s.job.Plan.Steps {
@@ -97,7 +65,7 @@ func (s *Session) Check() error {
 			continue
 		}
 		if err := s.check(i); err != nil {
-			return s.halt(&Halt{State: jobctx.Failed, Reason: reasonOf(err), Detail: fmt.Sprintf("step %d: %v", i+1, err)})
+			return s.halt(&hosting.Halt{State: jobctx.Failed, Reason: reasonOf(err), Detail: fmt.Sprintf("step %d: %v", i+1, err)})
 		}
 	}
 	return nil
@@ -110,32 +78,32 @@ func reasonOf(err error) jobctx.Reason {
 	return jobctx.ReasonToolError
 }
 
-func position(index int) store.Position { return store.Position(strconv.Itoa(index + 1)) }
+func position(index int) jobctx.Position { return jobctx.Position(strconv.Itoa(index + 1)) }
 
 // Skip records that the step at an index does not run.
-func (s *Session) Skip(index int, why string) {
+func (s *session) Skip(index int, why string) {
 	if step := &s.job.Plan.Steps[index]; !s.history(position(index)).skipped {
-		s.record(store.Event{Type: store.StepSkipped, Call: position(index), Tool: step.Tool, Step: step.ID, Detail: why})
+		s.record(jobctx.Event{Type: jobctx.StepSkipped, Call: position(index), Tool: step.Tool, Step: step.ID, Detail: why})
 	}
 }
 
 // Step returns the final result of the step at an index: from the journal if it
 // has one, and otherwise by deciding and running it. The error is a *Halt.
-func (s *Session) Step(ctx context.Context, index int, values Values) (Result, error) {
+func (s *session) Step(ctx context.Context, index int, values hosting.Values) (hosting.Outcome, error) {
 	req, pos := s.stepRequest(index, values), position(index)
 	for fresh := false; ; fresh = true {
 		h := s.history(pos)
 		if h.result != nil {
 			r := outcome(h.result)
-			if r.Reason == "" || r.Final() || h.result.Inherited || h.failures > req.step.Retries {
-				return r, nil
+			if r.Reason == "" || r.final() || h.result.Inherited || h.failures > req.step.Retries {
+				return hosting.Outcome{Output: r.Output, Reason: r.Reason, Error: r.Error, Final: r.final()}, nil
 			}
 			if fresh && r.Reason != jobctx.ReasonInterrupted {
-				return r, s.halt(&Halt{State: jobctx.Queued, Reason: jobctx.ReasonBackoff, Delay: backoff(req.step, h.failures)})
+				return hosting.Outcome{}, s.halt(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonBackoff, Delay: backoff(req.step, h.failures)})
 			}
 		}
 		if err := s.attempt(ctx, pos, req); err != nil {
-			return Result{}, err
+			return hosting.Outcome{}, err
 		}
 	}
 }
@@ -150,12 +118,12 @@ func backoff(step *jobctx.Step, failures int) time.Duration {
 }
 
 // Portable reports whether the job could resume on another machine.
-func (s *Session) Portable() bool {
+func (s *session) Portable() bool {
 	return s.job.Plan.Portable || s.job.Plan.Workspace == "" && emptyDir(s.workspace)
 }
 
 // Close removes a scratch folder that the job left empty.
-func (s *Session) Close() {
+func (s *session) Close() {
 	if s.settled && s.job.Plan.Workspace == "" {
 		_ = os.Remove(s.workspace) // it fails if there are files, as it should
 	}
@@ -172,7 +140,7 @@ func emptyDir(path string) bool {
 }
 
 // settle makes the scratch folder, which a job that needs none never gets.
-func (s *Session) settle() error {
+func (s *session) settle() error {
 	if s.settled || s.job.Plan.Workspace != "" {
 		return nil
 	}
@@ -180,13 +148,13 @@ func (s *Session) settle() error {
 	return os.MkdirAll(s.workspace, 0o700)
 }
 
-func (s *Session) history(pos store.Position) history {
+func (s *session) history(pos jobctx.Position) history {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return *s.ledger.at(pos)
 }
 
-func (s *Session) record(e store.Event) {
+func (s *session) record(e jobctx.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ledger.apply(&e)
@@ -194,7 +162,7 @@ func (s *Session) record(e store.Event) {
 }
 
 // halt keeps the first halt, so that a tool cannot carry on by ignoring it.
-func (s *Session) halt(h *Halt) *Halt {
+func (s *session) halt(h *hosting.Halt) *hosting.Halt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.halted = cmp.Or(s.halted, h)
@@ -202,18 +170,18 @@ func (s *Session) halt(h *Halt) *Halt {
 }
 
 // proceed returns nil if new work may start.
-func (s *Session) proceed(ctx context.Context) error {
+func (s *session) proceed(ctx context.Context) error {
 	select {
 	case <-s.claim.Draining:
-		return s.halt(&Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown})
+		return s.halt(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown})
 	default:
 		return s.stopped(ctx)
 	}
 }
 
 // stopped returns the job's halt, if it has one, or else the cause of ctx's end.
-func (s *Session) stopped(ctx context.Context) error {
-	h, _ := errors.AsType[*Halt](context.Cause(ctx))
+func (s *session) stopped(ctx context.Context) error {
+	h, _ := errors.AsType[*hosting.Halt](context.Cause(ctx))
 	if h = s.halt(h); h != nil {
 		return h
 	}
@@ -221,15 +189,15 @@ func (s *Session) stopped(ctx context.Context) error {
 }
 
 // flush makes the journal durable. Nothing goes on unless that works.
-func (s *Session) flush(ctx context.Context) error {
+func (s *session) flush(ctx context.Context) error {
 	stop, err := s.claim.Lease.Flush(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return s.stopped(ctx)
 	case err != nil:
-		return s.halt(&Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost, Detail: err.Error()})
+		return s.halt(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost, Detail: err.Error()})
 	case stop != "":
-		return s.halt(&Halt{State: jobctx.Cancelled, Reason: stop})
+		return s.halt(&hosting.Halt{State: jobctx.Cancelled, Reason: stop})
 	}
 	return nil
 }

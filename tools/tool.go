@@ -1,7 +1,7 @@
 // Package tools defines tools and the gate that is the only way to run one.
 //
-// A Tool has no method that runs it. A Session, which needs the lease of a
-// claimed job, runs that job's steps; a tool that calls tools is handed a Gate
+// A Tool has no method that runs it. A worker that holds the lease of a
+// job runs that job's steps; a tool that calls tools is handed a Gate
 // that is narrower than its own, and can make no other. Every call is decided,
 // then journalled, then run.
 package tools
@@ -223,5 +223,5 @@ func (r Result) Refused() bool {
 	return r.Reason == jobctx.ReasonDenied || r.Reason == jobctx.ReasonApprovalDenied
 }
 
-// Final reports whether the call's failure ends its job, whatever retries and may_fail say.
-func (r Result) Final() bool { return r.Refused() || r.Reason == jobctx.ReasonBudget }
+// final reports whether the call's failure ends its job, whatever retries and may_fail say.
+func (r Result) final() bool { return r.Refused() || r.Reason == jobctx.ReasonBudget }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
-	"github.com/remit-run/remit/tools"
 )
 
 const (
@@ -38,7 +38,7 @@ func (w *Worker) busy() bool { return len(w.free) < cap(w.free) }
 func (w *Worker) renew(ctx context.Context) error {
 	self := w.self
 	if !self.Foreground { // a probe would only slow a single run's start
-		self.Sandbox, _ = tools.Probe()
+		self.Sandbox, _ = w.setup.Load().host.Probe()
 	}
 	self.Policy = w.setup.Load().digest
 	sent := time.Now()
@@ -47,7 +47,7 @@ func (w *Worker) renew(ctx context.Context) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.covered = sent.Add(store.LeaseTime - margin)
+	w.covered = sent.Add(storage.LeaseTime - margin)
 	return nil
 }
 
@@ -111,7 +111,7 @@ func (w *Worker) watch(ctx context.Context, strays map[leaseKey]time.Time) (map[
 		case r != nil:
 			r.deadline.Store(&covered)
 			if h.Cancel != "" {
-				r.stop(&tools.Halt{State: jobctx.Cancelled, Reason: h.Cancel})
+				r.stop(&hosting.Halt{State: jobctx.Cancelled, Reason: h.Cancel})
 			}
 		case !seen:
 			still[key] = time.Now() // most likely claimed a moment ago
@@ -124,7 +124,7 @@ func (w *Worker) watch(ctx context.Context, strays map[leaseKey]time.Time) (map[
 		}
 	}
 	for _, r := range runs {
-		r.stop(&tools.Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost}) // or it has just ended, and then this is harmless
+		r.stop(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost}) // or it has just ended, and then this is harmless
 	}
 	return still, nil
 }

@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
-	"github.com/remit-run/remit/tools"
 )
 
 const defaultTimeout = time.Hour
@@ -21,7 +21,7 @@ const defaultTimeout = time.Hour
 // A run is one lease's worth of a job.
 type run struct {
 	key      leaseKey
-	lease    *store.Lease
+	lease    *storage.Lease
 	stop     context.CancelCauseFunc // its cause is a *tools.Halt
 	drain    func()                  // lets the present call finish, and starts no other
 	draining chan struct{}
@@ -29,7 +29,7 @@ type run struct {
 }
 
 // start runs a claimed job in a slot that is already reserved.
-func (w *Worker) start(recording context.Context, lease *store.Lease, covered time.Time) {
+func (w *Worker) start(recording context.Context, lease *storage.Lease, covered time.Time) {
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(recording))
 	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, stop: stop, draining: make(chan struct{})}
 	r.drain = sync.OnceFunc(func() { close(r.draining) })
@@ -79,14 +79,14 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	}
 	if limit := time.Duration(cmp.Or(past.Job.Plan.Timeout, jobctx.Duration(defaultTimeout))); limit > 0 {
 		late := func() {
-			r.stop(&tools.Halt{State: jobctx.Failed, Reason: jobctx.ReasonTimeout, Detail: "the job ran past its timeout of " + limit.String()})
+			r.stop(&hosting.Halt{State: jobctx.Failed, Reason: jobctx.ReasonTimeout, Detail: "the job ran past its timeout of " + limit.String()})
 		}
 		defer time.AfterFunc(limit-past.Ran, late).Stop()
 		if past.Ran >= limit {
 			late()
 		}
 	}
-	session, err := w.setup.Load().host.Start(ctx, tools.Claim{
+	session, err := w.setup.Load().host.Start(ctx, hosting.Claim{
 		Store: w.store, Lease: r.lease, Past: past, Draining: r.draining, Recording: recording,
 		Deadline: func() time.Time { return *r.deadline.Load() },
 	})
@@ -98,7 +98,7 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	if err == nil {
 		return r.lease.End(recording, jobctx.Succeeded, "", "")
 	}
-	halt, ok := errors.AsType[*tools.Halt](err)
+	halt, ok := errors.AsType[*hosting.Halt](err)
 	if !ok || halt.Reason == jobctx.ReasonLeaseLost {
 		return err
 	}
@@ -106,7 +106,7 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	if halt.State.Ended() {
 		return r.lease.End(recording, halt.State, halt.Reason, halt.Detail)
 	}
-	leave := store.Leave{Ran: past.Ran + time.Since(began), Untie: session.Portable()}
+	leave := storage.Leave{Ran: past.Ran + time.Since(began), Untie: session.Portable()}
 	if halt.State == jobctx.Waiting {
 		return r.lease.Park(recording, leave, halt.Ask)
 	}
@@ -120,7 +120,7 @@ type ended struct {
 }
 
 // runSteps goes through a plan from its first step. Those that have ended come back from the journal.
-func runSteps(ctx context.Context, session *tools.Session, plan *jobctx.Plan) error {
+func runSteps(ctx context.Context, session hosting.Session, plan *jobctx.Plan) error {
 	if err := session.Check(); err != nil {
 		return err
 	}
@@ -147,11 +147,11 @@ func runSteps(ctx context.Context, session *tools.Session, plan *jobctx.Plan) er
 			return err
 		case result.Reason == "":
 			steps[step.ID] = ended{jobctx.Succeeded, result.Output}
-		case step.MayFail && !result.Final():
+		case step.MayFail && !result.Final:
 			steps[step.ID] = ended{jobctx.Failed, result.Output}
 		default:
 			name := strings.TrimSuffix(fmt.Sprintf("step %d (%s)", i+1, step.ID), " ()")
-			return &tools.Halt{State: jobctx.Failed, Reason: result.Reason, Detail: name + ": " + result.Error}
+			return &hosting.Halt{State: jobctx.Failed, Reason: result.Reason, Detail: name + ": " + result.Error}
 		}
 	}
 	return nil

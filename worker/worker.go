@@ -12,11 +12,14 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/queue"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
@@ -50,10 +53,10 @@ type Options struct {
 
 // A Worker runs jobs.
 type Worker struct {
-	store *store.Store
+	store *storage.Store
 	opts  Options
 	log   *slog.Logger
-	self  store.Worker
+	self  storage.Worker
 	setup atomic.Pointer[setup]
 	ready chan struct{}
 	// started tells an idle lease keeper that there is a job to watch.
@@ -70,12 +73,13 @@ type Worker struct {
 
 // A setup is a policy in force.
 type setup struct {
-	host   *tools.Host
+	host   hosting.Host
 	digest string
 }
 
 // New returns a worker. It starts nothing.
-func New(st *store.Store, opts Options) (*Worker, error) {
+func New(public *store.Store, opts Options) (*Worker, error) {
+	st := (*storage.Store)(public)
 	if opts.Slots < 0 {
 		return nil, fmt.Errorf("a worker cannot have %d slots", opts.Slots)
 	}
@@ -86,7 +90,7 @@ func New(st *store.Store, opts Options) (*Worker, error) {
 	}
 	w.self.Slots, w.self.Foreground = cmp.Or(opts.Slots, defaultSlots), opts.Foreground
 	if w.self.Queues = opts.Queues; len(opts.Queues) == 0 {
-		w.self.Queues = []string{store.DefaultQueue}
+		w.self.Queues = []string{storage.DefaultQueue}
 	}
 	w.free = make(chan struct{}, w.self.Slots)
 	w.release(w.self.Slots)
@@ -96,7 +100,7 @@ func New(st *store.Store, opts Options) (*Worker, error) {
 // SetPolicy replaces the policy. A running job is handed back after its present
 // call, and carries on under the new one. After an error the old one stays.
 func (w *Worker) SetPolicy(policy tools.Policy) error {
-	host, err := tools.NewHost(policy, w.store.Site())
+	host, err := policy.Host(w.store.Site())
 	if err != nil {
 		return err
 	}
@@ -112,8 +116,8 @@ func (w *Worker) SetPolicy(policy tools.Policy) error {
 	return nil
 }
 
-// Identity returns the worker as the store knows it.
-func (w *Worker) Identity() store.Worker { return w.self }
+// ID names the worker to a scheduler that reserves a job for it.
+func (w *Worker) ID() jobctx.WorkerID { return w.self.ID }
 
 // Ready closes once the worker is on record and takes jobs.
 func (w *Worker) Ready() <-chan struct{} { return w.ready }
@@ -127,6 +131,9 @@ func (w *Worker) Run(ctx context.Context) error {
 	}
 	if err := w.renew(ctx); err != nil {
 		return errors.Join(err, q.Close())
+	}
+	if !w.self.Foreground {
+		w.announce(ctx)
 	}
 	recording, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
@@ -159,10 +166,22 @@ func (w *Worker) Run(ctx context.Context) error {
 	return errors.Join(err, q.Close())
 }
 
+// announce logs the worker's start, and warns if another has its name, since `node` would then pin a job to either.
+func (w *Worker) announce(ctx context.Context) {
+	mechanism, _ := w.setup.Load().host.Probe()
+	w.log.Info("worker started", "name", w.self.Name, "queues", w.self.Queues, "slots", w.self.Slots, "sandbox", mechanism)
+	others, _ := w.store.Workers(ctx) // the lease keeper reports a database that is away
+	if slices.ContainsFunc(others, func(o storage.Worker) bool {
+		return o.Alive && !o.Foreground && o.Name == w.self.Name && o.Machine != w.self.Machine
+	}) {
+		w.log.Warn("a worker on another machine has this name, so jobs pinned to it may go to either; give one another --name", "name", w.self.Name)
+	}
+}
+
 // Abort ends the calls under way at once, without the grace period. Each counts as interrupted.
 func (w *Worker) Abort() {
 	w.each(func(r *run) {
-		r.stop(&tools.Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown, Detail: "the worker was shutting down"})
+		r.stop(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown, Detail: "the worker was shutting down"})
 	})
 }
 

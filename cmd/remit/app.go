@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/store"
 )
@@ -31,6 +32,7 @@ type app struct {
 
 	schedule scheduler.Options
 	sched    *scheduler.Scheduler
+	store    *storage.Store
 }
 
 func newApp() *app {
@@ -76,19 +78,23 @@ func (a *app) open(ctx context.Context) (*scheduler.Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	st, err := store.Open(ctx, store.Options{Data: dir, URL: a.dbURL(), Key: os.Getenv("REMIT_KEY")})
+	st, err := storage.Open(ctx, storage.Options{Data: dir, URL: a.dbURL(), Key: os.Getenv("REMIT_KEY")})
 	if err != nil {
 		return nil, err
 	}
 	a.schedule.Redis, a.schedule.Log = a.redisURL(), a.log
-	if a.sched, err = scheduler.New(st, a.schedule); err != nil {
+	if a.sched, err = scheduler.New((*store.Store)(st), a.schedule); err != nil {
 		return nil, errors.Join(err, st.Close())
 	}
+	a.store = st
 	return a.sched, nil
 }
 
+// public returns the open store as the worker and the server take it.
+func (a *app) public() *store.Store { return (*store.Store)(a.store) }
+
 // peek returns the store if there is one, and nil rather than create it.
-func (a *app) peek(ctx context.Context) (*store.Store, error) {
+func (a *app) peek(ctx context.Context) (*storage.Store, error) {
 	dir, err := a.dataDir()
 	if err != nil {
 		return nil, err
@@ -96,18 +102,15 @@ func (a *app) peek(ctx context.Context) (*store.Store, error) {
 	if _, err := os.Stat(cmp.Or(a.dbURL(), filepath.Join(dir, "remit.db"))); err != nil && !strings.Contains(a.dbURL(), ":") {
 		return nil, nil
 	}
-	s, err := a.open(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return s.Store(), nil
+	_, err = a.open(ctx)
+	return a.store, err
 }
 
 func (a *app) close() error {
 	if a.sched == nil {
 		return nil
 	}
-	return errors.Join(a.sched.Close(), a.sched.Store().Close())
+	return errors.Join(a.sched.Close(), a.store.Close())
 }
 
 // A body is a command that needs the store.
@@ -120,7 +123,7 @@ func (a *app) with(run body) func(*cobra.Command, []string) error {
 			return err
 		}
 		// With no server running, nothing else would end a job whose ask has run out.
-		if err := s.Store().ExpireAsks(cmd.Context()); err != nil {
+		if err := a.store.ExpireAsks(cmd.Context()); err != nil {
 			a.log.Warn("cannot expire asks", "error", err)
 		}
 		return run(cmd.Context(), s, args)

@@ -42,7 +42,7 @@ func (a *app) applyCommand() *cobra.Command {
 // tellRoutines prints what was done to routines, and when each runs next.
 func (a *app) tellRoutines(ctx context.Context, s *scheduler.Scheduler, done string, names ...string) error {
 	for some := range slices.Chunk(names, 1000) {
-		stored, err := s.Store().Routines(ctx, some...)
+		stored, err := a.store.Routines(ctx, some...)
 		if err != nil {
 			return err
 		}
@@ -51,7 +51,7 @@ func (a *app) tellRoutines(ctx context.Context, s *scheduler.Scheduler, done str
 			if !r.NextSlot.IsZero() {
 				state = "; next at " + view.When(r.NextSlot)
 			} else if r.Paused != "" && string(r.Paused) != done {
-				state = "; it is " + nextOf(r, s.Store().Now()).Text
+				state = "; it is " + nextOf(r, a.store.Now()).Text
 			}
 			result(a, r, "%s %s%s", done, r.Name, state)
 		}

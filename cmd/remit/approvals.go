@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
@@ -19,11 +19,11 @@ func (a *app) approvalsCommand() *cobra.Command {
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeAsks,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) (err error) {
-			asks := make([]store.Approval, 1)
+			asks := make([]jobctx.Approval, 1)
 			if len(args) == 1 {
-				asks[0], err = s.Store().Approval(ctx, jobctx.ApprovalID(args[0]))
+				asks[0], err = a.store.Approval(ctx, jobctx.ApprovalID(args[0]))
 			} else {
-				asks, err = s.Store().Approvals(ctx)
+				asks, err = a.store.Approvals(ctx)
 			}
 			if err != nil {
 				return err
@@ -35,7 +35,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 				a.out.Ask(ask)
 				a.out.Line()
 			}
-			if asks[0].State == store.Pending {
+			if asks[0].State == jobctx.Pending {
 				a.out.Linef("answer with `remit approve ID` or `remit deny ID`")
 			}
 			return nil
@@ -44,7 +44,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 }
 
 // answerCommand returns a command that gives an answer to the ask that it names.
-func (a *app) answerCommand(verb, short, example string, answer *store.Answer) *cobra.Command {
+func (a *app) answerCommand(verb, short, example string, answer *jobctx.Answer) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: verb + " ID", Short: short, Example: example, Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeAsks,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
@@ -58,8 +58,8 @@ func (a *app) answerCommand(verb, short, example string, answer *store.Answer) *
 				standing = ", and for 30 days in every job of " + ask.Routine
 			}
 			result(a, ask, "%s %s in job %s%s", ask.State, view.Title(ask.Tool, ask.Summary), ask.Job, standing)
-			if job, err := s.Store().Job(ctx, ask.Job); err == nil {
-				if obstacle, _ := s.Obstacle(ctx, job); obstacle != "" { // only a hint
+			if job, err := a.store.Job(ctx, ask.Job); err == nil {
+				if obstacle, _ := review.Obstacle(ctx, a.store, s.Ping, job); obstacle != "" { // only a hint
 					a.err.Linef("%s", obstacle)
 				}
 			}
@@ -71,12 +71,12 @@ func (a *app) answerCommand(verb, short, example string, answer *store.Answer) *
 }
 
 func (a *app) approveCommand() *cobra.Command {
-	answer := &store.Answer{Approve: true}
+	answer := &jobctx.Answer{Approve: true}
 	cmd := a.answerCommand("approve", "Let the one call that an ask is about run", "  remit approve 9xq4", answer)
 	cmd.Flags().BoolVar(&answer.Always, "always", false, "also grant this exact call to the routine's other jobs, for 30 days")
 	return cmd
 }
 
 func (a *app) denyCommand() *cobra.Command {
-	return a.answerCommand("deny", "Refuse the call that an ask is about", `  remit deny 9xq4 --note "not on a Friday"`, &store.Answer{})
+	return a.answerCommand("deny", "Refuse the call that an ask is about", `  remit deny 9xq4 --note "not on a Friday"`, &jobctx.Answer{})
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/remit-run/remit/builder"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 // maxListedFiles is how many of an artifact's files are shown to people. The report has them all.
@@ -43,7 +43,7 @@ func (a *app) artifactsCommand() *cobra.Command {
 			if a.json {
 				shown = a.err
 			}
-			report, err := a.deliver(ctx, s.Store(), jobctx.JobID(args[0]), d, shown)
+			report, err := a.deliver(ctx, a.store, jobctx.JobID(args[0]), d, shown)
 			if err == nil && a.json {
 				view.JSON(a.out, report)
 			}
@@ -55,7 +55,7 @@ func (a *app) artifactsCommand() *cobra.Command {
 }
 
 // deliver shows a job's report, and writes its artifact if there is a folder for it.
-func (a *app) deliver(ctx context.Context, st *store.Store, id jobctx.JobID, d delivery, shown *view.Printer) (builder.Report, error) {
+func (a *app) deliver(ctx context.Context, st *storage.Store, id jobctx.JobID, d delivery, shown *view.Printer) (builder.Report, error) {
 	archive, err := st.Artifact(ctx, id)
 	if err != nil {
 		return builder.Report{}, err

@@ -18,8 +18,8 @@ import (
 	"github.com/remit-run/remit/builder"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // maxSpec keeps a spec within what one variable and one routine can hold.
@@ -108,18 +108,18 @@ func (a *app) build(ctx context.Context, f foreground, o buildOrder) error {
 	if id == "" {
 		return outcome
 	}
-	if job, err := a.sched.Store().Job(ctx, id); err == nil && !job.State.Ended() {
+	if job, err := a.store.Job(ctx, id); err == nil && !job.State.Ended() {
 		a.err.Linef("when the job has ended, `remit artifacts %s --out %s` fetches the result", id, cmp.Or(o.out, "DIR"))
 		return outcome
 	}
 	if outcome != nil {
 		o.out = "" // files that failed their check would stand in the way of the next try
 	}
-	_, err = a.deliver(ctx, a.sched.Store(), id, o.delivery, shown)
+	_, err = a.deliver(ctx, a.store, id, o.delivery, shown)
 	if outcome == nil {
 		return err
 	}
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
+	if err != nil && !errors.Is(err, refusal.ErrNotFound) {
 		a.err.Block("", view.Normal, "remit: "+err.Error())
 	}
 	return outcome

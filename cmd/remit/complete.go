@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // complete offers a command's first argument from the store, if there is one.
 func complete[T any](a *app, cmd *cobra.Command, args []string, typed string,
-	read func(*store.Store, context.Context) ([]T, error), describe func(T) (word, hint string),
+	read func(*storage.Store, context.Context) ([]T, error), describe func(T) (word, hint string),
 ) (offers []string, _ cobra.ShellCompDirective) {
 	st, err := a.peek(cmd.Context())
 	if err != nil || st == nil || len(args) > 0 {
@@ -29,17 +29,19 @@ func complete[T any](a *app, cmd *cobra.Command, args []string, typed string,
 }
 
 func (a *app) completeRoutines(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	read := func(st *store.Store, ctx context.Context) ([]store.Routine, error) { return st.Routines(ctx) }
-	return complete(a, cmd, args, typed, read, func(r store.Routine) (string, string) { return r.Name, r.Schedule })
+	read := func(st *storage.Store, ctx context.Context) ([]storage.Routine, error) { return st.Routines(ctx) }
+	return complete(a, cmd, args, typed, read, func(r storage.Routine) (string, string) { return r.Name, r.Schedule })
 }
 
 func (a *app) completeJobs(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	read := func(st *store.Store, ctx context.Context) ([]jobctx.Job, error) { return st.Jobs(ctx, store.Filter{}) }
+	read := func(st *storage.Store, ctx context.Context) ([]jobctx.Job, error) {
+		return st.Jobs(ctx, storage.Filter{})
+	}
 	return complete(a, cmd, args, typed, read, func(j jobctx.Job) (string, string) { return string(j.ID), j.Routine + ", " + string(j.State) })
 }
 
 func (a *app) completeAsks(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return complete(a, cmd, args, typed, (*store.Store).Approvals, func(ask store.Approval) (string, string) {
+	return complete(a, cmd, args, typed, (*storage.Store).Approvals, func(ask jobctx.Approval) (string, string) {
 		return string(ask.ID), ask.Routine + ", " + string(ask.Tool)
 	})
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 func (a *app) continueCommand() *cobra.Command {
@@ -32,18 +32,18 @@ func (a *app) continueCommand() *cobra.Command {
 
 // hold reserves a job for the desk's worker. One that has ended is returned as it is, to be told.
 func (a *app) hold(ctx context.Context, d desk, id jobctx.JobID) (jobctx.Job, error) {
-	st := d.sched.Store()
+	st := a.store
 	// A `run` that was killed seems to have its job until its lease runs out.
 	for began, told := time.Now(), false; ; told = true {
 		job, err := st.Job(ctx, id)
 		if err != nil || job.State.Ended() {
 			return job, err
 		}
-		if err = st.Hold(ctx, job.ID, d.worker.Identity()); !errors.Is(err, store.ErrHeld) || time.Since(began) > store.LeaseTime+time.Second {
+		if err = st.Hold(ctx, job.ID, d.worker.ID()); !errors.Is(err, storage.ErrHeld) || time.Since(began) > storage.LeaseTime+time.Second {
 			return job, err
 		}
 		if !told {
-			a.err.Linef("waiting up to %s to see whether the command that had this job is gone", store.LeaseTime)
+			a.err.Linef("waiting up to %s to see whether the command that had this job is gone", storage.LeaseTime)
 		}
 		time.Sleep(200 * time.Millisecond)
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -19,8 +21,12 @@ func (a *app) doctorCommand() *cobra.Command {
 		Example: "  remit doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			mechanism, trials := tools.Probe()
-			needed := []tools.Finding{
+			host, err := tools.Policy{}.Host(storage.Site{})
+			if err != nil {
+				return err
+			}
+			mechanism, trials := host.Probe()
+			needed := []hosting.Finding{
 				a.storage(cmd.Context()),
 				program("bash", "shell steps run in it"),
 				{Name: "sandbox", OK: mechanism != "none", Detail: "the mechanism in use is: " + mechanism},
@@ -28,10 +34,10 @@ func (a *app) doctorCommand() *cobra.Command {
 			if !needed[2].OK {
 				needed[2].Remedy = "mend one of the mechanisms below; until then a shell step is refused unless it has `exec: host`"
 			}
-			for _, f := range slices.Concat(needed, trials, []tools.Finding{program("git", "approvals are bound to a repository's state through it")}) {
+			for _, f := range slices.Concat(needed, trials, []hosting.Finding{program("git", "approvals are bound to a repository's state through it")}) {
 				a.finding(f)
 			}
-			if slices.ContainsFunc(needed, func(f tools.Finding) bool { return !f.OK }) {
+			if slices.ContainsFunc(needed, func(f hosting.Finding) bool { return !f.OK }) {
 				return statusFailed
 			}
 			return nil
@@ -39,7 +45,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	}
 }
 
-func (a *app) finding(f tools.Finding) {
+func (a *app) finding(f hosting.Finding) {
 	if a.json {
 		view.JSON(a.out, f)
 		return
@@ -52,21 +58,21 @@ func (a *app) finding(f tools.Finding) {
 	a.out.Block("    ", view.Normal, f.Remedy)
 }
 
-func (a *app) storage(ctx context.Context) tools.Finding {
+func (a *app) storage(ctx context.Context) hosting.Finding {
 	s, err := a.open(ctx)
 	if err == nil {
 		err = s.Ping(ctx)
 	}
 	if err != nil {
-		return tools.Finding{Name: "storage", Detail: err.Error(), Remedy: "check --data, --db and --redis"}
+		return hosting.Finding{Name: "storage", Detail: err.Error(), Remedy: "check --data, --db and --redis"}
 	}
-	return tools.Finding{Name: "storage", OK: true, Detail: "the database and Redis answer; the data folder is " + s.Store().Site().Data}
+	return hosting.Finding{Name: "storage", OK: true, Detail: "the database and Redis answer; the data folder is " + a.store.Site().Data}
 }
 
-func program(name, why string) tools.Finding {
+func program(name, why string) hosting.Finding {
 	path, err := exec.LookPath(name)
 	if err != nil {
-		return tools.Finding{Name: name, Detail: "it is not on the PATH", Remedy: "install it: " + why}
+		return hosting.Finding{Name: name, Detail: "it is not on the PATH", Remedy: "install it: " + why}
 	}
-	return tools.Finding{Name: name, OK: true, Detail: path}
+	return hosting.Finding{Name: name, OK: true, Detail: path}
 }

@@ -13,17 +13,18 @@ import (
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
 )
 
 // A trial is a host that decides calls without running them.
 type trial struct {
-	*tools.Host
+	hosting.Host
 	policy policy
-	store  *store.Store // nil if there is none yet
+	store  *storage.Store // nil if there is none yet
 }
 
 func (a *app) newTrial(ctx context.Context, policyPath string) (t trial, err error) {
@@ -38,7 +39,7 @@ func (a *app) newTrial(ctx context.Context, policyPath string) (t trial, err err
 	if t.store, err = a.peek(ctx); err != nil {
 		return t, err
 	}
-	var site store.Site
+	var site storage.Site
 	if t.store != nil {
 		site, err = t.store.Site(), t.policy.guardFolders(ctx, t.store)
 	} else {
@@ -46,25 +47,25 @@ func (a *app) newTrial(ctx context.Context, policyPath string) (t trial, err err
 		site.Private = []string{site.Data}
 	}
 	if err == nil {
-		t.Host, err = tools.NewHost(t.policy.Policy, site)
+		t.Host, err = t.policy.Host(site)
 	}
 	return t, err
 }
 
 // job returns the job that a routine would make now, with its stored overrides.
 func (t trial) job(ctx context.Context, r jobctx.Routine, inputs jobctx.Vars) (_ jobctx.Job, err error) {
-	var stored store.Routine
+	var stored storage.Routine
 	if t.store != nil {
-		if stored, err = scheduler.Stored(ctx, t.store, r); err != nil {
+		if stored, err = roster.Stored(ctx, t.store, r); err != nil {
 			return jobctx.Job{}, err
 		}
 	}
-	return scheduler.NewJob(&r, stored.Overrides, scheduler.Request{Inputs: inputs})
+	return roster.NewJob(&r, stored.Overrides, roster.Request{Inputs: inputs})
 }
 
 // An explained call is the JSON of explain.
 type explained struct {
-	tools.Explanation
+	hosting.Explanation
 	Overrides jobctx.Overrides `json:"overrides,omitzero"`
 }
 
@@ -89,7 +90,7 @@ func (a *app) explainCommand() *cobra.Command {
 				return err
 			}
 			tool, now := jobctx.ToolName(args[1]), time.Now()
-			e := t.Explain(ctx, job, tool, explainParams(t.Tools(ctx), tool, args[2:]), now)
+			e := t.Explain(ctx, job, tool, explainParams(t.policy.describe(ctx), tool, args[2:]), now)
 			if a.json {
 				view.JSON(a.out, explained{e, job.Plan.Overrides})
 				return nil
@@ -109,7 +110,7 @@ func (a *app) explainCommand() *cobra.Command {
 func (a *app) explainedJob(ctx context.Context, t trial, path string) (jobctx.Job, error) {
 	if info, err := os.Stat(path); (err != nil || info.IsDir()) && t.store != nil {
 		if stored, err := t.store.Routine(ctx, path); err == nil {
-			return scheduler.NewJob(&stored.Routine, stored.Overrides, scheduler.Request{})
+			return roster.NewJob(&stored.Routine, stored.Overrides, roster.Request{})
 		}
 	}
 	routine, err := a.loadRoutine(path)
@@ -138,7 +139,7 @@ func explainParams(known []tools.Info, tool jobctx.ToolName, args []string) json
 	return raw
 }
 
-func (a *app) explanation(margin string, e tools.Explanation, job jobctx.Job) {
+func (a *app) explanation(margin string, e hosting.Explanation, job jobctx.Job) {
 	if e.Action == jobctx.Deny {
 		a.out.Refusal(margin, e.Verdict, e.Tools, job.Plan.File)
 		return

@@ -12,6 +12,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -127,7 +128,7 @@ func (f *folder) sync(ctx context.Context) error {
 	f.files, f.synced = files, false
 	routines, broken, err := f.sort(ctx)
 	if err == nil {
-		err = f.sched.Sync(ctx, f.dir, routines, broken)
+		err = roster.Sync(ctx, f.store, f.dir, routines, broken)
 	}
 	if f.synced = err == nil; f.synced {
 		f.log.Info("routines loaded", "folder", f.dir, "routines", len(routines), "invalid", len(broken))
@@ -153,7 +154,7 @@ func (f *folder) sort(ctx context.Context) (routines []jobctx.Routine, broken ma
 		}
 		delete(broken, path)
 		if other, taken := byName[r.Name]; taken {
-			stored, err := f.sched.Store().Routines(ctx, r.Name)
+			stored, err := f.store.Routines(ctx, r.Name)
 			if err != nil {
 				return nil, nil, err
 			}

@@ -13,9 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/worker"
 )
 
@@ -52,10 +53,10 @@ func (a *app) attend(ctx context.Context, f foreground, obtain func(context.Cont
 	if d.sched, err = a.open(ctx); err != nil {
 		return "", err
 	}
-	if err := errors.Join(d.sched.Ping(ctx), d.policy.guardFolders(ctx, d.sched.Store())); err != nil {
+	if err := errors.Join(d.sched.Ping(ctx), d.policy.guardFolders(ctx, a.store)); err != nil {
 		return "", err
 	}
-	d.worker, err = worker.New(d.sched.Store(), worker.Options{
+	d.worker, err = worker.New(a.public(), worker.Options{
 		Policy: d.policy.Policy, Redis: a.redisURL(), Name: f.name, Slots: 1, Grace: f.grace, Foreground: true, Log: a.log,
 	})
 	if err != nil {
@@ -110,7 +111,7 @@ func (a *app) obey(ctx context.Context, signals <-chan os.Signal, d desk, id job
 			case sig != os.Interrupt:
 				handBack()
 			default:
-				if _, err := d.sched.Cancel(ctx, id); err != nil && !errors.Is(err, store.ErrConflict) {
+				if _, err := d.sched.Cancel(ctx, id); err != nil && !errors.Is(err, refusal.ErrConflict) {
 					a.log.Warn("cannot cancel the job", "error", err)
 				}
 			}
@@ -124,15 +125,15 @@ type teller struct {
 	*app
 	sched  *scheduler.Scheduler
 	story  *view.Story
-	cursor store.Cursor
+	cursor storage.Cursor
 	// asks is set to put pending asks to the user, and noWait to leave at one.
 	asks, noWait bool
 	prompt       *prompt
-	end          *store.Event
+	end          *jobctx.Event
 }
 
-func (t *teller) tell(e store.Event) error {
-	if e.Type == store.JobEnd {
+func (t *teller) tell(e jobctx.Event) error {
+	if e.Type == jobctx.JobEnd {
 		t.end = &e
 	}
 	if t.json {
@@ -146,8 +147,8 @@ func (t *teller) tell(e store.Event) error {
 // follow tells the job to its end, and returns its exit status as an error.
 func (t *teller) follow(ctx context.Context, id jobctx.JobID) error {
 	t.cursor.Output = !t.json
-	err := t.sched.Follow(ctx, id, &t.cursor, func(e store.Event) error {
-		if err := t.tell(e); err != nil || e.Type != store.ApprovalRequested || !t.asks {
+	err := t.store.Follow(ctx, id, &t.cursor, func(e jobctx.Event) error {
+		if err := t.tell(e); err != nil || e.Type != jobctx.ApprovalRequested || !t.asks {
 			return err
 		}
 		return t.ask(ctx, e.ApprovalID)
@@ -163,7 +164,7 @@ func (t *teller) catchUp(ctx context.Context, id jobctx.JobID) error {
 	t.cursor.Output = !t.json
 	defer t.story.Flush()
 	for {
-		events, err := t.sched.Store().Events(ctx, id, &t.cursor)
+		events, err := t.store.Events(ctx, id, &t.cursor)
 		for i := 0; err == nil && i < len(events); i++ {
 			err = t.tell(events[i])
 		}
@@ -182,7 +183,7 @@ func (t *teller) leave(ctx context.Context, id jobctx.JobID) error {
 		return outcome(t.end.State, jobctx.Reason(t.end.Reason))
 	}
 	t.err.Linef("the job is not finished; `remit continue %s` or any worker carries it on", id)
-	if job, err := t.sched.Store().Job(ctx, id); err == nil && job.State == jobctx.Waiting {
+	if job, err := t.store.Job(ctx, id); err == nil && job.State == jobctx.Waiting {
 		return statusWaiting
 	}
 	return statusFailed

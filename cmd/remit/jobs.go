@@ -10,15 +10,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 var states = []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Skipped}
 
 func (a *app) jobsCommand() *cobra.Command {
-	var f store.Filter
+	var f storage.Filter
 	cmd := &cobra.Command{
 		Use:     "jobs",
 		Short:   "List jobs, newest first",
@@ -31,7 +31,7 @@ func (a *app) jobsCommand() *cobra.Command {
 			if f.Limit < 1 {
 				return usagef("--limit must be at least 1")
 			}
-			jobs, err := s.Store().Jobs(ctx, f)
+			jobs, err := a.store.Jobs(ctx, f)
 			if err != nil {
 				return err
 			}
@@ -67,7 +67,7 @@ func (a *app) jobCommand(verb, short string, do func(context.Context, *scheduler
 		Use: verb + " JOB", Short: short, Example: "  remit " + verb + " 7k2m    # any unique start or ending of the id",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeJobs,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			job, err := s.Store().Job(ctx, jobctx.JobID(args[0]))
+			job, err := a.store.Job(ctx, jobctx.JobID(args[0]))
 			if err != nil {
 				return err
 			}

@@ -7,13 +7,14 @@ import (
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/scheduler"
 )
 
 func (a *app) learnCommand() *cobra.Command {
 	short := "Print the smallest approval block that covers a routine's recorded calls"
 	return a.routineCommand("learn", short, func(ctx context.Context, s *scheduler.Scheduler, name string) error {
-		lesson, err := s.Learn(ctx, name)
+		lesson, err := review.Learn(ctx, a.store, name)
 		if err != nil {
 			return err
 		}

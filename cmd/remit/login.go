@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server"
-	"github.com/remit-run/remit/store"
 )
 
 func (a *app) loginCommand() *cobra.Command {
@@ -24,14 +24,14 @@ func (a *app) loginCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) (err error) {
 			if revoke {
-				if err = s.Store().SignOutAll(ctx); err == nil {
+				if err = a.store.SignOutAll(ctx); err == nil {
 					result(a, removal{Name: "sessions"}, "signed every browser out, and voided the unused links")
 				}
 				return err
 			}
-			pass, err := newPass(cmp.Or(name, loginName()), append(scopes, string(store.ScopeRead)))
+			pass, err := newPass(cmp.Or(name, loginName()), append(scopes, string(storage.ScopeRead)))
 			if err == nil && at == "" {
-				at, err = s.Store().Address(ctx)
+				at, err = a.store.Address(ctx)
 			}
 			if err != nil {
 				return err
@@ -42,25 +42,25 @@ func (a *app) loginCommand() *cobra.Command {
 			if parsed, err := url.Parse(at); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 				return usagef("--url %q does not start with http:// or https:// and a host", at)
 			}
-			return a.printLink(ctx, s.Store(), at, pass.Name, pass.Scopes)
+			return a.printLink(ctx, a.store, at, pass.Name, pass.Scopes)
 		}),
 	}
 	cmd.Flags().StringVar(&at, "url", "", "the server's `URL` (default: that of the last one started)")
 	cmd.Flags().StringVar(&name, "name", "", "the `NAME` that the session's decisions are recorded under (default: yours)")
-	cmd.Flags().StringSliceVar(&scopes, "scope", []string{string(store.ScopeAdmin)}, "what the session may do besides read: write, approve or admin")
+	cmd.Flags().StringSliceVar(&scopes, "scope", []string{string(storage.ScopeAdmin)}, "what the session may do besides read: write, approve or admin")
 	cmd.Flags().BoolVar(&revoke, "revoke-all", false, "sign every browser out instead")
 	return cmd
 }
 
 // loginName is the author, unless the system's names have characters that a session's cannot.
 func loginName() string {
-	if pass, err := newPass(author(), []string{string(store.ScopeRead)}); err == nil {
+	if pass, err := newPass(author(), []string{string(storage.ScopeRead)}); err == nil {
 		return pass.Name
 	}
 	return "owner"
 }
 
-func (a *app) printLink(ctx context.Context, st *store.Store, at, name string, scopes []store.Scope) error {
+func (a *app) printLink(ctx context.Context, st *storage.Store, at, name string, scopes []storage.Scope) error {
 	link, err := server.NewLink(ctx, st, at, name, scopes)
 	if err != nil {
 		return err

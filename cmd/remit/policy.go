@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -74,10 +75,22 @@ func (a *app) loadPolicy(path string) (p policy, err error) {
 }
 
 // guardFolders keeps jobs out of the routines folders that any server on this database follows.
-func (p *policy) guardFolders(ctx context.Context, st *store.Store) error {
+func (p *policy) guardFolders(ctx context.Context, st *storage.Store) error {
 	folders, err := st.Folders(ctx)
 	p.RoutineFolders = append(p.RoutineFolders, folders...)
 	return err
+}
+
+// describe lists the policy's tools, with those that come and go.
+func (p *policy) describe(ctx context.Context) (infos []tools.Info) {
+	all := p.Tools
+	if p.MoreTools != nil {
+		all = slices.Concat(all, p.MoreTools(ctx))
+	}
+	for _, t := range all {
+		infos = append(infos, t.Info())
+	}
+	return infos
 }
 
 // stored returns what a job keeps of the policy that it was started under: nothing of the built-in one.

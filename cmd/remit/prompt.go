@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // A prompt reads answers from the terminal. Its channel closes at the end of input.
@@ -30,8 +30,8 @@ func newPrompt() *prompt {
 
 // ask shows a pending ask and, at a terminal, takes the answer. It returns once somebody has given one, there or elsewhere.
 func (t *teller) ask(ctx context.Context, id jobctx.ApprovalID) error {
-	a, err := t.sched.Store().Approval(ctx, id)
-	if err != nil || a.State != store.Pending {
+	a, err := t.store.Approval(ctx, id)
+	if err != nil || a.State != jobctx.Pending {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	screen := t.out
@@ -57,7 +57,7 @@ func (t *teller) ask(ctx context.Context, id jobctx.ApprovalID) error {
 	return t.converse(ctx, a)
 }
 
-func (t *teller) converse(ctx context.Context, a store.Approval) error {
+func (t *teller) converse(ctx context.Context, a jobctx.Approval) error {
 	question := "Approve? y(es), n(o) with an optional note, or l(ater): "
 	if a.GrantKey != "" {
 		question = "Approve? y(es), a(lways, for 30 days), n(o) with an optional note, or l(ater): "
@@ -70,13 +70,13 @@ func (t *teller) converse(ctx context.Context, a store.Approval) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-poll.C:
-			if now, err := t.sched.Store().Approval(ctx, a.ID); err == nil && now.State != store.Pending {
+			if now, err := t.store.Approval(ctx, a.ID); err == nil && now.State != jobctx.Pending {
 				t.out.Line()
 				return nil
 			}
 		case line, open := <-t.prompt.lines:
 			word, note, _ := strings.Cut(strings.TrimSpace(line), " ")
-			answer := store.Answer{By: author(), Note: strings.TrimSpace(note)}
+			answer := jobctx.Answer{By: author(), Note: strings.TrimSpace(note)}
 			switch word = strings.ToLower(word); {
 			case !open || word == "l" || word == "later":
 				t.out.Linef("answer with `remit approve %s`, then `remit continue %s`", a.ID, a.Job)
@@ -90,7 +90,7 @@ func (t *teller) converse(ctx context.Context, a store.Approval) error {
 				continue
 			}
 			_, err := t.sched.Decide(ctx, a.ID, answer)
-			if errors.Is(err, store.ErrConflict) {
+			if errors.Is(err, refusal.ErrConflict) {
 				t.out.Linef("%v", err)
 				return nil
 			}

@@ -8,8 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/review"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 func (a *app) reportCommand() *cobra.Command {
@@ -20,8 +21,8 @@ func (a *app) reportCommand() *cobra.Command {
 		Example: "  remit report --since 3d",
 		Args:    cobra.NoArgs,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
-			now := s.Store().Now()
-			r, err := s.Report(ctx, now.Add(-since))
+			now := a.store.Now()
+			r, err := review.Summarise(ctx, a.store, now.Add(-since))
 			if err != nil {
 				return err
 			}
@@ -31,8 +32,8 @@ func (a *app) reportCommand() *cobra.Command {
 			}
 			a.out.Line(view.S("Since %s", view.When(r.Since)).In(view.Faint))
 			a.reportNeeds(r, now)
-			a.reportTallies("Failed", view.Bad, r.Failed, func(t store.Tally) string {
-				job, _ := s.Store().Job(ctx, t.Latest) // it may just have been pruned
+			a.reportTallies("Failed", view.Bad, r.Failed, func(t storage.Tally) string {
+				job, _ := a.store.Job(ctx, t.Latest) // it may just have been pruned
 				return job.Detail
 			})
 			a.reportTallies("Missed or skipped", view.Warn, r.Missed, nil)
@@ -48,7 +49,7 @@ func (a *app) reportCommand() *cobra.Command {
 
 const maxReportedAsks = 20
 
-func (a *app) reportNeeds(r scheduler.Report, now time.Time) {
+func (a *app) reportNeeds(r review.Report, now time.Time) {
 	if len(r.Asks)+len(r.Stopped) == 0 {
 		a.out.Linef("Nothing needs a person.")
 		return
@@ -66,7 +67,7 @@ func (a *app) reportNeeds(r scheduler.Report, now time.Time) {
 	}
 }
 
-func (a *app) reportTallies(title string, tone view.Tone, tallies []store.Tally, detail func(store.Tally) string) {
+func (a *app) reportTallies(title string, tone view.Tone, tallies []storage.Tally, detail func(storage.Tally) string) {
 	if len(tallies) > 0 {
 		a.out.Line(view.S("%s", title).In(tone))
 	}

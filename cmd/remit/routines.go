@@ -9,9 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 func (a *app) routinesCommand() *cobra.Command {
@@ -24,18 +25,18 @@ func (a *app) routinesCommand() *cobra.Command {
 		ValidArgsFunction: a.completeRoutines,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
 			if history {
-				return a.listChanges(ctx, s.Store(), args)
+				return a.listChanges(ctx, a.store, args)
 			}
-			routines, err := s.Store().Routines(ctx, args...)
+			routines, err := a.store.Routines(ctx, args...)
 			if err == nil && len(routines) < len(args) {
-				err = store.NoRoutine(args[0])
+				err = storage.NoRoutine(args[0])
 			}
 			if err != nil {
 				return err
 			}
-			now := s.Store().Now()
+			now := a.store.Now()
 			heading := []string{"NAME", "SCHEDULE", "NEXT", "LAST RESULT", "FAILURES", "OVERRIDES"}
-			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading, func(r store.Routine) []view.Span {
+			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading, func(r storage.Routine) []view.Span {
 				last := view.State(cmp.Or(r.LastState, "-"), "")
 				if r.LastState != "" {
 					last.Text += " " + view.When(r.LastAt)
@@ -58,7 +59,7 @@ func (a *app) routinesCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listChanges(ctx context.Context, st *store.Store, args []string) error {
+func (a *app) listChanges(ctx context.Context, st *storage.Store, args []string) error {
 	if len(args) == 0 {
 		return usagef("--history needs a routine's name")
 	}
@@ -66,7 +67,7 @@ func (a *app) listChanges(ctx context.Context, st *store.Store, args []string) e
 	if err != nil {
 		return err
 	}
-	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"}, func(c store.Change) []view.Span {
+	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"}, func(c storage.Change) []view.Span {
 		return []view.Span{view.S("%s", view.When(c.At)), view.S("%s", c.Author), view.S("%s", c.What)}
 	})
 }
@@ -81,13 +82,13 @@ func scheduleOf(r jobctx.Routine) string {
 	return "-"
 }
 
-func nextOf(r store.Routine, now time.Time) view.Span {
+func nextOf(r storage.Routine, now time.Time) view.Span {
 	switch {
-	case r.Paused == store.PausedFailing:
+	case r.Paused == storage.PausedFailing:
 		return view.S("paused after %s", view.Count(r.Failures, "failure")).In(view.Bad)
 	case r.Paused != "":
 		return view.S("%s", r.Paused).In(view.Warn)
-	case scheduler.Overdue(r, now):
+	case roster.Overdue(r, now):
 		return view.S("overdue since %s: is `remit serve` running?", view.When(r.NextAt)).In(view.Bad)
 	}
 	return view.S("%s", view.When(r.NextSlot))
@@ -129,7 +130,7 @@ type removal struct {
 
 func (a *app) deleteCommand() *cobra.Command {
 	return a.routineCommand("delete", "Remove a routine; its jobs stay on record", func(ctx context.Context, s *scheduler.Scheduler, name string) error {
-		stored, err := s.Store().Routines(ctx, name)
+		stored, err := a.store.Routines(ctx, name)
 		if err == nil {
 			err = s.Delete(ctx, name, author())
 		}
@@ -137,7 +138,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			return err
 		}
 		result(a, removal{Name: name}, "deleted %s", name)
-		if len(stored) > 0 && stored[0].Folder != "" && stored[0].Paused != store.Removed {
+		if len(stored) > 0 && stored[0].Folder != "" && stored[0].Paused != storage.Removed {
 			a.warn(stored[0].File, []string{"remove this file too, or `serve` will load it again"})
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -41,10 +42,10 @@ func (a *app) runCommand() *cobra.Command {
 
 // runRoutine runs a routine in the foreground. It returns the job's id, if one was made, and the exit status as an error.
 func (a *app) runRoutine(ctx context.Context, f foreground, routine jobctx.Routine, inputs jobctx.Vars) (jobctx.JobID, error) {
-	if _, err := scheduler.NewJob(&routine, jobctx.Overrides{}, scheduler.Request{Inputs: inputs}); err != nil {
+	if _, err := roster.NewJob(&routine, jobctx.Overrides{}, roster.Request{Inputs: inputs}); err != nil {
 		return "", err
 	}
 	return a.attend(ctx, f, func(ctx context.Context, d desk) (jobctx.Job, error) {
-		return d.sched.Submit(ctx, routine, scheduler.Request{Inputs: inputs, Policy: d.policy.stored(), Holder: new(d.worker.Identity())})
+		return d.sched.Submit(ctx, routine, scheduler.Request{Inputs: inputs, Policy: d.policy.stored(), Holder: d.worker.ID()})
 	})
 }

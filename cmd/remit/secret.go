@@ -10,8 +10,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 const minSecret = 8
@@ -29,13 +29,13 @@ func (a *app) secretCommand() *cobra.Command {
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
 			value, err := a.readSecret(args[0])
 			if err == nil {
-				err = s.Store().SetSecret(ctx, args[0], value)
+				err = a.store.SetSecret(ctx, args[0], value)
 			}
 			if err == nil && (len(value) < minSecret || !strings.ContainsFunc(value, func(c rune) bool { return c < 'a' || c > 'z' })) {
 				a.warn(args[0], []string{"this value could turn up in ordinary text, and is masked wherever it does, in every job"})
 			}
 			if err == nil {
-				result(a, store.Secret{Name: args[0], UpdatedAt: s.Store().Now()}, "stored the secret %s", args[0])
+				result(a, storage.Secret{Name: args[0], UpdatedAt: a.store.Now()}, "stored the secret %s", args[0])
 			}
 			return err
 		}),
@@ -43,11 +43,11 @@ func (a *app) secretCommand() *cobra.Command {
 	ls := &cobra.Command{
 		Use: "list", Short: "List the stored secrets' names", Example: "  remit secret list", Args: cobra.NoArgs,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
-			secrets, err := s.Store().Secrets(ctx)
+			secrets, err := a.store.Secrets(ctx)
 			if err != nil {
 				return err
 			}
-			return list(a, secrets, "no secrets", []string{"NAME", "UPDATED"}, func(secret store.Secret) []view.Span {
+			return list(a, secrets, "no secrets", []string{"NAME", "UPDATED"}, func(secret storage.Secret) []view.Span {
 				return []view.Span{view.S("%s", secret.Name), view.S("%s", view.When(secret.UpdatedAt))}
 			})
 		}),
@@ -55,10 +55,10 @@ func (a *app) secretCommand() *cobra.Command {
 	remove := &cobra.Command{
 		Use: "delete NAME", Short: "Remove a stored secret", Example: "  remit secret delete DEPLOY_TOKEN", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return complete(a, cmd, args, typed, (*store.Store).Secrets, func(s store.Secret) (string, string) { return s.Name, "" })
+			return complete(a, cmd, args, typed, (*storage.Store).Secrets, func(s storage.Secret) (string, string) { return s.Name, "" })
 		},
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			if err := s.Store().DeleteSecret(ctx, args[0]); err != nil {
+			if err := a.store.DeleteSecret(ctx, args[0]); err != nil {
 				return err
 			}
 			result(a, removal{Name: args[0]}, "deleted the secret %s", args[0])

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server"
-	"github.com/remit-run/remit/store"
 )
 
 // A front has the flags and settings of what serve offers to the outside.
@@ -111,15 +111,15 @@ func (a *app) openFront(ctx context.Context, s *scheduler.Scheduler, f front) (_
 	if errors.Is(err, syscall.EADDRINUSE) && !f.chosen {
 		a.log.Warn("the default address is taken, so this server has no API or pages; it still schedules, runs jobs and notifies. "+
 			"Give it another with --listen", "address", f.listen)
-		return server.New(ctx, s, opts)
+		return server.New(ctx, a.public(), s, opts)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; give another address with --listen", err)
 	}
-	web, err := server.New(ctx, s, opts)
+	web, err := server.New(ctx, a.public(), s, opts)
 	if err == nil {
 		a.log.Info("listening", "address", opts.Listener.Addr().String(), "url", web.URL())
-		err = a.welcome(ctx, s.Store(), web.URL())
+		err = a.welcome(ctx, a.store, web.URL())
 	}
 	if err != nil {
 		return nil, errors.Join(err, opts.Listener.Close())
@@ -131,10 +131,10 @@ func (a *app) openFront(ctx context.Context, s *scheduler.Scheduler, f front) (_
 }
 
 // welcome records the server's URL for `remit login`, and prints a sign-in link if it is the database's first server.
-func (a *app) welcome(ctx context.Context, st *store.Store, url string) error {
+func (a *app) welcome(ctx context.Context, st *storage.Store, url string) error {
 	earlier, err := st.Address(ctx)
 	if err == nil && earlier == "" {
-		err = a.printLink(ctx, st, url, loginName(), []store.Scope{store.ScopeAdmin})
+		err = a.printLink(ctx, st, url, loginName(), []storage.Scope{storage.ScopeAdmin})
 	}
 	if err != nil {
 		return err

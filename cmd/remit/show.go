@@ -11,30 +11,30 @@ import (
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 // A shownJob is a job with why it is not moving.
 type shownJob struct {
 	jobctx.Job
-	Obstacle string          `json:"obstacle,omitzero"`
-	Ask      *store.Approval `json:"ask,omitzero"`
+	Obstacle string           `json:"obstacle,omitzero"`
+	Ask      *jobctx.Approval `json:"ask,omitzero"`
 }
 
 func (a *app) showCommand() *cobra.Command {
 	return a.jobCommand("show", "Show a job: its state, its calls and its stored context", func(ctx context.Context, s *scheduler.Scheduler, job jobctx.Job) (err error) {
 		shown := shownJob{Job: job}
-		if shown.Obstacle, err = s.Obstacle(ctx, job); err != nil {
+		if shown.Obstacle, err = review.Obstacle(ctx, a.store, s.Ping, job); err != nil {
 			return err
 		}
-		events, err := s.Store().Journal(ctx, job.ID)
+		events, err := a.store.Journal(ctx, job.ID)
 		if err != nil {
 			return err
 		}
-		if last := events[len(events)-1]; last.Type == store.ApprovalRequested {
-			ask, err := s.Store().Approval(ctx, last.ApprovalID)
+		if last := events[len(events)-1]; last.Type == jobctx.ApprovalRequested {
+			ask, err := a.store.Approval(ctx, last.ApprovalID)
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func (a *app) showCommand() *cobra.Command {
 	})
 }
 
-func (a *app) show(j shownJob, events []store.Event) {
+func (a *app) show(j shownJob, events []jobctx.Event) {
 	p := a.out
 	p.Line(view.S("%s", j.Routine).In(view.Strong), view.S("  job %s", j.ID))
 	p.Field("state", view.State(j.State, j.Reason))
@@ -66,7 +66,7 @@ func (a *app) show(j shownJob, events []store.Event) {
 	p.Field("queue", view.S("%s", j.Queue))
 	p.Field("node", view.S("%s", j.Node))
 	p.Field("worker", view.S("%s", j.Worker))
-	if i := slices.IndexFunc(events, func(e store.Event) bool { return e.Type == store.JobStart }); i >= 0 {
+	if i := slices.IndexFunc(events, func(e jobctx.Event) bool { return e.Type == jobctx.JobStart }); i >= 0 {
 		p.Field("workspace", view.S("%s", events[i].Workspace))
 	}
 	p.Vars("input", j.Plan.Inputs)
@@ -84,16 +84,16 @@ func (a *app) show(j shownJob, events []store.Event) {
 }
 
 // callRows gives each call's latest state.
-func callRows(events []store.Event) (rows [][]view.Span) {
-	at := map[store.Position]int{}
+func callRows(events []jobctx.Event) (rows [][]view.Span) {
+	at := map[jobctx.Position]int{}
 	for _, e := range events {
-		state, ok := map[store.EventType]view.Span{
-			store.CallStart:         view.S("started"),
-			store.CallEnd:           view.State(jobctx.Failed, jobctx.Reason(e.Reason)),
-			store.CallDenied:        view.S("denied (%s)", e.Layer).In(view.Bad),
-			store.StepSkipped:       view.S("skipped").In(view.Faint),
-			store.ApprovalRequested: view.S("asked").In(view.Warn),
-			store.ApprovalDecided:   view.S("%s", strings.TrimSuffix(string(e.Decision)+" by "+e.By, " by ")),
+		state, ok := map[jobctx.EventType]view.Span{
+			jobctx.CallStart:         view.S("started"),
+			jobctx.CallEnd:           view.State(jobctx.Failed, jobctx.Reason(e.Reason)),
+			jobctx.CallDenied:        view.S("denied (%s)", e.Layer).In(view.Bad),
+			jobctx.StepSkipped:       view.S("skipped").In(view.Faint),
+			jobctx.ApprovalRequested: view.S("asked").In(view.Warn),
+			jobctx.ApprovalDecided:   view.S("%s", strings.TrimSuffix(string(e.Decision)+" by "+e.By, " by ")),
 		}[e.Type]
 		if !ok {
 			continue

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 const tokenExample = "  remit token create ci --scope read,write"
@@ -18,11 +18,11 @@ func (a *app) tokenCommand() *cobra.Command {
 	ls := &cobra.Command{
 		Use: "list", Short: "List the tokens' names and scopes", Example: "  remit token list", Args: cobra.NoArgs,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
-			tokens, err := s.Store().Passes(ctx, store.TokenPass)
+			tokens, err := a.store.Passes(ctx, storage.TokenPass)
 			if err != nil {
 				return err
 			}
-			return list(a, tokens, "no tokens", []string{"NAME", "SCOPES", "CREATED", "EXPIRES"}, func(p store.Pass) []view.Span {
+			return list(a, tokens, "no tokens", []string{"NAME", "SCOPES", "CREATED", "EXPIRES"}, func(p storage.Pass) []view.Span {
 				expires := view.S("never")
 				if !p.ExpiresAt.IsZero() {
 					expires = view.S("%s", view.When(p.ExpiresAt))
@@ -34,7 +34,7 @@ func (a *app) tokenCommand() *cobra.Command {
 	revoke := &cobra.Command{
 		Use: "revoke NAME", Aliases: []string{"delete"}, Short: "Revoke a token, at once", Example: "  remit token revoke ci", Args: cobra.ExactArgs(1),
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			if err := s.Store().RevokeToken(ctx, args[0]); err != nil {
+			if err := a.store.RevokeToken(ctx, args[0]); err != nil {
 				return err
 			}
 			result(a, removal{Name: args[0]}, "revoked the token %s", args[0])
@@ -45,7 +45,7 @@ func (a *app) tokenCommand() *cobra.Command {
 }
 
 type newToken struct {
-	store.Pass
+	storage.Pass
 	Token string `json:"token"`
 }
 
@@ -72,9 +72,9 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 				return err
 			}
 			if life > 0 {
-				pass.ExpiresAt = s.Store().Now().Add(life)
+				pass.ExpiresAt = a.store.Now().Add(life)
 			}
-			token, err := s.Store().IssuePass(ctx, store.TokenPass, &pass)
+			token, err := a.store.IssuePass(ctx, storage.TokenPass, &pass)
 			if err == nil {
 				result(a, newToken{pass, token}, "%s", token)
 			}
@@ -86,10 +86,10 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	return cmd
 }
 
-func newPass(name string, scopes []string) (store.Pass, error) {
-	pass := store.Pass{Name: name}
+func newPass(name string, scopes []string) (storage.Pass, error) {
+	pass := storage.Pass{Name: name}
 	for _, scope := range scopes {
-		pass.Scopes = append(pass.Scopes, store.Scope(strings.ToLower(strings.TrimSpace(scope))))
+		pass.Scopes = append(pass.Scopes, storage.Scope(strings.ToLower(strings.TrimSpace(scope))))
 	}
 	if err := pass.Validate(); err != nil {
 		return pass, usageError{err}

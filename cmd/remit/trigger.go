@@ -16,6 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/review"
+	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -43,7 +45,7 @@ func (a *app) triggerCommand() *cobra.Command {
 			}
 			jobs := make([]jobctx.Job, 1)
 			if batch != "" {
-				jobs, err = triggerBatch(ctx, s, args[0], batch, values)
+				jobs, err = a.triggerBatch(ctx, s, args[0], batch, values)
 			} else if jobs[0], err = s.Trigger(ctx, args[0], scheduler.Request{Inputs: values, Key: key}); err != nil {
 				return err
 			}
@@ -64,7 +66,7 @@ func (a *app) triggerCommand() *cobra.Command {
 // queued prints jobs that have just been stored, at once or when they have ended.
 func (a *app) queued(ctx context.Context, s *scheduler.Scheduler, jobs []jobctx.Job, wait bool) (err error) {
 	if len(jobs) > 0 {
-		if obstacle, _ := s.Obstacle(ctx, jobs[0]); obstacle != "" { // only a hint
+		if obstacle, _ := review.Obstacle(ctx, a.store, s.Ping, jobs[0]); obstacle != "" { // only a hint
 			a.err.Linef("%s", obstacle)
 		}
 	}
@@ -98,8 +100,8 @@ func (a *app) printJobs(jobs []jobctx.Job) error {
 }
 
 // triggerBatch checks every line before it stores any job.
-func triggerBatch(ctx context.Context, s *scheduler.Scheduler, name, path string, shared jobctx.Vars) (jobs []jobctx.Job, err error) {
-	routine, err := s.Store().Routine(ctx, name)
+func (a *app) triggerBatch(ctx context.Context, s *scheduler.Scheduler, name, path string, shared jobctx.Vars) (jobs []jobctx.Job, err error) {
+	routine, err := a.store.Routine(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +116,7 @@ func triggerBatch(ctx context.Context, s *scheduler.Scheduler, name, path string
 		}
 		inputs, err := batchLine(line, shared)
 		if err == nil {
-			_, err = scheduler.NewJob(&routine.Routine, jobctx.Overrides{}, scheduler.Request{Inputs: inputs})
+			_, err = roster.NewJob(&routine.Routine, jobctx.Overrides{}, roster.Request{Inputs: inputs})
 		}
 		if err != nil {
 			return nil, usagef("%s:%d: %w; no job was queued", path, i+1, err)

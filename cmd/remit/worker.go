@@ -15,9 +15,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
-	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/worker"
 )
 
@@ -38,7 +37,7 @@ func (a *app) crewFlags(cmd *cobra.Command, c *crew) {
 	graceFlag(cmd, &c.grace)
 	durationFlag(cmd, &a.schedule.Away, "away", "1h", "how long another machine may stay away before the jobs tied to it fail")
 	cmd.Flags().StringVar(&c.name, "name", "", "the `NAME` that node pins jobs to (default: the host's name)")
-	cmd.Flags().StringSliceVar(&c.queues, "queues", []string{store.DefaultQueue}, "the `QUEUES` to take jobs from")
+	cmd.Flags().StringSliceVar(&c.queues, "queues", []string{storage.DefaultQueue}, "the `QUEUES` to take jobs from")
 	cmd.Flags().IntVar(&c.slots, "slots", 16, "how many jobs to run at once")
 }
 
@@ -111,7 +110,7 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	a.warnOfPolicy(p)
 	s, err := a.open(ctx)
 	if err == nil {
-		err = errors.Join(s.Ping(ctx), c.guard(ctx, &p, s))
+		err = errors.Join(s.Ping(ctx), c.guard(ctx, &p, a.store))
 	}
 	if err != nil {
 		return err
@@ -122,7 +121,8 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	}
 	var w *worker.Worker
 	if c.slots > 0 {
-		if w, err = a.newWorker(s, c, p); err != nil {
+		opts := worker.Options{Policy: p.Policy, Redis: a.redisURL(), Name: c.name, Queues: c.queues, Slots: c.slots, Grace: c.grace, Log: a.log}
+		if w, err = worker.New(a.public(), opts); err != nil {
 			return err
 		}
 		services = append(services, w.Run)
@@ -133,7 +133,7 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	for _, run := range services {
 		group.Go(func() error { return run(ctx) })
 	}
-	a.log.Info("started", "data", s.Store().Site().Data)
+	a.log.Info("started", "data", a.store.Site().Data)
 	done := make(chan error, 1)
 	go func() { done <- group.Wait() }()
 	for {
@@ -143,7 +143,7 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 		case sig := <-signals:
 			switch {
 			case sig == syscall.SIGHUP && w != nil:
-				loaded = append(loaded, a.reload(ctx, s, c, w)...)
+				loaded = append(loaded, a.reload(ctx, c, w)...)
 			case sig == syscall.SIGHUP:
 			case ctx.Err() == nil:
 				a.log.Info("stopping; calls under way may finish", "grace", c.grace)
@@ -155,28 +155,16 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	}
 }
 
-func (c *crew) guard(ctx context.Context, p *policy, s *scheduler.Scheduler) error {
+func (c *crew) guard(ctx context.Context, p *policy, st *storage.Store) error {
 	p.Files, p.RoutineFolders = append(p.Files, c.files...), slices.Clone(c.folders)
-	return p.guardFolders(ctx, s.Store())
-}
-
-func (a *app) newWorker(s *scheduler.Scheduler, c *crew, p policy) (*worker.Worker, error) {
-	w, err := worker.New(s.Store(), worker.Options{
-		Policy: p.Policy, Redis: a.redisURL(), Name: c.name, Queues: c.queues, Slots: c.slots, Grace: c.grace, Log: a.log,
-	})
-	if err != nil {
-		return nil, err
-	}
-	mechanism, _ := tools.Probe()
-	a.log.Info("worker started", "name", w.Identity().Name, "queues", c.queues, "slots", c.slots, "sandbox", mechanism)
-	return w, nil
+	return p.guardFolders(ctx, st)
 }
 
 // reload gives the worker its policy file anew, and returns the policy if that worked.
-func (a *app) reload(ctx context.Context, s *scheduler.Scheduler, c *crew, w *worker.Worker) []policy {
+func (a *app) reload(ctx context.Context, c *crew, w *worker.Worker) []policy {
 	p, err := a.loadPolicy(c.policy)
 	if err == nil {
-		if err = c.guard(ctx, &p, s); err == nil {
+		if err = c.guard(ctx, &p, a.store); err == nil {
 			err = w.SetPolicy(p.Policy)
 		}
 		if err != nil {

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 func (a *app) workersCommand() *cobra.Command {
@@ -18,12 +18,12 @@ func (a *app) workersCommand() *cobra.Command {
 		Example: "  remit workers",
 		Args:    cobra.NoArgs,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
-			workers, err := s.Store().Workers(ctx)
+			workers, err := a.store.Workers(ctx)
 			if err != nil {
 				return err
 			}
 			heading := []string{"NAME", "QUEUES", "SLOTS", "SANDBOX", "POLICY", "HEARTBEAT"}
-			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading, func(w store.Worker) []view.Span {
+			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading, func(w storage.Worker) []view.Span {
 				queues, beat := view.List(w.Queues), view.S("%s", view.When(w.Heartbeat))
 				if w.Foreground {
 					queues = "(its own job)"

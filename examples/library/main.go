@@ -100,13 +100,13 @@ func runJob(ctx context.Context, sched *scheduler.Scheduler) error {
 	if err != nil {
 		return err
 	}
-	return sched.Follow(ctx, job.ID, &store.Cursor{}, func(e store.Event) error {
+	return sched.Follow(ctx, job.ID, func(e jobctx.Event) error {
 		switch e.Type {
-		case store.CallDenied:
+		case jobctx.CallDenied:
 			fmt.Printf("call %s was denied by the %s layer\n", e.Call, e.Layer)
-		case store.CallEnd:
+		case jobctx.CallEnd:
 			fmt.Printf("call %s returned %q\n", e.Call, e.Output)
-		case store.JobEnd:
+		case jobctx.JobEnd:
 			fmt.Println("the job", e.State)
 		default:
 		}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // A site is an installation that the built binary works on.
@@ -121,8 +120,8 @@ func (b *bench) sandbox() {
 		out, _ := s.run("run", "r.yaml", "--json")
 		var ends []time.Time
 		for line := range strings.Lines(out) {
-			var e store.Event
-			if must(json.Unmarshal([]byte(line), &e)); e.Type == store.CallEnd {
+			var e jobctx.Event
+			if must(json.Unmarshal([]byte(line), &e)); e.Type == jobctx.CallEnd {
 				ends = append(ends, e.Time)
 			}
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/hibiken/asynq"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/store"
@@ -33,18 +34,18 @@ steps: [{tool: echo, with: {text: x}}]
 `
 
 // startRemit runs a scheduler and a worker in this process, as the peers run.
-func (b *bench) startRemit(data, db, redisURL, routine string, more ...tools.Tool) (s *scheduler.Scheduler, stop func()) {
-	st := get(store.Open(b.ctx, store.Options{Data: data, URL: db}))
-	s = get(scheduler.New(st, scheduler.Options{Redis: redisURL, Log: quiet}))
+func (b *bench) startRemit(data, db, redisURL, routine string, more ...tools.Tool) (s *scheduler.Scheduler, st *storage.Store, stop func()) {
+	st = get(storage.Open(b.ctx, storage.Options{Data: data, URL: db}))
+	s = get(scheduler.New((*store.Store)(st), scheduler.Options{Redis: redisURL, Log: quiet}))
 	all := append(builtin.Tools(), more...)
-	w := get(worker.New(st, worker.Options{Policy: tools.Policy{Approval: tools.OpenContext(all), Tools: all}, Redis: redisURL, Slots: *slots, Log: quiet}))
+	w := get(worker.New((*store.Store)(st), worker.Options{Policy: tools.Policy{Approval: tools.OpenContext(all), Tools: all}, Redis: redisURL, Slots: *slots, Log: quiet}))
 	must(s.Apply(b.ctx, "bench", get(config.ParseRoutine([]byte(routine), "noop.yaml", nil))))
 	ctx, cancel := context.WithCancel(b.ctx)
 	var services sync.WaitGroup
 	services.Go(func() { must(s.Run(ctx)) })
 	services.Go(func() { must(w.Run(ctx)) })
 	<-w.Ready()
-	return s, func() {
+	return s, st, func() {
 		cancel()
 		services.Wait()
 		must(errors.Join(s.Close(), st.Close()))
@@ -54,15 +55,15 @@ func (b *bench) startRemit(data, db, redisURL, routine string, more ...tools.Too
 // remit counts a job once it is stored as succeeded.
 func (b *bench) remit(name string, data, db func() string, redisURL string) side {
 	return side{name, func() time.Duration {
-		s, stop := b.startRemit(data(), db(), redisURL, noopRoutine)
+		s, st, stop := b.startRemit(data(), db(), redisURL, noopRoutine)
 		defer stop()
 		ids := make([]jobctx.JobID, *jobs)
 		began := time.Now()
 		submitAll(func(i int) { ids[i] = get(s.Trigger(b.ctx, "noop", scheduler.Request{})).ID })
 		get(s.Wait(b.ctx, jobctx.Job{ID: slices.Max(ids)}))
-		await(func() bool { return len(get(s.Store().Tallies(b.ctx, time.Time{}))) == 0 })
+		await(func() bool { return len(get(st.Tallies(b.ctx, time.Time{}))) == 0 })
 		took := time.Since(began)
-		for id, job := range get(s.Store().Between(b.ctx, "noop", slices.Min(ids), slices.Max(ids))) {
+		for id, job := range get(st.Between(b.ctx, "noop", slices.Min(ids), slices.Max(ids))) {
 			if job.State != jobctx.Succeeded {
 				panic(fmt.Sprintf("job %s is %s", id, job.State))
 			}
@@ -114,7 +115,7 @@ func (b *bench) latency() {
 		called <- time.Now()
 		return "", nil
 	}}))
-	s, stop := b.startRemit(b.folder(), "", b.redis.URL, "approval: {tools: [probe]}\nsteps: [{tool: probe}]", probe)
+	s, _, stop := b.startRemit(b.folder(), "", b.redis.URL, "approval: {tools: [probe]}\nsteps: [{tool: probe}]", probe)
 	defer stop()
 	ours := sample(func() { get(s.Trigger(b.ctx, "noop", scheduler.Request{})) })
 	span("default asynq, median", peer)

@@ -8,12 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
-func (s site) open(b *bench, db string) *store.Store {
-	return get(store.Open(b.ctx, store.Options{Data: filepath.Join(s.dir, "data"), URL: db}))
+func (s site) open(b *bench, db string) *storage.Store {
+	return get(storage.Open(b.ctx, storage.Options{Data: filepath.Join(s.dir, "data"), URL: db}))
 }
 
 func (b *bench) recovery() {
@@ -58,7 +58,7 @@ func (b *bench) wipedRedis() time.Duration {
 	w := server{s.command("worker", "--policy", "policy.yaml")}
 	must(w.Start())
 	defer w.kill()
-	await(func() bool { return len(get(st.Jobs(b.ctx, store.Filter{State: jobctx.Succeeded, Limit: 1}))) > 0 })
+	await(func() bool { return len(get(st.Jobs(b.ctx, storage.Filter{State: jobctx.Succeeded, Limit: 1}))) > 0 })
 	return time.Since(began)
 }
 
@@ -87,7 +87,7 @@ func (b *bench) idle() {
 	time.Sleep(time.Until(due.Add(10 * time.Second)))
 	st := s.open(b, "")
 	defer func() { must(st.Close()) }()
-	all := get(st.Jobs(b.ctx, store.Filter{Limit: 2 * routines}))
+	all := get(st.Jobs(b.ctx, storage.Filter{Limit: 2 * routines}))
 	if len(all) != routines {
 		panic(fmt.Sprintf("%d jobs for %d routines", len(all), routines))
 	}

@@ -13,10 +13,10 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/remit-run/remit/config"
-	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 // Prefix starts the path of every route.
@@ -71,7 +71,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type route struct {
 	id      string
 	pattern string // "METHOD /path"
-	scope   store.Scope
+	scope   storage.Scope
 	summary string
 	// persists leaves the refusal of a lesser token to the scheduler's rule for overrides.
 	persists bool
@@ -83,7 +83,7 @@ type route struct {
 type passKey struct{}
 
 // handle registers a route. Its handler runs only after the token, the scope and the body's size have been checked.
-func handle[In, Out any](a *API, rt route, run func(context.Context, scheduler.Caller, *In) (*Out, error)) {
+func handle[In, Out any](a *API, rt route, run func(context.Context, roster.Caller, *In) (*Out, error)) {
 	method, path, _ := strings.Cut(rt.pattern, " ")
 	op := huma.Operation{
 		OperationID: rt.id, Method: method, Path: path, Summary: rt.summary, Tags: []string{strings.Split(path, "/")[1]},
@@ -94,8 +94,8 @@ func handle[In, Out any](a *API, rt route, run func(context.Context, scheduler.C
 		op.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{rt.media: {}}}}
 	}
 	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*Out, error) {
-		pass, _ := ctx.Value(passKey{}).(store.Pass)
-		out, err := run(ctx, scheduler.Caller{Name: "token " + pass.Name, Pass: pass}, in)
+		pass, _ := ctx.Value(passKey{}).(storage.Pass)
+		out, err := run(ctx, roster.Caller{Name: "token " + pass.Name, Pass: pass}, in)
 		if err != nil {
 			return nil, reply.Explain(a.desk.Log, err)
 		}
@@ -156,7 +156,7 @@ func cut[T any](items []T, limit int, key func(T) string) page[T] {
 
 // listing registers a route for a list that the store reads whole, in the order of a unique key.
 func listing[T any](a *API, rt route, list func(context.Context) ([]T, error), key func(T) string) {
-	handle(a, rt, func(ctx context.Context, _ scheduler.Caller, in *Paging) (*answer[page[T]], error) {
+	handle(a, rt, func(ctx context.Context, _ roster.Caller, in *Paging) (*answer[page[T]], error) {
 		items, err := list(ctx)
 		items = slices.DeleteFunc(items, func(item T) bool { return key(item) <= in.Cursor })
 		slices.SortFunc(items, func(x, y T) int { return strings.Compare(key(x), key(y)) })

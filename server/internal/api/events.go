@@ -13,10 +13,10 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 const (
@@ -40,36 +40,36 @@ type streamRequest struct {
 }
 
 func (a *API) eventRoutes() {
-	handle(a, route{id: "list-events", pattern: "GET /jobs/{id}/events", scope: store.ScopeRead, summary: "Read a page of a job's events"}, a.events)
-	handle(a, route{id: "stream-events", pattern: "GET /jobs/{id}/stream", scope: store.ScopeRead, media: "text/event-stream", summary: "Follow a job's events until it ends"},
-		func(ctx context.Context, _ scheduler.Caller, in *streamRequest) (*huma.StreamResponse, error) {
-			job, err := a.desk.Store().Job(ctx, in.ID)
+	handle(a, route{id: "list-events", pattern: "GET /jobs/{id}/events", scope: storage.ScopeRead, summary: "Read a page of a job's events"}, a.events)
+	handle(a, route{id: "stream-events", pattern: "GET /jobs/{id}/stream", scope: storage.ScopeRead, media: "text/event-stream", summary: "Follow a job's events until it ends"},
+		func(ctx context.Context, _ roster.Caller, in *streamRequest) (*huma.StreamResponse, error) {
+			job, err := a.desk.Store.Job(ctx, in.ID)
 			return &huma.StreamResponse{Body: func(ctx huma.Context) {
 				r, w := humago.Unwrap(ctx)
-				a.stream(w, r, job.ID, store.Cursor{Seq: in.After, Output: in.Output})
+				a.stream(w, r, job.ID, storage.Cursor{Seq: in.After, Output: in.Output})
 			}}, err
 		})
 }
 
 // events gives a next cursor for as long as more may come.
-func (a *API) events(ctx context.Context, _ scheduler.Caller, in *eventsRequest) (*answer[page[store.Event]], error) {
-	job, err := a.desk.Store().Job(ctx, in.ID)
+func (a *API) events(ctx context.Context, _ roster.Caller, in *eventsRequest) (*answer[page[jobctx.Event]], error) {
+	job, err := a.desk.Store.Job(ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	cursor := store.Cursor{Output: in.Output}
+	cursor := storage.Cursor{Output: in.Output}
 	if _, err := fmt.Sscanf(in.Cursor, "%d.%d", &cursor.Seq, &cursor.Part); err != nil {
 		return nil, err
 	}
-	events, err := a.desk.Store().Events(ctx, job.ID, &cursor)
+	events, err := a.desk.Store.Events(ctx, job.ID, &cursor)
 	out := cut(events, len(events), nil)
-	if n := len(events); n == 0 && !job.State.Ended() || n > 0 && events[n-1].Type != store.JobEnd {
+	if n := len(events); n == 0 && !job.State.Ended() || n > 0 && events[n-1].Type != jobctx.JobEnd {
 		out.Next = fmt.Sprintf("%d.%d", cursor.Seq, cursor.Part)
 	}
 	return ok(out, err)
 }
 
-func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cursor store.Cursor) {
+func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cursor storage.Cursor) {
 	select {
 	case a.streams <- struct{}{}:
 		defer func() { <-a.streams }()
@@ -98,7 +98,7 @@ func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cu
 	go func() {
 		defer close(frames)
 		// Whatever ends it, the reader sees no job_end and connects again.
-		_ = a.desk.Follow(ctx, id, &cursor, func(e store.Event) error {
+		_ = a.desk.Store.Follow(ctx, id, &cursor, func(e jobctx.Event) error {
 			text, err := frame(e)
 			if err == nil {
 				frames <- text
@@ -122,10 +122,10 @@ func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cu
 }
 
 // frame writes a server-sent event. Output has no seq of its own, and so no id.
-func frame(e store.Event) (string, error) {
+func frame(e jobctx.Event) (string, error) {
 	data, err := json.Marshal(e)
 	text := "event: " + string(e.Type) + "\ndata: " + string(data) + "\n\n"
-	if e.Type != store.CallOutput {
+	if e.Type != jobctx.CallOutput {
 		text = "id: " + strconv.FormatInt(e.Seq, 10) + "\n" + text
 	}
 	return text, err

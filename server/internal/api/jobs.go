@@ -5,10 +5,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/remit-run/remit/internal/review"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/desk"
-	"github.com/remit-run/remit/store"
 )
 
 type oneJob struct {
@@ -18,17 +20,17 @@ type oneJob struct {
 func (a *API) jobRoutes() {
 	d := a.desk
 	byID := func(rt route, run func(context.Context, jobctx.JobID) (jobctx.Job, error)) {
-		handle(a, rt, func(ctx context.Context, _ scheduler.Caller, in *oneJob) (*answer[jobctx.Job], error) {
+		handle(a, rt, func(ctx context.Context, _ roster.Caller, in *oneJob) (*answer[jobctx.Job], error) {
 			return ok(run(ctx, in.ID))
 		})
 	}
-	handle(a, route{id: "list-jobs", pattern: "GET /jobs", scope: store.ScopeRead, summary: "List jobs, newest first"}, a.jobs)
-	byID(route{id: "get-job", pattern: "GET /jobs/{id}", scope: store.ScopeRead, summary: "Show a job"}, d.Store().Job)
-	byID(route{id: "cancel-job", pattern: "POST /jobs/{id}/cancel", scope: store.ScopeWrite, summary: "Cancel a job"}, d.Cancel)
-	byID(route{id: "retry-job", pattern: "POST /jobs/{id}/retry", scope: store.ScopeWrite, summary: "Carry on from a failed or cancelled job, in a new one"}, d.Retry)
-	handle(a, route{id: "trigger", pattern: "POST /routines/{name}/trigger", scope: store.ScopeWrite, summary: "Queue a job of a routine"}, a.trigger)
-	handle(a, route{id: "trigger-batch", pattern: "POST /routines/{name}/batch", scope: store.ScopeWrite, batch: true, summary: "Queue a job for each set of inputs, all or none"},
-		func(ctx context.Context, _ scheduler.Caller, in *batchRequest) (*answer[page[batchJob]], error) {
+	handle(a, route{id: "list-jobs", pattern: "GET /jobs", scope: storage.ScopeRead, summary: "List jobs, newest first"}, a.jobs)
+	byID(route{id: "get-job", pattern: "GET /jobs/{id}", scope: storage.ScopeRead, summary: "Show a job"}, d.Store.Job)
+	byID(route{id: "cancel-job", pattern: "POST /jobs/{id}/cancel", scope: storage.ScopeWrite, summary: "Cancel a job"}, d.Cancel)
+	byID(route{id: "retry-job", pattern: "POST /jobs/{id}/retry", scope: storage.ScopeWrite, summary: "Carry on from a failed or cancelled job, in a new one"}, d.Retry)
+	handle(a, route{id: "trigger", pattern: "POST /routines/{name}/trigger", scope: storage.ScopeWrite, summary: "Queue a job of a routine"}, a.trigger)
+	handle(a, route{id: "trigger-batch", pattern: "POST /routines/{name}/batch", scope: storage.ScopeWrite, batch: true, summary: "Queue a job for each set of inputs, all or none"},
+		func(ctx context.Context, _ roster.Caller, in *batchRequest) (*answer[page[batchJob]], error) {
 			jobs, err := d.TriggerBatch(ctx, in.Name, in.Body)
 			items := make([]batchJob, len(jobs))
 			for i, job := range jobs {
@@ -36,25 +38,25 @@ func (a *API) jobRoutes() {
 			}
 			return ok(page[batchJob]{Items: items}, err)
 		})
-	handle(a, route{id: "submit-job", pattern: "POST /jobs", scope: store.ScopeAdmin, summary: "Queue a job of a routine that is not stored"},
-		func(ctx context.Context, _ scheduler.Caller, in *submitRequest) (*answer[jobctx.Job], error) {
+	handle(a, route{id: "submit-job", pattern: "POST /jobs", scope: storage.ScopeAdmin, summary: "Queue a job of a routine that is not stored"},
+		func(ctx context.Context, _ roster.Caller, in *submitRequest) (*answer[jobctx.Job], error) {
 			r, err := a.parse(in.RawBody, in.Dir, "api")
 			if err != nil {
 				return nil, err
 			}
 			return ok(d.Submit(ctx, r, scheduler.Request{Key: in.Key}))
 		})
-	handle(a, route{id: "get-artifact", pattern: "GET /jobs/{id}/artifact", scope: store.ScopeRead, media: archiveType, summary: "Download what a job built"},
-		func(ctx context.Context, _ scheduler.Caller, in *oneJob) (*download, error) {
-			archive, err := d.Store().Artifact(ctx, in.ID)
+	handle(a, route{id: "get-artifact", pattern: "GET /jobs/{id}/artifact", scope: storage.ScopeRead, media: archiveType, summary: "Download what a job built"},
+		func(ctx context.Context, _ roster.Caller, in *oneJob) (*download, error) {
+			archive, err := d.Store.Artifact(ctx, in.ID)
 			return &download{archiveType, archive}, err
 		})
-	handle(a, route{id: "report", pattern: "GET /report", scope: store.ScopeRead, summary: "Sum up what needs a person, and what has happened"},
-		func(ctx context.Context, _ scheduler.Caller, in *reportRequest) (*answer[scheduler.Report], error) {
-			return ok(d.Report(ctx, cmp.Or(in.Since, d.Store().Now().Add(-24*time.Hour))))
+	handle(a, route{id: "report", pattern: "GET /report", scope: storage.ScopeRead, summary: "Sum up what needs a person, and what has happened"},
+		func(ctx context.Context, _ roster.Caller, in *reportRequest) (*answer[review.Report], error) {
+			return ok(review.Summarise(ctx, d.Store, cmp.Or(in.Since, d.Store.Now().Add(-24*time.Hour))))
 		})
-	listing(a, route{id: "list-workers", pattern: "GET /workers", scope: store.ScopeRead, summary: "List the workers"},
-		d.Store().Workers, func(w store.Worker) string { return w.ID })
+	listing(a, route{id: "list-workers", pattern: "GET /workers", scope: storage.ScopeRead, summary: "List the workers"},
+		d.Store.Workers, func(w storage.Worker) string { return string(w.ID) })
 }
 
 type jobsRequest struct {
@@ -63,8 +65,8 @@ type jobsRequest struct {
 	State   jobctx.State `query:"state" enum:"queued,running,waiting,succeeded,failed,cancelled,skipped"`
 }
 
-func (a *API) jobs(ctx context.Context, _ scheduler.Caller, in *jobsRequest) (*answer[page[jobctx.Job]], error) {
-	jobs, err := a.desk.Store().Jobs(ctx, store.Filter{Routine: in.Routine, State: in.State, Before: jobctx.JobID(in.Cursor), Limit: in.Limit + 1})
+func (a *API) jobs(ctx context.Context, _ roster.Caller, in *jobsRequest) (*answer[page[jobctx.Job]], error) {
+	jobs, err := a.desk.Store.Jobs(ctx, storage.Filter{Routine: in.Routine, State: in.State, Before: jobctx.JobID(in.Cursor), Limit: in.Limit + 1})
 	return ok(cut(jobs, in.Limit, func(job jobctx.Job) string { return string(job.ID) }), err)
 }
 
@@ -86,7 +88,7 @@ type triggeredJob struct {
 	Message string `json:"message,omitempty"`
 }
 
-func (a *API) trigger(ctx context.Context, _ scheduler.Caller, in *triggerRequest) (*answer[triggeredJob], error) {
+func (a *API) trigger(ctx context.Context, _ roster.Caller, in *triggerRequest) (*answer[triggeredJob], error) {
 	body := cmp.Or(in.Body, &triggerBody{})
 	job, err := a.desk.Start(ctx, in.Name, scheduler.Request{Inputs: body.Inputs, Key: in.Key, Limit: body.Limit}, body.Overrides.settings())
 	out := triggeredJob{Job: job}

@@ -12,10 +12,11 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/review"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 type named struct {
@@ -24,45 +25,45 @@ type named struct {
 
 func (a *API) routineRoutes() {
 	d := a.desk
-	listing(a, route{id: "list-routines", pattern: "GET /routines", scope: store.ScopeRead, summary: "List the routines"},
-		func(ctx context.Context) ([]store.Routine, error) { return d.Store().Routines(ctx) }, func(r store.Routine) string { return r.Name })
-	handle(a, route{id: "get-routine", pattern: "GET /routines/{name}", scope: store.ScopeRead, summary: "Show a routine"},
-		func(ctx context.Context, _ scheduler.Caller, in *named) (*answer[store.Routine], error) {
+	listing(a, route{id: "list-routines", pattern: "GET /routines", scope: storage.ScopeRead, summary: "List the routines"},
+		func(ctx context.Context) ([]storage.Routine, error) { return d.Store.Routines(ctx) }, func(r storage.Routine) string { return r.Name })
+	handle(a, route{id: "get-routine", pattern: "GET /routines/{name}", scope: storage.ScopeRead, summary: "Show a routine"},
+		func(ctx context.Context, _ roster.Caller, in *named) (*answer[storage.Routine], error) {
 			return ok(d.Shown(ctx, in.Name))
 		})
-	handle(a, route{id: "apply-routine", pattern: "PUT /routines/{name}", scope: store.ScopeAdmin, summary: "Store a routine from its YAML or JSON"}, a.apply)
-	handle(a, route{id: "delete-routine", pattern: "DELETE /routines/{name}", scope: store.ScopeAdmin, summary: "Remove a routine and its grants"},
-		func(ctx context.Context, by scheduler.Caller, in *named) (*nothing, error) {
+	handle(a, route{id: "apply-routine", pattern: "PUT /routines/{name}", scope: storage.ScopeAdmin, summary: "Store a routine from its YAML or JSON"}, a.apply)
+	handle(a, route{id: "delete-routine", pattern: "DELETE /routines/{name}", scope: storage.ScopeAdmin, summary: "Remove a routine and its grants"},
+		func(ctx context.Context, by roster.Caller, in *named) (*nothing, error) {
 			return nil, d.Delete(ctx, in.Name, by.Name)
 		})
-	handle(a, route{id: "pause-routine", pattern: "POST /routines/{name}/pause", scope: store.ScopeWrite, summary: "Stop a routine's schedule and webhook"},
-		a.changing(func(ctx context.Context, by scheduler.Caller, name string) error { return d.Pause(ctx, name, by.Name) }))
-	handle(a, route{id: "resume-routine", pattern: "POST /routines/{name}/resume", scope: store.ScopeWrite, summary: "Undo a pause, or with admin a revocation"},
+	handle(a, route{id: "pause-routine", pattern: "POST /routines/{name}/pause", scope: storage.ScopeWrite, summary: "Stop a routine's schedule and webhook"},
+		a.changing(func(ctx context.Context, by roster.Caller, name string) error { return d.Pause(ctx, name, by.Name) }))
+	handle(a, route{id: "resume-routine", pattern: "POST /routines/{name}/resume", scope: storage.ScopeWrite, summary: "Undo a pause, or with admin a revocation"},
 		a.changing(d.Unpause))
-	handle(a, route{id: "revoke-routine", pattern: "POST /routines/{name}/revoke", scope: store.ScopeAdmin, summary: "Pause a routine, drop its grants and stop its jobs"},
-		func(ctx context.Context, by scheduler.Caller, in *named) (*answer[revocation], error) {
+	handle(a, route{id: "revoke-routine", pattern: "POST /routines/{name}/revoke", scope: storage.ScopeAdmin, summary: "Pause a routine, drop its grants and stop its jobs"},
+		func(ctx context.Context, by roster.Caller, in *named) (*answer[revocation], error) {
 			stopped, err := d.Revoke(ctx, in.Name, by.Name)
 			return ok(revocation{stopped}, err)
 		})
-	handle(a, route{id: "set-overrides", pattern: "PUT /routines/{name}/overrides", scope: store.ScopeAdmin, persists: true, summary: "Save overrides, as remit set does"},
-		func(ctx context.Context, by scheduler.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
-			o, err := d.Persist(ctx, by, in.Name, in.Body.settings(), false)
+	handle(a, route{id: "set-overrides", pattern: "PUT /routines/{name}/overrides", scope: storage.ScopeAdmin, persists: true, summary: "Save overrides, as remit set does"},
+		func(ctx context.Context, by roster.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
+			o, err := roster.Persist(ctx, d.Store, by, in.Name, in.Body.settings(), false)
 			return ok(savedOverrides{true, o}, err)
 		})
-	handle(a, route{id: "clear-overrides", pattern: "DELETE /routines/{name}/overrides", scope: store.ScopeAdmin, persists: true, summary: "Remove all overrides"},
-		func(ctx context.Context, by scheduler.Caller, in *named) (*answer[savedOverrides], error) {
-			o, err := d.Persist(ctx, by, in.Name, nil, true)
+	handle(a, route{id: "clear-overrides", pattern: "DELETE /routines/{name}/overrides", scope: storage.ScopeAdmin, persists: true, summary: "Remove all overrides"},
+		func(ctx context.Context, by roster.Caller, in *named) (*answer[savedOverrides], error) {
+			o, err := roster.Persist(ctx, d.Store, by, in.Name, nil, true)
 			return ok(savedOverrides{true, o}, err)
 		})
-	handle(a, route{id: "list-changes", pattern: "GET /routines/{name}/changes", scope: store.ScopeRead, summary: "List a routine's last hundred changes"},
-		func(ctx context.Context, _ scheduler.Caller, in *named) (*answer[page[store.Change]], error) {
-			changes, err := d.Store().Changes(ctx, in.Name)
+	handle(a, route{id: "list-changes", pattern: "GET /routines/{name}/changes", scope: storage.ScopeRead, summary: "List a routine's last hundred changes"},
+		func(ctx context.Context, _ roster.Caller, in *named) (*answer[page[storage.Change]], error) {
+			changes, err := d.Store.Changes(ctx, in.Name)
 			return ok(cut(changes, len(changes), nil), err)
 		})
-	handle(a, route{id: "list-slots", pattern: "GET /routines/{name}/next", scope: store.ScopeRead, summary: "List a routine's coming fire times"}, a.upcoming)
-	handle(a, route{id: "learn", pattern: "GET /routines/{name}/learn", scope: store.ScopeRead, summary: "Give the smallest context that covers a routine's recorded calls"},
-		func(ctx context.Context, _ scheduler.Caller, in *named) (*answer[scheduler.Lesson], error) {
-			return ok(d.Learn(ctx, in.Name))
+	handle(a, route{id: "list-slots", pattern: "GET /routines/{name}/next", scope: storage.ScopeRead, summary: "List a routine's coming fire times"}, a.upcoming)
+	handle(a, route{id: "learn", pattern: "GET /routines/{name}/learn", scope: storage.ScopeRead, summary: "Give the smallest context that covers a routine's recorded calls"},
+		func(ctx context.Context, _ roster.Caller, in *named) (*answer[review.Lesson], error) {
+			return ok(review.Learn(ctx, d.Store, in.Name))
 		})
 }
 
@@ -71,8 +72,8 @@ type revocation struct {
 }
 
 // changing returns a handler that changes a routine, and shows it as it then is.
-func (a *API) changing(change func(context.Context, scheduler.Caller, string) error) func(context.Context, scheduler.Caller, *named) (*answer[store.Routine], error) {
-	return func(ctx context.Context, by scheduler.Caller, in *named) (*answer[store.Routine], error) {
+func (a *API) changing(change func(context.Context, roster.Caller, string) error) func(context.Context, roster.Caller, *named) (*answer[storage.Routine], error) {
+	return func(ctx context.Context, by roster.Caller, in *named) (*answer[storage.Routine], error) {
 		if err := change(ctx, by, in.Name); err != nil {
 			return nil, err
 		}
@@ -86,7 +87,7 @@ type applyRequest struct {
 	RawBody []byte `contentType:"application/yaml"`
 }
 
-func (a *API) apply(ctx context.Context, by scheduler.Caller, in *applyRequest) (*answer[store.Routine], error) {
+func (a *API) apply(ctx context.Context, by roster.Caller, in *applyRequest) (*answer[storage.Routine], error) {
 	r, err := a.parse(in.RawBody, in.Dir, in.Name)
 	if err == nil && r.Name != in.Name {
 		err = reply.Refuse(http.StatusUnprocessableEntity, "the path names the routine %q, and the body %q", in.Name, r.Name)
@@ -135,8 +136,8 @@ func (setting) Schema(huma.Registry) *huma.Schema {
 
 type settingMap map[string]setting
 
-func (m settingMap) settings() scheduler.Settings {
-	settings := scheduler.Settings{}
+func (m settingMap) settings() roster.Settings {
+	settings := roster.Settings{}
 	for key, value := range m {
 		settings[key] = string(value)
 	}
@@ -162,12 +163,12 @@ type slot struct {
 	At time.Time `json:"at"`
 }
 
-func (a *API) upcoming(ctx context.Context, _ scheduler.Caller, in *slotsRequest) (*answer[page[slot]], error) {
+func (a *API) upcoming(ctx context.Context, _ roster.Caller, in *slotsRequest) (*answer[page[slot]], error) {
 	r, err := a.desk.Shown(ctx, in.Name)
 	if err != nil {
 		return nil, err
 	}
-	times, err := scheduler.Upcoming(r.Routine, a.desk.Store().Now(), in.Count)
+	times, err := roster.Upcoming(r.Routine, a.desk.Store.Now(), in.Count)
 	slots := make([]slot, len(times))
 	for i, t := range times {
 		slots[i].At = t

@@ -9,35 +9,38 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 // A Desk takes outside callers' requests to a scheduler.
 type Desk struct {
 	*scheduler.Scheduler
-	Log *slog.Logger
+	Store *storage.Store
+	Log   *slog.Logger
 }
 
 // Bearer returns the pass of a request's token.
-func (d Desk) Bearer(w http.ResponseWriter, r *http.Request) (store.Pass, error) {
+func (d Desk) Bearer(w http.ResponseWriter, r *http.Request) (storage.Pass, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	why := "this needs a token, as `Authorization: Bearer TOKEN`"
 	if strings.EqualFold(scheme, "Bearer") {
-		pass, err := d.Store().Pass(r.Context(), store.TokenPass, strings.TrimSpace(token))
-		if !errors.Is(err, store.ErrNotFound) {
+		pass, err := d.Store.Pass(r.Context(), storage.TokenPass, strings.TrimSpace(token))
+		if !errors.Is(err, refusal.ErrNotFound) {
 			return pass, err
 		}
 		why = err.Error()
 	}
 	w.Header().Set("WWW-Authenticate", `Bearer realm="remit"`)
-	return store.Pass{}, reply.Refuse(http.StatusUnauthorized, "%s; `remit token create` makes one", why)
+	return storage.Pass{}, reply.Refuse(http.StatusUnauthorized, "%s; `remit token create` makes one", why)
 }
 
 // Need refuses a pass that lacks the scope for something.
-func Need(pass store.Pass, scope store.Scope, what string) error {
+func Need(pass storage.Pass, scope storage.Scope, what string) error {
 	if pass.Allows(scope) {
 		return nil
 	}
@@ -45,14 +48,14 @@ func Need(pass store.Pass, scope store.Scope, what string) error {
 }
 
 // Answer decides an ask. A standing grant needs admin.
-func (d Desk) Answer(ctx context.Context, by scheduler.Caller, id jobctx.ApprovalID, answer store.Answer) (store.Approval, error) {
+func (d Desk) Answer(ctx context.Context, by roster.Caller, id jobctx.ApprovalID, answer jobctx.Answer) (jobctx.Approval, error) {
 	if answer.By = by.Name; answer.Always {
-		if err := Need(by.Pass, store.ScopeAdmin, "a standing grant"); err != nil {
-			return store.Approval{}, err
+		if err := Need(by.Pass, storage.ScopeAdmin, "a standing grant"); err != nil {
+			return jobctx.Approval{}, err
 		}
 	}
 	if len(answer.Note) > maxNote || strings.ContainsRune(answer.Note, 0) {
-		return store.Approval{}, reply.Refuse(http.StatusUnprocessableEntity, "a note is text of at most %d bytes", maxNote)
+		return jobctx.Approval{}, reply.Refuse(http.StatusUnprocessableEntity, "a note is text of at most %d bytes", maxNote)
 	}
 	return d.Decide(ctx, id, answer)
 }
@@ -60,19 +63,19 @@ func (d Desk) Answer(ctx context.Context, by scheduler.Caller, id jobctx.Approva
 const maxNote = 4000
 
 // Shown returns a routine as people may see it, with credentials masked.
-func (d Desk) Shown(ctx context.Context, name string) (store.Routine, error) {
-	list, err := d.Store().Routines(ctx, name)
+func (d Desk) Shown(ctx context.Context, name string) (storage.Routine, error) {
+	list, err := d.Store.Routines(ctx, name)
 	if len(list) == 0 {
-		return store.Routine{}, cmp.Or(err, store.NoRoutine(name))
+		return storage.Routine{}, cmp.Or(err, storage.NoRoutine(name))
 	}
 	return list[0], err
 }
 
 // Unpause resumes a routine. Undoing a revocation needs admin, as making one does.
-func (d Desk) Unpause(ctx context.Context, by scheduler.Caller, name string) error {
+func (d Desk) Unpause(ctx context.Context, by roster.Caller, name string) error {
 	r, err := d.Shown(ctx, name)
-	if err == nil && r.Paused == store.Revoked {
-		err = Need(by.Pass, store.ScopeAdmin, "resuming a revoked routine")
+	if err == nil && r.Paused == storage.Revoked {
+		err = Need(by.Pass, storage.ScopeAdmin, "resuming a revoked routine")
 	}
 	if err != nil {
 		return err

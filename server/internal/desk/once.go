@@ -8,10 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 // NotSaved is what a caller is told of overrides that came with a trigger.
@@ -22,14 +23,14 @@ var autonomies = []jobctx.Autonomy{jobctx.Confirm, jobctx.Strict, jobctx.Supervi
 
 // Start triggers a routine with settings for that one job. They become its override
 // layer, which can only narrow, so one that is meant to widen is refused rather than ignored.
-func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, once scheduler.Settings) (jobctx.Job, error) {
+func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, once roster.Settings) (jobctx.Job, error) {
 	if len(once) > 0 {
-		r, err := d.Store().Routine(ctx, name)
+		r, err := d.Store.Routine(ctx, name)
 		if err == nil {
-			err = narrow(&req, once, r.Overrides, r.Overrides.Edit(r.Approval))
+			err = narrow(&req, once, r.Overrides, roster.Overridden(r.Approval, r.Overrides))
 		}
 		if err == nil && req.Node != "" {
-			err = d.serves(ctx, req.Node, cmp.Or(r.Queue, store.DefaultQueue))
+			err = d.serves(ctx, req.Node, cmp.Or(r.Queue, storage.DefaultQueue))
 		}
 		if err != nil {
 			return jobctx.Job{}, err
@@ -40,8 +41,8 @@ func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, onc
 
 // serves refuses a pin that no worker would answer: the job would wait for ever, and its routine's slots be skipped for it.
 func (d Desk) serves(ctx context.Context, node, queue string) error {
-	workers, err := d.Store().Workers(ctx)
-	if err == nil && !slices.ContainsFunc(workers, func(w store.Worker) bool {
+	workers, err := d.Store.Workers(ctx)
+	if err == nil && !slices.ContainsFunc(workers, func(w storage.Worker) bool {
 		return w.Alive && !w.Foreground && w.Name == node && slices.Contains(w.Queues, queue)
 	}) {
 		return reply.Refuse(http.StatusUnprocessableEntity, "no live worker named %q serves the queue %q; nothing was saved or started", node, queue)
@@ -49,7 +50,7 @@ func (d Desk) serves(ctx context.Context, node, queue string) error {
 	return err
 }
 
-func narrow(req *scheduler.Request, once scheduler.Settings, stored jobctx.Overrides, approval *jobctx.Context) error {
+func narrow(req *scheduler.Request, once roster.Settings, stored jobctx.Overrides, approval *jobctx.Context) error {
 	want, err := once.Apply(jobctx.Overrides{}, time.Now())
 	if err != nil {
 		return err

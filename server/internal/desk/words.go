@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 )
 
 // A Param is one parameter of a call, as text.
@@ -32,7 +32,7 @@ func When(t time.Time) string { return t.Format("2 Jan 2006 15:04 MST") }
 
 // InForce writes the overrides that hold at a time as KEY=VALUE words.
 func InForce(o jobctx.Overrides, now time.Time) string {
-	set := scheduler.Settings{"autonomy": string(o.Autonomy), "exec": string(o.Exec), "node": o.Node}
+	set := roster.Settings{"autonomy": string(o.Autonomy), "exec": string(o.Exec), "node": o.Node}
 	if o.Verbose {
 		set["verbose"] = "true"
 	}

@@ -17,11 +17,11 @@ import (
 
 	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 // patience is how long a delivery waits for the database. Senders give up after about ten seconds.
@@ -81,7 +81,7 @@ func (h Handler) receive(ctx context.Context, name string, header http.Header, b
 
 func (h Handler) secret(ctx context.Context, name string) (string, error) {
 	r, err := h.Desk.Shown(ctx, name)
-	if errors.Is(err, store.ErrNotFound) || err == nil && r.Webhook == nil {
+	if errors.Is(err, refusal.ErrNotFound) || err == nil && r.Webhook == nil {
 		return "", errUnsigned
 	}
 	if err != nil {
@@ -90,8 +90,8 @@ func (h Handler) secret(ctx context.Context, name string) (string, error) {
 	if secret := h.Secrets[r.Webhook.Secret]; secret != "" {
 		return secret, nil
 	}
-	secret, err := h.Desk.Store().SecretValue(ctx, r.Webhook.Secret)
-	if errors.Is(err, store.ErrNotFound) {
+	secret, err := h.Desk.Store.SecretValue(ctx, r.Webhook.Secret)
+	if errors.Is(err, refusal.ErrNotFound) {
 		h.Desk.Log.Warn("a webhook was refused", "routine", name, "error", err)
 		return "", errUnsigned
 	}

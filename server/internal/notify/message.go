@@ -10,9 +10,10 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/desk"
-	"github.com/remit-run/remit/store"
 )
 
 // A Message is a notice in words. Control characters in it are already escaped, and markup is the sender's to escape.
@@ -24,7 +25,7 @@ type Message struct {
 	// Link leads to a page, and is empty if the server has none.
 	Link string
 	// Ask is set if the message asks for a decision.
-	Ask *store.Approval
+	Ask *jobctx.Approval
 }
 
 var titles = map[jobctx.NoticeKind]string{
@@ -33,11 +34,11 @@ var titles = map[jobctx.NoticeKind]string{
 }
 
 // compose returns nil for an ask that no longer waits.
-func compose(ctx context.Context, st *store.Store, url string, d *store.Delivery) (*Message, error) {
+func compose(ctx context.Context, st *storage.Store, url string, d *storage.Delivery) (*Message, error) {
 	m, path := &Message{Title: "Remit: " + titles[d.Kind]}, "/jobs/"+string(d.Job)
 	if d.Kind == jobctx.NoticeAsk {
 		ask, err := st.Approval(ctx, d.Approval)
-		if errors.Is(err, store.ErrNotFound) || err == nil && ask.State != store.Pending {
+		if errors.Is(err, refusal.ErrNotFound) || err == nil && ask.State != jobctx.Pending {
 			return nil, nil
 		}
 		if err != nil {
@@ -88,7 +89,7 @@ func (f *facts) vars(label string, vars jobctx.Vars) {
 }
 
 // Describe writes all that Remit verified of an ask, and nothing that a model said.
-func Describe(a store.Approval) string {
+func Describe(a jobctx.Approval) string {
 	var f facts
 	f.add("Routine", a.Routine)
 	f.add("Tool", string(a.Tool))

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/internal/storage"
 )
 
 const (
@@ -28,14 +28,14 @@ const (
 
 // A Target is a place to send messages.
 type Target struct {
-	store.Target
+	storage.Target
 	// Send returns when its context ends. Its error holds no credential.
 	Send func(context.Context, Message) error
 }
 
 // An Outbox delivers notices. Any number may run on one database.
 type Outbox struct {
-	Store   *store.Store
+	Store   *storage.Store
 	Targets []Target
 	Log     *slog.Logger
 	// Tried is told the outcome of every send.
@@ -47,7 +47,7 @@ func (o *Outbox) Offer(ctx context.Context) error {
 	if len(o.Targets) == 0 {
 		return nil
 	}
-	offered := make([]store.Target, len(o.Targets))
+	offered := make([]storage.Target, len(o.Targets))
 	for i, t := range o.Targets {
 		offered[i] = t.Target
 	}
@@ -137,7 +137,7 @@ func backoff(failures int, most time.Duration) time.Duration {
 	return min(time.Second<<min(failures-1, 20), most)
 }
 
-func (o *Outbox) deliver(running context.Context, t Target, url string, d *store.Delivery) error {
+func (o *Outbox) deliver(running context.Context, t Target, url string, d *storage.Delivery) error {
 	lasting := context.WithoutCancel(running)
 	ctx, cancel := context.WithTimeout(lasting, sendTimeout)
 	defer cancel()

@@ -5,7 +5,6 @@ import (
 
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 // maxCards is how many asks the inbox shows, oldest first.
@@ -13,7 +12,7 @@ const maxCards = 50
 
 // A card is an ask, as one viewer may answer it.
 type card struct {
-	store.Approval
+	jobctx.Approval
 	Viewer viewer
 }
 
@@ -23,7 +22,7 @@ type inbox struct {
 }
 
 func (s *Site) inbox(v *visit) error {
-	asks, err := s.desk.Store().Approvals(v.ctx)
+	asks, err := s.desk.Store.Approvals(v.ctx)
 	if err != nil {
 		return err
 	}
@@ -35,18 +34,18 @@ func (s *Site) inbox(v *visit) error {
 }
 
 func (s *Site) ask(v *visit) error {
-	ask, err := s.desk.Store().Approval(v.ctx, jobctx.ApprovalID(v.r.PathValue("id")))
+	ask, err := s.desk.Store.Approval(v.ctx, jobctx.ApprovalID(v.r.PathValue("id")))
 	if err != nil {
 		return err
 	}
 	f := frame[card]{Title: "Ask from " + ask.Routine, Tab: "/", Data: card{ask, v.viewer}}
-	if ask.State == store.Pending {
+	if ask.State == jobctx.Pending {
 		f.Live = 2
 	}
 	return show(s, v, "ask", f)
 }
 
-var answers = map[string]store.Answer{"approve": {Approve: true}, "always": {Approve: true, Always: true}, "deny": {}}
+var answers = map[string]jobctx.Answer{"approve": {Approve: true}, "always": {Approve: true, Always: true}, "deny": {}}
 
 func (s *Site) answer(v *visit) error {
 	answer, ok := answers[v.form.Get("answer")]

@@ -13,7 +13,7 @@ import (
 
 // functions are what templates may call. None returns markup.
 func (s *Site) functions() template.FuncMap {
-	now := s.desk.Store().Now
+	now := s.desk.Store.Now
 	return template.FuncMap{
 		"at":        func(path string) string { return s.public.Path + path },
 		"routineAt": func(name string) string { return s.public.Path + routinePath(name) },

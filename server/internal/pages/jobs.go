@@ -6,14 +6,15 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/review"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/desk"
-	"github.com/remit-run/remit/store"
 )
 
 type jobList struct {
 	Jobs   []jobctx.Job
-	Filter store.Filter
+	Filter storage.Filter
 	States []jobctx.State
 	// More is the query of the next page.
 	More string
@@ -22,11 +23,11 @@ type jobList struct {
 func (s *Site) jobs(v *visit) error {
 	query := v.r.URL.Query()
 	list := jobList{
-		Filter: store.Filter{Routine: query.Get("routine"), State: jobctx.State(query.Get("state")), Before: jobctx.JobID(query.Get("before")), Limit: pageSize + 1},
+		Filter: storage.Filter{Routine: query.Get("routine"), State: jobctx.State(query.Get("state")), Before: jobctx.JobID(query.Get("before")), Limit: pageSize + 1},
 		States: []jobctx.State{jobctx.Running, jobctx.Waiting, jobctx.Queued, jobctx.Failed, jobctx.Succeeded, jobctx.Cancelled, jobctx.Skipped},
 	}
 	var err error
-	if list.Jobs, err = s.desk.Store().Jobs(v.ctx, list.Filter); err != nil {
+	if list.Jobs, err = s.desk.Store.Jobs(v.ctx, list.Filter); err != nil {
 		return err
 	}
 	if len(list.Jobs) > pageSize {
@@ -45,9 +46,9 @@ type jobPage struct {
 }
 
 // each passes on a job's events so far, with its output.
-func (s *Site) each(v *visit, id jobctx.JobID, see func(store.Event)) error {
-	for cursor := (store.Cursor{Output: true}); ; {
-		events, err := s.desk.Store().Events(v.ctx, id, &cursor)
+func (s *Site) each(v *visit, id jobctx.JobID, see func(jobctx.Event)) error {
+	for cursor := (storage.Cursor{Output: true}); ; {
+		events, err := s.desk.Store.Events(v.ctx, id, &cursor)
 		if err != nil || len(events) == 0 {
 			return err
 		}
@@ -58,25 +59,25 @@ func (s *Site) each(v *visit, id jobctx.JobID, see func(store.Event)) error {
 }
 
 func (s *Site) job(v *visit) error {
-	job, err := s.desk.Store().Job(v.ctx, jobID(v))
+	job, err := s.desk.Store.Job(v.ctx, jobID(v))
 	if err != nil {
 		return err
 	}
-	page := jobPage{Job: job, Tree: &tree{byPosition: map[store.Position]*call{}}}
+	page := jobPage{Job: job, Tree: &tree{byPosition: map[jobctx.Position]*call{}}}
 	if err := s.each(v, job.ID, page.Tree.add); err != nil {
 		return err
 	}
 	page.Tree.finish(job)
 	if page.Tree.ask != "" {
-		ask, err := s.desk.Store().Approval(v.ctx, page.Tree.ask)
+		ask, err := s.desk.Store.Approval(v.ctx, page.Tree.ask)
 		if err != nil {
 			return err
 		}
-		if ask.State == store.Pending {
+		if ask.State == jobctx.Pending {
 			page.Ask = &card{ask, v.viewer}
 		}
 	}
-	page.Obstacle, _ = s.desk.Obstacle(v.ctx, job) // only a hint
+	page.Obstacle, _ = review.Obstacle(v.ctx, s.desk.Store, s.desk.Ping, job) // only a hint
 	if v.r.URL.Query().Has("once") && (job.Plan.Limit != nil || job.Plan.Overrides.Verbose || job.Node != "") {
 		page.Notice = desk.NotSaved
 	}
@@ -89,17 +90,17 @@ func (s *Site) job(v *visit) error {
 
 // log sends all of a job's output as plain text.
 func (s *Site) log(v *visit) error {
-	job, err := s.desk.Store().Job(v.ctx, jobID(v))
+	job, err := s.desk.Store.Job(v.ctx, jobID(v))
 	if err != nil {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	return s.each(v, job.ID, func(e store.Event) {
+	return s.each(v, job.ID, func(e jobctx.Event) {
 		var text string
 		switch {
-		case e.Type == store.CallStart:
+		case e.Type == jobctx.CallStart:
 			text = fmt.Sprintf("\n[%s] %s %s\n", e.Call, e.Tool, plain.Line(e.Summary))
-		case e.Type == store.CallOutput, e.Type == store.CallEnd && !e.Logged:
+		case e.Type == jobctx.CallOutput, e.Type == jobctx.CallEnd && !e.Logged:
 			text = e.Output
 		}
 		_, _ = io.WriteString(v.w, plain.Text(lineEnds.Replace(text))) // the visitor may have gone

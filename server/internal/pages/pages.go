@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/plain"
-	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 //go:embed templates static
@@ -42,23 +42,23 @@ func New(d desk.Desk, public *url.URL) *Site {
 	s.open("GET /login", s.loginPage)
 	s.open("POST /login", s.signIn)
 	s.open("/", func(*visit) error { return reply.Refuse(http.StatusNotFound, "there is no such page") })
-	s.route("POST /logout", store.ScopeRead, s.signOut)
+	s.route("POST /logout", storage.ScopeRead, s.signOut)
 
-	s.route("GET /{$}", store.ScopeRead, s.inbox)
-	s.route("GET /asks/{id}", store.ScopeRead, s.ask)
-	s.route("POST /asks/{id}", store.ScopeApprove, s.answer)
-	s.route("GET /routines", store.ScopeRead, s.routines)
-	s.route("GET /routines/{name}", store.ScopeRead, s.routine)
-	s.route("POST /routines/{name}/trigger", store.ScopeWrite, s.trigger)
-	s.route("POST /routines/{name}/pause", store.ScopeWrite, s.pause)
-	s.route("POST /routines/{name}/resume", store.ScopeWrite, s.resume)
-	s.route("POST /routines/{name}/overrides", store.ScopeRead, s.overrides) // the scheduler decides who may persist
-	s.route("GET /jobs", store.ScopeRead, s.jobs)
-	s.route("GET /jobs/{id}", store.ScopeRead, s.job)
-	s.route("GET /jobs/{id}/log", store.ScopeRead, s.log)
-	s.route("POST /jobs/{id}/cancel", store.ScopeWrite, s.cancel)
-	s.route("POST /jobs/{id}/retry", store.ScopeWrite, s.retry)
-	s.route("GET /workers", store.ScopeRead, s.workers)
+	s.route("GET /{$}", storage.ScopeRead, s.inbox)
+	s.route("GET /asks/{id}", storage.ScopeRead, s.ask)
+	s.route("POST /asks/{id}", storage.ScopeApprove, s.answer)
+	s.route("GET /routines", storage.ScopeRead, s.routines)
+	s.route("GET /routines/{name}", storage.ScopeRead, s.routine)
+	s.route("POST /routines/{name}/trigger", storage.ScopeWrite, s.trigger)
+	s.route("POST /routines/{name}/pause", storage.ScopeWrite, s.pause)
+	s.route("POST /routines/{name}/resume", storage.ScopeWrite, s.resume)
+	s.route("POST /routines/{name}/overrides", storage.ScopeRead, s.overrides) // the scheduler decides who may persist
+	s.route("GET /jobs", storage.ScopeRead, s.jobs)
+	s.route("GET /jobs/{id}", storage.ScopeRead, s.job)
+	s.route("GET /jobs/{id}/log", storage.ScopeRead, s.log)
+	s.route("POST /jobs/{id}/cancel", storage.ScopeWrite, s.cancel)
+	s.route("POST /jobs/{id}/retry", storage.ScopeWrite, s.retry)
+	s.route("GET /workers", storage.ScopeRead, s.workers)
 	return s
 }
 
@@ -72,13 +72,13 @@ type visit struct {
 	form url.Values
 	// The rest is set once the visitor is known.
 	session string
-	by      scheduler.Caller
+	by      roster.Caller
 	viewer
 }
 
 // A viewer is what a template knows of the visitor.
 type viewer struct {
-	Pass store.Pass
+	Pass storage.Pass
 	// Proof goes in each form, and ties it to the session.
 	Proof string
 }
@@ -124,7 +124,7 @@ func (s *Site) readForm(v *visit) error {
 }
 
 // route adds a page for a session that has a scope.
-func (s *Site) route(pattern string, scope store.Scope, serve func(*visit) error) {
+func (s *Site) route(pattern string, scope storage.Scope, serve func(*visit) error) {
 	s.open(pattern, func(v *visit) error {
 		if err := s.identify(v); err != nil {
 			return err
@@ -189,9 +189,9 @@ func (s *Site) static(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Site) workers(v *visit) error {
-	workers, err := s.desk.Store().Workers(v.ctx)
+	workers, err := s.desk.Store.Workers(v.ctx)
 	if err != nil {
 		return err
 	}
-	return show(s, v, "workers", frame[[]store.Worker]{Title: "Workers", Tab: "/workers", Live: 5, Data: workers})
+	return show(s, v, "workers", frame[[]storage.Worker]{Title: "Workers", Tab: "/workers", Live: 5, Data: workers})
 }

@@ -9,11 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 // The strip of recent results, in the units of its drawing.
@@ -33,7 +34,7 @@ type bar struct {
 }
 
 type routineRow struct {
-	store.Routine
+	storage.Routine
 	// Next is in the routine's own zone.
 	Next    time.Time
 	Overdue bool
@@ -43,9 +44,9 @@ type routineRow struct {
 	Typical time.Duration
 }
 
-func (s *Site) row(v *visit, r store.Routine) (routineRow, error) {
-	jobs, err := s.desk.Store().Jobs(v.ctx, store.Filter{Routine: r.Name, Limit: stripJobs})
-	row := routineRow{Routine: r, Next: r.NextSlot, Overdue: scheduler.Overdue(r, s.desk.Store().Now()), Recent: jobs}
+func (s *Site) row(v *visit, r storage.Routine) (routineRow, error) {
+	jobs, err := s.desk.Store.Jobs(v.ctx, storage.Filter{Routine: r.Name, Limit: stripJobs})
+	row := routineRow{Routine: r, Next: r.NextSlot, Overdue: roster.Overdue(r, s.desk.Store.Now()), Recent: jobs}
 	if zone, err := time.LoadLocation(r.Timezone); err == nil {
 		row.Next = r.NextSlot.In(zone)
 	}
@@ -70,7 +71,7 @@ func (s *Site) took(job jobctx.Job) time.Duration {
 	if job.StartedAt.IsZero() {
 		return 0
 	}
-	return max(0, cmp.Or(job.EndedAt, s.desk.Store().Now()).Sub(job.StartedAt))
+	return max(0, cmp.Or(job.EndedAt, s.desk.Store.Now()).Sub(job.StartedAt))
 }
 
 type routineList struct {
@@ -80,12 +81,12 @@ type routineList struct {
 }
 
 func (s *Site) routines(v *visit) error {
-	all, err := s.desk.Store().Routines(v.ctx)
+	all, err := s.desk.Store.Routines(v.ctx)
 	if err != nil {
 		return err
 	}
 	after := v.r.URL.Query().Get("after")
-	all = slices.DeleteFunc(all, func(r store.Routine) bool { return r.Name <= after })
+	all = slices.DeleteFunc(all, func(r storage.Routine) bool { return r.Name <= after })
 	var list routineList
 	if len(all) > pageSize {
 		all, list.More = all[:pageSize], "?"+url.Values{"after": {all[pageSize-1].Name}}.Encode()
@@ -102,7 +103,7 @@ func (s *Site) routines(v *visit) error {
 
 type routinePage struct {
 	routineRow
-	Changes []store.Change
+	Changes []storage.Change
 	Saved   bool
 }
 
@@ -113,7 +114,7 @@ func (s *Site) routine(v *visit) error {
 		page.routineRow, err = s.row(v, r)
 	}
 	if err == nil {
-		page.Changes, err = s.desk.Store().Changes(v.ctx, r.Name)
+		page.Changes, err = s.desk.Store.Changes(v.ctx, r.Name)
 	}
 	if err != nil {
 		return err
@@ -169,6 +170,6 @@ func (s *Site) overrides(v *visit) error {
 	case len(settings) == 0:
 		return reply.Refuse(http.StatusUnprocessableEntity, "give at least one KEY=VALUE; nothing was saved")
 	}
-	_, err = s.desk.Persist(v.ctx, v.by, name, settings, reset)
+	_, err = roster.Persist(v.ctx, s.desk.Store, v.by, name, settings, reset)
 	return s.goTo(v, routinePath(name)+"?saved", err)
 }

@@ -7,9 +7,10 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 var (
@@ -22,7 +23,7 @@ var (
 // It is Lax, so that the link in a notification opens signed in.
 func (s *Site) cookie(value string) *http.Cookie {
 	return &http.Cookie{
-		Name: "remit_" + s.desk.Store().Site().Installation, Value: value, Path: s.public.Path + "/",
+		Name: "remit_" + s.desk.Store.Site().Installation, Value: value, Path: s.public.Path + "/",
 		HttpOnly: true, Secure: s.public.Scheme == "https", SameSite: http.SameSiteLaxMode,
 	}
 }
@@ -33,8 +34,8 @@ func (s *Site) identify(v *visit) error {
 	if err != nil {
 		return errSignedOut
 	}
-	pass, err := s.desk.Store().Pass(v.ctx, store.SessionPass, cookie.Value)
-	if errors.Is(err, store.ErrNotFound) {
+	pass, err := s.desk.Store.Pass(v.ctx, storage.SessionPass, cookie.Value)
+	if errors.Is(err, refusal.ErrNotFound) {
 		return errSignedOut
 	}
 	if err != nil {
@@ -43,7 +44,7 @@ func (s *Site) identify(v *visit) error {
 	mac := hmac.New(sha256.New, []byte(cookie.Value))
 	mac.Write([]byte("form"))
 	v.viewer = viewer{Pass: pass, Proof: hex.EncodeToString(mac.Sum(nil))}
-	v.session, v.by = cookie.Value, scheduler.Caller{Name: "web " + pass.Name, Pass: pass}
+	v.session, v.by = cookie.Value, roster.Caller{Name: "web " + pass.Name, Pass: pass}
 	if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.form.Get("proof")), []byte(v.Proof)) {
 		return errForeignForm
 	}
@@ -52,19 +53,19 @@ func (s *Site) identify(v *visit) error {
 
 type invitation struct {
 	Code string
-	Pass store.Pass
+	Pass storage.Pass
 }
 
 // loginPage only offers to sign in, so that a chat's preview of the link does not use it up.
 func (s *Site) loginPage(v *visit) error {
 	code := v.r.URL.Query().Get("code")
-	pass, err := s.desk.Store().Pass(v.ctx, store.LinkPass, code)
+	pass, err := s.desk.Store.Pass(v.ctx, storage.LinkPass, code)
 	switch {
-	case errors.Is(err, store.ErrNotFound) && s.identify(v) == nil:
+	case errors.Is(err, refusal.ErrNotFound) && s.identify(v) == nil:
 		return s.goTo(v, "/", nil)
 	case code == "":
 		return errSignedOut
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, refusal.ErrNotFound):
 		return errSpentLink
 	case err != nil:
 		return err
@@ -73,8 +74,8 @@ func (s *Site) loginPage(v *visit) error {
 }
 
 func (s *Site) signIn(v *visit) error {
-	secret, session, err := s.desk.Store().SignIn(v.ctx, v.form.Get("code"))
-	if errors.Is(err, store.ErrNotFound) {
+	secret, session, err := s.desk.Store.SignIn(v.ctx, v.form.Get("code"))
+	if errors.Is(err, refusal.ErrNotFound) {
 		return errSpentLink
 	}
 	if err == nil {
@@ -86,7 +87,7 @@ func (s *Site) signIn(v *visit) error {
 }
 
 func (s *Site) signOut(v *visit) error {
-	if err := s.desk.Store().SignOut(v.ctx, v.session); err != nil {
+	if err := s.desk.Store.SignOut(v.ctx, v.session); err != nil {
 		return err
 	}
 	cookie := s.cookie("")

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // maxOutput is how much of the end of a call's output its page shows.
@@ -30,7 +29,7 @@ const (
 
 // A call is one position of a job's journal, as it stands after its latest event.
 type call struct {
-	Position store.Position
+	Position jobctx.Position
 	Step     string
 	Tool     jobctx.ToolName
 	Summary  string
@@ -64,13 +63,13 @@ func (c *call) write(text string) {
 // A tree is a job's calls, and the rules of its latest start.
 type tree struct {
 	Calls []*call
-	Start store.Event
+	Start jobctx.Event
 
-	byPosition map[store.Position]*call
+	byPosition map[jobctx.Position]*call
 	ask        jobctx.ApprovalID // the latest
 }
 
-func (t *tree) at(pos store.Position) *call {
+func (t *tree) at(pos jobctx.Position) *call {
 	c := t.byPosition[pos]
 	if c != nil {
 		return c
@@ -85,8 +84,8 @@ func (t *tree) at(pos store.Position) *call {
 	return c
 }
 
-func (t *tree) add(e store.Event) {
-	if e.Type == store.JobStart {
+func (t *tree) add(e jobctx.Event) {
+	if e.Type == jobctx.JobStart {
 		t.Start = e
 	}
 	if e.Call == "" {
@@ -98,7 +97,7 @@ func (t *tree) add(e store.Event) {
 		c.Verdict, c.Summary = e.Verdict(), e.Summary
 	}
 	switch e.Type {
-	case store.CallStart:
+	case jobctx.CallStart:
 		if e.Attempt > c.Attempt {
 			c.began, c.output, c.Cut = e.Time, nil, false
 		}
@@ -107,25 +106,25 @@ func (t *tree) add(e store.Event) {
 			c.Verdict.Action = jobctx.Ask // the rule only asked; a person allowed it
 			c.remark("approved by "+e.By, e.Note)
 		}
-	case store.CallOutput:
+	case jobctx.CallOutput:
 		c.write(e.Output)
-	case store.CallMemo:
+	case jobctx.CallMemo:
 		c.Says = cmp.Or(e.Summary, c.Says)
-	case store.CallEnd:
+	case jobctx.CallEnd:
 		c.end(e)
-	case store.CallDenied:
+	case jobctx.CallDenied:
 		c.Status = denied
-	case store.StepSkipped:
+	case jobctx.StepSkipped:
 		c.Status = skipped
 		c.remark(e.Detail, "")
-	case store.ApprovalRequested:
+	case jobctx.ApprovalRequested:
 		c.Status, t.ask = waiting, e.ApprovalID
-	case store.ApprovalDecided:
-		if c.Status = denied; e.Decision == store.Approved {
+	case jobctx.ApprovalDecided:
+		if c.Status = denied; e.Decision == jobctx.Approved {
 			c.Status = pending
 		}
 		c.remark(strings.TrimSuffix(string(e.Decision)+" by "+e.By, " by "), e.Note)
-	case store.JobQueued, store.JobStart, store.JobRequeued, store.JobEnd:
+	case jobctx.JobQueued, jobctx.JobStart, jobctx.JobRequeued, jobctx.JobEnd:
 	}
 }
 
@@ -135,7 +134,7 @@ func (c *call) remark(what, note string) {
 	}
 }
 
-func (c *call) end(e store.Event) {
+func (c *call) end(e jobctx.Event) {
 	if c.Status, c.Error = failed, e.Error; e.OK {
 		c.Status = succeeded
 	}
@@ -153,7 +152,7 @@ func (c *call) end(e store.Event) {
 // finish adds the steps that have not been reached, and settles calls that the job's state has overtaken.
 func (t *tree) finish(job jobctx.Job) {
 	for i, step := range job.Plan.Steps {
-		c := t.at(store.Position(strconv.Itoa(i + 1)))
+		c := t.at(jobctx.Position(strconv.Itoa(i + 1)))
 		c.Step, c.Tool = cmp.Or(c.Step, step.ID), cmp.Or(c.Tool, step.Tool)
 	}
 	for _, c := range t.byPosition {
@@ -171,7 +170,7 @@ func (t *tree) finish(job jobctx.Job) {
 // A layer is one party's rules, in the order of their evaluation, and its scopes.
 type layer struct {
 	Name   string
-	Rules  []store.Permission
+	Rules  []jobctx.Permission
 	Scopes jobctx.Scopes
 }
 

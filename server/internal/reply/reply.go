@@ -13,8 +13,9 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 // A Problem is a refusal, in the form of RFC 9457.
@@ -46,13 +47,13 @@ func Explain(log *slog.Logger, err error) *Problem {
 	}
 	_, file := errors.AsType[*config.Error](err)
 	switch {
-	case errors.Is(err, scheduler.ErrNotSaved):
+	case errors.Is(err, roster.ErrNotSaved):
 		p := Refuse(http.StatusForbidden, "%v", err)
 		p.Saved = new(false)
 		return p
-	case errors.Is(err, store.ErrNotFound):
+	case errors.Is(err, refusal.ErrNotFound):
 		return Refuse(http.StatusNotFound, "%v", err)
-	case errors.Is(err, store.ErrConflict):
+	case errors.Is(err, refusal.ErrConflict):
 		return Refuse(http.StatusConflict, "%v", err)
 	case file || errors.Is(err, scheduler.ErrInvalid):
 		return Refuse(http.StatusUnprocessableEntity, "%v", err)

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/desk"
@@ -56,8 +57,8 @@ func (a *App) obey(ctx context.Context, member, key, text string) (string, error
 		if err != nil {
 			return "", err
 		}
-		saved, err := a.desk.Persist(ctx, by, words[1], settings, false)
-		return fmt.Sprintf("Saved. The overrides of %s are now: %s", words[1], cmp.Or(desk.InForce(saved, a.desk.Store().Now()), "none")), err
+		saved, err := roster.Persist(ctx, a.desk.Store, by, words[1], settings, false)
+		return fmt.Sprintf("Saved. The overrides of %s are now: %s", words[1], cmp.Or(desk.InForce(saved, a.desk.Store.Now()), "none")), err
 	}
 	return "Nothing was done. The commands are:\n" + usage, nil
 }
@@ -67,7 +68,7 @@ func (a *App) trigger(ctx context.Context, routine, key string, words []string) 
 	if err != nil {
 		return "", err
 	}
-	inputs, once := jobctx.Vars{}, scheduler.Settings{}
+	inputs, once := jobctx.Vars{}, roster.Settings{}
 	for name, value := range pairs {
 		if setting, ok := strings.CutPrefix(name, "once:"); ok {
 			once[setting] = value

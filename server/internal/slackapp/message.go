@@ -14,7 +14,6 @@ import (
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/notify"
 	"github.com/remit-run/remit/server/internal/reply"
-	"github.com/remit-run/remit/store"
 )
 
 const (
@@ -105,10 +104,10 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 	if len(actions) != 1 || actions[0].ActionID != approveAction && actions[0].ActionID != denyAction {
 		return nil // Slack reports the press of a link, too
 	}
-	var ask store.Approval
+	var ask jobctx.Approval
 	by, err := a.caller(press.User.ID), notListed(press.User.ID)
 	if by.Sender.Trusted() {
-		ask, err = a.desk.Answer(r.Context(), by, jobctx.ApprovalID(actions[0].Value), store.Answer{Approve: actions[0].ActionID == approveAction})
+		ask, err = a.desk.Answer(r.Context(), by, jobctx.ApprovalID(actions[0].Value), jobctx.Answer{Approve: actions[0].ActionID == approveAction})
 	}
 
 	// Slack wants its acknowledgement within three seconds, and the outcome by a call of its own.

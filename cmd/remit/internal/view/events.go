@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 const maxTitle = 140
@@ -16,70 +15,70 @@ type Story struct {
 	p       *Printer
 	job     jobctx.Job
 	starts  int
-	began   map[store.Position]time.Time
+	began   map[jobctx.Position]time.Time
 	partial string // output whose line has not ended
-	from    store.Position
+	from    jobctx.Position
 }
 
 // Story starts the story of a job.
 func (p *Printer) Story(job jobctx.Job) *Story {
-	return &Story{p: p, job: job, began: map[store.Position]time.Time{}}
+	return &Story{p: p, job: job, began: map[jobctx.Position]time.Time{}}
 }
 
-func indent(pos store.Position) string { return strings.Repeat("  ", strings.Count(string(pos), ".")) }
+func indent(pos jobctx.Position) string { return strings.Repeat("  ", strings.Count(string(pos), ".")) }
 
 // Tell writes one event.
-func (s *Story) Tell(e store.Event) {
-	if e.Type == store.CallOutput {
+func (s *Story) Tell(e jobctx.Event) {
+	if e.Type == jobctx.CallOutput {
 		s.output(e.Call, e.Output)
 		return
 	}
 	s.Flush()
 	p, in := s.p, indent(e.Call)
 	switch e.Type {
-	case store.JobQueued:
+	case jobctx.JobQueued:
 		p.Line(Span{Strong, s.job.Routine}, S("  job %s", e.Job).In(Faint))
-	case store.JobStart:
+	case jobctx.JobStart:
 		if s.starts++; s.starts > 1 {
 			p.Line(S("resumed on %s", e.Worker).In(Faint))
 		} else if text := Overrides(e.Overrides, e.Time); text != "" {
 			p.Line(S("overrides: %s", text).In(Warn))
 		}
-	case store.JobRequeued:
+	case jobctx.JobRequeued:
 		p.Line(S("back in the queue: %s", strings.TrimSuffix(e.Reason+", "+e.Detail, ", ")).In(Warn))
-	case store.StepSkipped:
+	case jobctx.StepSkipped:
 		p.Line(S("[%s] %s skipped: %s", e.Call, name(e), e.Detail).In(Faint))
-	case store.CallStart:
+	case jobctx.CallStart:
 		s.began[e.Call] = e.Time
 		s.title(e)
-	case store.CallMemo:
+	case jobctx.CallMemo:
 		p.Block(in+"    > ", Faint, e.Summary)
-	case store.CallEnd:
+	case jobctx.CallEnd:
 		s.end(e)
-	case store.CallDenied:
+	case jobctx.CallDenied:
 		s.title(e)
 		if e.By != "" {
 			p.Line(S("%s    %s", in, e.Reason).In(Bad))
 		} else {
 			p.Refusal(in+"    ", e.Verdict(), e.Tools, s.job.Plan.File)
 		}
-	case store.ApprovalRequested:
+	case jobctx.ApprovalRequested:
 		s.title(e)
 		p.Line(S("%s    waits for a person", in).In(Warn), S(": ask %s", e.ApprovalID))
-	case store.ApprovalDecided:
+	case jobctx.ApprovalDecided:
 		p.Line(S("%s    %s", in, strings.TrimSuffix(strings.TrimSuffix(string(e.Decision)+" by "+e.By, " by ")+": "+e.Note, ": ")).In(Faint))
-	case store.JobEnd:
+	case jobctx.JobEnd:
 		p.Line(S("job "), State(e.State, jobctx.Reason(e.Reason)), S(" after %s", Took(max(0, e.Time.Sub(s.job.CreatedAt)))).In(Faint))
 		if e.Reason != string(jobctx.ReasonDenied) || !strings.Contains(e.Detail, " layer denied ") { // a refusal has just been told in full
 			p.Block("  ", Normal, e.Detail)
 		}
-	case store.CallOutput:
+	case jobctx.CallOutput:
 	}
 }
 
-func name(e store.Event) string { return strings.TrimPrefix(e.Step+": "+string(e.Tool), ": ") }
+func name(e jobctx.Event) string { return strings.TrimPrefix(e.Step+": "+string(e.Tool), ": ") }
 
-func (s *Story) title(e store.Event) {
+func (s *Story) title(e jobctx.Event) {
 	spans := []Span{S("%s[%s] %s", indent(e.Call), e.Call, name(e)).In(Strong)}
 	if e.Summary != "" && e.Tool != "echo" {
 		spans = append(spans, S(" %s", brief(e.Summary, maxTitle)))
@@ -87,13 +86,13 @@ func (s *Story) title(e store.Event) {
 	if e.Attempt > 1 {
 		spans = append(spans, S(" (attempt %d)", e.Attempt).In(Warn))
 	}
-	if e.Type == store.CallStart && e.By != "" {
+	if e.Type == jobctx.CallStart && e.By != "" {
 		spans = append(spans, S(" (approved by %s)", strings.TrimSuffix(e.By+", "+e.Note, ", ")).In(Faint))
 	}
 	s.p.Line(spans...)
 }
 
-func (s *Story) end(e store.Event) {
+func (s *Story) end(e jobctx.Event) {
 	p, in := s.p, indent(e.Call)
 	if e.Inherited {
 		p.Line(S("[%s] %s keeps its result from job %s", e.Call, name(e), s.job.Plan.RetryOf).In(Faint))
@@ -124,7 +123,7 @@ var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
 // maxPartial is how much of an unfinished line is held before it is shown anyway.
 const maxPartial = 4096
 
-func (s *Story) output(pos store.Position, text string) {
+func (s *Story) output(pos jobctx.Position, text string) {
 	if pos != s.from {
 		s.Flush()
 	}

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/store"
 )
 
 // Verdict writes a verdict with its layer and rule.
@@ -84,7 +83,7 @@ func (p *Printer) Vars(label string, vars jobctx.Vars) {
 }
 
 // Ask writes a request in full: nothing of the call is cut.
-func (p *Printer) Ask(a store.Approval) {
+func (p *Printer) Ask(a jobctx.Approval) {
 	p.Line(S("ask %s", a.ID).In(Warn), S("  %s, job %s, call %s", a.Routine, a.Job, a.Call))
 	p.Field("tool", S("%s", a.Tool).In(Strong))
 	var params map[string]json.RawMessage
@@ -123,7 +122,7 @@ func (p *Printer) Ask(a store.Approval) {
 		p.Field("chosen by", S("a model, whose words nobody has verified"))
 		p.Block("    > ", Faint, a.Said)
 	}
-	if a.State == store.Pending {
+	if a.State == jobctx.Pending {
 		p.Field("expires", S("%s", When(a.ExpiresAt)))
 	} else {
 		p.Field("outcome", S("%s at %s", strings.TrimSuffix(string(a.State)+" by "+a.DecidedBy, " by "), When(a.DecidedAt)))

@@ -1,0 +1,52 @@
+package review
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// Obstacle says why no worker can take a queued job, or returns "" if one can. Ping asks Redis.
+func Obstacle(ctx context.Context, st *storage.Store, ping func(context.Context) error, job jobctx.Job) (string, error) {
+	if job.State != jobctx.Queued {
+		return "", nil
+	}
+	if err := ping(ctx); err != nil {
+		return "the job is stored, and waits until Redis is back: cannot " + err.Error(), nil
+	}
+	workers, err := st.Workers(ctx)
+	if err != nil {
+		return "", err
+	}
+	held, err := st.Holder(ctx, job.ID)
+	workers = slices.DeleteFunc(workers, func(w storage.Worker) bool { return !w.Alive || w.Foreground && w.ID != held })
+	if err != nil || slices.ContainsFunc(workers, func(w storage.Worker) bool { return w.Foreground }) {
+		return "", err
+	}
+	for _, need := range []struct {
+		unfit func(storage.Worker) bool
+		why   string
+	}{
+		{func(storage.Worker) bool { return false }, fmt.Sprintf("none is running; start `remit serve`, or run `remit continue %s`", job.ID)},
+		{
+			func(w storage.Worker) bool { return !slices.Contains(w.Queues, job.Queue) },
+			fmt.Sprintf("none serves the queue %q; start one with --queues %[1]s", job.Queue),
+		},
+		{
+			func(w storage.Worker) bool { return job.Node != "" && w.Name != job.Node },
+			fmt.Sprintf("it is pinned to the node %q; start a worker with --name %[1]s and --queues %s", job.Node, job.Queue),
+		},
+		{
+			func(w storage.Worker) bool { return job.Machine != "" && w.Machine != job.Machine },
+			fmt.Sprintf("its files are on the machine of worker %s; start a worker there, with the same --data", job.Worker),
+		},
+	} {
+		if workers = slices.DeleteFunc(workers, need.unfit); len(workers) == 0 {
+			return "no live worker can take this job: " + need.why, nil
+		}
+	}
+	return "", nil
+}

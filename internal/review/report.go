@@ -1,0 +1,58 @@
+// Package review answers people's questions from the record: what needs them this
+// morning, why a job is not running, and what context a routine has really needed.
+package review
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// A Report is the morning's summary.
+type Report struct {
+	Since time.Time `json:"since"`
+	// Asks and Stopped need a person. The latter are routines that paused themselves, whose file is broken, or that are overdue.
+	Asks    []jobctx.Approval `json:"asks"`
+	Stopped []storage.Routine `json:"stopped"`
+
+	Failed    []storage.Tally `json:"failed"`
+	Missed    []storage.Tally `json:"missed"`
+	Cancelled []storage.Tally `json:"cancelled"`
+	Live      []storage.Tally `json:"live"`
+	Succeeded []storage.Tally `json:"succeeded"`
+}
+
+// Summarise sums up what needs a person now, and what has happened since a time.
+func Summarise(ctx context.Context, st *storage.Store, since time.Time) (r Report, err error) {
+	none := []storage.Tally{}
+	r = Report{Since: since, Failed: none, Missed: none, Cancelled: none, Live: none, Succeeded: none}
+	if r.Asks, err = st.Approvals(ctx); err != nil {
+		return r, err
+	}
+	if r.Stopped, err = st.Routines(ctx); err != nil {
+		return r, err
+	}
+	r.Stopped = slices.DeleteFunc(r.Stopped, func(routine storage.Routine) bool {
+		return routine.Paused != storage.PausedFailing && routine.Problem == "" && !roster.Overdue(routine, st.Now())
+	})
+	tallies, err := st.Tallies(ctx, since)
+	for _, t := range tallies {
+		switch t.State {
+		case jobctx.Failed:
+			r.Failed = append(r.Failed, t)
+		case jobctx.Skipped:
+			r.Missed = append(r.Missed, t)
+		case jobctx.Cancelled:
+			r.Cancelled = append(r.Cancelled, t)
+		case jobctx.Succeeded:
+			r.Succeeded = append(r.Succeeded, t)
+		case jobctx.Queued, jobctx.Running, jobctx.Waiting:
+			r.Live = append(r.Live, t)
+		}
+	}
+	return r, err
+}

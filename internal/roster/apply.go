@@ -1,0 +1,91 @@
+package roster
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// editBatch is how many routines share a transaction.
+const editBatch = 1000
+
+// Apply stores routines, all or none, as those of a routines folder or of none.
+func Apply(ctx context.Context, st *storage.Store, author, folder string, routines []jobctx.Routine) error {
+	byName := map[string]jobctx.Routine{}
+	for _, r := range routines {
+		if other, taken := byName[r.Name]; taken {
+			return refusal.Invalid(fmt.Sprintf("%s and %s both name the routine %q; give one another `name`", other.File, r.File, r.Name))
+		}
+		if _, err := NewJob(&r, jobctx.Overrides{}, Request{}); err != nil {
+			return err
+		}
+		byName[r.Name] = r
+	}
+	now := st.Now()
+	return st.Edit(ctx, slices.Sorted(maps.Keys(byName)), author, func(stored *storage.Routine) (string, error) {
+		r := byName[stored.Name]
+		same := stored.Paused != storage.Removed && stored.Schedule == r.Schedule && stored.Timezone == r.Timezone && stored.At.Equal(r.At)
+		stored.Routine, stored.Folder, stored.Problem = r, folder, ""
+		if stored.Paused == storage.Removed {
+			stored.Paused = ""
+		}
+		if same {
+			Aim(stored, stored.NextSlot)
+			return "applied", nil
+		}
+		return "applied", Restart(stored, now)
+	})
+}
+
+// Sync makes the stored routines of a folder match its files. Broken has the error
+// of each file that did not load, by path: its routine keeps running as it was, and
+// shows the error. A routine whose file has gone stops, and keeps its history.
+func Sync(ctx context.Context, st *storage.Store, folder string, routines []jobctx.Routine, broken map[string]error) error {
+	const author = "the routines folder"
+	for some := range slices.Chunk(routines, editBatch) {
+		if err := Apply(ctx, st, author, folder, some); err != nil {
+			return err
+		}
+	}
+	stored, err := st.Routines(ctx)
+	if err != nil {
+		return err
+	}
+	present := map[string]bool{}
+	for _, r := range routines {
+		present[r.Name] = true
+	}
+	var absent []string
+	for _, r := range stored {
+		if r.Folder == folder && !present[r.Name] {
+			absent = append(absent, r.Name)
+		}
+	}
+	return Edit(ctx, st, author, absent, func(r *storage.Routine) (string, error) {
+		if err := broken[r.File]; err != nil {
+			r.Problem = err.Error()
+			return "", nil
+		}
+		if r.Problem = ""; r.Paused != storage.Revoked { // putting the file back must not undo a revocation
+			r.Paused = storage.Removed
+		}
+		Aim(r, time.Time{})
+		return "its file was removed", nil
+	})
+}
+
+// Edit changes routines that must exist.
+func Edit(ctx context.Context, st *storage.Store, author string, names []string, change func(*storage.Routine) (string, error)) error {
+	return st.Edit(ctx, names, author, func(r *storage.Routine) (string, error) {
+		if r.Version == 0 {
+			return "", storage.NoRoutine(r.Name)
+		}
+		return change(r)
+	})
+}

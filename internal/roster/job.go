@@ -1,0 +1,93 @@
+// Package roster keeps the stored routines: it applies them, aims them at their
+// next slot, stores their overrides and makes the job that each describes.
+package roster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// A Request is what a caller adds to a routine to make one job. Its fields are those of scheduler.Request.
+type Request struct {
+	Inputs        jobctx.Vars
+	Webhook       bool
+	Limit, Policy *jobctx.Context
+	Node          string
+	Verbose       bool
+}
+
+var inputName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
+
+// NewJob returns the job that a routine, its overrides and a request make. It stores nothing.
+func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, error) {
+	if err := errors.Join(r.Approval.Validate(), req.Limit.Validate(), req.Policy.Validate()); err != nil {
+		return jobctx.Job{}, refusal.Invalid(err.Error())
+	}
+	if r.Name == "" || len(r.Steps) == 0 {
+		return jobctx.Job{}, refusal.Invalid("a routine needs a name and at least one step")
+	}
+	o.Verbose = o.Verbose || req.Verbose
+	job := jobctx.Job{
+		Routine: r.Name, Queue: r.Queue, Node: cmp.Or(o.Node, r.Node, req.Node), Approval: Overridden(r.Approval, o),
+		Plan: jobctx.Plan{Work: r.Work, File: r.File, Overrides: o, Limit: req.Limit, Policy: req.Policy, Untrusted: req.Webhook},
+	}
+	if req.Node != "" && req.Node != job.Node {
+		return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("the routine %q is pinned to the worker %q, and one job cannot go elsewhere", r.Name, job.Node))
+	}
+	if len(req.Inputs) > 0 {
+		job.Plan.Inputs = make(jobctx.Vars, len(r.Inputs)+len(req.Inputs))
+		maps.Copy(job.Plan.Inputs, r.Inputs)
+	}
+	for name, value := range req.Inputs {
+		// A routine that declares no inputs has none to misspell, and takes any.
+		if _, declared := r.Inputs[name]; !declared && len(r.Inputs) > 0 && !req.Webhook {
+			known := strings.Join(slices.Sorted(maps.Keys(r.Inputs)), ", ")
+			return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("the routine %q has no input %q; its inputs are: %s", r.Name, name, known))
+		} else if !declared && !inputName.MatchString(name) {
+			return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("%q cannot name an input: use letters, digits, - and _", name))
+		}
+		job.Plan.Inputs[name] = value
+	}
+	return job, nil
+}
+
+// Stored returns a routine with the overrides and the pause of the stored one that
+// was applied from the same file, so that a file is decided alike however it is started.
+func Stored(ctx context.Context, st *storage.Store, r jobctx.Routine) (storage.Routine, error) {
+	if r.File == "" {
+		return storage.Routine{Routine: r}, nil
+	}
+	stored, err := st.Routines(ctx, r.Name)
+	if err != nil || len(stored) == 0 || stored[0].File != r.File {
+		return storage.Routine{Routine: r}, err
+	}
+	return storage.Routine{Routine: r, Overrides: stored[0].Overrides, Paused: stored[0].Paused}, nil
+}
+
+// Overridden returns a context with the overridden autonomy and exec. It leaves c as it is.
+func Overridden(c *jobctx.Context, o jobctx.Overrides) *jobctx.Context {
+	if o.Autonomy == "" && o.Exec == "" {
+		return c
+	}
+	var edited jobctx.Context
+	if c != nil {
+		edited = *c
+	}
+	if o.Autonomy != "" {
+		edited.Autonomy = o.Autonomy
+	}
+	if o.Exec != "" {
+		edited.Exec = o.Exec
+	}
+	return &edited
+}

@@ -1,0 +1,81 @@
+package roster
+
+import (
+	"fmt"
+	"hash/fnv"
+	"time"
+
+	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// Slots returns the function that gives a routine's first slot after a time, or the zero time.
+func Slots(r *jobctx.Routine) (func(after time.Time) time.Time, error) {
+	if r.Schedule != "" {
+		schedule, err := cron.Parse(r.Schedule, r.Timezone)
+		return schedule.Next, err
+	}
+	return func(after time.Time) time.Time {
+		if r.At.Truncate(time.Millisecond).After(after) {
+			return r.At.Truncate(time.Millisecond)
+		}
+		return time.Time{}
+	}, nil
+}
+
+// Upcoming returns a routine's next slots after a time, in its zone. There may be fewer than count.
+func Upcoming(r jobctx.Routine, after time.Time, count int) ([]time.Time, error) {
+	next, err := Slots(&r)
+	if err != nil {
+		return nil, refusal.Invalid(err.Error())
+	}
+	zone, err := time.LoadLocation(r.Timezone)
+	if err != nil {
+		return nil, refusal.Invalid(err.Error())
+	}
+	var times []time.Time
+	for slot := next(after); !slot.IsZero() && len(times) < count; slot = next(slot) {
+		times = append(times, slot.In(zone))
+	}
+	return times, nil
+}
+
+// Jitter returns how long after its slot a routine fires. It is the same for a routine on every scheduler and every day.
+func Jitter(r *jobctx.Routine) time.Duration {
+	span := time.Duration(r.Jitter).Milliseconds()
+	if span <= 0 {
+		return 0
+	}
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(r.Name)) // a hash takes every write
+	return time.Duration(h.Sum64()%uint64(span)) * time.Millisecond
+}
+
+// Restart aims a routine at its first slot after now, so that it does not catch up.
+func Restart(r *storage.Routine, now time.Time) error {
+	next, err := Slots(&r.Routine)
+	if err != nil {
+		return refusal.Invalid(fmt.Sprintf("routine %q: %v", r.Name, err))
+	}
+	if Aim(r, next(now)); r.Paused != "" {
+		Aim(r, time.Time{})
+	}
+	return nil
+}
+
+// Aim sets a routine's next slot, and the time at which that fires. The zero time ends its schedule.
+func Aim(r *storage.Routine, slot time.Time) {
+	if r.NextSlot, r.NextAt = slot.UTC(), slot; !slot.IsZero() {
+		r.NextAt = slot.Add(Jitter(&r.Routine))
+	}
+}
+
+// Outage is the least gap in the firing of schedules that means that no scheduler was running.
+const Outage = 30 * time.Second
+
+// Overdue reports whether a routine should have fired a while before now, which means that no scheduler is running.
+func Overdue(r storage.Routine, now time.Time) bool {
+	return !r.NextAt.IsZero() && now.Sub(r.NextAt) > Outage
+}

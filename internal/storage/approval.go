@@ -1,0 +1,183 @@
+package storage
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/jobctx"
+)
+
+type bodyRow struct{ Body []byte }
+
+func bodies[T any](query *gorm.DB, table string) ([]T, error) {
+	var rows []bodyRow
+	err := query.Table(table).Select("body").Order("id").Find(&rows).Error
+	list := make([]T, len(rows))
+	for i := 0; err == nil && i < len(rows); i++ {
+		err = json.Unmarshal(rows[i].Body, &list[i])
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", table, err)
+	}
+	return list, nil
+}
+
+func approvals(query *gorm.DB) ([]jobctx.Approval, error) {
+	return bodies[jobctx.Approval](query, "approvals")
+}
+
+// Approvals returns the asks that wait for a person, oldest first.
+func (s *Store) Approvals(ctx context.Context) ([]jobctx.Approval, error) {
+	return approvals(s.read.WithContext(ctx).Where("state = 'pending' AND expires_at > ?", at(s.Now())))
+}
+
+// Approval returns the ask whose id is, starts with or ends with id, decided or not.
+func (s *Store) Approval(ctx context.Context, id jobctx.ApprovalID) (jobctx.Approval, error) {
+	full, err := s.resolve(ctx, "approvals", "ask", "approvals", string(id))
+	if err != nil {
+		return jobctx.Approval{}, err
+	}
+	return oneApproval(s.read.WithContext(ctx), jobctx.ApprovalID(full))
+}
+
+func oneApproval(db *gorm.DB, id jobctx.ApprovalID) (jobctx.Approval, error) {
+	list, err := approvals(db.Where("id = ?", id))
+	if err == nil && len(list) == 0 {
+		err = refusal.NotFound(fmt.Sprintf("no ask has the id %q; `remit approvals` lists them", id))
+	}
+	if err != nil {
+		return jobctx.Approval{}, err
+	}
+	return list[0], nil
+}
+
+func (t tx) saveApproval(a jobctx.Approval) error {
+	body, err := json.Marshal(a)
+	if err != nil {
+		return err
+	}
+	return t.sql("INSERT INTO approvals VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state, body = excluded.body",
+		string(a.ID), string(a.Job), string(a.State), int64(at(a.ExpiresAt)), body).exec()
+}
+
+func (t tx) park(row *jobRow, a jobctx.Approval) error {
+	a.ID, a.Job, a.Routine, a.State, a.CreatedAt = jobctx.ApprovalID(newID()), jobctx.JobID(row.ID), row.Routine, jobctx.Pending, t.now
+	if err := t.saveApproval(a); err != nil {
+		return err
+	}
+	if err := t.notify(Notice{Kind: jobctx.NoticeAsk, Routine: a.Routine, Job: a.Job, Approval: a.ID}); err != nil {
+		return err
+	}
+	return t.move(row, jobctx.Waiting, jobctx.Event{
+		Type: jobctx.ApprovalRequested, ApprovalID: a.ID, Call: a.Call, Tool: a.Tool, Params: a.Params, Summary: a.Summary,
+		Action: jobctx.Ask, Layer: a.Layer, Rule: a.Rule, Reason: a.Reason, Subject: a.Subject, Detail: strings.Join(a.Changed, "; "),
+	})
+}
+
+func (t tx) withdraw(job string) error {
+	asks, err := approvals(t.Where("job = ? AND state || '' = 'pending'", job))
+	for i := 0; err == nil && i < len(asks); i++ {
+		asks[i].State, asks[i].DecidedAt = jobctx.Withdrawn, t.now
+		err = t.saveApproval(asks[i])
+	}
+	return err
+}
+
+// Decide records the answer to an ask and moves its job on. Of two answers the
+// second is refused, with an error that names the first.
+func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.Answer) (jobctx.Approval, error) {
+	a, err := s.Approval(ctx, id)
+	if err != nil {
+		return a, err
+	}
+	if answer.Always && answer.Approve && a.GrantKey == "" && a.State == jobctx.Pending {
+		return a, refusal.Conflict(fmt.Sprintf("no standing grant can answer an ask of the %s layer; approve it without --always", a.Layer))
+	}
+	var late bool
+	err = s.transact(ctx, func(t tx) error {
+		job, err := t.job(a.Job) // its lock orders all decisions on the ask
+		if err != nil {
+			return err
+		}
+		if a, err = oneApproval(t.DB, a.ID); err != nil {
+			return err
+		}
+		if late = a.State != jobctx.Pending || !t.now.Before(a.ExpiresAt); late {
+			return t.expire(job, &a)
+		}
+		a.State, a.DecidedBy, a.Note = jobctx.Denied, answer.By, answer.Note
+		if answer.Approve {
+			a.State = jobctx.Approved
+		}
+		if answer.Approve && answer.Always {
+			if err := t.grant(a); err != nil {
+				return err
+			}
+		}
+		return t.settle(job, &a)
+	})
+	if err == nil && late {
+		err = refusal.Conflict(tooLate(a))
+	}
+	return a, err
+}
+
+func tooLate(a jobctx.Approval) string {
+	when := a.DecidedAt.Format(time.RFC3339)
+	if a.State == jobctx.Approved || a.State == jobctx.Denied {
+		return fmt.Sprintf("ask %s was already %s by %s at %s; your answer changed nothing", a.ID, a.State, a.DecidedBy, when)
+	}
+	if a.State == jobctx.Expired {
+		return fmt.Sprintf("ask %s expired at %s; `remit retry %s` asks again", a.ID, a.ExpiresAt.Format(time.RFC3339), a.Job)
+	}
+	return fmt.Sprintf("ask %s was withdrawn at %s, because its job was cancelled", a.ID, when)
+}
+
+func (t tx) expire(job *jobRow, a *jobctx.Approval) error {
+	if a.State != jobctx.Pending {
+		return nil
+	}
+	a.State = jobctx.Expired
+	return t.settle(job, a)
+}
+
+// settle stores a decided ask. A denied call of a tool's goes back to that tool; a denied step ends the job.
+func (t tx) settle(job *jobRow, a *jobctx.Approval) error {
+	a.DecidedAt = t.now
+	if err := t.saveApproval(*a); err != nil {
+		return err
+	}
+	decided := jobctx.Event{Type: jobctx.ApprovalDecided, ApprovalID: a.ID, Call: a.Call, Tool: a.Tool, Decision: a.State, By: a.DecidedBy, Note: a.Note}
+	switch {
+	case a.State == jobctx.Expired:
+		return t.end(job, ending{jobctx.Failed, jobctx.ReasonApprovalExpired, "nobody answered the ask about " + string(a.Tool) + " in time"}, decided)
+	case a.State == jobctx.Denied && a.Call.Parent() == "":
+		return t.end(job, ending{jobctx.Failed, jobctx.ReasonApprovalDenied, a.Refusal()}, decided)
+	}
+	return t.requeue(job, 0, decided)
+}
+
+// ExpireAsks fails the jobs whose ask nobody answered in time.
+func (s *Store) ExpireAsks(ctx context.Context) error {
+	due, err := approvals(s.read.WithContext(ctx).Where("state = 'pending' AND expires_at <= ?", at(s.Now())).Limit(maxRows * 8))
+	for i := 0; err == nil && i < len(due); i++ {
+		err = s.transact(ctx, func(t tx) error {
+			job, err := t.job(due[i].Job)
+			if err != nil {
+				return err
+			}
+			a, err := oneApproval(t.DB, due[i].ID)
+			if err != nil {
+				return err
+			}
+			return t.expire(job, &a)
+		})
+	}
+	return err
+}

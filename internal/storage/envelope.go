@@ -1,0 +1,141 @@
+package storage
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// An envelope is a job as it travels through Redis. The row keeps the same bytes and their digest.
+// What differs between the jobs of one routine comes first, so that the rest need be read only once.
+type envelope struct {
+	ID     jobctx.JobID `json:"id"`
+	Inputs jobctx.Vars  `json:"inputs,omitzero"`
+	contents
+}
+
+type contents struct {
+	Routine  string      `json:"routine"`
+	Approval lenient     `json:"approval,omitzero"`
+	Plan     jobctx.Plan `json:"plan"`
+	// Sealed holds the plan's true work, if Plan and Inputs had to be masked.
+	Sealed []byte `json:"sealed,omitzero"`
+
+	text []byte // as it was read
+}
+
+// A lenient context is none if it cannot be read, so that its job still runs what needs no approval.
+type lenient struct{ *jobctx.Context }
+
+func (l *lenient) UnmarshalJSON(data []byte) error {
+	l.Context, _ = jobctx.ParseContext(data)
+	return nil
+}
+
+// Labels keep sealed data of one kind from being opened as another.
+const (
+	workLabel    = "work"
+	journalLabel = "journal"
+	secretLabel  = "secret "
+)
+
+// protect returns work with credentials masked and, if that changed it, the original sealed.
+func (s *Store) protect(masker *mask.Masker, work jobctx.Work) (shown jobctx.Work, sealed []byte, err error) {
+	plain, err := json.Marshal(work)
+	if err != nil {
+		return shown, nil, err
+	}
+	masked, _ := masker.JSON(plain)
+	if bytes.Equal(masked, plain) {
+		return work, nil, nil
+	}
+	var hidden jobctx.Work
+	if err := json.Unmarshal(masked, &hidden); err != nil {
+		// A secret's value is also a duration or the like. Then nothing of the work is shown.
+		hidden = jobctx.Work{}
+	}
+	return hidden, s.vault.Seal(workLabel, plain), nil
+}
+
+// reveal replaces masked work by what protect sealed.
+func (s *Store) reveal(work *jobctx.Work, sealed []byte) error {
+	if len(sealed) == 0 {
+		return nil
+	}
+	plain, err := s.vault.Open(workLabel, sealed)
+	if err != nil {
+		return fmt.Errorf("read the masked steps: %w", err)
+	}
+	*work = jobctx.Work{}
+	return json.Unmarshal(plain, work)
+}
+
+// pack returns the envelope of a new job, and leaves the job's plan masked.
+func (s *Store) pack(masker *mask.Masker, id jobctx.JobID, job *jobctx.Job) ([]byte, error) {
+	e := envelope{ID: id, contents: contents{Routine: job.Routine, Approval: lenient{job.Approval}}}
+	encode := func() ([]byte, error) {
+		e.Plan, e.Inputs = job.Plan, job.Plan.Inputs
+		e.Plan.Inputs = nil
+		return json.Marshal(&e)
+	}
+	data, err := encode()
+	if masked, _ := masker.JSON(data); err != nil || bytes.Equal(masked, data) {
+		return data, err
+	}
+	if job.Plan.Work, e.Sealed, err = s.protect(masker, job.Plan.Work); err != nil {
+		return nil, err
+	}
+	return encode()
+}
+
+// unpack fills in a job's plan and context, and returns what is sealed.
+func unpack(data []byte, job *jobctx.Job) (sealed []byte, err error) {
+	var e envelope
+	if err := json.Unmarshal(data, &e); err != nil {
+		return nil, fmt.Errorf("read the stored steps: %w", err)
+	}
+	return e.fill(job), nil
+}
+
+func (e *envelope) fill(job *jobctx.Job) (sealed []byte) {
+	job.Routine, job.Approval, job.Plan = e.Routine, e.Approval.Context, e.Plan
+	job.Plan.Inputs = e.Inputs
+	return e.Sealed
+}
+
+// unpackShared is unpack for a worker, which changes nothing in a job: jobs in
+// a row that differ only in their inputs share their steps and context.
+func (s *Store) unpackShared(data []byte, job *jobctx.Job) (sealed []byte, err error) {
+	var e envelope
+	last := s.lastContents.Load()
+	if last != nil && bytes.HasSuffix(data, last.text) {
+		head := data[:len(data)-len(last.text)]
+		if len(head) == len(`{"id":""`)+idLength || json.Unmarshal(append(slices.Clip(head), '}'), &e) == nil {
+			e.contents = *last
+			return e.fill(job), nil
+		}
+	}
+	e = envelope{}
+	if err := json.Unmarshal(data, &e); err != nil {
+		return nil, fmt.Errorf("read the stored steps: %w", err)
+	}
+	// An input may be named "routine" too, but then what goes before is no whole object, here or above.
+	if i := bytes.Index(data, []byte(`,"routine":`)); i >= 0 && json.Valid(append(data[:i:i], '}')) {
+		e.text = bytes.Clone(data[i:])
+		s.lastContents.Store(&e.contents)
+	}
+	return e.fill(job), nil
+}
+
+// envelopeID reads the id that every envelope starts with, without trusting the rest.
+func envelopeID(data []byte) (string, bool) {
+	rest, ok := bytes.CutPrefix(data, []byte(`{"id":"`))
+	if !ok || len(rest) < idLength || len(bytes.Trim(rest[:idLength], idAlphabet)) > 0 {
+		return "", false
+	}
+	return string(rest[:idLength]), true
+}

@@ -1,0 +1,61 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// A Firing is what a due routine's schedule makes of the present time.
+type Firing struct {
+	Drafts []Draft
+	// NextSlot and NextAt are as in Routine. Zero ends the schedule.
+	NextSlot, NextAt time.Time
+}
+
+// NextFiring returns when a routine is next due, or the zero time.
+func (s *Store) NextFiring(ctx context.Context) (time.Time, error) {
+	var next millis
+	err := s.read.WithContext(ctx).Raw("SELECT COALESCE(MIN(next_at), 0) FROM routines WHERE next_at > 0").Scan(&next).Error
+	return next.time(), err
+}
+
+// Fire takes up to limit due routines, and stores the jobs that plan gives for
+// each together with its next time, so that no slot is fired twice or passed
+// over. A routine that cannot be read here comes with the error.
+func (s *Store) Fire(ctx context.Context, limit int, carrier Carrier, plan func(Routine, error, time.Time) Firing) (receipts []Receipt, err error) {
+	masker, err := s.masker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	err = s.transact(ctx, func(t tx) error {
+		var rows []routineRow
+		err := t.Raw("SELECT * FROM routines WHERE next_at > 0 AND next_at <= ? ORDER BY next_at LIMIT ?"+s.dialect.skip, at(t.now), limit).Scan(&rows).Error
+		if err != nil {
+			return err
+		}
+		var drafts []Draft
+		alike := map[[2]millis][]string{}
+		for i := range rows {
+			r, unreadable := s.revealed(&rows[i])
+			f := plan(r, unreadable, t.now)
+			next := [2]millis{at(f.NextSlot), at(f.NextAt)}
+			drafts, alike[next] = append(drafts, f.Drafts...), append(alike[next], r.Name)
+		}
+		for next, names := range alike {
+			if err := in(t.sql("UPDATE routines SET next_slot = ?, next_at = ? WHERE name", int64(next[0]), int64(next[1])), names).exec(); err != nil {
+				return err
+			}
+		}
+		sub, err := s.prepare(masker, drafts, carrier)
+		if err == nil {
+			err = t.submit([]*submission{sub})
+			receipts = sub.receipts
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("fire schedules: %w", err)
+	}
+	return receipts, nil
+}

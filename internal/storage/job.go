@@ -1,0 +1,188 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"gorm.io/gorm"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// Conditions on jobs. The first clause lets SQLite use the partial index.
+const (
+	isLive    = "state <> 'succeeded' AND state IN ('queued', 'running', 'waiting')"
+	isQueued  = "state <> 'succeeded' AND state = 'queued'"
+	isRunning = "state <> 'succeeded' AND state = 'running'"
+)
+
+type jobRow struct {
+	ID          string
+	Routine     string
+	State       jobctx.State
+	Hold        hold
+	Lane        Lane
+	Fence       int64
+	Cancel      jobctx.Reason   // set when a running job is to stop
+	Session     jobctx.WorkerID // the worker that has or had the lease
+	Worker      string
+	Reason      jobctx.Reason
+	Detail      string
+	Cause       jobctx.Trigger
+	Queue       string
+	Node        string
+	Machine     string
+	Holder      jobctx.WorkerID // a foreground worker that alone may claim the job
+	Dedupe      string
+	Scratch     string
+	Missed      int
+	ScheduledAt millis
+	CreatedAt   millis `gorm:"autoCreateTime:false"`
+	ReadyAt     millis
+	StartedAt   millis
+	ClaimedAt   millis
+	EndedAt     millis
+	Ran         int64 // milliseconds of running time before the current claim
+	Digest      []byte
+	Envelope    []byte
+}
+
+func (jobRow) TableName() string { return "jobs" }
+
+// head returns the job without what its envelope holds.
+func (r *jobRow) head() jobctx.Job {
+	job := jobctx.Job{
+		ID: jobctx.JobID(r.ID), Routine: r.Routine, State: r.State, Reason: r.Reason, Detail: r.Detail, Worker: r.Worker,
+		Trigger: r.Cause, Queue: r.Queue, Node: r.Node, Machine: r.Machine, Missed: r.Missed,
+		CreatedAt: r.CreatedAt.time(), StartedAt: r.StartedAt.time(), EndedAt: r.EndedAt.time(),
+	}
+	if r.ScheduledAt != 0 {
+		job.ScheduledAt = new(r.ScheduledAt.time())
+	}
+	return job
+}
+
+func (r *jobRow) job() jobctx.Job {
+	job := r.head()
+	if _, err := unpack(r.Envelope, &job); err != nil {
+		job.Detail = cmp.Or(job.Detail, err.Error())
+	}
+	return job
+}
+
+func loadJob(db *gorm.DB, id jobctx.JobID, lock string) (*jobRow, error) {
+	var row jobRow
+	result := db.Raw("SELECT * FROM jobs WHERE id = ?"+lock, id).Scan(&row)
+	if result.Error != nil {
+		return nil, fmt.Errorf("read job %s: %w", id, result.Error)
+	}
+	if result.RowsAffected == 0 {
+		return nil, refusal.NotFound(fmt.Sprintf("no job has the id %q; `remit jobs` lists them", id))
+	}
+	return &row, nil
+}
+
+func (t tx) job(id jobctx.JobID) (*jobRow, error) { return loadJob(t.DB, id, t.store.dialect.lock) }
+
+// Job returns the job whose id is, starts with or ends with id.
+func (s *Store) Job(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
+	full, err := s.resolve(ctx, "jobs", "job", "jobs", string(id))
+	if err != nil {
+		return jobctx.Job{}, err
+	}
+	row, err := loadJob(s.read.WithContext(ctx), jobctx.JobID(full), "")
+	if err != nil {
+		return jobctx.Job{}, err
+	}
+	return row.job(), nil
+}
+
+// A Filter picks jobs. The zero value picks the newest 50.
+type Filter struct {
+	Routine string
+	State   jobctx.State
+	// Before continues a listing after the job with this id.
+	Before jobctx.JobID
+	Limit  int
+}
+
+// Jobs returns jobs, newest first.
+func (s *Store) Jobs(ctx context.Context, f Filter) ([]jobctx.Job, error) {
+	query := s.read.WithContext(ctx).Order("id DESC").Limit(cmp.Or(f.Limit, 50))
+	if f.Routine != "" {
+		query = query.Where("routine = ?", storable(f.Routine))
+	}
+	if f.State != "" {
+		query = query.Where("state = ?", storable(string(f.State)))
+	}
+	if f.State != "" && f.State != jobctx.Succeeded {
+		query = query.Where("state <> 'succeeded'")
+	}
+	if f.Before != "" {
+		query = query.Where("id < ?", storable(string(f.Before)))
+	}
+	var rows []jobRow
+	if err := query.Find(&rows).Error; err != nil {
+		return nil, fmt.Errorf("list jobs: %w", err)
+	}
+	jobs := make([]jobctx.Job, len(rows))
+	for i := range rows {
+		jobs[i] = rows[i].job()
+	}
+	return jobs, nil
+}
+
+// Between returns a routine's jobs from one id to another, without their plans and contexts.
+func (s *Store) Between(ctx context.Context, routine string, first, last jobctx.JobID) (map[jobctx.JobID]jobctx.Job, error) {
+	rows, err := s.read.WithContext(ctx).Raw("SELECT id, state, reason, detail, worker, cause, queue, node, created_at, started_at, ended_at "+
+		"FROM jobs WHERE routine = ? AND id BETWEEN ? AND ?", routine, first, last).Rows()
+	if err != nil {
+		return nil, fmt.Errorf("list jobs: %w", err)
+	}
+	jobs := map[jobctx.JobID]jobctx.Job{}
+	for err == nil && rows.Next() {
+		r := jobRow{Routine: routine}
+		err = rows.Scan(&r.ID, (*string)(&r.State), (*string)(&r.Reason), &r.Detail, &r.Worker, (*string)(&r.Cause), &r.Queue, &r.Node,
+			(*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
+		jobs[jobctx.JobID(r.ID)] = r.head()
+	}
+	return jobs, errors.Join(err, rows.Err(), rows.Close())
+}
+
+// Holder returns the id of the foreground worker that a job is reserved for, or "".
+func (s *Store) Holder(ctx context.Context, id jobctx.JobID) (jobctx.WorkerID, error) {
+	row, err := loadJob(s.read.WithContext(ctx), id, "")
+	if err != nil {
+		return "", err
+	}
+	return row.Holder, nil
+}
+
+// A Tally counts the jobs of one routine that share an outcome.
+type Tally struct {
+	Routine string        `json:"routine"`
+	State   jobctx.State  `json:"state"`
+	Reason  jobctx.Reason `json:"reason"`
+	// Count includes every slot that a skipped record stands for.
+	Count  int          `json:"count"`
+	Latest jobctx.JobID `json:"latest"`
+}
+
+// Tallies counts the live jobs, and those that ended since a time. The zero time counts live jobs alone.
+func (s *Store) Tallies(ctx context.Context, since time.Time) ([]Tally, error) {
+	query := s.read.WithContext(ctx).Table("jobs").Where(isLive)
+	if !since.IsZero() {
+		query = query.Or("ended_at >= ?", at(since))
+	}
+	var tallies []Tally
+	err := query.Select("routine, state, reason, SUM(CASE WHEN missed > 0 THEN missed ELSE 1 END) AS count, MAX(id) AS latest").
+		Group("routine, state, reason").Order("routine, state, reason").Scan(&tallies).Error
+	if err != nil {
+		return nil, fmt.Errorf("count jobs: %w", err)
+	}
+	return tallies, nil
+}

@@ -1,0 +1,182 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"gorm.io/gorm"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// queuedSeq is the seq of job_queued, which is read off the job's row and not stored.
+const queuedSeq = 1
+
+// plainEvent is an Event without its MarshalJSON.
+type plainEvent jobctx.Event
+
+// A record is an event as it is stored.
+type record struct {
+	plainEvent
+	Ruleset string `json:"ruleset,omitzero"`
+	Sealed  []byte `json:"sealed,omitzero"`
+}
+
+type journalRow struct {
+	Job       string
+	Seq, Part int64
+	Body      []byte
+}
+
+func (journalRow) TableName() string { return "journal" }
+
+// Records are large, and every event needs one for a moment.
+var spareRecords = sync.Pool{New: func() any { return new(record) }}
+
+func (s *Store) encode(lines []byte, e *jobctx.Event, ruleset string) ([]byte, error) {
+	r := spareRecords.Get().(*record)
+	defer spareRecords.Put(r)
+	*r = record{plainEvent: plainEvent(*e), Ruleset: ruleset}
+	r.V, r.Job = 0, ""
+	if e.Private != nil {
+		r.Sealed = s.vault.Seal(journalLabel, e.Private)
+	}
+	out := bytes.NewBuffer(slices.Grow(lines, 256))
+	err := json.NewEncoder(out).Encode(r)
+	return out.Bytes(), err
+}
+
+func (t tx) insertJournal(rows []journalRow) error {
+	// A write whose answer was lost is sent again, so a row may be there already.
+	return insert(t, "journal (job, seq, part, body)", " ON CONFLICT DO NOTHING", rows,
+		func(r journalRow) []any { return []any{r.Job, r.Seq, r.Part, r.Body} })
+}
+
+// append adds events to the journal of a job that no worker is writing to.
+func (t tx) append(job string, events ...jobctx.Event) error {
+	row := journalRow{Job: job}
+	err := t.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, job).Scan(&row.Seq).Error
+	for i := 0; err == nil && i < len(events); i++ {
+		row.Seq++
+		events[i].Seq, events[i].Time = row.Seq, t.now
+		row.Body, err = t.store.encode(row.Body, &events[i], "")
+	}
+	if err != nil || len(events) == 0 {
+		return err
+	}
+	return t.insertJournal([]journalRow{row})
+}
+
+// records returns a job's stored events, without its output.
+func records(db *gorm.DB, job string) ([]record, error) {
+	var rows []journalRow
+	if err := db.Where("job = ? AND part = 0", job).Order("seq").Find(&rows).Error; err != nil {
+		return nil, fmt.Errorf("read the journal of job %s: %w", job, err)
+	}
+	var all []record
+	var seen int64
+	for _, row := range rows {
+		some, err := row.decode(seen)
+		if err != nil {
+			return nil, err
+		}
+		all, seen = append(all, some...), row.Seq
+	}
+	return all, nil
+}
+
+// decode returns the row's events after a seq.
+func (row journalRow) decode(after int64) ([]record, error) {
+	var out []record
+	for line := range bytes.Lines(row.Body) {
+		var r record
+		if err := json.Unmarshal(line, &r); err != nil {
+			return nil, refusal.Conflict(fmt.Sprintf("the journal of job %s is damaged near event %d: %v", row.Job, row.Seq, err))
+		}
+		if r.V, r.Job = 1, jobctx.JobID(row.Job); r.Seq > after || row.Part > 0 {
+			out = append(out, r)
+		}
+	}
+	return out, nil
+}
+
+// unseal returns events with what was masked in them.
+func (s *Store) unseal(stored []record) (events []jobctx.Event, err error) {
+	events = make([]jobctx.Event, len(stored))
+	for i := 0; err == nil && i < len(stored); i++ {
+		if events[i] = jobctx.Event(stored[i].plainEvent); stored[i].Sealed != nil {
+			events[i].Private, err = s.vault.Open(journalLabel, stored[i].Sealed)
+		}
+	}
+	return events, err
+}
+
+// A Cursor is a place in a job's journal. The zero value is its start.
+type Cursor struct {
+	// Seq is the last event read, and Part the last piece of output after it.
+	Seq, Part int64
+	// Output asks for call_output entries among the events.
+	Output bool
+}
+
+// Events returns the next page of a job's journal, which is empty at its present
+// end, and moves the cursor past it. It needs the job's full id.
+func (s *Store) Events(ctx context.Context, id jobctx.JobID, cursor *Cursor) ([]jobctx.Event, error) {
+	db := s.read.WithContext(ctx)
+	next := *cursor
+	var events []jobctx.Event
+	if next.Seq <= queuedSeq {
+		job, err := loadJob(db, id, "")
+		if err != nil {
+			return nil, err
+		}
+		first := jobctx.Event{V: 1, Job: id, Seq: queuedSeq, Time: job.CreatedAt.time(), Type: jobctx.JobQueued, Routine: job.Routine}
+		if job.State == jobctx.Skipped {
+			first.Type, first.State, first.Reason, first.Detail = jobctx.JobEnd, job.State, string(job.Reason), job.Detail
+		}
+		if next.Seq < queuedSeq {
+			events, next.Seq = append(events, first), queuedSeq
+		}
+	}
+	query := db.Where("job = ? AND (seq, part) > (?, ?)", id, next.Seq, next.Part).Order("seq, part").Limit(maxRows)
+	if !next.Output {
+		query = query.Where("part = 0")
+	}
+	var rows []journalRow
+	if err := query.Find(&rows).Error; err != nil {
+		return nil, fmt.Errorf("read the journal of job %s: %w", id, err)
+	}
+	for _, row := range rows {
+		stored, err := row.decode(next.Seq)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range stored {
+			if r.Ruleset != "" {
+				if err := r.expand(db); err != nil {
+					return nil, err
+				}
+			}
+			events = append(events, jobctx.Event(r.plainEvent))
+		}
+		next.Seq, next.Part = row.Seq, row.Part
+	}
+	*cursor = next
+	return events, nil
+}
+
+// Journal returns all of a job's events so far, without its output. It needs the job's full id.
+func (s *Store) Journal(ctx context.Context, id jobctx.JobID) (all []jobctx.Event, err error) {
+	for cursor := (Cursor{}); ; {
+		events, err := s.Events(ctx, id, &cursor)
+		if err != nil || len(events) == 0 {
+			return all, err
+		}
+		all = append(all, events...)
+	}
+}

@@ -1,0 +1,67 @@
+package storage
+
+import "strings"
+
+// A Lane is a line of queued jobs that the same workers may take. A job's row
+// names its lane, so moving an envelope within Redis changes nothing.
+type Lane string
+
+// A hold says why a queued job is not in Redis.
+type hold int64
+
+const (
+	dispatched hold = iota // it is, or should be
+	pending                // a reconciler dispatches it once ready_at has come
+	blocked                // an earlier job of its routine is live
+)
+
+// A Dispatch is an envelope that is due in a lane.
+type Dispatch struct {
+	Lane     Lane
+	Envelope []byte
+}
+
+// A Carrier reports whether the caller will itself dispatch to a lane. Other
+// jobs are left for a reconciler. A nil Carrier dispatches nothing.
+type Carrier func(Lane) bool
+
+func (c Carrier) hold(lane Lane) hold {
+	if c != nil && c(lane) {
+		return dispatched
+	}
+	return pending
+}
+
+// DefaultQueue is the queue of a routine that names none.
+const DefaultQueue = "default"
+
+func laneName(parts ...string) Lane { return Lane(strings.Join(parts, "/")) }
+
+// laneFor returns the row's lane. Scheduled and resumed jobs go first, so that no backlog starves them.
+func (r *jobRow) laneFor(first bool) Lane {
+	switch {
+	case r.Holder != "":
+		return laneName("held", string(r.Holder))
+	case r.Node != "":
+		return laneName(r.Queue, "node", r.Node)
+	case r.Machine != "":
+		return laneName(r.Queue, "machine", r.Machine)
+	case first:
+		return laneName(r.Queue, "first")
+	}
+	return laneName(r.Queue, "rest")
+}
+
+// Lanes returns the lanes that a worker takes jobs from, most urgent first.
+func (w Worker) Lanes() []Lane {
+	if w.Foreground {
+		return []Lane{laneName("held", string(w.ID))}
+	}
+	var lanes []Lane
+	for _, kind := range [][]string{{"machine", w.Machine}, {"first"}, {"node", w.Name}, {"rest"}} {
+		for _, queue := range w.Queues {
+			lanes = append(lanes, laneName(append([]string{queue}, kind...)...))
+		}
+	}
+	return lanes
+}

@@ -1,0 +1,218 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// errLeaseLost reports a write by a worker that no longer has the job. Nothing was written.
+var errLeaseLost = refusal.Conflict("the job's lease was lost")
+
+// A Lease is the right to write to one running job. Every write carries its
+// fencing number, and is refused once the job has been given to another.
+// Writes outlast a database outage: they are tried until their context ends.
+type Lease struct {
+	store *Store
+	row   *jobRow
+
+	mu        sync.Mutex
+	seq, part int64
+	lines     []byte // events that are recorded but not yet written
+	ruleset   *ruleset
+	tie       bool
+	err       error
+}
+
+// ID returns the leased job's id.
+func (l *Lease) ID() jobctx.JobID { return jobctx.JobID(l.row.ID) }
+
+// Fence returns the lease's fencing number, which grows with every claim of the job.
+func (l *Lease) Fence() int64 { return l.row.Fence }
+
+// Record adds an event to those that the next write makes durable.
+func (l *Lease) Record(e jobctx.Event) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.seq, l.part = l.seq+1, 0
+	e.Seq, e.Time = l.seq, l.store.Now()
+	var digest string
+	var err error
+	if e.Type == jobctx.JobStart {
+		if l.ruleset, err = l.store.extract(&e); err == nil {
+			digest = l.ruleset.digest
+		}
+	}
+	if err == nil {
+		l.lines, err = l.store.encode(l.lines, &e, digest)
+	}
+	if err != nil {
+		l.err = refusal.Conflict(fmt.Sprintf("record %s: %v", e.Type, err))
+	}
+}
+
+// Tie makes the next write tie the job to this machine.
+func (l *Lease) Tie() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.tie = l.row.Machine == ""
+}
+
+// An entry is one lease's share of a batch.
+type entry struct {
+	job     *jobRow // as it was claimed
+	rows    []journalRow
+	ruleset *ruleset
+	tie     bool
+	end     *ending
+
+	held bool          // set by the transaction
+	stop jobctx.Reason // likewise
+}
+
+// Flush makes the recorded events durable. It returns the reason, if the job has been told to stop.
+func (l *Lease) Flush(ctx context.Context) (stop jobctx.Reason, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.entry()
+	err = l.write(ctx, e, nil)
+	return e.stop, err
+}
+
+// Log adds a piece of a call's output to the job's log.
+func (l *Lease) Log(ctx context.Context, call jobctx.Position, text string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	body, err := l.store.encode(nil, &jobctx.Event{Seq: l.seq, Time: l.store.Now(), Type: jobctx.CallOutput, Call: call, Output: text}, "")
+	if err != nil {
+		return err
+	}
+	e := l.entry()
+	l.part++
+	e.rows = append(e.rows, journalRow{l.row.ID, l.seq, l.part, body})
+	return l.write(ctx, e, nil)
+}
+
+// End gives the job its final state and ends the lease.
+func (l *Lease) End(ctx context.Context, state jobctx.State, reason jobctx.Reason, detail string) error {
+	if !jobctx.Running.CanBecome(state) || !state.Ended() {
+		return fmt.Errorf("a running job cannot end as %q", state)
+	}
+	l.Record(jobctx.Event{Type: jobctx.JobEnd, State: state, Reason: string(reason), Detail: detail})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.entry()
+	e.end = &ending{state, reason, storable(detail)}
+	return l.write(ctx, e, nil)
+}
+
+// A Leave says how a job is left when its worker gives it up unfinished.
+type Leave struct {
+	// Ran is the job's running time so far.
+	Ran time.Duration
+	// Untie frees the job to resume on any machine.
+	Untie bool
+}
+
+// Requeue ends the lease and queues the job again, to run after a delay.
+func (l *Lease) Requeue(ctx context.Context, leave Leave, reason jobctx.Reason, delay time.Duration) error {
+	return l.leave(ctx, leave, func(t tx, row *jobRow) error { return t.requeue(row, delay, requeued(reason, delay)) })
+}
+
+// Park ends the lease and leaves the job waiting for a person's decision.
+func (l *Lease) Park(ctx context.Context, leave Leave, ask jobctx.Approval) error {
+	return l.leave(ctx, leave, func(t tx, row *jobRow) error { return t.park(row, ask) })
+}
+
+func (l *Lease) leave(ctx context.Context, leave Leave, then func(tx, *jobRow) error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.write(ctx, l.entry(), func(t tx) error {
+		row, err := t.job(l.ID())
+		if err != nil {
+			return err
+		}
+		if row.Cancel != "" {
+			return t.end(row, ending{state: jobctx.Cancelled, reason: row.Cancel})
+		}
+		if row.Ran = leave.Ran.Milliseconds(); leave.Untie {
+			row.Machine = ""
+		}
+		return then(t, row)
+	})
+}
+
+// SaveArtifact stores the job's artifact, an archive, in place of any earlier one.
+func (l *Lease) SaveArtifact(ctx context.Context, archive []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.write(ctx, l.entry(), func(t tx) error {
+		return t.sql("INSERT INTO artifacts VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET archive = excluded.archive", l.row.ID, archive).exec()
+	})
+}
+
+func (l *Lease) entry() *entry {
+	e := &entry{job: l.row, tie: l.tie}
+	if len(l.lines) > 0 {
+		e.rows = []journalRow{{Job: l.row.ID, Seq: l.seq, Body: l.lines}}
+	}
+	if l.ruleset != nil {
+		if _, stored := l.store.rulesets.Load(l.ruleset.digest); !stored {
+			e.ruleset = l.ruleset
+		}
+	}
+	return e
+}
+
+// write commits an entry in the next batch or, with more to do, in a transaction of its own.
+func (l *Lease) write(ctx context.Context, e *entry, more func(tx) error) error {
+	if l.err != nil {
+		return l.err
+	}
+	err := persist(ctx, func() error {
+		if more == nil {
+			return l.store.commit(ctx, func(b *batch) { b.entries = append(b.entries, e) })
+		}
+		return l.store.transact(ctx, func(t tx) error {
+			if err := t.record([]*entry{e}); err != nil || !e.held {
+				return err
+			}
+			return more(t)
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("write the journal: %w", err)
+	}
+	if !e.held {
+		l.err = errLeaseLost
+		return l.err
+	}
+	if e.ruleset != nil {
+		l.store.rulesets.Store(e.ruleset.digest, true)
+	}
+	if e.tie {
+		l.row.Machine = l.store.machine
+	}
+	l.lines, l.ruleset, l.tie = nil, nil, false
+	return nil
+}
+
+// persist tries until the database answers, refuses for good, or ctx ends.
+func persist(ctx context.Context, try func() error) error {
+	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 500*time.Millisecond) {
+		err := try()
+		if err == nil || errors.Is(err, refusal.ErrConflict) || errors.Is(err, refusal.ErrNotFound) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return errors.Join(context.Cause(ctx), err)
+		case <-time.After(wait):
+		}
+	}
+}

@@ -1,0 +1,174 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+const (
+	// targetMemory is how long notices are kept for a target that no server has any more.
+	targetMemory = 7 * 24 * time.Hour
+	// deliveryLife is how long a target that never answers is tried.
+	deliveryLife = 30 * 24 * time.Hour
+)
+
+// A Target is a place that some server sends notices to. Servers that give one name mean the same place.
+type Target struct {
+	Name string
+	// OptIn keeps it from routines that do not name it.
+	OptIn bool
+}
+
+// A Delivery is a notice on its way to one target.
+type Delivery struct {
+	Notice
+	Target string
+	// At is when the thing happened.
+	At time.Time
+	// Attempts counts the tries, this one included.
+	Attempts int
+
+	id string
+}
+
+type deliveryRow struct {
+	Notice
+	ID        string
+	CreatedAt millis
+	Attempts  int
+}
+
+const noticeColumns = "id, kind, routine, job, approval, detail, created_at"
+
+// OfferTargets says that this server sends to targets, and makes what waits for them due.
+// A target gets the notices made since it was first offered. Offer them again at least daily.
+func (s *Store) OfferTargets(ctx context.Context, targets []Target) error {
+	return s.transact(ctx, func(t tx) error {
+		for _, target := range targets {
+			err := errors.Join(
+				t.Exec("INSERT INTO targets VALUES (?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET opt_in = excluded.opt_in, seen_at = excluded.seen_at",
+					target.Name, target.OptIn, at(t.now), at(t.now)).Error,
+				t.Exec("UPDATE deliveries SET ready_at = 0 WHERE target = ?", target.Name).Error)
+			if err != nil {
+				return err
+			}
+		}
+		return errors.Join(
+			t.Exec("DELETE FROM targets WHERE seen_at < ?", at(t.now.Add(-targetMemory))).Error,
+			t.Exec("DELETE FROM deliveries WHERE created_at < ? OR target NOT IN (SELECT name FROM targets)", at(t.now.Add(-deliveryLife))).Error)
+	})
+}
+
+// SpreadNotices turns a batch of notices into deliveries for the targets of all servers, as each
+// routine's notify says. It returns a line for each target that a routine names and no server has.
+func (s *Store) SpreadNotices(ctx context.Context) (unknown []string, err error) {
+	var notices []deliveryRow
+	err = s.read.WithContext(ctx).Raw("SELECT "+noticeColumns+" FROM notices ORDER BY id LIMIT ?", 4*maxRows).Scan(&notices).Error
+	if err != nil || len(notices) == 0 {
+		return nil, err
+	}
+	var names []string
+	for _, n := range notices {
+		names = append(names, n.Routine)
+	}
+	routines, err := s.Routines(ctx, slices.Compact(slices.Sorted(slices.Values(names)))...)
+	if err != nil {
+		return nil, err
+	}
+	var targets []struct {
+		Target
+		AddedAt millis
+	}
+	if err := s.read.WithContext(ctx).Raw("SELECT name, opt_in, added_at FROM targets").Scan(&targets).Error; err != nil {
+		return nil, err
+	}
+	wishes, known := map[string]jobctx.Notify{}, map[string]bool{}
+	for _, target := range targets {
+		known[target.Name] = true
+	}
+	for _, r := range routines {
+		if r.Notify != nil {
+			wishes[r.Name] = *r.Notify
+		}
+		for _, name := range wishes[r.Name].Targets {
+			if !known[name] {
+				unknown = append(unknown, fmt.Sprintf("the routine %q notifies %q, which no server's settings name", r.Name, name))
+			}
+		}
+	}
+	return unknown, s.transact(ctx, func(t tx) error {
+		for _, n := range notices {
+			taken := t.Exec("DELETE FROM notices WHERE id = ?", n.ID) // of two servers, one deletes it
+			if taken.Error != nil {
+				return taken.Error
+			}
+			for _, target := range targets {
+				if taken.RowsAffected == 0 || n.CreatedAt < target.AddedAt || !wanted(wishes[n.Routine], target.Target, n.Kind) {
+					continue
+				}
+				err := t.Exec("INSERT INTO deliveries (target, "+noticeColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+					target.Name, n.ID, n.Kind, n.Routine, n.Job, n.Approval, n.Detail, n.CreatedAt).Error
+				if err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+}
+
+func wanted(wish jobctx.Notify, target Target, kind jobctx.NoticeKind) bool {
+	return (wish.Targets == nil && !target.OptIn || slices.Contains(wish.Targets, target.Name)) &&
+		(wish.Events == nil && kind != jobctx.NoticeSuccess || slices.Contains(wish.Events, kind))
+}
+
+// An Outbox counts the deliveries of one target: all that wait, and those that may be tried now.
+type Outbox struct {
+	Target       string
+	Waiting, Due int
+}
+
+// Outboxes returns those that are not empty.
+func (s *Store) Outboxes(ctx context.Context) (list []Outbox, err error) {
+	now := at(s.Now())
+	err = s.read.WithContext(ctx).Raw("SELECT target, COUNT(*) AS waiting, COUNT(CASE WHEN ready_at <= ? AND held_until <= ? THEN 1 END) AS due "+
+		"FROM deliveries GROUP BY target", now, now).Scan(&list).Error
+	return list, err
+}
+
+// TakeDelivery returns a target's oldest due delivery, or nil, and keeps other servers from it for a time.
+func (s *Store) TakeDelivery(ctx context.Context, target string, hold time.Duration) (*Delivery, error) {
+	var rows []deliveryRow
+	// One that has failed a few times may be at fault itself, so it does not stand before newer ones.
+	const order = " ORDER BY CASE WHEN attempts < 3 THEN 0 ELSE attempts END, id LIMIT 1"
+	err := s.transact(ctx, func(t tx) error {
+		return t.Raw("UPDATE deliveries SET held_until = ?, attempts = attempts + 1 WHERE target = ? AND id = "+
+			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?"+order+s.dialect.skip+") "+
+			"RETURNING attempts, "+noticeColumns, at(t.now.Add(hold)), target, target, at(t.now), at(t.now)).Scan(&rows).Error
+	})
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	row := rows[0]
+	return &Delivery{Notice: row.Notice, Target: target, At: row.CreatedAt.time(), Attempts: row.Attempts, id: row.ID}, nil
+}
+
+// FinishDelivery removes a delivery that has arrived, or is no longer worth sending.
+func (s *Store) FinishDelivery(ctx context.Context, d *Delivery) error {
+	return s.transact(ctx, func(t tx) error {
+		return t.Exec("DELETE FROM deliveries WHERE target = ? AND id = ?", d.Target, d.id).Error
+	})
+}
+
+// PostponeDelivery gives back a delivery that failed, to be tried again after a delay.
+func (s *Store) PostponeDelivery(ctx context.Context, d *Delivery, delay time.Duration) error {
+	return s.transact(ctx, func(t tx) error {
+		return t.Exec("UPDATE deliveries SET held_until = 0, ready_at = ? WHERE target = ? AND id = ? AND attempts = ?",
+			at(t.now.Add(delay)), d.Target, d.id, d.Attempts).Error
+	})
+}

@@ -1,0 +1,86 @@
+package storage
+
+import (
+	"database/sql"
+	"slices"
+)
+
+// record writes the entries whose fence still matches, and marks them as held.
+func (t tx) record(entries []*entry) error {
+	for some := range slices.Chunk(entries, maxKeys) {
+		if err := t.fence(some); err != nil {
+			return err
+		}
+	}
+	var rows []journalRow
+	var ties []string
+	var ended []result
+	rulesets := map[string][]byte{}
+	for _, e := range entries {
+		if !e.held {
+			continue
+		}
+		rows = append(rows, e.rows...)
+		if e.tie {
+			ties = append(ties, e.job.ID)
+		}
+		if e.ruleset != nil {
+			rulesets[e.ruleset.digest] = e.ruleset.body
+		}
+		if e.end != nil {
+			ended = append(ended, result{e.job, *e.end})
+		}
+	}
+	for digest, body := range rulesets {
+		if err := t.sql("INSERT INTO rulesets VALUES (?, ?) ON CONFLICT DO NOTHING", digest, body).exec(); err != nil {
+			return err
+		}
+	}
+	for ids := range slices.Chunk(ties, maxKeys) {
+		if err := in(t.sql("UPDATE jobs SET machine = ? WHERE id", t.store.machine), ids).exec(); err != nil {
+			return err
+		}
+	}
+	if err := t.insertJournal(rows); err != nil {
+		return err
+	}
+	return t.finish(ended)
+}
+
+// fence finds out which entries' leases hold, and keeps that so until the transaction ends.
+func (t tx) fence(entries []*entry) error {
+	ids := make([]string, len(entries))
+	usual := true
+	for i, e := range entries {
+		ids[i], e.held, e.stop = e.job.ID, false, ""
+		usual = usual && e.job.Fence == 1 && e.job.Routine != ""
+	}
+	// Mostly every job is on its first lease and none is to stop, which one number shows.
+	if usual {
+		var count int
+		s := t.sql("SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE state || '' = 'running' AND fence = 1 AND cancel = '' AND id")
+		if err := in(s, ids).add(t.store.dialect.lock + ") AS held").query(func(rows *sql.Rows) error { return rows.Scan(&count) }); err != nil {
+			return err
+		}
+		if count == len(entries) {
+			for _, e := range entries {
+				e.held = true
+			}
+			return nil
+		}
+	}
+	current := make(map[string]*jobRow, len(entries))
+	s := t.sql("SELECT id, routine, fence, cancel FROM jobs WHERE state || '' = 'running' AND id")
+	err := in(s, ids).add(t.store.dialect.lock).query(func(rows *sql.Rows) error {
+		var row jobRow
+		err := rows.Scan(&row.ID, &row.Routine, &row.Fence, (*string)(&row.Cancel))
+		current[row.ID] = &row
+		return err
+	})
+	for _, e := range entries {
+		if row := current[e.job.ID]; row != nil && row.Fence == e.job.Fence {
+			e.held, e.stop, e.job.Routine = true, row.Cancel, row.Routine
+		}
+	}
+	return err
+}

@@ -1,0 +1,251 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// A Pause says why a routine's schedule is stopped. The zero value means that it is not.
+type Pause string
+
+// The reasons for a pause.
+const (
+	Paused        Pause = "paused"
+	PausedFailing Pause = "failing" // by pause_after
+	Revoked       Pause = "revoked"
+	Removed       Pause = "removed" // its file has left the routines folder
+)
+
+// A Routine is a stored routine with its state.
+type Routine struct {
+	jobctx.Routine
+	// Version changes with everything that a new job depends on.
+	Version   int64            `json:"version"`
+	Overrides jobctx.Overrides `json:"overrides"`
+	// Folder is the routines folder that it is kept in step with, if any.
+	Folder string `json:"folder,omitzero"`
+	// Problem says why its file could not be loaded. The stored version is then the last good one.
+	Problem string `json:"problem,omitzero"`
+	Paused  Pause  `json:"paused,omitzero"`
+	// NextSlot is its next scheduled time, and NextAt that with its jitter.
+	NextSlot time.Time `json:"next,omitzero"`
+	NextAt   time.Time `json:"-"`
+	// Failures counts the jobs that failed since the last success.
+	Failures  int          `json:"failures"`
+	LastJob   jobctx.JobID `json:"last_job,omitzero"`
+	LastState jobctx.State `json:"last_state,omitzero"`
+	LastAt    time.Time    `json:"last_at,omitzero"`
+}
+
+type routineRow struct {
+	Name          string `gorm:"primaryKey"`
+	Version       int64
+	Spec          []byte
+	Sealed        []byte
+	Overrides     []byte
+	Folder        string
+	Problem       string
+	Paused        Pause
+	NextSlot      millis
+	NextAt        millis
+	PauseAfter    int
+	NotifySuccess bool
+	Failures      int
+	NoticedAt     millis
+	LastJob       jobctx.JobID
+	LastState     jobctx.State
+	LastAt        millis
+}
+
+func (routineRow) TableName() string { return "routines" }
+
+// routine decodes a row, with its credentials masked.
+func (row *routineRow) routine() (Routine, error) {
+	r := Routine{
+		Version: row.Version, Folder: row.Folder, Problem: row.Problem, Paused: row.Paused, NextSlot: row.NextSlot.time(),
+		NextAt: row.NextAt.time(), Failures: row.Failures, LastJob: row.LastJob, LastState: row.LastState, LastAt: row.LastAt.time(),
+	}
+	if err := errors.Join(json.Unmarshal(row.Spec, &r.Routine), json.Unmarshal(row.Overrides, &r.Overrides)); err != nil {
+		r.Name = row.Name
+		return r, fmt.Errorf("the stored routine %q is damaged; delete it and apply its file again: %w", row.Name, err)
+	}
+	return r, nil
+}
+
+// revealed decodes a row with its true steps and inputs.
+func (s *Store) revealed(row *routineRow) (Routine, error) {
+	r, err := row.routine()
+	if err == nil {
+		err = s.reveal(&r.Work, row.Sealed)
+	}
+	return r, err
+}
+
+func loadRoutine(db *gorm.DB, name, lock string) (*routineRow, error) {
+	var row routineRow
+	result := db.Raw("SELECT * FROM routines WHERE name = ?"+lock, storable(name)).Scan(&row)
+	if result.Error != nil {
+		return nil, fmt.Errorf("read routine %q: %w", name, result.Error)
+	}
+	if result.RowsAffected == 0 {
+		return nil, NoRoutine(name)
+	}
+	return &row, nil
+}
+
+// NoRoutine returns the error for a routine that is not stored.
+func NoRoutine(name string) error {
+	return refusal.NotFound(fmt.Sprintf("there is no routine %q; `remit routines` lists them, and `remit apply FILE` adds one", name))
+}
+
+// Routine returns a routine with its true steps and inputs, to make a job from.
+func (s *Store) Routine(ctx context.Context, name string) (Routine, error) {
+	row, err := loadRoutine(s.read.WithContext(ctx), name, "")
+	if err != nil {
+		return Routine{}, err
+	}
+	return s.revealed(row)
+}
+
+// Routines returns routines by name, with credentials masked: the named ones, or else all.
+func (s *Store) Routines(ctx context.Context, names ...string) ([]Routine, error) {
+	query := s.read.WithContext(ctx).Order("name")
+	if len(names) > 0 {
+		query = query.Where("name IN ?", names)
+	}
+	var rows []routineRow
+	if err := query.Find(&rows).Error; err != nil {
+		return nil, fmt.Errorf("list routines: %w", err)
+	}
+	routines := make([]Routine, len(rows))
+	for i := range rows {
+		var err error
+		if routines[i], err = rows[i].routine(); err != nil {
+			routines[i].Problem = err.Error()
+		}
+	}
+	return routines, nil
+}
+
+// Folders returns the routines folders that stored routines come from.
+func (s *Store) Folders(ctx context.Context) (folders []string, err error) {
+	err = s.read.WithContext(ctx).Raw("SELECT DISTINCT folder FROM routines WHERE folder <> '' AND paused <> ?", Removed).Scan(&folders).Error
+	return folders, err
+}
+
+// Edit changes routines by name, all or none. Each is passed to edit with its true
+// steps; one that is not stored comes with version zero. The edit returns what it
+// did, for the record, or "" to leave no entry there. A routine whose approval
+// block changes loses its standing grants.
+func (s *Store) Edit(ctx context.Context, names []string, author string, edit func(*Routine) (string, error)) error {
+	masker, err := s.masker(ctx)
+	if err != nil {
+		return err
+	}
+	return s.transact(ctx, func(t tx) error {
+		for _, name := range names {
+			if err := t.edit(masker, name, author, edit); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (t tx) edit(masker *mask.Masker, name, author string, edit func(*Routine) (string, error)) error {
+	r := Routine{Routine: jobctx.Routine{Name: name}}
+	row, err := loadRoutine(t.DB, name, t.store.dialect.lock)
+	if errors.Is(err, refusal.ErrNotFound) {
+		row, err = &routineRow{Name: name}, nil
+	} else if err == nil {
+		r, err = t.store.revealed(row)
+	}
+	if err != nil {
+		return err
+	}
+	before, err1 := json.Marshal(r)
+	approval, err2 := json.Marshal(r.Approval)
+	what, err := edit(&r)
+	after, err3 := json.Marshal(r)
+	if err := errors.Join(err, err1, err2, err3); err != nil || bytes.Equal(before, after) {
+		return err
+	}
+	if now, _ := json.Marshal(r.Approval); row.Version != 0 && !bytes.Equal(now, approval) { // it has just encoded
+		if err := t.dropGrants(name); err != nil {
+			return err
+		}
+	}
+	if err := t.store.fill(masker, row, r); err != nil {
+		return err
+	}
+	// A time, so that a routine that is deleted and applied again never repeats a version.
+	row.Version = max(row.Version+1, time.Now().UnixMicro())
+	if err := t.Clauses(clause.OnConflict{UpdateAll: true}).Create(row).Error; err != nil || what == "" {
+		return err
+	}
+	return t.change(name, author, what)
+}
+
+func (s *Store) fill(masker *mask.Masker, row *routineRow, r Routine) (err error) {
+	if r.Work, row.Sealed, err = s.protect(masker, r.Work); err != nil {
+		return err
+	}
+	if row.Spec, err = json.Marshal(r.Routine); err != nil {
+		return err
+	}
+	row.Folder, row.Problem, row.Paused, row.Failures = r.Folder, storable(r.Problem), r.Paused, r.Failures
+	row.NextSlot, row.NextAt, row.PauseAfter = at(r.NextSlot), at(r.NextAt), r.PauseAfter
+	row.NotifySuccess = r.Notify != nil && slices.Contains(r.Notify.Events, jobctx.NoticeSuccess)
+	row.Overrides, err = json.Marshal(r.Overrides)
+	return err
+}
+
+// Delete removes a routine and its grants. Its jobs stay, and live ones carry on.
+func (s *Store) Delete(ctx context.Context, name, author string) error {
+	return s.transact(ctx, func(t tx) error {
+		row, err := loadRoutine(t.DB, name, s.dialect.lock)
+		if err != nil {
+			return err
+		}
+		return errors.Join(t.DB.Delete(row).Error, t.dropGrants(name), t.change(name, author, "deleted"))
+	})
+}
+
+// Revoke pauses a routine, drops its grants, stops its live jobs and bars the
+// retry of all its jobs so far. It returns how many it stopped. The name may
+// also be one that only unstored routines have run under.
+func (s *Store) Revoke(ctx context.Context, name, author string) (stopped int, err error) {
+	err = s.transact(ctx, func(t tx) error {
+		if _, err := loadRoutine(t.DB, name, s.dialect.lock); err != nil {
+			var ids []string
+			if t.Table("jobs").Where("routine = ?", storable(name)).Limit(1).Pluck("id", &ids); len(ids) == 0 {
+				return err
+			}
+		}
+		err := t.Exec("UPDATE routines SET paused = ?, next_slot = 0, next_at = 0, version = version + 1 WHERE name = ?", Revoked, name).Error
+		var live []jobctx.JobID
+		if err == nil {
+			err = t.Table("jobs").Where(isLive).Where("routine || '' = ?", name).Order("id").Pluck("id", &live).Error
+		}
+		for stopped = 0; err == nil && stopped < len(live); stopped++ {
+			err = t.stop(live[stopped], jobctx.ReasonRevoked)
+		}
+		if err != nil {
+			return err
+		}
+		return errors.Join(t.dropGrants(name), t.change(name, author, string(Revoked)))
+	})
+	return stopped, err
+}

@@ -1,0 +1,90 @@
+package storage
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gorm.io/gorm"
+
+	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// A ruleset is the bulk of a job_start. Most jobs start alike, so it is stored
+// once, with paths inside the workspace written from ".".
+type ruleset struct {
+	Tools       []jobctx.ToolName        `json:"tools"`
+	Permissions []jobctx.Permission      `json:"permissions"`
+	Scopes      map[string]jobctx.Scopes `json:"scopes"`
+
+	digest string
+	body   []byte
+}
+
+// mapPaths returns scopes with each path changed.
+func mapPaths(scopes map[string]jobctx.Scopes, change func(string) string) map[string]jobctx.Scopes {
+	out := make(map[string]jobctx.Scopes, len(scopes))
+	for key, s := range scopes {
+		s.Read, s.Write = slices.Clone(s.Read), slices.Clone(s.Write)
+		for _, paths := range [][]string{s.Read, s.Write} {
+			for i := range paths {
+				paths[i] = change(paths[i])
+			}
+		}
+		out[key] = s
+	}
+	return out
+}
+
+func sameScopes(a, b jobctx.Scopes) bool {
+	return a.Exec == b.Exec && slices.Equal(a.Read, b.Read) && slices.Equal(a.Write, b.Write) &&
+		slices.Equal(a.Network, b.Network) && slices.Equal(a.Secrets, b.Secrets)
+}
+
+// extract takes the ruleset out of a job_start.
+func (s *Store) extract(e *jobctx.Event) (_ *ruleset, err error) {
+	r := &ruleset{Tools: e.Tools, Permissions: e.Permissions, Scopes: mapPaths(e.Scopes, func(path string) string {
+		if e.Workspace != "/" && fspath.Within(e.Workspace, path) {
+			return "." + path[len(e.Workspace):]
+		}
+		return path
+	})}
+	e.Tools, e.Permissions, e.Scopes = nil, nil, nil
+	last := s.lastRuleset.Load()
+	if last != nil && slices.Equal(last.Tools, r.Tools) && slices.Equal(last.Permissions, r.Permissions) && maps.EqualFunc(last.Scopes, r.Scopes, sameScopes) {
+		return last, nil
+	}
+	if r.body, err = json.Marshal(r); err != nil {
+		return nil, err
+	}
+	digest := sha256.Sum256(r.body)
+	r.digest = hex.EncodeToString(digest[:16])
+	s.lastRuleset.Store(r)
+	return r, nil
+}
+
+// expand puts a stored job_start's ruleset back.
+func (r *record) expand(db *gorm.DB) error {
+	var row bodyRow
+	var set ruleset
+	err := db.Table("rulesets").Where("digest = ?", r.Ruleset).Take(&row).Error
+	if err == nil {
+		err = json.Unmarshal(row.Body, &set)
+	}
+	if err != nil {
+		return fmt.Errorf("read ruleset %s: %w", r.Ruleset, err)
+	}
+	r.Tools, r.Permissions, r.Scopes = set.Tools, set.Permissions, mapPaths(set.Scopes, func(path string) string {
+		if strings.HasPrefix(path, ".") {
+			return filepath.Join(r.Workspace, path)
+		}
+		return path
+	})
+	return nil
+}

@@ -1,0 +1,146 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/internal/refusal"
+)
+
+const (
+	maxSecret     = 64 << 10
+	maxSecretName = 200
+	// secretsFresh is how long values are cached for masking. A step that uses a secret reads it anew.
+	secretsFresh = time.Second
+)
+
+var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// A Secret describes a stored secret, without its value.
+type Secret struct {
+	Name      string    `json:"name"`
+	UpdatedAt time.Time `json:"updated_at"`
+}
+
+type secretRow struct {
+	Name      string
+	Sealed    []byte
+	UpdatedAt millis `gorm:"autoUpdateTime:false"`
+}
+
+func (secretRow) TableName() string { return "secrets" }
+
+type secretCache struct {
+	mu     sync.Mutex
+	read   time.Time
+	values []string
+	masker *mask.Masker
+}
+
+// SetSecret stores a secret, encrypted.
+func (s *Store) SetSecret(ctx context.Context, name, value string) error {
+	switch {
+	case !secretName.MatchString(name) || len(name) > maxSecretName:
+		return fmt.Errorf("%q cannot name a secret: use letters, digits and _, as for an environment variable", name)
+	case value == "":
+		return fmt.Errorf("the value for %s is empty: pass it on standard input", name)
+	case len(value) > maxSecret || strings.ContainsRune(value, 0):
+		return fmt.Errorf("the value for %s must be text of at most 64 KiB; encode binary data with base64", name)
+	}
+	defer s.forgetSecrets()
+	return s.transact(ctx, func(t tx) error {
+		return t.sql("INSERT INTO secrets VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed, updated_at = excluded.updated_at",
+			name, s.vault.Seal(secretLabel+name, []byte(value)), int64(at(t.now))).exec()
+	})
+}
+
+// DeleteSecret removes a secret.
+func (s *Store) DeleteSecret(ctx context.Context, name string) error {
+	defer s.forgetSecrets()
+	return s.transact(ctx, func(t tx) error {
+		result := t.Exec("DELETE FROM secrets WHERE name = ?", storable(name))
+		if result.Error == nil && result.RowsAffected == 0 {
+			return refusal.NotFound(fmt.Sprintf("there is no secret %q; `remit secret list` lists them", name))
+		}
+		return result.Error
+	})
+}
+
+// Secrets lists the stored secrets by name.
+func (s *Store) Secrets(ctx context.Context) ([]Secret, error) {
+	var rows []secretRow
+	if err := s.read.WithContext(ctx).Omit("sealed").Order("name").Find(&rows).Error; err != nil {
+		return nil, fmt.Errorf("list secrets: %w", err)
+	}
+	list := make([]Secret, len(rows))
+	for i, row := range rows {
+		list[i] = Secret{row.Name, row.UpdatedAt.time()}
+	}
+	return list, nil
+}
+
+// SecretValue returns a stored secret's value. It waits out a database outage until ctx ends.
+func (s *Store) SecretValue(ctx context.Context, name string) (string, error) {
+	var rows []secretRow
+	err := persist(ctx, func() error { return s.read.WithContext(ctx).Where("name = ?", name).Find(&rows).Error })
+	if err != nil {
+		return "", fmt.Errorf("read secret %s: %w", name, err)
+	}
+	if len(rows) == 0 {
+		return "", refusal.NotFound(fmt.Sprintf("the secret %s is not set; run `remit secret set %[1]s`, or give the worker REMIT_SECRET_%[1]s", name))
+	}
+	value, err := s.vault.Open(secretLabel+name, rows[0].Sealed)
+	if err != nil {
+		return "", fmt.Errorf("read secret %s: %w", name, err)
+	}
+	return string(value), nil
+}
+
+// SecretValues returns the values of the stored secrets that this key opens, sorted, to be masked.
+func (s *Store) SecretValues(ctx context.Context) (values []string, err error) {
+	err = persist(ctx, func() error {
+		values, _, err = s.cachedSecrets(ctx)
+		return err
+	})
+	return values, err
+}
+
+func (s *Store) masker(ctx context.Context) (*mask.Masker, error) {
+	_, masker, err := s.cachedSecrets(ctx)
+	return masker, err
+}
+
+func (s *Store) cachedSecrets(ctx context.Context) ([]string, *mask.Masker, error) {
+	c := &s.secrets
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.read) < secretsFresh {
+		return c.values, c.masker, nil
+	}
+	var rows []secretRow
+	if err := s.read.WithContext(ctx).Find(&rows).Error; err != nil {
+		return nil, nil, fmt.Errorf("read secrets: %w", err)
+	}
+	values := map[string]bool{}
+	for _, row := range rows {
+		if value, err := s.vault.Open(secretLabel+row.Name, row.Sealed); err == nil {
+			values[string(value)] = true
+		}
+	}
+	c.read, c.values = time.Now(), slices.Sorted(maps.Keys(values))
+	c.masker = (*mask.Masker)(nil).With(c.values...)
+	return c.values, c.masker, nil
+}
+
+func (s *Store) forgetSecrets() {
+	s.secrets.mu.Lock()
+	defer s.secrets.mu.Unlock()
+	s.secrets.read = time.Time{}
+}

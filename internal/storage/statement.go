@@ -1,0 +1,135 @@
+package storage
+
+import (
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"math/bits"
+	"strconv"
+	"strings"
+)
+
+// One statement carries at most maxRows rows, or maxKeys keys.
+const (
+	maxRows = 128
+	maxKeys = 512
+)
+
+// A statement builds multi-row SQL for the busiest writes, which go round gorm's
+// reflection. Row counts are powers of two, so that drivers keep few prepared forms.
+type statement struct {
+	tx   tx
+	text strings.Builder
+	args []any
+}
+
+func (t tx) sql(text string, args ...any) *statement { return (&statement{tx: t}).add(text, args...) }
+
+// add appends text in which each ? stands for one of args.
+func (s *statement) add(text string, args ...any) *statement {
+	if !s.tx.store.dialect.postgres {
+		s.text.WriteString(text)
+		s.args = append(s.args, args...)
+		return s
+	}
+	for _, arg := range args {
+		var before string
+		before, text, _ = strings.Cut(text, "?")
+		s.args = append(s.args, arg)
+		s.text.WriteString(before)
+		s.text.WriteByte('$')
+		s.text.WriteString(strconv.Itoa(len(s.args)))
+	}
+	s.text.WriteString(text)
+	return s
+}
+
+// in appends a test that the preceding column is one of values, which must not be empty.
+func in[T string | []byte](s *statement, values []T) *statement {
+	if s.tx.store.dialect.postgres {
+		return s.add(" = ANY(?)", values)
+	}
+	s.add(" IN (?", values[0])
+	for i := 1; i < 1<<bits.Len(uint(len(values)-1)); i++ {
+		s.add(",?", values[min(i, len(values)-1)])
+	}
+	return s.add(")")
+}
+
+func (s *statement) exec() error {
+	_, err := s.tx.Statement.ConnPool.ExecContext(s.tx.ctx, s.text.String(), s.args...)
+	return err
+}
+
+func (s *statement) query(scan func(*sql.Rows) error) error {
+	rows, err := s.tx.Statement.ConnPool.QueryContext(s.tx.ctx, s.text.String(), s.args...)
+	if err != nil {
+		return err
+	}
+	for err == nil && rows.Next() {
+		err = scan(rows)
+	}
+	return errors.Join(err, rows.Err(), rows.Close())
+}
+
+// insert adds rows to a table, given as "table (columns)". Values are strings, int64s or byte slices.
+func insert[T any](t tx, into, ending string, rows []T, values func(T) []any) error {
+	if t.store.dialect.postgres && len(rows) > 0 {
+		return insertArrays(t, into, ending, rows, values)
+	}
+	tuple := "(?" + strings.Repeat(",?", strings.Count(into, ",")) + ")"
+	for len(rows) > 0 {
+		n := min(maxRows, 1<<(bits.Len(uint(len(rows)))-1))
+		s := t.sql("INSERT INTO " + into + " VALUES ")
+		s.args = make([]any, 0, n*len(tuple)/2)
+		for i, row := range rows[:n] {
+			if i > 0 {
+				s.add(",")
+			}
+			s.add(tuple, values(row)...)
+		}
+		if err := s.add(ending).exec(); err != nil {
+			return err
+		}
+		rows = rows[n:]
+	}
+	return nil
+}
+
+// insertArrays sends each column as an array, so that one prepared statement serves any number of rows.
+func insertArrays[T any](t tx, into, ending string, rows []T, values func(T) []any) error {
+	columns := strings.Count(into, ",") + 1
+	texts, numbers, blobs := make([][]string, columns), make([][]int64, columns), make([][][]byte, columns)
+	for _, row := range rows {
+		for i, value := range values(row) {
+			switch v := value.(type) {
+			case string:
+				texts[i] = append(texts[i], v)
+			case int64:
+				numbers[i] = append(numbers[i], v)
+			case []byte:
+				blobs[i] = append(blobs[i], v)
+			default:
+				return fmt.Errorf("insert into %s: a %T fits no array", into, value)
+			}
+		}
+	}
+	s := t.sql("INSERT INTO " + into + " SELECT * FROM unnest(")
+	for i := range columns {
+		switch comma := strings.Repeat(",", min(i, 1)); {
+		case texts[i] != nil:
+			s.add(comma+"?::text[]", texts[i])
+		case numbers[i] != nil:
+			s.add(comma+"?::bigint[]", numbers[i])
+		default:
+			s.add(comma+"?::bytea[]", blobs[i])
+		}
+	}
+	return s.add(")" + ending).exec()
+}
+
+// A blob is bytes as one argument. Given a plain slice after "(", gorm would list its elements.
+type blob []byte
+
+func (b blob) Value() (driver.Value, error) { return []byte(b), nil }

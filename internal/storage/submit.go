@@ -1,0 +1,254 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// ErrStale reports that a routine changed between its reading and a job's submission.
+var ErrStale = errors.New("the routine has changed")
+
+// A Draft is a job that is about to be stored.
+type Draft struct {
+	// Job gives the routine, trigger, queue, node, scheduled time, context and plan.
+	// With the state Skipped, it is a record of a slot that does not run.
+	Job jobctx.Job
+	// Version is that of the stored routine that the job was made from, or zero.
+	Version int64
+	// Key, if set, makes the job unique in its routine: a second draft yields the first one's job.
+	Key string
+	// Overlap says what to do if the routine has a live job. The zero value allows it.
+	Overlap jobctx.Overlap
+	// Holder is a foreground worker that alone may claim the job, for as long as it lives.
+	Holder jobctx.WorkerID
+}
+
+// A Receipt says what became of a draft.
+type Receipt struct {
+	Job jobctx.Job
+	// Repeat is set if the draft's key already had a job.
+	Repeat bool
+	// Dispatch is set if the caller is to put the job in Redis.
+	Dispatch *Dispatch
+}
+
+// A submission is drafts that are stored together or not at all.
+type submission struct {
+	drafts   []Draft
+	rows     []*jobRow
+	carrier  Carrier
+	receipts []Receipt
+	stale    bool
+}
+
+// Submit stores jobs with their plans and contexts frozen, all or none. They are durable when it returns.
+func (s *Store) Submit(ctx context.Context, drafts []Draft, carrier Carrier) ([]Receipt, error) {
+	masker, err := s.masker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	sub, err := s.prepare(masker, slices.Clone(drafts), carrier)
+	if err == nil {
+		err = s.commit(ctx, func(b *batch) { b.submissions = append(b.submissions, sub) })
+	}
+	if err == nil && sub.stale {
+		err = ErrStale
+	}
+	if err != nil {
+		return nil, fmt.Errorf("submit job: %w", err)
+	}
+	return sub.receipts, nil
+}
+
+func (s *Store) prepare(masker *mask.Masker, drafts []Draft, carrier Carrier) (*submission, error) {
+	sub := &submission{drafts: drafts, carrier: carrier, rows: make([]*jobRow, len(drafts))}
+	for i := range drafts {
+		d := &drafts[i]
+		id := newID()
+		packed, err := s.pack(masker, jobctx.JobID(id), &d.Job)
+		if err != nil {
+			return nil, err
+		}
+		digest := sha256.Sum256(packed)
+		sub.rows[i] = &jobRow{
+			ID: id, Routine: d.Job.Routine, State: cmp.Or(d.Job.State, jobctx.Queued), Reason: d.Job.Reason, Detail: d.Job.Detail,
+			Cause: d.Job.Trigger, Queue: cmp.Or(d.Job.Queue, DefaultQueue), Node: d.Job.Node, Machine: d.Job.Machine,
+			Holder: d.Holder, Dedupe: storable(d.Key), Scratch: string(d.Job.Plan.Scratch), Missed: d.Job.Missed,
+			Digest: digest[:], Envelope: packed,
+		}
+		if d.Job.ScheduledAt != nil {
+			sub.rows[i].ScheduledAt = at(*d.Job.ScheduledAt)
+		}
+	}
+	return sub, nil
+}
+
+// An intake admits the drafts of one transaction, in order.
+type intake struct {
+	tx
+	versions map[string]int64
+	live     map[string][]*jobRow // for routines whose overlap matters
+	keys     map[[2]string]*jobRow
+	rows     []*jobRow
+	replaced []*jobRow
+}
+
+func (t tx) submit(subs []*submission) error {
+	if len(subs) == 0 {
+		return nil
+	}
+	n := intake{tx: t, versions: map[string]int64{}, live: map[string][]*jobRow{}, keys: map[[2]string]*jobRow{}}
+	if err := n.survey(subs); err != nil {
+		return err
+	}
+	for _, sub := range subs {
+		sub.stale = slices.ContainsFunc(sub.drafts, func(d Draft) bool { return d.Version != 0 && d.Version != n.versions[d.Job.Routine] })
+		if sub.stale {
+			continue
+		}
+		sub.receipts = make([]Receipt, len(sub.drafts))
+		for i := range sub.drafts {
+			sub.receipts[i] = n.admit(&sub.drafts[i], *sub.rows[i], sub.carrier)
+		}
+	}
+	return n.save()
+}
+
+// survey reads, and on PostgreSQL locks, what the drafts' admission depends on.
+func (n *intake) survey(subs []*submission) error {
+	var stored, watched []string
+	var keyed [][]any
+	for _, sub := range subs {
+		for i, d := range sub.drafts {
+			name := d.Job.Routine
+			if _, seen := n.versions[name]; !seen && d.Version != 0 {
+				n.versions[name], stored = 0, append(stored, name)
+			}
+			if _, seen := n.live[name]; !seen && d.Overlap != "" {
+				n.live[name], watched = nil, append(watched, name)
+			}
+			if d.Key != "" {
+				keyed = append(keyed, []any{name, sub.rows[i].Dedupe})
+			}
+		}
+	}
+	lock := ""
+	if n.store.dialect.postgres {
+		lock = " FOR KEY SHARE" // waits for a change of the routine, but not for a job's result
+	}
+	if len(watched) > 0 {
+		lock = n.store.dialect.lock
+	}
+	for names := range slices.Chunk(stored, maxRows) {
+		err := in(n.sql("SELECT name, version FROM routines WHERE name"), names).add(" ORDER BY name" + lock).query(func(rows *sql.Rows) error {
+			var name string
+			var version int64
+			err := rows.Scan(&name, &version)
+			n.versions[name] = version
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if len(watched) > 0 {
+		var rows []*jobRow
+		if err := n.Select("id", "routine", "state").Where(isLive).Where("routine || '' IN ?", watched).Find(&rows).Error; err != nil {
+			return err
+		}
+		for _, row := range rows {
+			n.live[row.Routine] = append(n.live[row.Routine], row)
+		}
+	}
+	for _, key := range keyed {
+		var id string
+		err := n.sql("SELECT id FROM jobs WHERE routine = ? AND dedupe = ? AND dedupe <> ''", key...).
+			query(func(rows *sql.Rows) error { return rows.Scan(&id) })
+		if err == nil && id != "" {
+			var row *jobRow
+			if row, err = loadJob(n.DB, jobctx.JobID(id), ""); err == nil {
+				n.keys[[2]string{row.Routine, row.Dedupe}] = row
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// admit takes its own copy of the row, because the transaction may run again.
+func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
+	if row.Dedupe != "" {
+		key := [2]string{row.Routine, row.Dedupe}
+		if first := n.keys[key]; first != nil {
+			return Receipt{Job: first.job(), Repeat: true}
+		}
+		n.keys[key] = &row
+	}
+	row.CreatedAt = at(n.now)
+	live, watched := n.live[row.Routine]
+	if row.State == jobctx.Queued && len(live) > 0 && d.Overlap == jobctx.OverlapSkip {
+		row.State, row.Reason = jobctx.Skipped, jobctx.ReasonOverlap
+		row.Detail = fmt.Sprintf("job %s was still %s", live[0].ID, live[0].State)
+	}
+	if row.State == jobctx.Skipped {
+		row.EndedAt = row.CreatedAt
+	} else {
+		backlog := slices.ContainsFunc(live, func(r *jobRow) bool { return r.State == jobctx.Queued })
+		row.Lane = row.laneFor(row.Cause == jobctx.BySchedule && !backlog)
+		row.Hold = carrier.hold(row.Lane)
+		if len(live) > 0 && (d.Overlap == jobctx.OverlapQueue || d.Overlap == jobctx.OverlapReplace) {
+			row.Hold, row.Lane = blocked, row.laneFor(true)
+		}
+		if d.Overlap == jobctx.OverlapReplace {
+			n.replaced, live = append(n.replaced, live...), nil
+		}
+		if watched {
+			n.live[row.Routine] = append(live, &row)
+		}
+	}
+	n.rows = append(n.rows, &row)
+	receipt := Receipt{Job: row.head()}
+	receipt.Job.Approval, receipt.Job.Plan = d.Job.Approval, d.Job.Plan
+	if row.State == jobctx.Queued && row.Hold == dispatched {
+		receipt.Dispatch = &Dispatch{row.Lane, row.Envelope}
+	}
+	return receipt
+}
+
+func (n *intake) save() error {
+	const into = "jobs (id, routine, state, hold, lane, reason, detail, cause, queue, node, machine, holder, dedupe, scratch, " +
+		"missed, scheduled_at, created_at, ended_at, digest, envelope)"
+	err := insert(n.tx, into, "", n.rows, func(r *jobRow) []any {
+		return []any{
+			r.ID, r.Routine, string(r.State), int64(r.Hold), string(r.Lane), string(r.Reason), r.Detail, string(r.Cause), r.Queue,
+			r.Node, r.Machine, string(r.Holder), r.Dedupe, r.Scratch, int64(r.Missed), int64(r.ScheduledAt), int64(r.CreatedAt),
+			int64(r.EndedAt), r.Digest, r.Envelope,
+		}
+	})
+	if err != nil {
+		return err
+	}
+	var notices []Notice
+	for i, row := range n.rows {
+		// The records of one outage stand together, and people hear of the first.
+		if row.Reason == jobctx.ReasonMissed && (i == 0 || n.rows[i-1].Routine != row.Routine) {
+			notices = append(notices, Notice{Kind: jobctx.NoticeMissed, Routine: row.Routine, Job: jobctx.JobID(row.ID), Detail: row.Detail})
+		}
+	}
+	for _, old := range n.replaced {
+		if err := n.stop(jobctx.JobID(old.ID), jobctx.ReasonReplaced); err != nil {
+			return err
+		}
+	}
+	return n.notify(notices...)
+}

@@ -1,0 +1,131 @@
+package storage
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// LeaseTime is how long after a worker's last heartbeat its jobs may be given to another.
+const LeaseTime = 6 * time.Second
+
+// A Worker is one running worker, as others see it. One heartbeat renews the leases of all its jobs.
+type Worker struct {
+	ID      jobctx.WorkerID `json:"id"`
+	Name    string          `json:"name"`
+	Machine string          `json:"machine"`
+	Queues  []string        `json:"queues"`
+	Slots   int             `json:"slots"`
+	Sandbox string          `json:"sandbox"`
+	// Policy is a digest of its policy.
+	Policy string `json:"policy"`
+	// Foreground is set for a worker that takes only the job that it holds.
+	Foreground bool      `json:"foreground,omitzero"`
+	StartedAt  time.Time `json:"started_at"`
+
+	// Heartbeat, Alive and Running are filled in by Workers.
+	Heartbeat time.Time `json:"heartbeat"`
+	Alive     bool      `json:"alive"`
+	Running   int       `json:"running"`
+}
+
+// NewWorker returns a worker on this machine with a fresh id. Its first heartbeat stores it.
+func (s *Store) NewWorker(name string) Worker {
+	return Worker{ID: jobctx.WorkerID(newID()), Name: name, Machine: s.machine, StartedAt: s.Now()}
+}
+
+func (s *Store) isAlive() string {
+	return fmt.Sprintf("(NOT gone AND heartbeat > %s - %d)", s.dialect.now, LeaseTime.Milliseconds())
+}
+
+// Heartbeat renews a worker's leases, by the database's clock. It covers only
+// those jobs that a later call of Holdings still lists.
+func (s *Store) Heartbeat(ctx context.Context, w Worker) error {
+	body, err := json.Marshal(w)
+	if err != nil {
+		return err
+	}
+	err = s.write.WithContext(ctx).Exec("INSERT INTO workers VALUES (?, ?, "+s.dialect.now+", FALSE, ?) "+
+		"ON CONFLICT (id) DO UPDATE SET heartbeat = excluded.heartbeat, gone = FALSE, body = excluded.body", w.ID, w.Machine, blob(body)).Error
+	if err != nil {
+		return fmt.Errorf("renew leases: %w", err)
+	}
+	return nil
+}
+
+// A Holding is a job that the database counts as running on a worker.
+type Holding struct {
+	ID    jobctx.JobID
+	Fence int64
+	// Cancel is set if the job is to stop.
+	Cancel jobctx.Reason
+}
+
+// Holdings returns a worker's running jobs.
+func (s *Store) Holdings(ctx context.Context, worker jobctx.WorkerID) (list []Holding, err error) {
+	err = s.read.WithContext(ctx).Raw("SELECT id, fence, cancel FROM jobs WHERE "+isRunning+" AND session = ?", worker).Scan(&list).Error
+	if err != nil {
+		return nil, fmt.Errorf("read leases: %w", err)
+	}
+	return list, nil
+}
+
+// Disown gives back a job that the database counts as a worker's, but that the
+// worker is not running: the answer to its claim was lost.
+func (s *Store) Disown(ctx context.Context, h Holding) error {
+	return s.transact(ctx, func(t tx) error {
+		row, err := t.job(h.ID)
+		if err != nil || row.State != jobctx.Running || row.Fence != h.Fence {
+			return err
+		}
+		return t.reclaim(row, row.ClaimedAt)
+	})
+}
+
+// Retire marks a worker as gone, and frees at once whatever it still has.
+func (s *Store) Retire(ctx context.Context, worker jobctx.WorkerID) error {
+	return s.transact(ctx, func(t tx) error {
+		if err := t.Exec("UPDATE workers SET gone = TRUE WHERE id = ?", worker).Error; err != nil {
+			return err
+		}
+		return t.release(worker, at(t.now))
+	})
+}
+
+// Worker returns what a worker said of itself in its last heartbeat.
+func (s *Store) Worker(ctx context.Context, id jobctx.WorkerID) (Worker, error) {
+	found, err := bodies[Worker](s.read.WithContext(ctx).Where("id = ?", id), "workers")
+	if err != nil {
+		return Worker{}, err
+	}
+	if len(found) == 0 {
+		return Worker{}, refusal.NotFound(fmt.Sprintf("no worker has the id %q; wait until it is ready", id))
+	}
+	return found[0], nil
+}
+
+// Workers returns the live workers, and those that fell silent within the last hour.
+func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
+	var rows []struct {
+		Heartbeat millis
+		Alive     bool
+		Running   int
+		Body      []byte
+	}
+	err := s.read.WithContext(ctx).Raw("SELECT heartbeat, body, "+s.isAlive()+" AS alive, "+
+		"(SELECT COUNT(*) FROM jobs WHERE "+isRunning+" AND session = workers.id) AS running "+
+		"FROM workers WHERE NOT gone AND heartbeat > "+s.dialect.now+" - ? ORDER BY id", time.Hour.Milliseconds()).Scan(&rows).Error
+	workers := make([]Worker, len(rows))
+	for i := 0; err == nil && i < len(rows); i++ {
+		err = json.Unmarshal(rows[i].Body, &workers[i])
+		workers[i].Heartbeat, workers[i].Alive, workers[i].Running = rows[i].Heartbeat.time(), rows[i].Alive, rows[i].Running
+	}
+	if err != nil {
+		return nil, fmt.Errorf("list workers: %w", err)
+	}
+	return workers, nil
+}
