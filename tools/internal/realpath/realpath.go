@@ -5,7 +5,6 @@ package realpath
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,120 +22,63 @@ func Resolve(dir, path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = dir + "/" + path // not Join, which would take ".." before the link that it follows
 	}
-	real, todo := "/", strings.Split(path, "/")
-	for links := 0; len(todo) > 0; {
-		next := filepath.Join(real, todo[0])
-		todo = todo[1:]
-		target, err := os.Readlink(next)
-		if err != nil {
-			real = next
+	trace := Resolver{}.Trace(path)
+	if trace.Looped {
+		return "", fmt.Errorf("the path %s has too many links; look for one that leads back to itself", path)
+	}
+	return trace.Real, nil
+}
+
+// A Resolver follows links. It asks the disk once for each name, so its answers
+// agree with each other even while the disk changes.
+type Resolver map[string]entry
+
+type entry struct {
+	exists bool
+	target string // of a link
+}
+
+func (r Resolver) look(path string) entry {
+	found, known := r[path]
+	if !known {
+		target, err := os.Readlink(path)
+		found = entry{exists: err == nil || errors.Is(err, syscall.EINVAL), target: target}
+		r[path] = found
+	}
+	return found
+}
+
+// Exists reports whether a clean path names anything, be it a dangling link.
+func (r Resolver) Exists(path string) bool { return r.look(path).exists }
+
+// A Trace says where a path leads, and by which links.
+type Trace struct {
+	Real   string
+	Exists bool
+	Links  map[string]string // each link on the way, with its target
+	Looped bool              // there were too many links, and Real is the one not followed
+}
+
+// Trace follows an absolute path. Parts that do not exist are kept.
+func (r Resolver) Trace(path string) Trace {
+	t := Trace{Real: "/", Exists: true, Links: map[string]string{}}
+	for rest, followed := path, 0; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(t.Real, name)
+		found := r.look(next)
+		if found.target == "" {
+			t.Real, t.Exists = next, t.Exists && found.exists
 			continue
 		}
-		if links++; links > maxLinks {
-			return "", fmt.Errorf("the path %s has too many links", path)
+		if followed++; followed > maxLinks {
+			return Trace{Real: next, Links: t.Links, Looped: true}
 		}
-		if filepath.IsAbs(target) {
-			real = "/"
+		t.Links[next] = found.target
+		rest = found.target + "/" + rest
+		if filepath.IsAbs(found.target) {
+			t.Real = "/"
 		}
-		todo = append(strings.Split(target, "/"), todo...)
 	}
-	return real, nil
-}
-
-// ErrMoved reports that a resolved path has come to hold a link.
-var ErrMoved = errors.New("it was replaced by a link after it was checked")
-
-// OpenDir opens a resolved folder without following any link, and with create makes what is missing.
-func OpenDir(real string, create bool) (*os.Root, error) {
-	root, err := os.OpenRoot("/")
-	at := "/"
-	for name := range strings.FieldsFuncSeq(real, func(r rune) bool { return r == '/' }) {
-		switch {
-		case err == nil:
-			parent := root
-			root, err = descend(parent, name, create)
-			_ = parent.Close() // it was only read
-		case errors.Is(err, fs.ErrPermission) && foreign(at):
-			// A folder such as /home may be searchable but not readable. No job can plant a link in it.
-			root, err = os.OpenRoot(filepath.Join(at, name))
-		default:
-			return nil, describe(at, err)
-		}
-		at = filepath.Join(at, name)
-	}
-	return root, describe(at, err)
-}
-
-func foreign(dir string) bool {
-	info, err := os.Lstat(dir)
-	if err != nil {
-		return false
-	}
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && info.IsDir() && int(stat.Uid) != os.Geteuid() && info.Mode()&0o022 == 0
-}
-
-func descend(parent *os.Root, name string, create bool) (*os.Root, error) {
-	if create {
-		_ = parent.Mkdir(name, 0o777) // if that mattered, the next line fails
-	}
-	named, err := parent.Lstat(name)
-	if err != nil {
-		return nil, err
-	}
-	if !named.IsDir() && named.Mode()&fs.ModeSymlink == 0 {
-		return nil, syscall.ENOTDIR
-	}
-	child, err := parent.OpenRoot(name)
-	if err != nil {
-		return nil, err
-	}
-	if opened, err := child.Stat("."); err != nil || !os.SameFile(named, opened) {
-		return nil, errors.Join(ErrMoved, child.Close())
-	}
-	return child, nil
-}
-
-// OpenIn opens a regular file of a folder for reading, without following a link.
-func OpenIn(dir *os.Root, name string) (*os.File, fs.FileInfo, error) {
-	named, err := dir.Lstat(name)
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case named.IsDir():
-		return nil, nil, syscall.EISDIR
-	case named.Mode()&fs.ModeSymlink != 0:
-		return nil, nil, ErrMoved
-	case !named.Mode().IsRegular():
-		return nil, nil, errors.New("it is not a regular file")
-	}
-	f, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	if opened, err := f.Stat(); err != nil || !os.SameFile(named, opened) {
-		return nil, nil, errors.Join(ErrMoved, f.Close())
-	}
-	return f, named, nil
-}
-
-// Open opens a resolved regular file for reading, without following any link.
-func Open(real string) (*os.File, fs.FileInfo, error) {
-	dir, err := OpenDir(filepath.Dir(real), false)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer func() { _ = dir.Close() }()
-	f, info, err := OpenIn(dir, filepath.Base(real))
-	return f, info, describe(real, err)
-}
-
-func describe(path string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if inner, ok := errors.AsType[*fs.PathError](err); ok {
-		err = inner.Err
-	}
-	return fmt.Errorf("%s: %w", path, err)
+	return t
 }
