@@ -3,11 +3,14 @@ package sandbox
 import (
 	"context"
 	"os"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
 
@@ -78,7 +81,7 @@ func TestRootHasNoPowerOverFiles(t *testing.T) {
 		must(f.T, err)
 		for _, place := range spec.Places {
 			for _, secret := range []string{"/etc/shadow", "/etc/ssl/private", "/etc/ssh", "/root", "/dev/mem", "/run"} {
-				if (place.Kind == supervisor.ReadOnly || place.Kind == supervisor.Writable) && within(secret, place.Path) {
+				if (place.Kind == supervisor.ReadOnly || place.Kind == supervisor.Writable) && fspath.Within(place.Path, secret) {
 					f.Errorf("%s exposes %s", place.Path, secret)
 				}
 			}
@@ -200,4 +203,56 @@ func TestEntriesMayVanishDuringSetUp(t *testing.T) {
 			f.succeeds("cat file", "mine")
 		}
 	})
+}
+
+// afterLayout has the next command call change once its sandbox is laid out,
+// just before the supervisor is told. That is when the lease is read again.
+func (f *fixture) afterLayout(change func() error) {
+	var reads atomic.Int32
+	f.Lease = func() time.Time {
+		if reads.Add(1) == 2 {
+			if err := change(); err != nil {
+				f.Error(err)
+			}
+		}
+		return time.Now().Add(time.Hour)
+	}
+}
+
+func TestAHiddenFileMayVanishDuringSetUp(t *testing.T) {
+	f := newFixture(t, Command{Mechanism: Namespaces})
+	journal := f.put("state/journal", "hunter2")
+	f.Read, f.Hidden = []string{f.root + "/state"}, []string{journal, f.put("state/key", "hunter2")}
+	f.afterLayout(func() error { return os.Remove(journal) })
+	f.Stdin = strings.NewReader("input")
+	f.succeeds("cat; ! cat ../state/key 2>/dev/null", "input")
+}
+
+func TestAGuardedFileThatVanishesIsNotLeftOpenOrMadeAnew(t *testing.T) {
+	for _, hidden := range []bool{true, false} {
+		f := newFixture(t, Command{Mechanism: Namespaces})
+		guarded := f.put("work/guarded", "hunter2")
+		if hidden {
+			f.Hidden = []string{guarded}
+		} else {
+			f.Frozen = []string{guarded}
+		}
+		f.afterLayout(func() error { return os.Remove(guarded) })
+		f.refused()
+		f.holds("work/guarded", "")
+	}
+}
+
+func TestAGuardedPathKeepsItsMountIfItVanishesDuringLayout(t *testing.T) {
+	f := newFixture(t, Command{Mechanism: Namespaces})
+	policy := f.put("work/policy.yaml", "policy")
+	f.Frozen = []string{policy}
+	v, err := newView(f.Command)
+	must(t, err)
+	must(t, os.Remove(policy))
+	places, err := v.mounts()
+	must(t, err)
+	if !slices.ContainsFunc(places, func(p supervisor.Place) bool { return p.Path == policy && p.Guard }) {
+		t.Errorf("nothing guards %s in %v", policy, places)
+	}
 }

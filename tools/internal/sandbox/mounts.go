@@ -2,8 +2,8 @@ package sandbox
 
 import (
 	"fmt"
+	"iter"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,11 +13,65 @@ import (
 
 // mounts lays the view out as a root file system, parents first.
 func (v *view) mounts() ([]supervisor.Place, error) {
-	// These replace the host's folders, so a scope above them stops short.
-	// /run is where the host's services keep their sockets.
+	own := v.ownMounts()
+	barriers := slices.Collect(maps.Keys(own))
+	pinned, err := v.pins(barriers)
+	if err != nil {
+		return nil, err
+	}
+	links := maps.Clone(v.links)
+	maps.Copy(links, deviceLinks)
+	stubs := v.stubs()
+
+	paths := slices.Concat([]string{"/", "/sys"}, barriers, devices, pinned, v.guarded(), v.subFolders())
+	for _, more := range []iter.Seq[string]{maps.Keys(v.grants), maps.Keys(links), maps.Keys(stubs)} {
+		paths = slices.AppendSeq(paths, more)
+	}
+	slices.Sort(paths)
+
+	var places []supervisor.Place
+	placed := map[string]supervisor.Kind{}
+	for _, path := range slices.Compact(paths) {
+		above := inherited(placed, path)
+		place := supervisor.Place{
+			Path: path, Kind: mountKinds[v.access(path, barriers...)],
+			OnHost: above == supervisor.ReadOnly || above == supervisor.Writable,
+		}
+		ownKind, isOwn := own[path]
+		target, isLink := links[path]
+		switch {
+		case path == "/":
+			place.Guard = true
+		case isOwn:
+			place.Kind, place.Guard = ownKind, true
+		case slices.Contains(devices, path):
+			place.Kind = supervisor.Device
+		case isLink:
+			if !place.OnHost { // or the host's own link shows
+				places = append(places, supervisor.Place{Path: path, Kind: supervisor.Link, Target: target})
+			}
+			continue
+		default:
+			// What is unreachable needs covering only where the host's files would show.
+			needless := place.Kind == above || place.Kind == supervisor.Empty && !place.OnHost && !stubs[path]
+			if needless && !slices.Contains(pinned, path) || !v.disk.Exists(path) {
+				continue
+			}
+			place.Guard = above == supervisor.Writable || place.Kind == supervisor.Empty
+		}
+		placed[path] = place.Kind
+		places = append(places, place)
+	}
+	return places, nil
+}
+
+// ownMounts returns the sandbox's own folders. They replace the host's, so a
+// scope above them stops short. Where a scope covers a temporary folder, the
+// grants are adjusted to show it all the same.
+func (v *view) ownMounts() map[string]supervisor.Kind {
 	own := map[string]supervisor.Kind{
 		"/proc": supervisor.Processes, "/dev": supervisor.Empty, "/dev/pts": supervisor.Terminals,
-		"/dev/shm": supervisor.Private, "/tmp": supervisor.Private, "/run": supervisor.Empty,
+		"/dev/shm": supervisor.Private, "/tmp": supervisor.Private,
 	}
 	for _, dir := range []string{"/tmp", "/dev/shm"} {
 		switch v.access(dir, "/dev") {
@@ -34,57 +88,24 @@ func (v *view) mounts() ([]supervisor.Place, error) {
 		case unreachable:
 		}
 	}
-	if v.grants["/run"] != unreachable || v.grants["/"] == unreachable || !isDir("/run") {
-		delete(own, "/run")
+	// The host's services keep their sockets in /run, so a scope of "/" leaves it out.
+	if v.grants["/"] != unreachable && v.grants["/run"] == unreachable && isDir("/run") {
+		own["/run"] = supervisor.Empty
 	}
-	barriers := slices.Collect(maps.Keys(own))
-	pinned, err := v.pins(barriers)
-	if err != nil {
-		return nil, err
-	}
-	links := maps.Clone(v.links)
-	maps.Copy(links, deviceLinks)
+	return own
+}
 
-	paths := slices.Concat([]string{"/", "/sys"}, barriers, devices, pinned, v.guarded(), v.subFolders())
-	paths = slices.AppendSeq(slices.AppendSeq(paths, maps.Keys(v.grants)), maps.Keys(links))
-	var stubs []string
+// stubs returns the entries of /tmp that lead to a grant. They are read-only,
+// so that a write beside a scope fails as it would anywhere else.
+func (v *view) stubs() map[string]bool {
+	stubs := map[string]bool{}
 	for path := range v.grants {
-		// The folders that lead to a scope in /tmp are read-only, so that a
-		// write beside the scope fails as it would anywhere else.
 		if rest, ok := strings.CutPrefix(path, "/tmp/"); ok {
 			top, _, _ := strings.Cut(rest, "/")
-			stubs = append(stubs, "/tmp/"+top)
+			stubs["/tmp/"+top] = true
 		}
 	}
-	paths = append(paths, stubs...)
-	slices.Sort(paths)
-
-	var places []supervisor.Place
-	placed := map[string]supervisor.Kind{}
-	for _, path := range slices.Compact(paths) {
-		above := inherited(placed, path)
-		onHost := above == supervisor.ReadOnly || above == supervisor.Writable
-		place := supervisor.Place{Path: path, Kind: mountKinds[v.access(path, barriers...)]}
-		if kind, ok := own[path]; ok {
-			place.Kind, place.Guard = kind, true
-		} else if slices.Contains(devices, path) {
-			place.Kind = supervisor.Device
-		} else if target, ok := links[path]; ok {
-			if !onHost {
-				places = append(places, supervisor.Place{Path: path, Kind: supervisor.Link, Target: target})
-			}
-			continue
-		} else {
-			place.Guard = path == "/" || above == supervisor.Writable || place.Kind == supervisor.Empty
-			needed := place.Kind != above && (onHost || place.Kind != supervisor.Empty || slices.Contains(stubs, path))
-			if path != "/" && (!needed && !slices.Contains(pinned, path) || !exists(path)) {
-				continue
-			}
-		}
-		placed[path] = place.Kind
-		places = append(places, place)
-	}
-	return places, nil
+	return stubs
 }
 
 var mountKinds = [...]supervisor.Kind{unreachable: supervisor.Empty, readable: supervisor.ReadOnly, writable: supervisor.Writable}
@@ -93,9 +114,9 @@ var mountKinds = [...]supervisor.Kind{unreachable: supervisor.Empty, readable: s
 // Each becomes a mount point, which cannot be renamed.
 func (v *view) pins(barriers []string) (pinned []string, err error) {
 	for _, path := range v.guarded() {
-		nearest := !exists(path)
+		nearest := !v.disk.Exists(path)
 		for dir := filepath.Dir(path); dir != "/"; dir = filepath.Dir(dir) {
-			if !exists(dir) {
+			if !v.disk.Exists(dir) {
 				continue
 			}
 			if nearest && v.access(dir, barriers...) == writable {
@@ -122,9 +143,4 @@ func inherited(placed map[string]supervisor.Kind, path string) supervisor.Kind {
 		}
 	}
 	return supervisor.Empty
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
 }

@@ -49,6 +49,7 @@ func forward(ctx context.Context, listener net.Listener) {
 	}
 }
 
+// relay joins one connection to a port of the host's loopback, over IPv4 or else IPv6.
 func relay(ctx context.Context, inside net.Conn, port string) {
 	defer func() { _ = inside.Close() }()
 	var dialer net.Dialer

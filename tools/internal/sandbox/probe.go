@@ -84,6 +84,7 @@ func choose(wanted Mechanism) (Mechanism, error) {
 	return None, &UnenforceableError{Reason: strings.Join(reasons, "; "), Remedy: strings.Join(remedies, ", or ") + ", " + hostRemedy}
 }
 
+// A trial remembers the last outcome of trying one mechanism.
 type trial struct {
 	mu   sync.Mutex
 	last Finding
@@ -137,6 +138,7 @@ func try(mechanism Mechanism) error {
 	return err
 }
 
+// remedy says how to make a mechanism work here, judging by the kernel's settings.
 func remedy(mechanism Mechanism) string {
 	setting := func(name string) string {
 		value, _ := os.ReadFile("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))

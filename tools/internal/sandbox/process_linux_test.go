@@ -24,18 +24,19 @@ func TestMain(m *testing.M) {
 	if root == "" {
 		os.Exit(m.Run())
 	}
+	lease, _ := time.ParseDuration(os.Getenv("SANDBOX_TEST_LEASE"))
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM)
 	_, err := Run(context.Background(), Command{
 		Args: []string{"bash", "-c", spread + "wait"}, Env: []string{"PATH=/usr/bin:/bin", "ROOT=" + root},
 		Dir: root + "/work", Write: []string{root + "/work"}, Host: mechanism == "", Mechanism: Mechanism(mechanism),
-		Lease: func() time.Time { return time.Now().Add(time.Second) },
+		Lease: func() time.Time { return time.Now().Add(lease) },
 	})
 	fmt.Print(err)
 }
 
 // spread leaves three sleepers named after $ROOT: a child, an orphan in a new
 // session, and one that ignores signals.
-const spread = `nap='touch $0; exec -a $ROOT sleep 60'
+const spread = `nap='touch $0; exec -a $ROOT sleep 120'
 bash -c "$nap" a &
 (setsid bash -c "$nap" b &)
 (trap '' TERM HUP INT; setsid bash -c "$nap" c) &
@@ -54,7 +55,7 @@ func (f *fixture) sleepers() (count int) {
 
 func (f *fixture) awaitSleepers(want int) {
 	f.Helper()
-	for deadline := time.Now().Add(10 * time.Second); f.sleepers() != want; time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); f.sleepers() != want; time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			f.Fatalf("%d processes are running, want %d", f.sleepers(), want)
 		}
@@ -70,10 +71,10 @@ func eachSupervision(t *testing.T, test func(f *fixture)) {
 	}
 }
 
-func (f *fixture) startWorker() (*exec.Cmd, *bytes.Buffer) {
+func (f *fixture) startWorker(lease time.Duration) (*exec.Cmd, *bytes.Buffer) {
 	var output bytes.Buffer
 	worker := exec.Command("/proc/self/exe")
-	worker.Env = []string{"SANDBOX_TEST_WORKER=" + f.root, "SANDBOX_TEST_MECHANISM=" + string(f.Mechanism)}
+	worker.Env = []string{"SANDBOX_TEST_WORKER=" + f.root, "SANDBOX_TEST_MECHANISM=" + string(f.Mechanism), "SANDBOX_TEST_LEASE=" + lease.String()}
 	worker.Stdout, worker.SysProcAttr = &output, &syscall.SysProcAttr{Setpgid: true}
 	must(f.T, worker.Start())
 	f.Cleanup(func() { _, _ = worker.Process.Kill(), worker.Wait() })
@@ -109,7 +110,7 @@ func TestKilledWorkerLeavesNoProcess(t *testing.T) {
 	for name, sign := range map[string]int{"process": 1, "group": -1} {
 		t.Run(name, func(t *testing.T) {
 			eachSupervision(t, func(f *fixture) {
-				worker, _ := f.startWorker()
+				worker, _ := f.startWorker(time.Hour) // so that it is not the lease that ends them
 				must(f.T, syscall.Kill(sign*worker.Process.Pid, syscall.SIGKILL))
 				f.awaitSleepers(0)
 			})
@@ -119,10 +120,11 @@ func TestKilledWorkerLeavesNoProcess(t *testing.T) {
 
 func TestFrozenWorkerLosesItsCommand(t *testing.T) {
 	eachSupervision(t, func(f *fixture) {
-		worker, output := f.startWorker()
+		const lease = 3 * time.Second // a busy machine must manage a renewal in this time
+		worker, output := f.startWorker(lease)
 		must(f.T, syscall.Kill(-worker.Process.Pid, syscall.SIGINT))
 		must(f.T, syscall.Kill(-worker.Process.Pid, syscall.SIGTERM))
-		time.Sleep(1200 * time.Millisecond) // past the first lease
+		time.Sleep(lease + leasePoll) // past the first lease
 		if n := f.sleepers(); n != 3 {
 			f.Fatalf("%d of 3 processes survived renewals and signals to the worker's group", n)
 		}
@@ -165,7 +167,7 @@ func TestACommandStartsInTimeOrNotAtAll(t *testing.T) {
 
 func TestOtherProcessesAreOutOfReach(t *testing.T) {
 	eachMechanism(t, func(f *fixture) {
-		other := exec.Command("sleep", "60")
+		other := exec.Command("sleep", "600")
 		other.Args[0], other.Env, other.SysProcAttr = f.root, []string{"TOKEN=hunter2"}, &syscall.SysProcAttr{Setpgid: true}
 		must(f.T, other.Start())
 		defer func() { _, _ = other.Process.Kill(), other.Wait() }()

@@ -8,13 +8,15 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/tools/internal/realpath"
 	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
 
 // privateTmp names a command's TMPDIR. It is short because programs put unix
 // sockets in it.
 func privateTmp() string {
-	dir, _ := resolver{}.resolve(os.TempDir(), nil)
+	dir := realpath.Resolver{}.Trace(os.TempDir()).Real
 	return filepath.Join(dir, "remit-"+rand.Text()[:10])
 }
 
@@ -59,7 +61,7 @@ func readAround(path string, excluded []string) (places []supervisor.Place) {
 // below returns the first of paths that lies in dir.
 func below(dir string, paths []string) (string, bool) {
 	for _, path := range paths {
-		if within(path, dir) {
+		if fspath.Within(dir, path) {
 			return path, true
 		}
 	}

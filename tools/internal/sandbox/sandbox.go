@@ -78,7 +78,7 @@ type Command struct {
 }
 
 // ErrLeaseExpired reports that a command was killed, or never started,
-// because its lease had passed.
+// because its lease or its StartBy had passed.
 var ErrLeaseExpired = errors.New("the job's lease expired, so its command was stopped")
 
 // An UnenforceableError reports that a command did not run because its limits
@@ -112,6 +112,7 @@ func Check(c Command) error {
 	return err
 }
 
+// mode returns how the command is to be confined, or why it cannot be.
 func (c Command) mode() (supervisor.Mode, error) {
 	if c.Host {
 		return supervisor.Host, nil
@@ -120,6 +121,7 @@ func (c Command) mode() (supervisor.Mode, error) {
 	return supervisor.Mode(mechanism), err
 }
 
+// spec returns the command as the supervisor takes it, with its scopes laid out as the disk is now.
 func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 	spec := supervisor.Spec{Mode: mode, Args: c.Args, Dir: c.Dir, Stdin: c.Stdin != nil, Env: lastWins(c.Env)}
 	if spec.Dir == "" {

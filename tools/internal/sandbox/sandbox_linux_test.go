@@ -174,3 +174,8 @@ func TestForcedMechanism(t *testing.T) {
 		}
 	}
 }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

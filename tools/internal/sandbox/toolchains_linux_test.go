@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/remit-run/remit/tools/internal/realpath"
 	"github.com/remit-run/remit/tools/internal/toolchain"
 )
 
@@ -73,7 +74,8 @@ func TestGoWithADependency(t *testing.T) {
 		if os.Getenv(ordinaryVariable) == "" {
 			output, err := exec.Command("go", "env", "GOCACHE").Output()
 			must(f.T, err)
-			cache, _ := resolver{}.resolve(strings.TrimSpace(string(output)), nil)
+			cache, err := realpath.Resolve("/", strings.TrimSpace(string(output)))
+			must(f.T, err)
 			f.Write, f.Env = append(f.Write, cache), append(f.Env, "GOCACHE="+cache)
 			f.succeeds("go test -vet=off", "PASS")
 		}

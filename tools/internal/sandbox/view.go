@@ -1,17 +1,18 @@
 package sandbox
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
-	"syscall"
+
+	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/tools/internal/realpath"
 )
 
+// An access is what a command may do at a path. Each level includes the one before.
 type access int
 
 const (
@@ -23,6 +24,7 @@ const (
 // A view is a command's file scopes, checked against the disk. Its paths are
 // all real. Each mechanism derives its own set-up from it.
 type view struct {
+	disk                       realpath.Resolver
 	grants                     map[string]access
 	scopes                     []string          // the grants that the job asked for
 	links                      map[string]string // those that lead to toolchains, with their targets
@@ -35,27 +37,24 @@ func newView(c Command) (*view, error) {
 			return nil, fmt.Errorf("confine a command: %q is not an absolute path", path)
 		}
 	}
-	v := &view{grants: map[string]access{}, links: map[string]string{}}
-	disk := resolver{}
+	v := &view{disk: realpath.Resolver{}, grants: map[string]access{}, links: map[string]string{}}
 	guardLinks := map[string]string{}
 	guard := func(paths []string) (reals []string) {
 		for _, path := range paths {
-			real, _ := disk.resolve(path, guardLinks)
-			reals = append(reals, real)
+			trace := v.disk.Trace(path)
+			maps.Copy(guardLinks, trace.Links)
+			reals = append(reals, trace.Real)
 		}
 		return reals
 	}
 	v.hidden, v.frozenDirs = guard(c.Hidden), guard(c.FrozenDirs)
 	v.frozen = guard(slices.Concat(c.Frozen, linkedFiles(v.frozenDirs)))
 
-	for level, paths := range [...][]string{readable: c.Read, writable: c.Write} {
-		for _, path := range paths {
-			path = filepath.Clean(path)
-			if real, exists := disk.resolve(path, nil); exists && real == path && !v.conceals(path, c.Own) && !kernelOwned(path) {
-				v.grants[path] = access(level)
-				v.scopes = append(v.scopes, path)
-			}
-		}
+	for _, path := range c.Read {
+		v.addScope(path, readable, c.Own)
+	}
+	for _, path := range c.Write {
+		v.addScope(path, writable, c.Own)
 	}
 	for link := range guardLinks {
 		if v.access(filepath.Dir(link)) == writable {
@@ -66,37 +65,46 @@ func newView(c Command) (*view, error) {
 		}
 	}
 	for _, path := range slices.Concat(systemPaths(), c.Toolchains) {
-		v.addToolchain(disk, path)
+		v.addToolchain(path)
 	}
 	return v, nil
 }
 
-func (v *view) addToolchain(disk resolver, path string) {
-	links := map[string]string{}
-	real, exists := disk.resolve(path, links)
-	if !filepath.IsAbs(path) || !exists || v.conceals(real, nil) || kernelOwned(real) {
+// addScope grants a path only if it is still the real one that was decided on.
+func (v *view) addScope(path string, level access, own []string) {
+	path = filepath.Clean(path)
+	if trace := v.disk.Trace(path); trace.Exists && trace.Real == path && !v.conceals(path, own) && !kernelOwned(path) {
+		v.grants[path] = max(v.grants[path], level)
+		v.scopes = append(v.scopes, path)
+	}
+}
+
+// addToolchain makes readable what a path leads to, with the links on the way.
+func (v *view) addToolchain(path string) {
+	trace := v.disk.Trace(path)
+	if !filepath.IsAbs(path) || !trace.Exists || v.conceals(trace.Real, nil) || kernelOwned(trace.Real) {
 		return
 	}
-	for link := range links {
+	for link := range trace.Links {
 		if v.access(filepath.Dir(link)) == writable || v.conceals(link, nil) {
 			return // a job may have planted it
 		}
 	}
-	maps.Copy(v.links, links)
-	v.grants[real] = max(v.grants[real], readable)
+	maps.Copy(v.links, trace.Links)
+	v.grants[trace.Real] = max(v.grants[trace.Real], readable)
 }
 
 // kernelOwned reports the paths that no scope changes the treatment of.
 func kernelOwned(path string) bool {
-	return within(path, "/proc") || within(path, "/dev") && !within(path, "/dev/shm")
+	return fspath.Within("/proc", path) || fspath.Within("/dev", path) && !fspath.Within("/dev/shm", path)
 }
 
 // conceals reports whether a path lies in a hidden folder and is not the job's own.
 func (v *view) conceals(path string, own []string) bool {
 	return slices.ContainsFunc(v.hidden, func(hidden string) bool {
-		return within(path, hidden) && !slices.ContainsFunc(own, func(own string) bool {
+		return fspath.Within(hidden, path) && !slices.ContainsFunc(own, func(own string) bool {
 			own = filepath.Clean(own)
-			return own != hidden && within(own, hidden) && within(path, own)
+			return own != hidden && fspath.Within(hidden, own) && fspath.Within(own, path)
 		})
 	})
 }
@@ -118,8 +126,8 @@ func (v *view) access(path string, barriers ...string) access {
 }
 
 func (v *view) isFrozen(path string) bool {
-	return within(path, "/sys") || slices.Contains(v.frozenDirs, path) ||
-		slices.ContainsFunc(v.frozen, func(frozen string) bool { return within(path, frozen) }) ||
+	return fspath.Within("/sys", path) || slices.Contains(v.frozenDirs, path) ||
+		slices.ContainsFunc(v.frozen, func(frozen string) bool { return fspath.Within(frozen, path) }) ||
 		slices.Contains(v.frozenDirs, filepath.Dir(path)) && !isDir(path)
 }
 
@@ -165,50 +173,4 @@ func fileOrFolder(mode fs.FileMode) bool { return mode.IsDir() || mode.IsRegular
 func isDir(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir()
-}
-
-// within reports whether path is dir or lies below it.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-// A resolver follows symbolic links, and asks the disk once for each name.
-type resolver map[string]entry
-
-type entry struct {
-	exists bool
-	target string // of a link
-}
-
-// resolve returns the real form of a path, and notes in links, if that is not
-// nil, each link on the way.
-func (r resolver) resolve(path string, links map[string]string) (real string, exists bool) {
-	const maxLinks = 40
-	real, exists = "/", true
-	for rest, followed := path, 0; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(real, name)
-		found, known := r[next]
-		if !known {
-			target, err := os.Readlink(next)
-			found = entry{exists: err == nil || errors.Is(err, syscall.EINVAL), target: target}
-			r[next] = found
-		}
-		if found.target == "" {
-			real, exists = next, exists && found.exists
-			continue
-		}
-		if followed++; followed > maxLinks {
-			return next, false
-		}
-		if links != nil {
-			links[next] = found.target
-		}
-		if rest = found.target + "/" + rest; filepath.IsAbs(found.target) {
-			real = "/"
-		}
-	}
-	return real, exists
 }

@@ -1,17 +1,17 @@
 package supervisor
 
 import (
-	"bytes"
 	"errors"
 	"os"
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/remit-run/remit/internal/fspath"
 )
 
 // A broker answers the system calls that Landlock cannot judge. It copies
@@ -24,17 +24,6 @@ type broker struct {
 	calls    chan call
 
 	listeners sync.Map // of the fileID of each socket that the command listens on
-}
-
-// A call is the kernel's struct seccomp_notif.
-type call struct {
-	id     uint64
-	thread uint32
-	_      uint32
-	number int32
-	_      uint32
-	_      uint64
-	args   [6]uint64
 }
 
 // An answer is the kernel's struct seccomp_notif_resp.
@@ -133,81 +122,44 @@ func (b *broker) handle(c call) error {
 }
 
 // aimedInside lets a call proceed if its target, written as for kill, is part
-// of the command. A process group never spans the command's sessions and others.
+// of the command.
 func aimedInside(target int) error {
 	switch {
 	case target == 0:
 		return errProceed
 	case target == -1:
 		return unix.EPERM
-	case target < 0:
-		pids := processes()
-		i := slices.IndexFunc(pids, func(pid int) bool { _, group := lineage(pid); return group == -target })
-		if i < 0 {
-			return unix.ESRCH
-		}
-		target = pids[i]
+	case target > 0:
+		return judgeProcess(target)
 	}
-	if descends(target) {
+	// A process group never spans the command's sessions and others, so any
+	// member that is still there speaks for it.
+	for _, pid := range processes() {
+		if _, group := lineage(pid); group == -target {
+			if err := judgeProcess(pid); !errors.Is(err, unix.ESRCH) {
+				return err
+			}
+		}
+	}
+	return unix.ESRCH
+}
+
+// judgeProcess is aimedInside for one process or thread.
+func judgeProcess(pid int) error {
+	if descends(pid, os.Getpid(), parentOf) {
 		return errProceed
 	}
-	if _, err := os.Stat("/proc/" + strconv.Itoa(target)); err != nil {
+	if _, group := lineage(pid); group == gone {
 		return unix.ESRCH
 	}
 	return unix.EPERM
 }
 
-func (c call) int(i int) int { return int(int32(c.args[i])) }
-
-func (c call) proc() string { return "/proc/" + strconv.Itoa(int(c.thread)) }
-
-// read copies up to size bytes of the caller's memory.
-func (c call) read(address uint64, size int) ([]byte, error) {
-	if size <= 0 {
-		return nil, unix.EINVAL
-	}
-	buffer := make([]byte, size)
-	local := unix.Iovec{Base: &buffer[0]}
-	local.SetLen(size)
-	n, err := unix.ProcessVMReadv(int(c.thread), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
-	return buffer[:max(n, 0)], err
-}
-
-func (c call) path(i int) (string, error) {
-	data, err := c.read(c.args[i], unix.PathMax)
-	if err != nil {
-		return "", err
-	}
-	path, _, ok := bytes.Cut(data, []byte{0})
-	if !ok {
-		return "", unix.ENAMETOOLONG
-	}
-	return string(path), nil
-}
-
-// open finds the file that the caller means by a folder descriptor and a
-// path. An empty path means the descriptor itself.
-func (c call) open(dir int, path string, flags int) (int, error) {
-	start := c.proc() + "/fd/" + strconv.Itoa(dir)
-	if dir == unix.AT_FDCWD {
-		start = c.proc() + "/cwd"
-	}
-	if rest, ok := strings.CutPrefix(path, "/proc/self/"); ok {
-		path = c.proc() + "/" + rest
-	} else if path == "" {
-		path, flags = start, 0
-	} else if path[0] != '/' {
-		path = start + "/" + path
-	}
-	return unix.Open(path, unix.O_PATH|unix.O_CLOEXEC|flags, 0)
-}
-
 // byFD names the very file that a descriptor refers to.
 func byFD(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
+// mayWrite reports whether an open file lies in a write scope.
 func (b *broker) mayWrite(fd int) bool {
 	path, err := os.Readlink(byFD(fd))
-	return err == nil && slices.ContainsFunc(b.writable, func(root string) bool {
-		return path == root || strings.HasPrefix(path, root+"/")
-	})
+	return err == nil && slices.ContainsFunc(b.writable, func(root string) bool { return fspath.Within(root, path) })
 }

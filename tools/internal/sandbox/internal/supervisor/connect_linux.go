@@ -22,23 +22,6 @@ func identify(fd int) fileID {
 	return fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // Dev is narrower on some processors
 }
 
-// socket returns a copy of the caller's first argument.
-func (c call) socket() (int, error) {
-	status, err := os.ReadFile(c.proc() + "/status")
-	if err != nil {
-		return -1, err
-	}
-	_, rest, _ := strings.Cut(string(status), "\nTgid:\t")
-	group, _, _ := strings.Cut(rest, "\n")
-	pid, _ := strconv.Atoi(group)
-	process, err := unix.PidfdOpen(pid, 0)
-	if err != nil {
-		return -1, err
-	}
-	defer closeFD(process)
-	return unix.PidfdGetfd(process, c.int(0), 0)
-}
-
 // listen notes a server of the command's own, and keeps it on loopback.
 func (b *broker) listen(c call) error {
 	fd, err := c.socket()

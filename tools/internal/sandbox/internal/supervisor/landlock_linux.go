@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"fmt"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -46,8 +45,8 @@ func restrict(spec *Spec) error {
 	}
 	defer closeFD(int(ruleset))
 	for _, place := range places {
-		if err := grant(ruleset, place); err != nil && (place.Guard || !vanished(err)) {
-			return fmt.Errorf("grant %s: %w", place.Path, err)
+		if err := place.failure("grant", grant(ruleset, place)); err != nil {
+			return err
 		}
 	}
 	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, ruleset, 0, 0); errno != 0 {

@@ -20,7 +20,21 @@ func isDir(fd int) bool {
 
 // vanished reports whether an error means that a path is not there to be granted.
 func vanished(err error) bool {
-	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES)
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES) ||
+		errors.Is(err, unix.ESTALE)
+}
+
+// failure returns the error that stops the command if an action on the place
+// gave err. A place that has vanished is left out, unless it is a Guard.
+func (p Place) failure(action string, err error) error {
+	if err == nil || vanished(err) && !p.Guard {
+		return nil
+	}
+	err = fmt.Errorf("%s %s: %w", action, p.Path, err)
+	if vanished(err) {
+		return staleError{err}
+	}
+	return err
 }
 
 // enterRoot replaces the root with one made of places, the first being "/".
@@ -33,20 +47,21 @@ func enterRoot(places []Place) error {
 	mounts := make([]int, len(places))
 	for i, place := range places {
 		fd, err := detached(place)
-		if err != nil && (place.Guard || !vanished(err)) {
-			return fmt.Errorf("prepare %s: %w", place.Path, err)
+		if err != nil {
+			fd = -1
 		}
-		if mounts[i] = fd; err != nil {
-			mounts[i] = -1
+		if err := place.failure("prepare", err); err != nil {
+			return err
 		}
+		mounts[i] = fd
 	}
 	root := mounts[0]
 	if err := unix.MoveMount(root, "", unix.AT_FDCWD, "/dev", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
 		return fmt.Errorf("attach the new root: %w", err)
 	}
 	for i := 1; i < len(places); i++ { // the kernel also refuses to attach what was deleted since it was cloned
-		if err := attach(root, places[i], mounts[i]); err != nil && (places[i].Guard || !vanished(err)) {
-			return fmt.Errorf("mount %s: %w", places[i].Path, err)
+		if err := places[i].failure("mount", attach(root, places[i], mounts[i])); err != nil {
+			return err
 		}
 	}
 	for i, place := range places {
@@ -95,6 +110,7 @@ func detached(place Place) (int, error) {
 	return -1, nil
 }
 
+// clone returns a copy of the host's tree at a path, with attributes added throughout.
 func clone(path string, attributes uint64) (int, error) {
 	source, err := openExact(unix.AT_FDCWD, path)
 	if err != nil {
@@ -109,6 +125,7 @@ func clone(path string, attributes uint64) (int, error) {
 	return fd, unix.MountSetattr(fd, "", whole, &unix.MountAttr{Attr_set: attributes})
 }
 
+// fresh returns a new file system that has one option set.
 func fresh(fsType string, attributes int, option, value string) (int, error) {
 	config, err := unix.Fsopen(fsType, unix.FSOPEN_CLOEXEC)
 	if err != nil {
@@ -124,6 +141,7 @@ func fresh(fsType string, attributes int, option, value string) (int, error) {
 	return unix.Fsmount(config, unix.FSMOUNT_CLOEXEC, attributes)
 }
 
+// attach puts a place below root. A mount of -1 is one whose source has vanished.
 func attach(root int, place Place, mount int) error {
 	if place.Kind == Link {
 		return create(root, place.Path, func(dir int, name string) error { return unix.Symlinkat(place.Target, dir, name) })
@@ -131,20 +149,23 @@ func attach(root int, place Place, mount int) error {
 	if mount < 0 {
 		return nil
 	}
-	err := create(root, place.Path, func(dir int, name string) error {
+	if !place.OnHost {
+		makeEntry := mkfile
 		if isDir(mount) {
-			return unix.Mkdirat(dir, name, 0o755)
+			makeEntry = mkdir
 		}
-		return unix.Mknodat(dir, name, unix.S_IFREG|0o644, 0)
-	})
-	if err != nil {
-		return err
+		if err := create(root, place.Path, makeEntry); err != nil {
+			return err
+		}
 	}
 	target, err := openExact(root, "."+place.Path)
 	if err != nil {
 		return err
 	}
 	defer closeFD(target)
+	if isDir(target) != isDir(mount) {
+		return unix.ENOTDIR // one has replaced the other; the kernel would say only EINVAL
+	}
 	return unix.MoveMount(mount, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
 }
 
@@ -154,7 +175,7 @@ func create(root int, path string, makeEntry func(dir int, name string) error) e
 	parent := path[:cut]
 	dir, err := openExact(root, "."+parent)
 	if errors.Is(err, unix.ENOENT) && parent != "" {
-		if err = create(root, parent, func(dir int, name string) error { return unix.Mkdirat(dir, name, 0o755) }); err == nil {
+		if err = create(root, parent, mkdir); err == nil {
 			dir, err = openExact(root, "."+parent)
 		}
 	}
@@ -167,3 +188,7 @@ func create(root int, path string, makeEntry func(dir int, name string) error) e
 	}
 	return nil
 }
+
+func mkdir(dir int, name string) error { return unix.Mkdirat(dir, name, 0o755) }
+
+func mkfile(dir int, name string) error { return unix.Mknodat(dir, name, unix.S_IFREG|0o644, 0) }

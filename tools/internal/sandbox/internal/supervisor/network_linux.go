@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"fmt"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 )
@@ -54,7 +55,19 @@ func openNetwork(spec *Spec) (hostPorts, error) {
 	return hostPorts{proxy: port, listed: spec.Loopback}, nil
 }
 
-func handOver(message byte, family int, address unix.Sockaddr) (port int, err error) {
+// proxyEnv points programs at the proxy. Loopback is exempt so that a command
+// can reach its own servers; listed loopback ports are reached directly.
+func proxyEnv(port int) []string {
+	url := "http://127.0.0.1:" + strconv.Itoa(port)
+	const direct = "localhost,127.0.0.1,::1"
+	return []string{
+		"HTTP_PROXY=" + url, "http_proxy=" + url, "HTTPS_PROXY=" + url, "https_proxy=" + url,
+		"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1",
+	}
+}
+
+// handOver listens at an address and sends the socket to the worker. It returns the port of an IPv4 one.
+func handOver(message Message, family int, address unix.Sockaddr) (port int, err error) {
 	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return 0, err
@@ -72,7 +85,7 @@ func handOver(message byte, family int, address unix.Sockaddr) (port int, err er
 	if bound, ok := address.(*unix.SockaddrInet4); ok {
 		port = bound.Port
 	}
-	return port, unix.Sendmsg(controlFD, []byte{message}, unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL)
+	return port, unix.Sendmsg(controlFD, []byte{byte(message)}, unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL)
 }
 
 func closeFD(fd int) { _ = unix.Close(fd) }

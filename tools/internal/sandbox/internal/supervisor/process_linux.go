@@ -37,24 +37,39 @@ func processes() []int {
 	return pids
 }
 
-// lineage returns the parent and group of a process or thread, or zeros if it is gone.
+// gone is the group that the kernel shows for a process that is being removed.
+const gone = -1
+
+// lineage returns the parent and group of a process or thread, or 0 and gone.
 func lineage(pid int) (parent, group int) {
 	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 	if len(fields) < 3 {
-		return 0, 0
+		return 0, gone
 	}
 	parent, _ = strconv.Atoi(string(fields[1]))
 	group, _ = strconv.Atoi(string(fields[2]))
 	return parent, group
 }
 
-// descends reports whether a process or thread belongs to the command.
-func descends(pid int) bool {
-	for self := os.Getpid(); pid > 1; {
-		if pid, _ = lineage(pid); pid == self {
+func parentOf(pid int) int {
+	parent, _ := lineage(pid)
+	return parent
+}
+
+// descends reports whether a process or thread descends from an ancestor. A
+// process in between may exit meanwhile, and its children then have a new parent.
+func descends(pid, ancestor int, parentOf func(int) int) bool {
+	for tried := 0; ; {
+		parent := parentOf(pid)
+		switch {
+		case parent == ancestor:
+			return true
+		case parent <= 1 || parent == tried:
+			return false
+		case descends(parent, ancestor, parentOf):
 			return true
 		}
+		tried = parent
 	}
-	return false
 }

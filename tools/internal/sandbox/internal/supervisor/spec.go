@@ -43,6 +43,9 @@ type Place struct {
 	// Guard marks a place that protects something, so that failing to set it
 	// up stops the command. Any other place may have vanished.
 	Guard bool
+	// OnHost marks a place in one of the host's folders, where the supervisor
+	// must not create a missing mount point.
+	OnHost bool
 }
 
 // A Spec is the worker's first message. Each later one is a renewed Lease,
@@ -62,17 +65,22 @@ type Spec struct {
 	ABI      int   // the Landlock version to use; 0 is none
 }
 
-// The supervisor's messages each start with one of these bytes.
+// A Message is the byte that starts each of the supervisor's messages.
+type Message byte
+
+// The messages, in the order in which they may come.
 const (
-	ProxyListener    = 'P' // comes with a listening socket
-	LoopbackListener = 'L' // likewise
-	Finished         = 'F' // is followed by a Result
+	LoopbackListener Message = 'L' // comes with a listening socket
+	ProxyListener    Message = 'P' // likewise
+	Started          Message = 'S' // the command is running
+	Finished         Message = 'F' // is followed by a Result
 )
 
 // A Result says how a command ended. No process of it is left by then.
 type Result struct {
 	Code    int
-	Expired bool
+	Expired bool // the lease or StartBy passed
+	Stale   bool // nothing ran, because a Guard was no longer as the worker saw it
 	Error   string
 }
 

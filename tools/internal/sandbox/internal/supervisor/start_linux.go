@@ -24,6 +24,7 @@ func Attr(mode Mode) *syscall.SysProcAttr {
 	return attr
 }
 
+// start confines and starts the command, and returns its process id.
 func start(spec *Spec) (int, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("become a subreaper: %w", err)
@@ -50,9 +51,7 @@ func start(spec *Spec) (int, error) {
 		if err := raiseLoopback(); err != nil {
 			return 0, fmt.Errorf("bring up loopback: %w", err)
 		}
-	case Landlock:
-	case Host:
-		fallthrough
+	case Landlock: // it all happens in confineThread
 	default:
 		return 0, fmt.Errorf("unknown mode %q", spec.Mode)
 	}

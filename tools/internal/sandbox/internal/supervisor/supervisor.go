@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 )
@@ -17,27 +15,34 @@ const controlFD = 3
 
 var errExpired = errors.New("the lease has expired")
 
+// A staleError reports that a Guard vanished, or changed its type, after the worker looked at it.
+type staleError struct{ error }
+
+// init turns the program into a supervisor if it was started as one, and then never returns.
 func init() {
 	if len(os.Args) != 1 || os.Args[0] != Name {
 		return
 	}
 	syscall.CloseOnExec(controlFD)
 	control := os.NewFile(controlFD, "control")
-	code, err := supervise(gob.NewDecoder(control))
-	result := Result{Code: code, Expired: errors.Is(err, errExpired)}
+	code, err := supervise(control)
+	_, stale := errors.AsType[staleError](err)
+	result := Result{Code: code, Expired: errors.Is(err, errExpired), Stale: stale}
 	if err != nil {
 		result.Error = err.Error()
 	}
 	_ = syscall.Close(1)
 	_ = syscall.Close(2)
 	// A worker that cannot be told is dead, and needs no result.
-	if _, err := control.Write([]byte{Finished}); err == nil {
+	if _, err := control.Write([]byte{byte(Finished)}); err == nil {
 		_ = gob.NewEncoder(control).Encode(result)
 	}
 	syscall.Exit(0)
 }
 
-func supervise(worker *gob.Decoder) (int, error) {
+// supervise runs the worker's command and returns its exit code, once all its processes have gone.
+func supervise(control *os.File) (int, error) {
+	worker := gob.NewDecoder(control)
 	var spec Spec
 	if err := worker.Decode(&spec); err != nil {
 		return -1, fmt.Errorf("read the command: %w", err)
@@ -59,6 +64,8 @@ func supervise(worker *gob.Decoder) (int, error) {
 	}
 	defer endTree(spec.Mode, pid)
 	_ = syscall.Close(0) // so that the worker learns when the command stops reading
+	// If the worker has gone, the loop below finds out.
+	_, _ = control.Write([]byte{byte(Started)})
 
 	renewals := make(chan int64)
 	go func() {
@@ -125,69 +132,6 @@ func endTree(mode Mode, pid int) {
 		}
 		killChildren(mode)
 		time.Sleep(pause)
-	}
-}
-
-// spawn starts the command, in a session of its own, with whatever
-// confinement the calling thread has.
-func spawn(spec *Spec, attr *syscall.SysProcAttr) (int, error) {
-	if err := os.Chdir(spec.Dir); err != nil {
-		return 0, fmt.Errorf("enter the working folder, which must exist and lie in a scope: %w", err)
-	}
-	program, err := lookPath(spec.Args[0], spec.Env)
-	if err != nil {
-		return 0, err
-	}
-	files := []uintptr{0, 1, 1}
-	if !spec.Stdin {
-		null, err := os.Open(os.DevNull)
-		if err != nil {
-			return 0, err
-		}
-		defer func() { _ = null.Close() }()
-		files[0] = null.Fd()
-	}
-	if spec.expired() || spec.StartBy != 0 && time.Now().UnixMilli() >= spec.StartBy {
-		return 0, errExpired
-	}
-	attr.Setsid = true
-	pid, err := syscall.ForkExec(program, spec.Args, &syscall.ProcAttr{Env: spec.Env, Files: files, Sys: attr})
-	if err != nil {
-		return 0, fmt.Errorf("start %s: %w", program, err)
-	}
-	return pid, nil
-}
-
-// lookPath searches the absolute entries of the command's PATH.
-func lookPath(name string, env []string) (string, error) {
-	if strings.Contains(name, "/") {
-		return name, nil
-	}
-	path := "/usr/local/bin:/usr/bin:/bin"
-	for _, entry := range env {
-		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
-			path = value
-		}
-	}
-	for dir := range strings.SplitSeq(path, ":") {
-		if !strings.HasPrefix(dir, "/") {
-			continue
-		}
-		if info, err := os.Stat(dir + "/" + name); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
-			return dir + "/" + name, nil
-		}
-	}
-	return "", fmt.Errorf("%s is not on the command's PATH (%s)", name, path)
-}
-
-// proxyEnv points programs at the proxy. Loopback is exempt so that a command
-// can reach its own servers; listed loopback ports are reached directly.
-func proxyEnv(port int) []string {
-	url := "http://127.0.0.1:" + strconv.Itoa(port)
-	const direct = "localhost,127.0.0.1,::1"
-	return []string{
-		"HTTP_PROXY=" + url, "http_proxy=" + url, "HTTPS_PROXY=" + url, "https_proxy=" + url,
-		"NO_PROXY=" + direct, "no_proxy=" + direct, "NODE_USE_ENV_PROXY=1",
 	}
 }
 

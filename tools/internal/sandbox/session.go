@@ -1,0 +1,209 @@
+package sandbox
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
+)
+
+const (
+	leasePoll = 200 * time.Millisecond
+	// stopGrace is longer than a supervisor spends trying to kill a tree.
+	stopGrace = 10 * time.Second
+)
+
+// A session is the worker's side of one supervisor.
+type session struct {
+	cmd           *exec.Cmd
+	control       *net.UnixConn
+	stdin, output *os.File
+	ended         atomic.Bool
+}
+
+// launch starts a supervisor. The command gets pipes and never the worker's
+// own descriptors, which could be a terminal or a file outside the scopes.
+func launch(mode supervisor.Mode) (_ *session, err error) {
+	program := "/proc/self/exe" // still works after an upgrade replaces the file
+	if runtime.GOOS != "linux" {
+		if program, err = os.Executable(); err != nil {
+			return nil, err
+		}
+	}
+	s := &session{}
+	var stdin, output, control *os.File
+	defer func() {
+		for _, theirs := range []*os.File{stdin, output, control} {
+			_ = theirs.Close()
+		}
+		if err != nil {
+			s.close()
+		}
+	}()
+	if stdin, s.stdin, err = os.Pipe(); err != nil {
+		return nil, err
+	}
+	if s.output, output, err = os.Pipe(); err != nil {
+		return nil, err
+	}
+	if s.control, control, err = socketPair(); err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{
+		Path: program, Args: []string{supervisor.Name}, Env: []string{"GOMAXPROCS=2"},
+		Stdin: stdin, Stdout: output, Stderr: output, ExtraFiles: []*os.File{control},
+		SysProcAttr: supervisor.Attr(mode),
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	s.cmd = cmd
+	return s, nil
+}
+
+// socketPair returns the worker's and the supervisor's ends of a connection.
+func socketPair() (*net.UnixConn, *os.File, error) {
+	syscall.ForkLock.RLock()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
+	if err == nil {
+		syscall.CloseOnExec(fds[0])
+		syscall.CloseOnExec(fds[1])
+	}
+	syscall.ForkLock.RUnlock()
+	if err != nil {
+		return nil, nil, err
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "control"), os.NewFile(uintptr(fds[1]), "control")
+	defer func() { _ = ours.Close() }()
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		return nil, theirs, err
+	}
+	return conn.(*net.UnixConn), theirs, nil
+}
+
+func (s *session) close() {
+	_ = s.stdin.Close()
+	_ = s.output.Close()
+	if s.control != nil {
+		_ = s.control.Close()
+	}
+	if s.cmd != nil {
+		// The kernel takes a while to dismantle namespaces, and the command's
+		// processes have all gone, so nobody needs to wait for it.
+		go func() { _ = s.cmd.Wait() }()
+	}
+}
+
+// direct sends the command and its lease renewals, and hangs up when ctx ends.
+func (s *session) direct(ctx context.Context, spec supervisor.Spec, lease func() int64) {
+	hangUp := sync.OnceFunc(func() {
+		_ = s.control.CloseWrite()
+		_ = s.control.SetReadDeadline(time.Now().Add(stopGrace))
+		_ = s.cmd.Process.Signal(syscall.SIGCONT) // an unconfined command can stop its supervisor
+	})
+	defer hangUp()
+	defer context.AfterFunc(ctx, hangUp)()
+
+	messages := gob.NewEncoder(s.control)
+	spec.Lease = lease()
+	err := messages.Encode(spec)
+	poll := time.NewTicker(leasePoll)
+	defer poll.Stop()
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-poll.C:
+			if renewed := lease(); renewed != spec.Lease {
+				spec.Lease = renewed
+				err = messages.Encode(renewed)
+			}
+		}
+	}
+}
+
+// await passes on the supervisor's messages until it sends its result.
+func (s *session) await(started func(), serve func(supervisor.Message, net.Listener)) (result supervisor.Result, err error) {
+	for {
+		first, rights := make([]byte, 1), make([]byte, syscall.CmsgSpace(4))
+		n, size, _, _, err := s.control.ReadMsgUnix(first, rights)
+		if err != nil {
+			return result, err
+		}
+		if n == 0 {
+			return result, io.EOF
+		}
+		switch message := supervisor.Message(first[0]); message {
+		case supervisor.Started:
+			started()
+		case supervisor.Finished:
+			err := gob.NewDecoder(s.control).Decode(&result)
+			return result, err
+		default:
+			listener, err := receiveListener(rights[:size])
+			if err != nil {
+				return result, err
+			}
+			serve(message, listener)
+		}
+	}
+}
+
+// feed copies a reader, if there is one, to the command's input.
+func (s *session) feed(from io.Reader) {
+	if from != nil {
+		_, _ = io.Copy(s.stdin, from)
+		_ = s.stdin.Close()
+	}
+}
+
+func receiveListener(rights []byte) (net.Listener, error) {
+	messages, err := syscall.ParseSocketControlMessage(rights)
+	if err != nil || len(messages) != 1 {
+		return nil, errors.New("no socket arrived; the worker may have too many open files")
+	}
+	fds, err := syscall.ParseUnixRights(&messages[0])
+	if err != nil || len(fds) == 0 {
+		return nil, errors.New("a malformed socket arrived")
+	}
+	file := os.NewFile(uintptr(fds[0]), "listener")
+	defer func() { _ = file.Close() }()
+	return net.FileListener(file)
+}
+
+// drainWait bounds the wait for output once the command has ended, in case it
+// passed its pipe to a process that is not its own.
+const drainWait = 250 * time.Millisecond
+
+// copyOutput keeps reading after a failed write, so the command never blocks.
+func (s *session) copyOutput(to io.Writer) (failure error) {
+	buffer := make([]byte, 32<<10)
+	for left := 1 << 20; left > 0; { // the most that a pipe can hold
+		ended := s.ended.Load()
+		if ended {
+			_ = s.output.SetReadDeadline(time.Now().Add(drainWait))
+		}
+		n, err := s.output.Read(buffer)
+		if n > 0 && to != nil && failure == nil {
+			_, failure = to.Write(buffer[:n])
+		}
+		if ended {
+			left -= n
+		}
+		if err != nil && (ended || !errors.Is(err, os.ErrDeadlineExceeded)) {
+			break
+		}
+	}
+	return failure
+}
