@@ -2,12 +2,8 @@ package toolchain
 
 import (
 	"cmp"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"os/user"
 	"slices"
 	"strings"
@@ -36,7 +32,7 @@ var (
 // and keeps in it the few settings that no variable can carry.
 func (s *Set) Env(home string) ([]string, error) {
 	if err := writeHome(home, s.settings().files); err != nil {
-		return nil, fmt.Errorf("prepare the job's home folder %s: %w", home, err)
+		return nil, fmt.Errorf("prepare the job's home folder %s, which may be removed to start afresh: %w", home, err)
 	}
 	env := s.baseEnv()
 	maps.Copy(env, s.settings().env)
@@ -70,6 +66,7 @@ func (s *Set) HostEnv() []string {
 	return list(env)
 }
 
+// baseEnv returns what confined and unconfined commands both get.
 func (s *Set) baseEnv() map[string]string {
 	env := s.managerRoots()
 	env["PATH"] = strings.Join(s.path, ":")
@@ -82,6 +79,7 @@ func (s *Set) baseEnv() map[string]string {
 	return env
 }
 
+// pass copies variables of the worker's into env.
 func (s *Set) pass(env map[string]string, names []string) {
 	for _, name := range names {
 		env[name] = s.env[name]
@@ -114,57 +112,4 @@ func list(env map[string]string) (entries []string) {
 	}
 	slices.Sort(entries)
 	return entries
-}
-
-// writeHome puts files in a folder that jobs can write. Whatever a job left in
-// their way is replaced and never opened, and os.Root keeps a job that is
-// running meanwhile from leading a write out of the folder.
-func writeHome(home string, files map[string][]byte) error {
-	if err := os.MkdirAll(home, 0o700); err != nil {
-		return err
-	}
-	if info, err := os.Lstat(home); err != nil || !info.IsDir() {
-		return cmp.Or(err, errors.New("it is a symbolic link; remove it"))
-	}
-	root, err := os.OpenRoot(home)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = root.Close() }()
-	for name, content := range files {
-		if err := replace(root, name, content); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func replace(root *os.Root, name string, content []byte) error {
-	for i, c := range name {
-		if c != '/' {
-			continue
-		}
-		if info, err := root.Lstat(name[:i]); err == nil && !info.IsDir() {
-			_ = root.Remove(name[:i])
-		}
-		if err := root.Mkdir(name[:i], 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-	}
-	if info, err := root.Lstat(name); err == nil && info.IsDir() {
-		_ = root.RemoveAll(name)
-	}
-	temporary := name + "." + rand.Text()
-	file, err := root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = root.Rename(temporary, name)
-	}
-	if err != nil {
-		_ = root.Remove(temporary)
-	}
-	return err
 }

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/remit-run/remit/internal/fspath"
 )
 
 // A manager is a version manager, whose shims need its whole root.
@@ -21,7 +23,7 @@ func (s *Set) managerRoots() map[string]string {
 	roots := map[string]string{}
 	for _, m := range managers {
 		root := s.dir(m.variable, m.inHome)
-		if slices.ContainsFunc(s.path, func(dir string) bool { return within(dir, root) }) {
+		if slices.ContainsFunc(s.path, func(dir string) bool { return fspath.Within(root, dir) }) {
 			roots[m.variable] = root
 		}
 	}
@@ -31,8 +33,11 @@ func (s *Set) managerRoots() map[string]string {
 	return roots
 }
 
-// systemPrefixes are given by the sandbox itself.
-var systemPrefixes = []string{"/", "/usr", "/usr/local"}
+// What programs in these places need is given by the sandbox itself.
+var (
+	systemPrefixes = []string{"/", "/usr", "/usr/local"}
+	systemBins     = []string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}
+)
 
 // prefixParts are what an installation keeps beside its bin folder. The rest
 // is left out: a bin folder may as well sit in a project or beside credentials.
@@ -44,6 +49,7 @@ var credentialNames = []string{
 	".env", ".ssh", ".aws", ".gnupg", "private", "keyrings",
 }
 
+// findFolders works out the answer of Read.
 func (s *Set) findFolders() []string {
 	paths := slices.Clone(s.extra)
 	for _, root := range s.managerRoots() {
@@ -77,7 +83,7 @@ func (s *Set) installation(bin string, seen map[string]bool) []string {
 	seen[bin] = true
 	paths := []string{bin}
 	prefix := filepath.Dir(real)
-	if prefix == "/usr" && (real == "/usr/bin" || real == "/usr/sbin") || real == "/bin" || real == "/sbin" {
+	if slices.Contains(systemBins, real) {
 		return paths
 	}
 	if filepath.Base(real) == "condabin" {
@@ -108,6 +114,7 @@ func (s *Set) installation(bin string, seen map[string]bool) []string {
 
 func isBin(dir string) bool { return filepath.Base(dir) == "bin" || filepath.Base(dir) == "sbin" }
 
+// prefix returns what programs need of the folder above their bin folder.
 func (s *Set) prefix(prefix string, seen map[string]bool) (paths []string) {
 	isGo, isJava := exists(prefix, "src", "runtime") && exists(prefix, "pkg", "tool"), exists(prefix, "release") && exists(prefix, "bin", "java")
 	if isGo || isJava {
@@ -135,7 +142,7 @@ func (s *Set) holdsHome(path string) bool {
 		return false
 	}
 	home, _ := filepath.EvalSymlinks(s.home)
-	return within(home, real) || slices.Contains([]string{"/", "/root", "/home", "/Users"}, real) ||
+	return fspath.Within(real, home) || slices.Contains([]string{"/", "/root", "/home", "/Users"}, real) ||
 		filepath.Dir(real) == "/home" || filepath.Dir(real) == "/Users"
 }
 

@@ -76,14 +76,7 @@ func (s *Set) readSettings() *settings {
 			}
 		}
 	}
-	pipFiles := []string{
-		"/etc/xdg/pip/pip.conf", "/etc/pip.conf", filepath.Join(s.home, ".pip", "pip.conf"),
-		filepath.Join(config, "pip", "pip.conf"), filepath.Join(native, "pip", "pip.conf"),
-	}
-	if venv := s.env["VIRTUAL_ENV"]; venv != "" {
-		pipFiles = append(pipFiles, filepath.Join(venv, "pip.conf"))
-	}
-	for _, file := range append(pipFiles, s.env["PIP_CONFIG_FILE"]) {
+	for _, file := range s.pipFiles(config, native) {
 		values := readINI(file)
 		for _, section := range []string{"global.", "install."} {
 			for key, value := range values {
@@ -99,6 +92,18 @@ func (s *Set) readSettings() *settings {
 	s.readCargo(found)
 	s.readVersions(found, config)
 	return found
+}
+
+// pipFiles returns pip's configuration files, weakest first.
+func (s *Set) pipFiles(config, native string) []string {
+	files := []string{
+		"/etc/xdg/pip/pip.conf", "/etc/pip.conf", filepath.Join(s.home, ".pip", "pip.conf"),
+		filepath.Join(config, "pip", "pip.conf"), filepath.Join(native, "pip", "pip.conf"),
+	}
+	if venv := s.env["VIRTUAL_ENV"]; venv != "" {
+		files = append(files, filepath.Join(venv, "pip.conf"))
+	}
+	return append(files, s.env["PIP_CONFIG_FILE"])
 }
 
 // npmFiles returns npm's configuration files, weakest first.
@@ -129,7 +134,8 @@ func (s *Set) readCargo(found *settings) {
 				*dir = filepath.Join(filepath.Dir(home), *dir)
 			}
 		}
-		if config.Source[name] = source; source.Registry+source.Directory+source.LocalRegistry == "" && name != "crates-io" {
+		config.Source[name] = source
+		if source.Registry+source.Directory+source.LocalRegistry == "" && name != "crates-io" {
 			delete(config.Source, name) // a git source, whose location is not passed on
 		}
 	}
@@ -193,11 +199,12 @@ func readINI(path string) map[string]string {
 	var section, last string
 	for line := range strings.Lines(string(data)) {
 		text := strings.TrimSpace(line)
+		indented := text != "" && line[0] != text[0]
 		switch key, value, ok := strings.Cut(text, "="); {
 		case text == "" || text[0] == '#' || text[0] == ';':
 		case text[0] == '[':
 			section, last = strings.Trim(text, "[]")+".", ""
-		case section != "" && last != "" && line[0] != text[0]:
+		case section != "" && last != "" && indented:
 			values[last] = strings.TrimSpace(values[last] + " " + text)
 		case ok:
 			last = section + strings.TrimSpace(key)

@@ -6,7 +6,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+
+	"github.com/remit-run/remit/internal/fspath"
 )
 
 // worker gives the test an empty environment and a home folder with these
@@ -61,7 +64,7 @@ func TestRead(t *testing.T) {
 	t.Chdir(home)
 	read := Discover([]string{home + "/extra", home + "/.cargo", filepath.Dir(home)}).Read()
 	for _, name := range slices.Concat(needed, secret) {
-		got := slices.ContainsFunc(read, func(dir string) bool { return !filepath.IsAbs(dir) || within(filepath.Join(home, name), dir) })
+		got := slices.ContainsFunc(read, func(dir string) bool { return !filepath.IsAbs(dir) || fspath.Within(dir, filepath.Join(home, name)) })
 		if got != slices.Contains(needed, name) {
 			t.Errorf("%s: readable is %v", name, got)
 		}
@@ -153,5 +156,20 @@ func BenchmarkDiscover(b *testing.B) {
 		if _, err := set.Env(home); err != nil || len(set.Read()) == 0 {
 			b.Fatal("nothing was discovered: ", err)
 		}
+	}
+}
+
+// Jobs share a home folder, and one may clear it while another starts.
+func TestEnvSurvivesAJobClearingItsHome(t *testing.T) {
+	worker(t, configured)
+	set, home := Discover(nil), t.TempDir()
+	for range 200 {
+		_, err := set.Env(home)
+		must(t, err)
+		var job sync.WaitGroup
+		job.Go(func() { _ = os.RemoveAll(home + "/.cargo") }) // it fails if a file arrives meanwhile
+		_, err = set.Env(home)
+		job.Wait()
+		must(t, err)
 	}
 }
