@@ -50,7 +50,7 @@ const maxDiffs = 200
 
 // repository returns the top of the work tree that holds path, or "".
 func (s Subject) repository(path string) string {
-	for ; path != "/" && path != s.Ceiling; path = filepath.Dir(path) {
+	for ; path != filepath.Dir(path) && path != s.Ceiling; path = filepath.Dir(path) {
 		if _, err := os.Lstat(filepath.Join(path, ".git")); err == nil {
 			return path
 		}
@@ -116,6 +116,7 @@ func gitDirs(top string) []string {
 	return []string{dir}
 }
 
+// parse reads what report printed. HEAD and refs are kept as text, and all else as digests.
 func (s Subject) parse(r io.Reader, mark string) State {
 	state := State{}
 	hashes := map[string]hash.Hash{}
@@ -159,7 +160,8 @@ func (s Subject) parse(r io.Reader, mark string) State {
 	return state
 }
 
-// changedFile reads the name from "diff --git a/NAME b/NAME".
+// changedFile reads the name from "diff --git a/NAME b/NAME". Renames are not
+// looked for, so the two halves have the same length.
 func changedFile(header string) string {
 	both := strings.TrimSpace(strings.TrimPrefix(header, "diff --git "))
 	return strings.TrimPrefix(strings.Trim(both[:len(both)/2], `"`), "a/")

@@ -4,20 +4,14 @@ package witness
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"hash"
 	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/remit-run/remit/internal/fspath"
-	"github.com/remit-run/remit/tools/internal/realpath"
 )
 
 // A State maps the names of things to their state, which is mostly a digest.
@@ -57,54 +51,13 @@ func Take(ctx context.Context, s Subject) (State, error) {
 	return state, ctx.Err()
 }
 
+// shown writes a path for a person: relative, if it lies in the workspace.
 func (s Subject) shown(path string) string {
 	if rel, err := filepath.Rel(s.Workspace, path); err == nil && fspath.Within(s.Workspace, path) {
 		return rel
 	}
 	return path
 }
-
-// contents digests a file by its bytes, and a folder by its entries' names, sizes and times. A missing path gives "".
-func contents(ctx context.Context, path string) string {
-	info, err := os.Lstat(path)
-	switch {
-	case err != nil:
-		return ""
-	case info.IsDir():
-		return tree(ctx, path, ".git")
-	case !info.Mode().IsRegular():
-		return info.Mode().Type().String()
-	}
-	h := sha256.New()
-	f, _, err := realpath.Open(path)
-	if err == nil {
-		_, err = io.Copy(h, f)
-		_ = f.Close() // it was only read
-	}
-	_, _ = fmt.Fprint(h, info.Mode(), err) // a hash takes every write
-	return sum(h)
-}
-
-func tree(ctx context.Context, root, skip string) string {
-	h := sha256.New()
-	err := filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			_, _ = fmt.Fprintln(h, path, err)
-			return ctx.Err()
-		}
-		if entry.IsDir() && entry.Name() == skip {
-			return fs.SkipDir
-		}
-		if info, err := entry.Info(); err == nil && !entry.IsDir() {
-			_, _ = fmt.Fprintf(h, "%q %v %d %d\n", path, info.Mode(), info.Size(), info.ModTime().UnixNano())
-		}
-		return ctx.Err()
-	})
-	_, _ = fmt.Fprint(h, err)
-	return sum(h)
-}
-
-func sum(h hash.Hash) string { return hex.EncodeToString(h.Sum(nil)[:16]) }
 
 // maxChanges keeps a request readable.
 const maxChanges = 20
