@@ -8,12 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -113,6 +111,7 @@ func (g Guard) route(ctx context.Context, target *url.URL) (r route, err error) 
 	return r, nil
 }
 
+// destination returns a URL's host and port in the form that Allow is given.
 func destination(target *url.URL) (host string, port int, err error) {
 	port, ok := map[string]int{"http": 80, "https": 443}[target.Scheme]
 	if !ok {
@@ -128,10 +127,18 @@ func destination(target *url.URL) (host string, port int, err error) {
 		host, err = idna.Lookup.ToASCII(host)
 	}
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
-	if _, notIP := netip.ParseAddr(host); err != nil || host == "" || notIP != nil && strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" {
+	if err != nil || !isHost(host) {
 		return "", 0, fmt.Errorf("%q is not a host name", target.Hostname())
 	}
 	return host, port, nil
+}
+
+// isHost reports whether lower-case text is an address or could be a name.
+func isHost(text string) bool {
+	if _, err := netip.ParseAddr(text); err == nil {
+		return true
+	}
+	return text != "" && strings.Trim(text, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
 }
 
 func (g Guard) refuse(r route, private bool) error {
@@ -148,61 +155,4 @@ func (g Guard) explain(r route, err error) error {
 		return g.refuse(r, true)
 	}
 	return err
-}
-
-var (
-	anyDialer    = &net.Dialer{Timeout: 30 * time.Second}
-	publicDialer = &net.Dialer{Timeout: 30 * time.Second, Control: func(_, address string, _ syscall.RawConn) error {
-		if to, err := netip.ParseAddrPort(address); err != nil || !isPublic(to.Addr()) {
-			return errPrivate
-		}
-		return nil
-	}}
-
-	// Each level of access has a pool of its own, so that no job inherits a
-	// connection that it could not have dialled.
-	publicPool  = newPool(publicDialer)
-	privatePool = newPool(anyDialer)
-)
-
-type upstreamKey struct{}
-
-func newPool(dialer *net.Dialer) *http.Transport {
-	return &http.Transport{
-		DialContext: dialer.DialContext,
-		Proxy: func(req *http.Request) (*url.URL, error) {
-			upstream, _ := req.Context().Value(upstreamKey{}).(*url.URL)
-			return upstream, nil
-		},
-		ForceAttemptHTTP2:   true,
-		MaxIdleConns:        64,
-		IdleConnTimeout:     30 * time.Second,
-		TLSHandshakeTimeout: 15 * time.Second,
-	}
-}
-
-// Transport returns a RoundTripper that checks each request, and so each
-// redirect. A refusal is a *RefusedError.
-func (g Guard) Transport() http.RoundTripper { return transport{g} }
-
-type transport struct{ Guard }
-
-func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	r, err := t.route(req.Context(), req.URL)
-	if err == nil && r.upstream != nil && req.Host != "" && req.Host != req.URL.Host {
-		// An upstream proxy is sent to the Host header's name.
-		_, err = t.route(req.Context(), &url.URL{Scheme: req.URL.Scheme, Host: req.Host})
-	}
-	if err != nil {
-		if req.Body != nil {
-			_ = req.Body.Close()
-		}
-		return nil, err
-	}
-	pool := publicPool
-	if r.access == Private || r.upstream != nil {
-		pool = privatePool
-	}
-	response, err := pool.RoundTrip(req.WithContext(context.WithValue(req.Context(), upstreamKey{}, r.upstream)))
-	return response, t.explain(r, err)
 }

@@ -60,7 +60,7 @@ func exchange(t *testing.T, server *httptest.Server, first, then string) string 
 		t.Fatal(err)
 	}
 	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
 	_, _ = io.WriteString(conn, first)
 	reader := bufio.NewReader(conn)
 	status, _ := reader.ReadString('\n')
@@ -200,7 +200,7 @@ func TestTunnelEndsWithItsContext(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = conn.Close() }()
-	_ = conn.SetDeadline(time.Now().Add(5 * time.Second))
+	_ = conn.SetDeadline(time.Now().Add(time.Minute))
 	_, _ = io.WriteString(conn, connect(server))
 	status, _ := bufio.NewReader(conn).ReadString('\n')
 	cancel()

@@ -40,6 +40,7 @@ func (s *scanner) here() []string {
 	return s.dirs
 }
 
+// union returns the folders of either list, or nil, for unknown, if one is nil or they are too many.
 func union(a, b []string) []string {
 	if a == nil || b == nil {
 		return nil
@@ -97,12 +98,14 @@ func (s *scanner) followErrexit(cmd *syntax.CallExpr, succeeded []string) {
 	}
 }
 
+// subshell scans text whose changes of folder end with it.
 func (s *scanner) subshell(scan func()) {
 	dirs, moves := s.dirs, s.moves
 	scan()
 	s.dirs, s.moves = dirs, moves
 }
 
+// loop scans text that repeats, so that any change of folder in it makes the folder unknown.
 func (s *scanner) loop(scan func()) {
 	from, moves := s.mark(), s.moves
 	if scan(); s.moves != moves {
@@ -119,6 +122,7 @@ func (s *scanner) later(scan func()) {
 	s.deferred = append(s.deferred, span{from, s.mark()})
 }
 
+// settleFolders forgets where functions and traps run, if the shell ever moves.
 func (s *scanner) settleFolders() {
 	if s.moved {
 		for _, part := range s.deferred {

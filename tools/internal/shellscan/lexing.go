@@ -49,6 +49,7 @@ func (s *scanner) continuedComments(file *syntax.File) (found []int) {
 	return found
 }
 
+// splitToken matches a continuation that falls within an operator, an escape or the name in ${…}.
 var splitToken = regexp.MustCompile(`([$<>()]|\\\\|\$\{[^}\s]*)\\\n\S|\\\\\\\n|[$<>]\\\n\\`)
 
 func (s *scanner) checkLexing() {
@@ -76,6 +77,7 @@ func (s *scanner) checkBackquotes(subst *syntax.CmdSubst) {
 	}
 }
 
+// plainDelimiter captures a terminator that is bare, after a backslash, or in either kind of quotes.
 var plainDelimiter = regexp.MustCompile(`^(?:([\w.,:@%+=!-]+)|\\([\w.-]+)|'([\w .,:@%+=!-]+)'|"([\w .,:@%+=!-]+)")$`)
 
 // hereDocument scans a body, and makes sure that bash ends it where the parser did.

@@ -130,11 +130,14 @@ func (s *scanner) script(inner shell) error {
 		return err
 	}
 	s.checkLexing()
-	sure := true // no earlier command on the line can abort it
+	// A function is sure to be defined if only other definitions stand before it
+	// on its line, since any other command could abort the line.
+	sure := true
 	for _, stmt := range file.Stmts {
 		sure = sure || s.startsLine(stmt)
 		fn, declares := stmt.Cmd.(*syntax.FuncDecl)
-		if sure = sure && declares && !stmt.Background && fn.Name != nil; sure {
+		sure = sure && declares && !stmt.Background && fn.Name != nil
+		if sure {
 			if s.functions == nil {
 				s.functions = map[string]bool{}
 			}
@@ -150,6 +153,7 @@ func (s *scanner) script(inner shell) error {
 
 var parsers = sync.Pool{New: func() any { return syntax.NewParser(syntax.KeepComments(true)) }}
 
+// parse turns even a panic of the parser into an error, since the text is anybody's.
 func parse(text string) (file *syntax.File, err error) {
 	defer func() {
 		if failure := recover(); failure != nil {

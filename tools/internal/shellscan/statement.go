@@ -235,14 +235,16 @@ func (s *scanner) condition(expr syntax.TestExpr) {
 	case *syntax.ParenTest:
 		s.condition(expr.X)
 	case *syntax.UnaryTest:
-		if word, ok := expr.X.(*syntax.Word); expr.Op != syntax.TsVarSet && expr.Op != syntax.TsRefVar {
+		word, ok := expr.X.(*syntax.Word)
+		if expr.Op != syntax.TsVarSet && expr.Op != syntax.TsRefVar {
 			s.condition(expr.X)
 		} else if !ok || !syntax.ValidName(s.word(word).text) {
 			s.opaque(s.source(expr), whySubscript)
 		}
 	case *syntax.BinaryTest:
+		numeric := expr.Op >= syntax.TsEql && expr.Op <= syntax.TsGtr // -eq, -ne, -le, -ge, -lt and -gt
 		for _, side := range [2]syntax.TestExpr{expr.X, expr.Y} {
-			if word, ok := side.(*syntax.Word); ok && expr.Op >= syntax.TsEql && expr.Op <= syntax.TsGtr {
+			if word, ok := side.(*syntax.Word); ok && numeric {
 				s.arithmetic(word)
 			} else {
 				s.condition(side)

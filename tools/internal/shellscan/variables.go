@@ -19,6 +19,7 @@ const (
 	holdsNumber
 	isArray
 	isFunction
+	// The kinds from here on are needs, which settleVariables checks.
 	mustBeNumber
 	mustBeScalar
 	mustNotBeFunction
@@ -89,6 +90,7 @@ func (s *scanner) assign(name string, value arg, source string) {
 	}
 }
 
+// steers reports whether giving a variable a value could change what other commands run.
 func (s *scanner) steers(name string, value arg) bool {
 	if harmless := steeringUnless[name]; harmless != nil {
 		return !value.literal() || !harmless.MatchString(value.text)
