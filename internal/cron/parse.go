@@ -123,6 +123,7 @@ func parseFields(words []string) (Schedule, error) {
 	return s, nil
 }
 
+// hasDate reports whether any of the schedule's months has one of its days, in a leap year.
 func (s Schedule) hasDate() bool {
 	for i, length := range [12]int{31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31} {
 		if has(s.months, i+1) && first(s.days, 1) <= length {

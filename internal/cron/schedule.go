@@ -65,10 +65,10 @@ func (s Schedule) period(at int64) (offset, start, end int64) {
 	const far = 1 << 40
 	t := time.Unix(at, 0).In(s.zone)
 	_, seconds := t.Zone()
-	first, last := t.ZoneBounds()
-	start, end = first.Unix(), last.Unix()
+	since, until := t.ZoneBounds()
+	start, end = since.Unix(), until.Unix()
 	switch {
-	case last.IsZero():
+	case until.IsZero():
 		end = at + far
 	case end <= at: // ZoneBounds ends a leap year a day early once a zone's table has run out
 		end = roundUp(at+1, day)

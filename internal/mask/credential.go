@@ -26,9 +26,11 @@ var inline = regexp.MustCompile(`(?i)` + strings.Join([]string{
 	`\bcurl [^;|&\n]*(?:-u|--user) ["']?[\w.@+-]+:([\w.%+~=!-]+)`,
 }, "|"))
 
+var separators = strings.NewReplacer("_", "", "-", "")
+
 // Credential reports whether a parameter, header or variable is named like a credential.
 func Credential(name string) bool {
-	name = strings.NewReplacer("_", "", "-", "").Replace(strings.ToLower(name))
+	name = separators.Replace(strings.ToLower(name))
 	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) })
 }
 
@@ -50,6 +52,7 @@ func (m *Masker) param(text string) (masked string, found []string) {
 	}
 	var spans []span
 	for _, match := range inline.FindAllStringSubmatchIndex(text, -1) {
+		// Just one of the four groups has matched, and the bounds of the others are -1.
 		s := span{max(match[2], match[4], match[6], match[8]), max(match[3], match[5], match[7], match[9])}
 		spans, found = append(spans, s), append(found, text[s.start:s.end])
 	}
@@ -60,7 +63,9 @@ func (m *Masker) param(text string) (masked string, found []string) {
 // and the credentials that it found. Keys keep their order. A document with
 // nothing to hide comes back as it is.
 func (m *Masker) JSON(doc []byte) (masked []byte, credentials []string) {
-	if text := string(doc); !hinted(text) && !m.Holds(text) && (m == nil || !strings.Contains(text, `\`)) {
+	raw := string(doc)
+	mayHold := m != nil && (strings.Contains(raw, `\`) || m.Holds(raw)) // an escape may hide a value until it is decoded
+	if !mayHold && !hinted(raw) {
 		return doc, nil
 	}
 	var out []byte

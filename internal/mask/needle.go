@@ -49,18 +49,22 @@ func (n needle) match(text string) (length int, unfinished bool) {
 	return max(length, len(text)-len(rest)), unfinished
 }
 
-// whitespace is spelling for a run of white space of any kind.
+// whitespace is like spelling, for a run of white space of any kind.
 func whitespace(text string) (took int, cut bool) {
-	for more := 1; more > 0; took += more {
-		if more = 0; strings.HasPrefix(text[took:], "+") && took == 0 {
-			return 1, false
-		}
+	if strings.HasPrefix(text, "+") { // as in a URL's query
+		return 1, false
+	}
+	for {
+		next := 0
 		for i := range len(spaces) {
 			n, short := spelling(spaces[i:i+1], text[took:])
-			more, cut = max(more, n), cut || short
+			next, cut = max(next, n), cut || short
 		}
+		if next == 0 {
+			return took, cut
+		}
+		took += next
 	}
-	return took, cut
 }
 
 var shortEscapes = map[string]string{`"`: `\"`, `\`: `\\`, "/": `\/`, "'": `\'`, "\n": `\n`, "\r": `\r`, "\t": `\t`}

@@ -23,7 +23,8 @@ func (s *Stream) Next(piece []byte) string {
 	s.recent = s.recent[max(0, len(s.recent)-2*minWrap):]
 	// Holding back every line that ends like the start of a value's base64 would stall ordinary output.
 	line := strings.TrimSuffix(strings.TrimSuffix(s.recent, "\n"), "\r")
-	spans, cut := s.masker.scan(text, len(line)-1-strings.LastIndexAny(line, spaces) >= minWrap)
+	lastWord := line[strings.LastIndexAny(line, spaces)+1:]
+	spans, cut := s.masker.scan(text, len(lastWord) >= minWrap)
 	cut = min(cut, len(text)-partialRune(text))
 	for last := len(spans) - 1; last >= 0 && spans[last].end > cut; last-- {
 		cut, spans = min(cut, spans[last].start), spans[:last]
@@ -49,6 +50,7 @@ func (s *Stream) Rest() string {
 	return s.masker.Text(text)
 }
 
+// partialRune returns how many bytes at the end of text begin a character without finishing it.
 func partialRune(text string) int {
 	for n := 1; n < utf8.UTFMax && n <= len(text); n++ {
 		if tail := text[len(text)-n:]; utf8.RuneStart(tail[0]) {
