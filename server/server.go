@@ -13,21 +13,16 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/server/internal/api"
 	"github.com/remit-run/remit/server/internal/desk"
-	"github.com/remit-run/remit/server/internal/hooks"
 	"github.com/remit-run/remit/server/internal/notify"
-	"github.com/remit-run/remit/server/internal/pages"
 	"github.com/remit-run/remit/server/internal/reply"
 	"github.com/remit-run/remit/server/internal/slackapp"
 	"github.com/remit-run/remit/store"
@@ -37,14 +32,13 @@ const (
 	// maxConnections leaves descriptors for the jobs that share the process.
 	maxConnections = 1024
 	maxHeader      = 64 << 10
-	readyTimeout   = 2 * time.Second
-	stopGrace      = 3 * time.Second
-	// linkLife is short, because a link may end up in a log.
-	linkLife = 15 * time.Minute
+	// stopGrace is how long requests under way get at shutdown.
+	stopGrace = 3 * time.Second
 )
 
 // Options configure a server.
 type Options struct {
+	// Settings are the public URL, TLS, notification targets and Slack. The zero value has none of them.
 	Settings config.Server
 	// Listener is closed by Run. With none, the server only sends notifications.
 	Listener net.Listener
@@ -56,7 +50,7 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// A Server is run once.
+// A Server answers HTTP requests and sends notifications. It is run once.
 type Server struct {
 	desk    desk.Desk
 	opts    Options
@@ -69,12 +63,14 @@ type Server struct {
 
 // New checks the settings, and registers the notification targets, so that they miss no later notice.
 // A fault in the settings is a *config.Error.
-func New(ctx context.Context, st *store.Store, sched *scheduler.Scheduler, opts Options) (_ *Server, err error) {
+func New(ctx context.Context, st *store.Store, sched *scheduler.Scheduler, opts Options) (*Server, error) {
 	s := &Server{desk: desk.Desk{Scheduler: sched, Store: (*storage.Store)(st), Log: cmp.Or(opts.Log, slog.Default())}, opts: opts}
 	settings := opts.Settings
-	if s.public, err = url.Parse(cmp.Or(settings.PublicURL, localURL(opts.Listener, settings.TLS != nil))); err != nil {
+	public, err := url.Parse(cmp.Or(settings.PublicURL, localURL(opts.Listener, settings.TLS != nil)))
+	if err != nil {
 		return nil, &config.Error{File: settings.File, Key: "public_url", Message: err.Error()}
 	}
+	s.public = public
 	if settings.TLS != nil {
 		cert := &certificate{files: *settings.TLS, log: s.desk.Log}
 		if err := cert.load(); err != nil {
@@ -118,31 +114,15 @@ func localURL(l net.Listener, secure bool) string {
 // URL returns where people reach the server: its public URL, or else its listener's. With neither it is empty.
 func (s *Server) URL() string { return s.public.String() }
 
-// A Link signs one browser in, once.
-type Link struct {
-	URL       string    `json:"url"`
-	ExpiresAt time.Time `json:"expires_at"`
-}
-
-// NewLink returns a link to the server at a URL, for a session with a name and scopes.
-func NewLink(ctx context.Context, st *storage.Store, at, name string, scopes []storage.Scope) (Link, error) {
-	pass := storage.Pass{Name: name, Scopes: scopes, ExpiresAt: st.Now().Add(linkLife)}
-	code, err := st.IssuePass(ctx, storage.LinkPass, &pass)
-	if err != nil {
-		return Link{}, err
-	}
-	return Link{strings.TrimRight(at, "/") + "/login?code=" + code, pass.ExpiresAt}, nil
-}
-
 // Run serves and notifies until ctx ends. Requests under way then get a moment to finish.
 func (s *Server) Run(ctx context.Context) error {
-	var notifying sync.WaitGroup
-	defer notifying.Wait()
 	if s.opts.Listener == nil {
 		s.outbox.Run(ctx, s.URL())
 		<-ctx.Done()
 		return nil
 	}
+	var notifying sync.WaitGroup
+	defer notifying.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	notifying.Go(func() { s.outbox.Run(ctx, s.URL()) })
@@ -153,7 +133,8 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 	failed := make(chan error, 1)
 	go func() {
-		if l := netutil.LimitListener(s.opts.Listener, maxConnections); s.tls != nil {
+		l := netutil.LimitListener(s.opts.Listener, maxConnections)
+		if s.tls != nil {
 			failed <- web.ServeTLS(l, "", "")
 		} else {
 			failed <- web.Serve(l)
@@ -173,58 +154,4 @@ func (s *Server) Run(ctx context.Context) error {
 		return fmt.Errorf("serve HTTP: %w", err)
 	}
 	return nil
-}
-
-// contentPolicy lets a page load only the server's own style and script, and be framed by nobody.
-const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-
-func (s *Server) handler(closing <-chan struct{}) http.Handler {
-	base := s.public.Path
-	mux := http.NewServeMux()
-	mux.Handle(api.Prefix+"/", api.New(s.desk, s.opts.Tools, base, closing))
-	mux.Handle("POST /hooks/{name}", hooks.Handler{Desk: s.desk, Secrets: s.opts.Secrets})
-	mux.Handle("GET /metrics", s.metrics)
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply.JSON(w, health{"ok"}) })
-	mux.HandleFunc("GET /readyz", s.ready)
-	if s.slack != nil {
-		s.slack.Routes(mux)
-	}
-	mux.Handle("/", pages.New(s.desk, s.public))
-	stripped := http.StripPrefix(base, mux)
-	return s.metrics.count(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		h := w.Header()
-		h.Set("Content-Security-Policy", contentPolicy)
-		h.Set("X-Content-Type-Options", "nosniff")
-		h.Set("Referrer-Policy", "same-origin")
-		h.Set("Cache-Control", "no-store")
-		query, err := url.QueryUnescape(r.URL.RawQuery)
-		switch address := r.URL.Path + query; {
-		case err != nil || !utf8.ValidString(address) || strings.ContainsRune(address, 0):
-			reply.Refuse(http.StatusBadRequest, "the address must be UTF-8 text without NUL, in percent-encoding").Write(w, r)
-		case base != "" && r.URL.Path == base:
-			http.Redirect(w, r, base+"/", http.StatusFound)
-		case strings.HasPrefix(r.URL.Path, base+"/"): // a proxy may pass the public path on, or remove it
-			stripped.ServeHTTP(w, r)
-		default:
-			mux.ServeHTTP(w, r)
-		}
-	}))
-}
-
-type health struct {
-	Status string `json:"status"`
-}
-
-func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-	defer cancel()
-	switch {
-	case s.desk.Store.Ping(ctx) != nil:
-		reply.Refuse(http.StatusServiceUnavailable, "the database does not answer").Write(w, r)
-	case s.desk.Ping(ctx) != nil:
-		reply.Refuse(http.StatusServiceUnavailable, "Redis does not answer").Write(w, r)
-	default:
-		reply.JSON(w, health{"ok"})
-	}
 }

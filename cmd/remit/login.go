@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/signin"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/server"
 )
 
 func (a *app) loginCommand() *cobra.Command {
@@ -22,12 +22,13 @@ func (a *app) loginCommand() *cobra.Command {
 		Short:   "Print a one-time link that signs a browser in to the pages",
 		Example: "  remit login\n  remit login --name phone --scope approve",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) (err error) {
+		RunE: a.with(func(ctx context.Context, _ *scheduler.Scheduler, _ []string) error {
 			if revoke {
-				if err = a.store.SignOutAll(ctx); err == nil {
-					result(a, removal{Name: "sessions"}, "signed every browser out, and voided the unused links")
+				if err := a.store.SignOutAll(ctx); err != nil {
+					return err
 				}
-				return err
+				result(a, removal{Name: "sessions"}, "signed every browser out, and voided the unused links")
+				return nil
 			}
 			pass, err := newPass(cmp.Or(name, loginName()), append(scopes, string(storage.ScopeRead)))
 			if err == nil && at == "" {
@@ -61,7 +62,7 @@ func loginName() string {
 }
 
 func (a *app) printLink(ctx context.Context, st *storage.Store, at, name string, scopes []storage.Scope) error {
-	link, err := server.NewLink(ctx, st, at, name, scopes)
+	link, err := signin.NewLink(ctx, st, at, name, scopes)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-// Package reply reads request bodies within limits, and turns errors into HTTP answers.
+// Package reply reads requests within limits, and turns errors into HTTP answers.
 package reply
 
 import (
@@ -6,11 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
-	"os"
-	"time"
 
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/refusal"
@@ -32,6 +29,7 @@ func Refuse(status int, format string, args ...any) *Problem {
 	return &Problem{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
 }
 
+// Error returns the detail.
 func (p *Problem) Error() string { return p.Detail }
 
 // GetStatus implements huma.StatusError.
@@ -82,42 +80,4 @@ func (p *Problem) Write(w http.ResponseWriter, r *http.Request) {
 func JSON[T any](w http.ResponseWriter, value T) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(value) // the caller may have gone
-}
-
-// A Limit bounds a request's body.
-type Limit struct {
-	Bytes int64
-	Time  time.Duration
-}
-
-// The limits of a batch, and of any other request.
-var (
-	Batch = Limit{16 << 20, time.Minute}
-	Usual = Limit{1 << 20, 5 * time.Second}
-)
-
-// Read returns a request's whole body, or a *Problem that names the limit.
-func (l Limit) Read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	tooLarge := func() error {
-		return Refuse(http.StatusRequestEntityTooLarge, "the body is over the limit of %d MiB", l.Bytes>>20)
-	}
-	switch {
-	case r.ContentLength == 0:
-		return nil, nil
-	case r.ContentLength > l.Bytes:
-		return nil, tooLarge()
-	}
-	if err := http.NewResponseController(w).SetReadDeadline(time.Now().Add(l.Time)); err != nil {
-		return nil, err
-	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, l.Bytes+1))
-	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, Refuse(http.StatusRequestTimeout, "the body did not arrive within %v", l.Time)
-	case err != nil:
-		return nil, Refuse(http.StatusBadRequest, "the body cannot be read: %v", err)
-	case int64(len(body)) > l.Bytes:
-		return nil, tooLarge()
-	}
-	return body, nil
 }
