@@ -2,20 +2,12 @@
 package hooks
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
-	"unicode/utf8"
-
-	standard "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
@@ -44,6 +36,7 @@ type receipt struct {
 var errUnsigned = reply.Refuse(http.StatusUnauthorized, "no webhook here accepts this request: check the routine's name, its `webhook:` secret, "+
 	"the signature (X-Hub-Signature-256 or webhook-signature), and that webhook-timestamp is within five minutes")
 
+// ServeHTTP answers with the id and state of the delivery's job.
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := reply.Usual.Read(w, r)
 	var job jobctx.Job
@@ -59,21 +52,22 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	reply.JSON(w, receipt{job.ID, job.State})
 }
 
-func (h Handler) receive(ctx context.Context, name string, header http.Header, body []byte) (none jobctx.Job, _ error) {
+// receive triggers the routine once for each delivery. A ping makes no job.
+func (h Handler) receive(ctx context.Context, name string, header http.Header, body []byte) (jobctx.Job, error) {
 	secret, err := h.secret(ctx, name)
 	if err != nil {
-		return none, err
+		return jobctx.Job{}, err
 	}
 	d, ok := verify(secret, header, body)
 	switch {
 	case !ok:
-		return none, errUnsigned
+		return jobctx.Job{}, errUnsigned
 	case d.ping:
-		return none, nil
-	case !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 || !utf8.ValidString(d.event) || strings.ContainsRune(d.event, 0):
-		return none, reply.Refuse(http.StatusBadRequest, "the body and the event must be UTF-8 text, without NUL")
+		return jobctx.Job{}, nil
+	case !reply.IsText(string(body)) || !reply.IsText(d.event):
+		return jobctx.Job{}, reply.Refuse(http.StatusBadRequest, "the body and the event must be UTF-8 text, without NUL")
 	}
-	key := sha256.Sum256([]byte(d.id))
+	key := sha256.Sum256([]byte(d.identity))
 	return h.Desk.Trigger(ctx, name, scheduler.Request{
 		Webhook: true, Key: hex.EncodeToString(key[:]), Inputs: jobctx.Vars{"body": string(body), "event": d.event},
 	})
@@ -96,31 +90,4 @@ func (h Handler) secret(ctx context.Context, name string) (string, error) {
 		return "", errUnsigned
 	}
 	return secret, err
-}
-
-// A delivery is what the headers say of a signed body.
-type delivery struct {
-	id, event string
-	// ping is GitHub's test of a new webhook.
-	ping bool
-}
-
-func verify(secret string, header http.Header, body []byte) (delivery, bool) {
-	if signature := header.Get("X-Hub-Signature-256"); signature != "" {
-		mac := hmac.New(sha256.New, []byte(secret))
-		mac.Write(body)
-		want := "sha256=" + hex.EncodeToString(mac.Sum(nil))
-		event := header.Get("X-GitHub-Event")
-		return delivery{cmp.Or(header.Get("X-GitHub-Delivery"), want), event, event == "ping"}, hmac.Equal([]byte(strings.ToLower(signature)), []byte(want))
-	}
-	hook, err := standard.NewWebhookRaw([]byte(secret))
-	if strings.HasPrefix(secret, "whsec_") {
-		hook, err = standard.NewWebhook(secret)
-	}
-	if err != nil || hook.Verify(body, header) != nil {
-		return delivery{}, false
-	}
-	var payload struct{ Type string }
-	_ = json.Unmarshal(body, &payload) // any other body has no event
-	return delivery{id: header.Get("Webhook-Id"), event: payload.Type}, true
 }
