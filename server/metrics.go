@@ -11,10 +11,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/remit-run/remit/internal/storage"
-	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
 )
+
+// scrapeTimeout is how long a scrape waits for the database.
+const scrapeTimeout = 5 * time.Second
 
 // metrics has this process's counters. Gauges are read from the database at each scrape, so that they cover every worker.
 type metrics struct {
@@ -58,23 +60,29 @@ func (m *metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), 5*time.Second)
-	defer cancel()
 	state := snapshot{prometheus.NewRegistry()}
-	err := error(context.DeadlineExceeded)
-	select {
-	case m.turn <- struct{}{}:
-		if err = state.totals(ctx, m.desk.Store); err == nil && named {
-			err = state.routines(ctx, m.desk.Store)
-		}
-		<-m.turn
-	case <-ctx.Done():
-	}
+	err := m.scrape(r.Context(), state, named)
 	if err != nil {
 		state = snapshot{prometheus.NewRegistry()} // no figure is better than a false zero
 	}
 	state.gauge("remit_database_up", "Whether the database answered this scrape.").WithLabelValues().Set(truth(err == nil))
 	promhttp.HandlerFor(prometheus.Gatherers{m.process, state}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
+}
+
+// scrape waits for its turn, and fills a snapshot from the database.
+func (m *metrics) scrape(ctx context.Context, state snapshot, named bool) error {
+	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
+	defer cancel()
+	select {
+	case m.turn <- struct{}{}:
+		defer func() { <-m.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := state.totals(ctx, m.desk.Store); err != nil || !named {
+		return err
+	}
+	return state.routines(ctx, m.desk.Store)
 }
 
 // A snapshot is the gauges of one scrape.
@@ -96,7 +104,7 @@ func truth(b bool) float64 {
 func (s snapshot) totals(ctx context.Context, st *storage.Store) error {
 	tallies, tallyErr := st.Tallies(ctx, st.Now().Add(-time.Hour))
 	jobs := s.gauge("remit_jobs", "Jobs that are live, or that ended within the last hour.", "state")
-	for _, state := range []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Skipped} {
+	for _, state := range desk.States {
 		jobs.WithLabelValues(string(state))
 	}
 	for _, t := range tallies {

@@ -43,6 +43,7 @@ func New(d desk.Desk, tools []config.ToolInfo, base string, closing <-chan struc
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	a.huma = humago.NewWithPrefix(a.mux, Prefix, cfg)
 	a.routineRoutes()
+	a.overrideRoutes()
 	a.jobRoutes()
 	a.eventRoutes()
 	a.approvalRoutes()
@@ -50,6 +51,7 @@ func New(d desk.Desk, tools []config.ToolInfo, base string, closing <-chan struc
 	return a
 }
 
+// ServeHTTP refuses an unknown path or method as JSON too, which the mux would do as text.
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if _, pattern := a.mux.Handler(r); pattern != "" {
 		a.mux.ServeHTTP(w, r)
@@ -73,9 +75,10 @@ type route struct {
 	pattern string // "METHOD /path"
 	scope   storage.Scope
 	summary string
-	// persists leaves the refusal of a lesser token to the scheduler's rule for overrides.
+	// persists is set if it saves overrides, so that a refusal says that none were saved.
 	persists bool
-	batch    bool
+	// batch gives it the larger limit for its body.
+	batch bool
 	// media is the type of an answer that is not JSON.
 	media string
 }
@@ -103,63 +106,56 @@ func handle[In, Out any](a *API, rt route, run func(context.Context, roster.Call
 	})
 }
 
+// guard is the middleware that keeps from huma whatever admit refuses.
 func (a *API) guard(rt route) func(huma.Context, func(huma.Context)) {
-	limit := reply.Usual
-	if rt.batch {
-		limit = reply.Batch
-	}
 	return func(ctx huma.Context, next func(huma.Context)) {
 		r, w := humago.Unwrap(ctx)
-		pass, err := a.desk.Bearer(w, r)
-		if err == nil && !rt.persists {
-			err = desk.Need(pass, rt.scope, rt.pattern)
-		}
-		var body []byte
-		if err == nil {
-			body, err = limit.Read(w, r)
-		}
+		pass, err := a.admit(w, r, rt)
 		if err != nil {
 			reply.Explain(a.desk.Log, err).Write(w, r)
 			return
 		}
-		r.Body = io.NopCloser(bytes.NewReader(body))
-		r.Header.Set("Content-Type", "application/json") // whatever `curl -d` calls it
 		next(huma.WithValue(ctx, passKey{}, pass))
 	}
+}
+
+// admit checks the token and its scope before anything else of a request, and then reads its body.
+func (a *API) admit(w http.ResponseWriter, r *http.Request, rt route) (storage.Pass, error) {
+	pass, err := a.desk.Bearer(w, r)
+	if err != nil {
+		return pass, err
+	}
+	if rt.persists {
+		err = desk.NeedToSave(pass)
+	} else {
+		err = desk.Need(pass, rt.scope, rt.pattern)
+	}
+	if err != nil {
+		return pass, err
+	}
+	if _, err := reply.Query(r); err != nil {
+		return pass, err
+	}
+	for _, name := range []string{"Idempotency-Key", "Last-Event-ID"} {
+		if n := len(r.Header.Values(name)); n > 1 {
+			return pass, reply.Refuse(http.StatusUnprocessableEntity, "the header %s is given %d times; give it once", name, n)
+		}
+	}
+	limit := reply.Usual
+	if rt.batch {
+		limit = reply.Batch
+	}
+	body, err := limit.Read(w, r)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	r.Header.Set("Content-Type", "application/json") // whatever `curl -d` calls it
+	return pass, err
 }
 
 // An answer is a JSON body.
 type answer[T any] struct{ Body T }
 
+// ok gives the results of a call as those of a handler.
 func ok[T any](body T, err error) (*answer[T], error) { return &answer[T]{body}, err }
 
+// nothing is the answer 204.
 type nothing struct{}
-
-// Paging is the query of a listing. It is exported because huma fills in no other embedded struct.
-type Paging struct {
-	Limit  int    `query:"limit" default:"50" minimum:"1" maximum:"1000"`
-	Cursor string `query:"cursor" doc:"The next of the page before."`
-}
-
-type page[T any] struct {
-	Items []T    `json:"items"`
-	Next  string `json:"next,omitempty" doc:"The cursor of the next page, if there is one."`
-}
-
-// cut makes a page of items that start at the cursor, and may run past the limit.
-func cut[T any](items []T, limit int, key func(T) string) page[T] {
-	if len(items) > limit {
-		return page[T]{items[:limit], key(items[limit-1])}
-	}
-	return page[T]{Items: append([]T{}, items...)}
-}
-
-// listing registers a route for a list that the store reads whole, in the order of a unique key.
-func listing[T any](a *API, rt route, list func(context.Context) ([]T, error), key func(T) string) {
-	handle(a, rt, func(ctx context.Context, _ roster.Caller, in *Paging) (*answer[page[T]], error) {
-		items, err := list(ctx)
-		items = slices.DeleteFunc(items, func(item T) bool { return key(item) <= in.Cursor })
-		slices.SortFunc(items, func(x, y T) int { return strings.Compare(key(x), key(y)) })
-		return ok(cut(items, in.Limit, key), err)
-	})
-}

@@ -62,13 +62,18 @@ func (a *API) events(ctx context.Context, _ roster.Caller, in *eventsRequest) (*
 		return nil, err
 	}
 	events, err := a.desk.Store.Events(ctx, job.ID, &cursor)
-	out := cut(events, len(events), nil)
-	if n := len(events); n == 0 && !job.State.Ended() || n > 0 && events[n-1].Type != jobctx.JobEnd {
+	out := whole(events)
+	ended := job.State.Ended()
+	if len(events) > 0 {
+		ended = events[len(events)-1].Type == jobctx.JobEnd
+	}
+	if !ended {
 		out.Next = fmt.Sprintf("%d.%d", cursor.Seq, cursor.Part)
 	}
 	return ok(out, err)
 }
 
+// stream sends events until the job ends, the reader leaves, its token is revoked or the server stops.
 func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cursor storage.Cursor) {
 	select {
 	case a.streams <- struct{}{}:

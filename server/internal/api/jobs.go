@@ -10,6 +10,7 @@ import (
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/cursor"
 	"github.com/remit-run/remit/server/internal/desk"
 )
 
@@ -66,14 +67,19 @@ type jobsRequest struct {
 }
 
 func (a *API) jobs(ctx context.Context, _ roster.Caller, in *jobsRequest) (*answer[page[jobctx.Job]], error) {
-	jobs, err := a.desk.Store.Jobs(ctx, storage.Filter{Routine: in.Routine, State: in.State, Before: jobctx.JobID(in.Cursor), Limit: in.Limit + 1})
-	return ok(cut(jobs, in.Limit, func(job jobctx.Job) string { return string(job.ID) }), err)
+	const of cursor.Listing = "list-jobs"
+	before, err := of.Key(in.Cursor)
+	if err != nil {
+		return nil, err
+	}
+	jobs, err := a.desk.Store.Jobs(ctx, storage.Filter{Routine: in.Routine, State: in.State, Before: jobctx.JobID(before), Limit: in.Limit + 1})
+	return ok(cut(of, jobs, in.Limit, func(job jobctx.Job) string { return string(job.ID) }), err)
 }
 
 type triggerBody struct {
 	Inputs    jobctx.Vars     `json:"inputs,omitempty"`
 	Overrides settingMap      `json:"overrides,omitempty" doc:"verbose, node, exec: sandbox or a narrower autonomy, for this job alone."`
-	Limit     *jobctx.Context `json:"limit,omitempty" doc:"A further layer for this job alone."`
+	Limit     *jobctx.Context `json:"limit,omitempty" doc:"A further layer for this job alone. It can only take away."`
 }
 
 type triggerRequest struct {
@@ -91,13 +97,17 @@ type triggeredJob struct {
 func (a *API) trigger(ctx context.Context, _ roster.Caller, in *triggerRequest) (*answer[triggeredJob], error) {
 	body := cmp.Or(in.Body, &triggerBody{})
 	job, err := a.desk.Start(ctx, in.Name, scheduler.Request{Inputs: body.Inputs, Key: in.Key, Limit: body.Limit}, body.Overrides.settings())
-	out := triggeredJob{Job: job}
-	if len(body.Overrides) > 0 || body.Limit != nil {
-		if out.Saved, out.Message = new(false), desk.NotSaved; in.Key != "" {
-			out.Message += " If the Idempotency-Key was used before, this is the earlier job, unchanged."
-		}
+	if err != nil || len(body.Overrides) == 0 && body.Limit == nil {
+		return ok(triggeredJob{Job: job}, err)
 	}
-	return ok(out, err)
+	message := desk.NotSaved
+	if body.Limit != nil {
+		message += " The limit only takes away: a tool, rule or scope in it grants nothing that the routine lacks."
+	}
+	if in.Key != "" {
+		message += " If the Idempotency-Key was used before, this is the earlier job, unchanged."
+	}
+	return ok(triggeredJob{Job: job, Saved: new(false), Message: message}, nil)
 }
 
 // A batch is one transaction, so its length is bounded for the sake of other writers.

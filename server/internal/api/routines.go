@@ -3,13 +3,10 @@ package api
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net/http"
 	"path/filepath"
 	"reflect"
 	"time"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/review"
@@ -45,20 +42,10 @@ func (a *API) routineRoutes() {
 			stopped, err := d.Revoke(ctx, in.Name, by.Name)
 			return ok(revocation{stopped}, err)
 		})
-	handle(a, route{id: "set-overrides", pattern: "PUT /routines/{name}/overrides", scope: storage.ScopeAdmin, persists: true, summary: "Save overrides, as remit set does"},
-		func(ctx context.Context, by roster.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
-			o, err := roster.Persist(ctx, d.Store, by, in.Name, in.Body.settings(), false)
-			return ok(savedOverrides{true, o}, err)
-		})
-	handle(a, route{id: "clear-overrides", pattern: "DELETE /routines/{name}/overrides", scope: storage.ScopeAdmin, persists: true, summary: "Remove all overrides"},
-		func(ctx context.Context, by roster.Caller, in *named) (*answer[savedOverrides], error) {
-			o, err := roster.Persist(ctx, d.Store, by, in.Name, nil, true)
-			return ok(savedOverrides{true, o}, err)
-		})
 	handle(a, route{id: "list-changes", pattern: "GET /routines/{name}/changes", scope: storage.ScopeRead, summary: "List a routine's last hundred changes"},
 		func(ctx context.Context, _ roster.Caller, in *named) (*answer[page[storage.Change]], error) {
 			changes, err := d.Store.Changes(ctx, in.Name)
-			return ok(cut(changes, len(changes), nil), err)
+			return ok(whole(changes), err)
 		})
 	handle(a, route{id: "list-slots", pattern: "GET /routines/{name}/next", scope: storage.ScopeRead, summary: "List a routine's coming fire times"}, a.upcoming)
 	handle(a, route{id: "learn", pattern: "GET /routines/{name}/learn", scope: storage.ScopeRead, summary: "Give the smallest context that covers a routine's recorded calls"},
@@ -116,42 +103,6 @@ func (a *API) parse(text []byte, dir, name string) (jobctx.Routine, error) {
 		return r, reply.Refuse(http.StatusUnprocessableEntity, "relative paths need a folder to start at: give an absolute one as ?dir=")
 	}
 	return r, nil
-}
-
-// A setting is an override's value: text, a boolean, or null to remove it.
-type setting string
-
-func (s *setting) UnmarshalJSON(data []byte) error {
-	if text := string(data); text == "true" || text == "false" {
-		*s = setting(text)
-		return nil
-	}
-	return json.Unmarshal(data, (*string)(s))
-}
-
-// Schema implements huma.SchemaProvider.
-func (setting) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{AnyOf: []*huma.Schema{{Type: huma.TypeString, Nullable: true}, {Type: huma.TypeBoolean}}}
-}
-
-type settingMap map[string]setting
-
-func (m settingMap) settings() roster.Settings {
-	settings := roster.Settings{}
-	for key, value := range m {
-		settings[key] = string(value)
-	}
-	return settings
-}
-
-type overridesRequest struct {
-	Name string     `path:"name"`
-	Body settingMap `minProperties:"1" doc:"Any of autonomy, exec, node, verbose and elevated. Keys that are left out stay as they are."`
-}
-
-type savedOverrides struct {
-	Saved     bool             `json:"saved"`
-	Overrides jobctx.Overrides `json:"overrides"`
 }
 
 type slotsRequest struct {

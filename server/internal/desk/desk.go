@@ -1,10 +1,12 @@
-// Package desk holds the questions of authority that the API, the pages and Slack share.
+// Package desk holds what the API, the pages and Slack share: the checks of a caller's
+// authority, overrides for one job, and the wording of what they show.
 package desk
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -47,20 +49,31 @@ func Need(pass storage.Pass, scope storage.Scope, what string) error {
 	return reply.Refuse(http.StatusForbidden, "%s needs the scope %s, which %q does not have", what, scope, pass.Name)
 }
 
+// NeedToSave refuses a pass that roster.Persist would refuse, so that a route can do so before it reads what is to be saved.
+func NeedToSave(pass storage.Pass) error {
+	if pass.Allows(storage.ScopeAdmin) {
+		return nil
+	}
+	return fmt.Errorf("%w: that needs the scope admin; whoever may trigger can give verbose or a narrowing override with a trigger, for that job alone",
+		roster.ErrNotSaved)
+}
+
+// maxNote is the most bytes in the note of an answer.
+const maxNote = 4000
+
 // Answer decides an ask. A standing grant needs admin.
 func (d Desk) Answer(ctx context.Context, by roster.Caller, id jobctx.ApprovalID, answer jobctx.Answer) (jobctx.Approval, error) {
-	if answer.By = by.Name; answer.Always {
+	answer.By = by.Name
+	if answer.Always {
 		if err := Need(by.Pass, storage.ScopeAdmin, "a standing grant"); err != nil {
 			return jobctx.Approval{}, err
 		}
 	}
-	if len(answer.Note) > maxNote || strings.ContainsRune(answer.Note, 0) {
+	if len(answer.Note) > maxNote || !reply.IsText(answer.Note) {
 		return jobctx.Approval{}, reply.Refuse(http.StatusUnprocessableEntity, "a note is text of at most %d bytes", maxNote)
 	}
 	return d.Decide(ctx, id, answer)
 }
-
-const maxNote = 4000
 
 // Shown returns a routine as people may see it, with credentials masked.
 func (d Desk) Shown(ctx context.Context, name string) (storage.Routine, error) {

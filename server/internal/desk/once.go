@@ -3,9 +3,9 @@ package desk
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/roster"
@@ -21,18 +21,21 @@ const NotSaved = "The overrides apply to this job alone, and were not saved."
 // autonomies run from the narrowest to the widest.
 var autonomies = []jobctx.Autonomy{jobctx.Confirm, jobctx.Strict, jobctx.Supervised, jobctx.Autonomous}
 
-// Start triggers a routine with settings for that one job. They become its override
-// layer, which can only narrow, so one that is meant to widen is refused rather than ignored.
+// Start triggers a routine with settings for that one job. They and the request's limit become its
+// override layer, which can only narrow, so what is meant to widen is refused rather than ignored.
 func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, once roster.Settings) (jobctx.Job, error) {
-	if len(once) > 0 {
-		r, err := d.Store.Routine(ctx, name)
-		if err == nil {
-			err = narrow(&req, once, r.Overrides, roster.Overridden(r.Approval, r.Overrides))
-		}
-		if err == nil && req.Node != "" {
-			err = d.serves(ctx, req.Node, cmp.Or(r.Queue, storage.DefaultQueue))
-		}
-		if err != nil {
+	if len(once) == 0 && req.Limit == nil {
+		return d.Trigger(ctx, name, req)
+	}
+	r, err := d.Store.Routine(ctx, name)
+	if err != nil {
+		return jobctx.Job{}, err
+	}
+	if err := narrow(&req, once, r, d.Store.Now()); err != nil {
+		return jobctx.Job{}, err
+	}
+	if req.Node != "" {
+		if err := d.serves(ctx, req.Node, cmp.Or(r.Queue, storage.DefaultQueue)); err != nil {
 			return jobctx.Job{}, err
 		}
 	}
@@ -50,32 +53,36 @@ func (d Desk) serves(ctx context.Context, node, queue string) error {
 	return err
 }
 
-func narrow(req *scheduler.Request, once roster.Settings, stored jobctx.Overrides, approval *jobctx.Context) error {
-	want, err := once.Apply(jobctx.Overrides{}, time.Now())
+// narrow adds settings to a request for a routine, unless one of them, or the request's limit, is wider than the routine.
+func narrow(req *scheduler.Request, once roster.Settings, r storage.Routine, now time.Time) error {
+	want, err := once.Apply(jobctx.Overrides{}, now)
 	if err != nil {
 		return err
 	}
-	current := *cmp.Or(approval, &jobctx.Context{})
-	given := func(key string) bool { _, ok := once[key]; return ok }
-	for key, refused := range map[string]bool{
-		"autonomy": want.Autonomy == "" || slices.Index(autonomies, want.Autonomy) > slices.Index(autonomies, cmp.Or(current.Autonomy, jobctx.Strict)),
-		"exec":     want.Exec != jobctx.ExecSandbox,
-		"node":     want.Node == "",
-		"verbose":  !want.Verbose && stored.Verbose,
-		"elevated": true,
-	} {
-		if given(key) && refused {
-			p := reply.Refuse(http.StatusForbidden, "%s=%s does not narrow the routine, so one job cannot have it; nothing was saved or started. "+
-				"Saving it needs the scope admin, or a place on the channel's allow-list", key, once[key])
-			p.Saved = new(false)
-			return p
+	current := cmp.Or(roster.Overridden(r.Approval, r.Overrides), &jobctx.Context{})
+	narrows := map[string]bool{
+		"autonomy": want.Autonomy != "" && !wider(want.Autonomy, current.Autonomy),
+		"exec":     want.Exec == jobctx.ExecSandbox,
+		"node":     want.Node != "",
+		"verbose":  want.Verbose || !r.Overrides.Verbose,
+	}
+	for _, key := range slices.Sorted(maps.Keys(once)) {
+		if !narrows[key] {
+			return widens(key + "=" + once[key])
+		}
+	}
+	if limit := req.Limit; limit != nil {
+		switch {
+		case limit.Exec == jobctx.ExecHost:
+			return widens("the limit's exec=host")
+		case wider(limit.Autonomy, current.Autonomy):
+			return widens("the limit's autonomy=" + string(limit.Autonomy))
+		case want.Autonomy != "":
+			return reply.Refuse(http.StatusUnprocessableEntity, "give autonomy inside the limit, or give no limit")
 		}
 	}
 	req.Verbose, req.Node = want.Verbose, want.Node
 	if want.Autonomy != "" {
-		if req.Limit != nil {
-			return reply.Refuse(http.StatusUnprocessableEntity, "give autonomy inside the limit, or give no limit")
-		}
 		req.Limit = &jobctx.Context{Autonomy: want.Autonomy, Tools: current.Tools, Rules: current.Rules}
 	}
 	if want.Exec != "" {
@@ -85,15 +92,14 @@ func narrow(req *scheduler.Request, once roster.Settings, stored jobctx.Override
 	return nil
 }
 
-// Pairs reads words of the form KEY=VALUE.
-func Pairs(words []string) (map[string]string, error) {
-	pairs := map[string]string{}
-	for _, word := range words {
-		key, value, ok := strings.Cut(word, "=")
-		if !ok || key == "" {
-			return nil, reply.Refuse(http.StatusUnprocessableEntity, "%.80q is not of the form KEY=VALUE", word)
-		}
-		pairs[key] = value
-	}
-	return pairs, nil
+// wider reports whether an autonomy, if one is given, allows more than a routine's.
+func wider(given, routine jobctx.Autonomy) bool {
+	return slices.Index(autonomies, given) > slices.Index(autonomies, cmp.Or(routine, jobctx.Strict))
+}
+
+func widens(what string) error {
+	p := reply.Refuse(http.StatusForbidden, "%s does not narrow the routine, so one job cannot have it; nothing was saved or started. "+
+		"Saving it needs the scope admin, or a place on the channel's allow-list", what)
+	p.Saved = new(false)
+	return p
 }

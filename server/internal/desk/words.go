@@ -3,12 +3,18 @@ package desk
 import (
 	"encoding/json"
 	"maps"
+	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/server/internal/reply"
 )
+
+// States are all the states of a job, the live ones first.
+var States = []jobctx.State{jobctx.Running, jobctx.Waiting, jobctx.Queued, jobctx.Failed, jobctx.Succeeded, jobctx.Cancelled, jobctx.Skipped}
 
 // A Param is one parameter of a call, as text.
 type Param struct{ Name, Value string }
@@ -21,7 +27,7 @@ func Params(doc json.RawMessage) (list []Param) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		text := string(members[name])
-		_ = json.Unmarshal(members[name], &text)
+		_ = json.Unmarshal(members[name], &text) // it leaves all but a string as it is
 		list = append(list, Param{name, text})
 	}
 	return list
@@ -41,4 +47,20 @@ func InForce(o jobctx.Overrides, now time.Time) string {
 	}
 	maps.DeleteFunc(set, func(_, value string) bool { return value == "" })
 	return set.String()
+}
+
+// Pairs reads words of the form KEY=VALUE, each with a key of its own.
+func Pairs(words []string) (map[string]string, error) {
+	pairs := map[string]string{}
+	for _, word := range words {
+		key, value, ok := strings.Cut(word, "=")
+		if !ok || key == "" {
+			return nil, reply.Refuse(http.StatusUnprocessableEntity, "%.80q is not of the form KEY=VALUE", word)
+		}
+		if _, repeated := pairs[key]; repeated {
+			return nil, reply.Refuse(http.StatusUnprocessableEntity, "%.80q is given twice; give it once", key)
+		}
+		pairs[key] = value
+	}
+	return pairs, nil
 }

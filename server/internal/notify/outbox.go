@@ -68,7 +68,8 @@ func (o *Outbox) Run(ctx context.Context, url string) {
 		bells[t.Name] = bell
 		couriers.Go(func() { o.courier(ctx, t, url, bell) })
 	}
-	for offered, failing := time.Now(), false; ctx.Err() == nil; {
+	offered, failing := time.Now(), false
+	for ctx.Err() == nil {
 		changed := o.Store.Changed()
 		err := o.poll(ctx, bells)
 		if err == nil && time.Since(offered) > offerEvery {
@@ -83,6 +84,7 @@ func (o *Outbox) Run(ctx context.Context, url string) {
 	}
 }
 
+// sleep waits for a time, or until ctx ends or wake fires.
 func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	select {
 	case <-ctx.Done():
@@ -111,7 +113,8 @@ func (o *Outbox) poll(ctx context.Context, bells map[string]chan struct{}) error
 
 // courier serves one target, so that a dead one delays no other.
 func (o *Outbox) courier(ctx context.Context, t Target, url string, bell <-chan struct{}) {
-	for failures := 0; ; {
+	failures := 0
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -137,11 +140,13 @@ func backoff(failures int, most time.Duration) time.Duration {
 	return min(time.Second<<min(failures-1, 20), most)
 }
 
+// deliver sends one delivery and records the outcome. It outlasts running by stopGrace at most, but for that record.
 func (o *Outbox) deliver(running context.Context, t Target, url string, d *storage.Delivery) error {
 	lasting := context.WithoutCancel(running)
 	ctx, cancel := context.WithTimeout(lasting, sendTimeout)
 	defer cancel()
-	defer context.AfterFunc(running, func() { time.AfterFunc(stopGrace, cancel) })()
+	stopWatching := context.AfterFunc(running, func() { time.AfterFunc(stopGrace, cancel) })
+	defer stopWatching()
 	m, err := compose(ctx, o.Store, url, d)
 	if m != nil {
 		err = t.Send(ctx, *m)

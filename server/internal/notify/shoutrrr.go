@@ -56,7 +56,7 @@ func Service(address string) (func(context.Context, Message) error, error) {
 	s := &service{address: address, scheme: scheme, underWay: make(chan struct{}, maxHanging)}
 	s.titled = slices.Contains([]string{"bark", "generic", "gotify", "ntfy", "pushover", "smtp"}, scheme) && !query.Has("title") && !query.Has("subject")
 	password, _ := parsed.User.Password()
-	s.credentials = s.credentials.With(password)
+	s.credentials = s.credentials.With(password) // a nil masker is an empty one
 	return s.send, nil
 }
 

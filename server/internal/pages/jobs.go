@@ -3,13 +3,17 @@ package pages
 import (
 	"fmt"
 	"io"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/server/internal/cursor"
 	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/server/internal/reply"
 )
 
 type jobList struct {
@@ -20,18 +24,30 @@ type jobList struct {
 	More string
 }
 
+const jobListing cursor.Listing = "jobs"
+
 func (s *Site) jobs(v *visit) error {
-	query := v.r.URL.Query()
-	list := jobList{
-		Filter: storage.Filter{Routine: query.Get("routine"), State: jobctx.State(query.Get("state")), Before: jobctx.JobID(query.Get("before")), Limit: pageSize + 1},
-		States: []jobctx.State{jobctx.Running, jobctx.Waiting, jobctx.Queued, jobctx.Failed, jobctx.Succeeded, jobctx.Cancelled, jobctx.Skipped},
+	query, err := reply.Query(v.r)
+	if err != nil {
+		return err
 	}
-	var err error
+	before, err := jobListing.Key(query.Get("cursor"))
+	if err != nil {
+		return err
+	}
+	state := jobctx.State(query.Get("state"))
+	if state != "" && !slices.Contains(desk.States, state) {
+		return reply.Refuse(http.StatusUnprocessableEntity, "there is no state %.40q; the states are %v", state, desk.States)
+	}
+	list := jobList{
+		Filter: storage.Filter{Routine: query.Get("routine"), State: state, Before: jobctx.JobID(before), Limit: pageSize + 1},
+		States: desk.States,
+	}
 	if list.Jobs, err = s.desk.Store.Jobs(v.ctx, list.Filter); err != nil {
 		return err
 	}
 	if len(list.Jobs) > pageSize {
-		query.Set("before", string(list.Jobs[pageSize-1].ID))
+		query.Set("cursor", jobListing.After(string(list.Jobs[pageSize-1].ID)))
 		list.Jobs, list.More = list.Jobs[:pageSize], "?"+query.Encode()
 	}
 	return show(s, v, "jobs", frame[jobList]{Title: "Jobs", Tab: "/jobs", Live: 3, Data: list})
@@ -47,8 +63,9 @@ type jobPage struct {
 
 // each passes on a job's events so far, with its output.
 func (s *Site) each(v *visit, id jobctx.JobID, see func(jobctx.Event)) error {
-	for cursor := (storage.Cursor{Output: true}); ; {
-		events, err := s.desk.Store.Events(v.ctx, id, &cursor)
+	place := storage.Cursor{Output: true}
+	for {
+		events, err := s.desk.Store.Events(v.ctx, id, &place)
 		if err != nil || len(events) == 0 {
 			return err
 		}

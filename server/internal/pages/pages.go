@@ -10,11 +10,10 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
-	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/signin"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
@@ -39,8 +38,8 @@ func New(d desk.Desk, public *url.URL) *Site {
 	s.templates = template.Must(template.New("").Funcs(s.functions()).ParseFS(files, "templates/*.html"))
 
 	s.mux.HandleFunc("GET /static/{file}", s.static)
-	s.open("GET /login", s.loginPage)
-	s.open("POST /login", s.signIn)
+	s.open("GET "+signin.Path, s.loginPage)
+	s.open("POST "+signin.Path, s.signIn)
 	s.open("/", func(*visit) error { return reply.Refuse(http.StatusNotFound, "there is no such page") })
 	s.route("POST /logout", storage.ScopeRead, s.signOut)
 
@@ -52,7 +51,7 @@ func New(d desk.Desk, public *url.URL) *Site {
 	s.route("POST /routines/{name}/trigger", storage.ScopeWrite, s.trigger)
 	s.route("POST /routines/{name}/pause", storage.ScopeWrite, s.pause)
 	s.route("POST /routines/{name}/resume", storage.ScopeWrite, s.resume)
-	s.route("POST /routines/{name}/overrides", storage.ScopeRead, s.overrides) // the scheduler decides who may persist
+	s.route("POST /routines/{name}/overrides", storage.ScopeRead, s.overrides) // it refuses a lesser session itself, saying that nothing was saved
 	s.route("GET /jobs", storage.ScopeRead, s.jobs)
 	s.route("GET /jobs/{id}", storage.ScopeRead, s.job)
 	s.route("GET /jobs/{id}/log", storage.ScopeRead, s.log)
@@ -62,6 +61,7 @@ func New(d desk.Desk, public *url.URL) *Site {
 	return s
 }
 
+// ServeHTTP implements http.Handler.
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
 
 // A visit is one request for a page.
@@ -136,46 +136,6 @@ func (s *Site) route(pattern string, scope storage.Scope, serve func(*visit) err
 	})
 }
 
-const htmlType = "text/html; charset=utf-8"
-
-// A frame is a page's data, with what surrounds it.
-type frame[T any] struct {
-	viewer
-	Title string
-	// Tab is the path of the tab that the page belongs to.
-	Tab string
-	// Live is how many seconds the page waits before it looks for changes. Zero means that it has none to come.
-	Live int
-	Data T
-}
-
-// render escapes control and invisible characters in the whole page, so that no template can forget to.
-func render[T any](s *Site, name string, f frame[T]) ([]byte, error) {
-	var page strings.Builder
-	if err := s.templates.ExecuteTemplate(&page, name, f); err != nil {
-		return nil, fmt.Errorf("render the page %s: %w", name, err)
-	}
-	return []byte(plain.Text(page.String())), nil
-}
-
-func show[T any](s *Site, v *visit, name string, f frame[T]) error {
-	f.viewer = v.viewer
-	text, err := render(s, name, f)
-	if err == nil {
-		v.w.Header().Set("Content-Type", htmlType)
-		_, _ = v.w.Write(text) // the visitor may have gone
-	}
-	return err
-}
-
-// goTo ends a form that has had its effect.
-func (s *Site) goTo(v *visit, path string, err error) error {
-	if err == nil {
-		http.Redirect(v.w, v.r, s.public.Path+path, http.StatusSeeOther)
-	}
-	return err
-}
-
 func (s *Site) static(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("file")
 	data, err := files.ReadFile("static/" + name)
@@ -186,12 +146,4 @@ func (s *Site) static(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(data)))
 	http.ServeContent(w, r, name, time.Time{}, bytes.NewReader(data))
-}
-
-func (s *Site) workers(v *visit) error {
-	workers, err := s.desk.Store.Workers(v.ctx)
-	if err != nil {
-		return err
-	}
-	return show(s, v, "workers", frame[[]storage.Worker]{Title: "Workers", Tab: "/workers", Live: 5, Data: workers})
 }

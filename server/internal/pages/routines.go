@@ -13,6 +13,7 @@ import (
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/cursor"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
 )
@@ -25,6 +26,7 @@ const (
 	leastBar    = 5
 )
 
+// pageSize is how many routines or jobs a page lists.
 const pageSize = 50
 
 // A bar is one job in a strip. Its height stands for its duration.
@@ -56,7 +58,8 @@ func (s *Site) row(v *visit, r storage.Routine) (routineRow, error) {
 			spans, longest = append(spans, span), max(longest, span)
 		}
 	}
-	if slices.Sort(spans); len(spans) > 0 {
+	slices.Sort(spans)
+	if len(spans) > 0 {
 		row.Typical = spans[len(spans)/2]
 	}
 	for i, job := range slices.Backward(jobs) {
@@ -80,16 +83,26 @@ type routineList struct {
 	More string
 }
 
+const routineListing cursor.Listing = "routines"
+
 func (s *Site) routines(v *visit) error {
+	query, err := reply.Query(v.r)
+	if err != nil {
+		return err
+	}
+	after, err := routineListing.Key(query.Get("cursor"))
+	if err != nil {
+		return err
+	}
 	all, err := s.desk.Store.Routines(v.ctx)
 	if err != nil {
 		return err
 	}
-	after := v.r.URL.Query().Get("after")
 	all = slices.DeleteFunc(all, func(r storage.Routine) bool { return r.Name <= after })
 	var list routineList
 	if len(all) > pageSize {
-		all, list.More = all[:pageSize], "?"+url.Values{"after": {all[pageSize-1].Name}}.Encode()
+		all = all[:pageSize]
+		list.More = "?cursor=" + routineListing.After(all[pageSize-1].Name)
 	}
 	for _, r := range all {
 		row, err := s.row(v, r)
@@ -160,6 +173,9 @@ func (s *Site) resume(v *visit) error {
 }
 
 func (s *Site) overrides(v *visit) error {
+	if err := desk.NeedToSave(v.Pass); err != nil {
+		return err
+	}
 	name, reset := v.r.PathValue("name"), v.form.Has("clear")
 	settings, err := desk.Pairs(strings.Fields(v.form.Get("settings")))
 	switch {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/signin"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/reply"
 )
@@ -93,5 +94,5 @@ func (s *Site) signOut(v *visit) error {
 	cookie := s.cookie("")
 	cookie.MaxAge = -1
 	http.SetCookie(v.w, cookie)
-	return s.goTo(v, "/login", nil)
+	return s.goTo(v, signin.Path, nil)
 }

@@ -55,7 +55,8 @@ func (c *call) Output() string {
 }
 
 func (c *call) write(text string) {
-	if c.output = append(c.output, text...); len(c.output) > maxOutput {
+	c.output = append(c.output, text...)
+	if len(c.output) > maxOutput {
 		c.output, c.Cut = c.output[len(c.output)-maxOutput:], true
 	}
 }
@@ -69,17 +70,20 @@ type tree struct {
 	ask        jobctx.ApprovalID // the latest
 }
 
+// at returns the call at a position, and adds it and its parents if they are new.
 func (t *tree) at(pos jobctx.Position) *call {
 	c := t.byPosition[pos]
 	if c != nil {
 		return c
 	}
 	c = &call{Position: pos, Status: pending}
-	if t.byPosition[pos] = c; pos.Parent() == "" {
+	t.byPosition[pos] = c
+	if pos.Parent() == "" {
 		t.Calls = append(t.Calls, c)
 	} else {
 		parent := t.at(pos.Parent())
-		parent.Calls, c.Said, parent.Says = append(parent.Calls, c), parent.Says, ""
+		parent.Calls = append(parent.Calls, c)
+		c.Said, parent.Says = parent.Says, ""
 	}
 	return c
 }
@@ -101,7 +105,9 @@ func (t *tree) add(e jobctx.Event) {
 		if e.Attempt > c.Attempt {
 			c.began, c.output, c.Cut = e.Time, nil, false
 		}
-		c.Status, c.Summary, c.Attempt, c.Error, c.began = running, e.Summary, e.Attempt, "", cmp.Or(c.began, e.Time)
+		c.Status, c.Error = running, ""
+		c.Summary, c.Attempt = e.Summary, e.Attempt
+		c.began = cmp.Or(c.began, e.Time)
 		if e.By != "" {
 			c.Verdict.Action = jobctx.Ask // the rule only asked; a person allowed it
 			c.remark("approved by "+e.By, e.Note)
@@ -120,7 +126,8 @@ func (t *tree) add(e jobctx.Event) {
 	case jobctx.ApprovalRequested:
 		c.Status, t.ask = waiting, e.ApprovalID
 	case jobctx.ApprovalDecided:
-		if c.Status = denied; e.Decision == jobctx.Approved {
+		c.Status = denied
+		if e.Decision == jobctx.Approved {
 			c.Status = pending
 		}
 		c.remark(strings.TrimSuffix(string(e.Decision)+" by "+e.By, " by "), e.Note)
@@ -135,7 +142,8 @@ func (c *call) remark(what, note string) {
 }
 
 func (c *call) end(e jobctx.Event) {
-	if c.Status, c.Error = failed, e.Error; e.OK {
+	c.Status, c.Error = failed, e.Error
+	if e.OK {
 		c.Status = succeeded
 	}
 	if !e.Logged && strings.TrimSpace(e.Output) != strings.TrimSpace(c.Says) {

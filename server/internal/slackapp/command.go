@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/remit-run/remit/internal/plain"
@@ -21,6 +23,9 @@ import (
 const usage = `trigger ROUTINE [INPUT=VALUE ...] [once:KEY=VALUE ...] queues a job; once: overrides that job alone.
 set ROUTINE KEY=VALUE ... saves overrides: autonomy, exec, node, verbose or elevated.
 Put "double quotes" round what holds a space.`
+
+// oncePrefix sets the overrides of a trigger apart from its inputs.
+const oncePrefix = "once:"
 
 // An ephemeral is an answer that only the sender sees.
 type ephemeral struct {
@@ -43,6 +48,7 @@ func (a *App) command(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// obey carries out a member's command, and returns the answer. The key makes a trigger idempotent.
 func (a *App) obey(ctx context.Context, member, key, text string) (string, error) {
 	by := a.caller(member)
 	if !by.Sender.Trusted() && !slices.Contains(a.settings.Guests, member) {
@@ -70,18 +76,50 @@ func (a *App) trigger(ctx context.Context, routine, key string, words []string) 
 	}
 	inputs, once := jobctx.Vars{}, roster.Settings{}
 	for name, value := range pairs {
-		if setting, ok := strings.CutPrefix(name, "once:"); ok {
+		if setting, ok := strings.CutPrefix(name, oncePrefix); ok {
 			once[setting] = value
 		} else {
 			inputs[name] = value
 		}
 	}
+	if err := a.refuseOverridesAmong(ctx, routine, inputs); err != nil {
+		return "", err
+	}
 	job, err := a.desk.Start(ctx, routine, scheduler.Request{Inputs: inputs, Key: key}, once)
+	if err != nil {
+		return "", err
+	}
 	text := fmt.Sprintf("Job %s of %s is %s.", job.ID, routine, job.State)
+	if len(inputs) > 0 { // a routine that declares none takes any, so a misspelt override lands here
+		text += fmt.Sprintf(" Taken as inputs, not as overrides: %s.", strings.Join(slices.Sorted(maps.Keys(inputs)), ", "))
+	}
 	if len(once) > 0 {
 		text += " " + desk.NotSaved
 	}
-	return text, err
+	return text, nil
+}
+
+// refuseOverridesAmong refuses an input that has an override's name, unless the routine declares it.
+// The sender has left out the prefix, and the job would run with more authority than they meant.
+func (a *App) refuseOverridesAmong(ctx context.Context, routine string, inputs jobctx.Vars) error {
+	r, err := a.desk.Shown(ctx, routine)
+	if err != nil {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(inputs)) {
+		key := strings.ToLower(name)
+		if _, declared := r.Inputs[name]; !declared && isOverride(key) {
+			return reply.Refuse(http.StatusUnprocessableEntity, "%s is an override and no input of %s, so nothing was started; write %s%s=%s",
+				name, routine, oncePrefix, key, inputs[name])
+		}
+	}
+	return nil
+}
+
+// isOverride reports whether a key is one of those of set, each of which takes an empty value.
+func isOverride(key string) bool {
+	_, err := roster.Settings{key: ""}.Apply(jobctx.Overrides{}, time.Time{})
+	return err == nil
 }
 
 // split cuts text at spaces outside double quotes, which a phone may have curled. It reports whether all were closed.

@@ -2,26 +2,19 @@ package slackapp
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
-	"time"
 
 	"github.com/slack-go/slack"
 
 	"github.com/remit-run/remit/internal/plain"
-	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/notify"
-	"github.com/remit-run/remit/server/internal/reply"
 )
 
 const (
 	// Slack takes 3,000 characters in a section.
 	sectionBytes = 2900
 	maxSections  = 4
-	// followUp is how long Slack gets to take the outcome of a button.
-	followUp = 5 * time.Second
 
 	approveAction = "approve"
 	denyAction    = "deny"
@@ -40,7 +33,8 @@ func sections(text string) (blocks []slack.Block, whole bool) {
 	}
 	for _, c := range text {
 		if part.Len() >= sectionBytes {
-			if flush(); len(blocks) == maxSections {
+			flush()
+			if len(blocks) == maxSections {
 				return blocks, false
 			}
 		}
@@ -92,40 +86,4 @@ func content(text string, blocks ...slack.Block) slack.MsgOption {
 		options = append(options, slack.MsgOptionBlocks(blocks...))
 	}
 	return slack.MsgOptionCompose(options...)
-}
-
-// action takes the press of a button.
-func (a *App) action(w http.ResponseWriter, r *http.Request) error {
-	var press slack.InteractionCallback
-	if err := json.Unmarshal([]byte(r.PostForm.Get("payload")), &press); err != nil {
-		return reply.Refuse(http.StatusBadRequest, "the payload is not an interaction: %v", err)
-	}
-	actions := press.ActionCallback.BlockActions
-	if len(actions) != 1 || actions[0].ActionID != approveAction && actions[0].ActionID != denyAction {
-		return nil // Slack reports the press of a link, too
-	}
-	var ask jobctx.Approval
-	by, err := a.caller(press.User.ID), notListed(press.User.ID)
-	if by.Sender.Trusted() {
-		ask, err = a.desk.Answer(r.Context(), by, jobctx.ApprovalID(actions[0].Value), jobctx.Answer{Approve: actions[0].ActionID == approveAction})
-	}
-
-	// Slack wants its acknowledgement within three seconds, and the outcome by a call of its own.
-	w.Header().Set("Content-Length", "0")
-	w.Header().Set("Connection", "close")
-	_ = http.NewResponseController(w).Flush() // the decision stands if Slack has gone
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), followUp)
-	defer cancel()
-	if err != nil {
-		_, err = a.client.PostEphemeralContext(ctx, press.Container.ChannelID, press.User.ID, content(plain.Line(reply.Explain(a.desk.Log, err).Detail)))
-	} else {
-		outcome := fmt.Sprintf("Remit: %s by %s", ask.State, ask.DecidedBy)
-		body, _ := sections(notify.Describe(ask))
-		blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(outcome))}, body...)
-		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs, content(outcome, blocks...))
-	}
-	if err != nil {
-		a.desk.Log.Warn("Slack was not told the outcome of a button", "error", err)
-	}
-	return nil
 }

@@ -61,7 +61,8 @@ func (a *App) verify(r *http.Request, body []byte) error {
 	if err != nil || verifier.Ensure() != nil {
 		return reply.Refuse(http.StatusUnauthorized, "the request was not signed with the app's signing secret within the last five minutes")
 	}
-	if r.Body = io.NopCloser(bytes.NewReader(body)); r.ParseForm() != nil {
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	if r.ParseForm() != nil {
 		return reply.Refuse(http.StatusBadRequest, "the body is not a form")
 	}
 	return nil

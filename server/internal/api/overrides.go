@@ -1,0 +1,62 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/jobctx"
+)
+
+func (a *API) overrideRoutes() {
+	d := a.desk
+	handle(a, route{id: "set-overrides", pattern: "PUT /routines/{name}/overrides", scope: storage.ScopeAdmin, persists: true, summary: "Save overrides, as remit set does"},
+		func(ctx context.Context, by roster.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
+			o, err := roster.Persist(ctx, d.Store, by, in.Name, in.Body.settings(), false)
+			return ok(savedOverrides{true, o}, err)
+		})
+	handle(a, route{id: "clear-overrides", pattern: "DELETE /routines/{name}/overrides", scope: storage.ScopeAdmin, persists: true, summary: "Remove all overrides"},
+		func(ctx context.Context, by roster.Caller, in *named) (*answer[savedOverrides], error) {
+			o, err := roster.Persist(ctx, d.Store, by, in.Name, nil, true)
+			return ok(savedOverrides{true, o}, err)
+		})
+}
+
+// A setting is an override's value: text, a boolean, or null to remove it.
+type setting string
+
+func (s *setting) UnmarshalJSON(data []byte) error {
+	if text := string(data); text == "true" || text == "false" {
+		*s = setting(text)
+		return nil
+	}
+	return json.Unmarshal(data, (*string)(s))
+}
+
+// Schema implements huma.SchemaProvider.
+func (setting) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{AnyOf: []*huma.Schema{{Type: huma.TypeString, Nullable: true}, {Type: huma.TypeBoolean}}}
+}
+
+type settingMap map[string]setting
+
+func (m settingMap) settings() roster.Settings {
+	settings := roster.Settings{}
+	for key, value := range m {
+		settings[key] = string(value)
+	}
+	return settings
+}
+
+type overridesRequest struct {
+	Name string     `path:"name"`
+	Body settingMap `minProperties:"1" doc:"Any of autonomy, exec, node, verbose and elevated. Keys that are left out stay as they are."`
+}
+
+type savedOverrides struct {
+	Saved     bool             `json:"saved"`
+	Overrides jobctx.Overrides `json:"overrides"`
+}

@@ -1,0 +1,13 @@
+package pages
+
+import (
+	"github.com/remit-run/remit/internal/storage"
+)
+
+func (s *Site) workers(v *visit) error {
+	workers, err := s.desk.Store.Workers(v.ctx)
+	if err != nil {
+		return err
+	}
+	return show(s, v, "workers", frame[[]storage.Worker]{Title: "Workers", Tab: "/workers", Live: 5, Data: workers})
+}

@@ -1,0 +1,55 @@
+package slackapp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/slack-go/slack"
+
+	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/server/internal/notify"
+	"github.com/remit-run/remit/server/internal/reply"
+)
+
+// followUp is how long Slack gets to take the outcome of a button.
+const followUp = 5 * time.Second
+
+// action takes the press of a button.
+func (a *App) action(w http.ResponseWriter, r *http.Request) error {
+	var press slack.InteractionCallback
+	if err := json.Unmarshal([]byte(r.PostForm.Get("payload")), &press); err != nil {
+		return reply.Refuse(http.StatusBadRequest, "the payload is not an interaction: %v", err)
+	}
+	actions := press.ActionCallback.BlockActions
+	if len(actions) != 1 || actions[0].ActionID != approveAction && actions[0].ActionID != denyAction {
+		return nil // Slack reports the press of a link, too
+	}
+	var ask jobctx.Approval
+	by, err := a.caller(press.User.ID), notListed(press.User.ID)
+	if by.Sender.Trusted() {
+		ask, err = a.desk.Answer(r.Context(), by, jobctx.ApprovalID(actions[0].Value), jobctx.Answer{Approve: actions[0].ActionID == approveAction})
+	}
+
+	// Slack wants its acknowledgement within three seconds, and the outcome by a call of its own.
+	w.Header().Set("Content-Length", "0")
+	w.Header().Set("Connection", "close")
+	_ = http.NewResponseController(w).Flush() // the decision stands if Slack has gone
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), followUp)
+	defer cancel()
+	if err != nil {
+		_, err = a.client.PostEphemeralContext(ctx, press.Container.ChannelID, press.User.ID, content(plain.Line(reply.Explain(a.desk.Log, err).Detail)))
+	} else {
+		outcome := fmt.Sprintf("Remit: %s by %s", ask.State, ask.DecidedBy)
+		body, _ := sections(notify.Describe(ask))
+		blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(outcome))}, body...)
+		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs, content(outcome, blocks...))
+	}
+	if err != nil {
+		a.desk.Log.Warn("Slack was not told the outcome of a button", "error", err)
+	}
+	return nil
+}
