@@ -122,9 +122,11 @@ func (s *Store) SpreadNotices(ctx context.Context) (unknown []string, err error)
 	})
 }
 
+// wanted reports whether a routine's notify, or the default where it is silent, sends a kind of notice to a target.
 func wanted(wish jobctx.Notify, target Target, kind jobctx.NoticeKind) bool {
-	return (wish.Targets == nil && !target.OptIn || slices.Contains(wish.Targets, target.Name)) &&
-		(wish.Events == nil && kind != jobctx.NoticeSuccess || slices.Contains(wish.Events, kind))
+	toTarget := slices.Contains(wish.Targets, target.Name) || wish.Targets == nil && !target.OptIn
+	ofKind := slices.Contains(wish.Events, kind) || wish.Events == nil && kind != jobctx.NoticeSuccess
+	return toTarget && ofKind
 }
 
 // An Outbox counts the deliveries of one target: all that wait, and those that may be tried now.

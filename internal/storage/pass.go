@@ -39,7 +39,7 @@ const (
 // sessionLife is how long a browser stays signed in.
 const sessionLife = 30 * 24 * time.Hour
 
-var tokenName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@ -]*$`)
+var passName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@ -]*$`)
 
 // A Pass is what a secret lets its bearer do. The zero value allows nothing.
 type Pass struct {
@@ -57,7 +57,7 @@ func (p Pass) Allows(scope Scope) bool {
 
 // Validate reports a name or a scope that a new pass cannot have.
 func (p Pass) Validate() error {
-	if !tokenName.MatchString(p.Name) || utf8.RuneCountInString(p.Name) > 100 {
+	if !passName.MatchString(p.Name) || utf8.RuneCountInString(p.Name) > 100 {
 		return fmt.Errorf("%.80q cannot be the name: use up to 100 letters, digits, spaces and _ . @ -", p.Name)
 	}
 	if len(p.Scopes) == 0 {
@@ -100,10 +100,14 @@ func (s *Store) IssuePass(ctx context.Context, kind PassKind, p *Pass) (secret s
 	if err := p.Validate(); err != nil {
 		return "", err
 	}
-	err = s.transact(ctx, func(t tx) (err error) { secret, err = t.issue(kind, p); return err })
+	err = s.transact(ctx, func(t tx) (err error) {
+		secret, err = t.issue(kind, p)
+		return err
+	})
 	return secret, err
 }
 
+// issue stores a pass under a new secret, and clears away those that have expired.
 func (t tx) issue(kind PassKind, p *Pass) (string, error) {
 	if err := t.Exec("DELETE FROM passes WHERE NOT "+passInForce, at(t.now)).Error; err != nil {
 		return "", err
@@ -122,7 +126,7 @@ func (t tx) issue(kind PassKind, p *Pass) (string, error) {
 	return secret, result.Error
 }
 
-// Pass returns the pass that a secret opens. One that is unknown, revoked or expired is ErrNotFound.
+// Pass returns the pass that a secret opens. One that is unknown, revoked or expired is refusal.ErrNotFound.
 func (s *Store) Pass(ctx context.Context, kind PassKind, secret string) (Pass, error) {
 	var rows []passRow
 	err := s.read.WithContext(ctx).Raw("SELECT "+passColumns+" FROM passes WHERE digest = ? AND kind = ? AND "+passInForce,
@@ -166,7 +170,7 @@ func (s *Store) RevokeToken(ctx context.Context, name string) error {
 	})
 }
 
-// SignIn uses up a link, and returns a session with its name and scopes. Of two who bring one link, the second gets ErrNotFound.
+// SignIn uses up a link, and returns a session with its name and scopes. Of two who bring one link, the second gets refusal.ErrNotFound.
 func (s *Store) SignIn(ctx context.Context, link string) (secret string, session Pass, err error) {
 	if _, err := s.Pass(ctx, LinkPass, link); err != nil { // a stranger's guess takes no write lock
 		return "", Pass{}, err
