@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,6 +20,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -67,14 +69,20 @@ func TestAPITriggersPagesAndStreams(t *testing.T) {
 	if !slices.EqualFunc(paged, s.jobs(), func(a, b jobctx.Job) bool { return a.ID == b.ID }) || len(paged) != 7 {
 		t.Errorf("paging gave %d jobs, or another order than the command", len(paged))
 	}
-	f.call("GET /api/v1/routines?limit=1", "", admin).is(http.StatusOK, `"next":"quiet"`)
-	f.call("GET /api/v1/routines?limit=1&cursor=quiet", "", admin).is(http.StatusOK, `"name":"r"`).lacks(`"next"`)
+	next := decoded[apiPage[jobctx.Routine]](f.call("GET /api/v1/routines?limit=1", "", admin).is(http.StatusOK, `"name":"quiet"`)).Next
+	f.call("GET /api/v1/routines?limit=1&cursor="+next, "", admin).is(http.StatusOK, `"name":"r"`).lacks(`"next"`)
+	f.call("GET /api/v1/routines?cursor="+next[:len(next)-1], "", admin).is(http.StatusUnprocessableEntity, "cursor")
+	for _, list := range []string{"jobs", "approvals", "grants", "workers", "tokens", "jobs/" + id + "/events"} {
+		for _, cursor := range []string{"nonsense", next} {
+			f.call("GET /api/v1/"+list+"?cursor="+cursor, "", admin).is(http.StatusUnprocessableEntity, "cursor")
+		}
+	}
 
 	f.call("PUT /api/v1/routines/far", askRoutine, admin).is(http.StatusUnprocessableEntity, "?dir=")
 	f.call("PUT /api/v1/routines/far?dir="+s.dir, askRoutine, admin).is(http.StatusOK, s.path("ws"))
 	f.call("PUT /api/v1/routines/key", `steps: [{tool: http, with: {url: "http://example.invalid", headers: {Authorization: Bearer abcdef123456}}}]`, admin).is(http.StatusOK).lacks("abcdef123456")
-	f.call("GET /metrics", "").is(http.StatusOK, "remit_workers 1", `remit_jobs{state="waiting"} 0`).lacks("routine=")
-	f.call("GET /metrics", "", admin).is(http.StatusOK, `remit_routine_failures{routine="r"} 0`)
+	f.awaitOK("/metrics", "remit_workers 1").is(http.StatusOK, `remit_jobs{state="waiting"} 0`).lacks("routine=")
+	f.awaitOK("/metrics", `remit_routine_failures{routine="r"} 0`, admin)
 
 	files, err := filepath.Glob(filepath.Join(s.dataDir(), "remit.db*"))
 	must(t, err)
@@ -93,7 +101,7 @@ func TestRevokingATokenEndsItsStream(t *testing.T) {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(f.url, "http://"))
 	must(t, err)
 	defer func() { must(t, conn.Close()) }()
-	must(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	must(t, conn.SetDeadline(time.Now().Add(httpPatience)))
 	_, err = fmt.Fprintf(conn, "GET /api/v1/jobs/%s/stream HTTP/1.1\r\nHost: remit\r\n%s\r\n\r\n", s.trigger("r"), read)
 	must(t, err)
 	res, err := http.ReadResponse(bufio.NewReader(conn), nil)
@@ -130,11 +138,22 @@ func TestBadRequestsAreRefused(t *testing.T) {
 		{"POST /api/v1/tokens", `{"name": "x", "scopes": []}`, 422, "would grant nothing"},
 		{"GET /api/v1/jobs?limit=0", "", 422, "limit"},
 		{"GET /api/v1/jobs?stat=failed", "", 422, "unknown query parameter"},
+		{"GET /api/v1/jobs?state=failed&state=queued", "", 422, `\"state\" is given 2 times`},
+		{"GET /api/v1/workers?limit=1&limit=2", "", 422, `\"limit\" is given 2 times`},
+		{"GET /api/v1/jobs?state=failed;limit=1", "", 400, "semicolon"},
 		{"GET /api/v1/jobs/%00", "", 400, "UTF-8"},
 		{"GET /api/v1/nothing", "", 404, "openapi.json"},
 		{"GET /api/v1/approvals/x/approve", "", 405, "POST"},
 	} {
 		f.call(row.request, row.body, admin).is(row.status, row.says)
+	}
+
+	f.call(trigger, "", admin, "Idempotency-Key: a", "Idempotency-Key: b").is(422, "Idempotency-Key is given 2 times")
+	web := f.signIn("read")
+	for page, says := range map[string]string{
+		"/jobs?state=failed&state=queued": "given 2 times", "/jobs?state=faild": "no state", "/jobs?cursor=x": "cursor", "/routines?cursor=x": "cursor",
+	} {
+		web.call("GET "+page, "").is(422, says)
 	}
 
 	// Each of these is sent whole, and then the client falls silent.
@@ -163,7 +182,7 @@ func TestBadRequestsAreRefused(t *testing.T) {
 				return
 			}
 			defer func() { _ = conn.Close() }()
-			_ = conn.SetDeadline(time.Now().Add(30 * time.Second))
+			_ = conn.SetDeadline(time.Now().Add(httpPatience))
 			_, _ = io.WriteString(conn, row[0]) // the server may refuse before it has all
 			answer, err := io.ReadAll(conn)
 			if text := string(answer); os.IsTimeout(err) || row[1] != "" && !strings.HasPrefix(text, "HTTP/1.1 "+row[1]) || !strings.Contains(text, row[2]) {
@@ -173,7 +192,7 @@ func TestBadRequestsAreRefused(t *testing.T) {
 	}
 	f.call("GET /healthz", "").is(http.StatusOK)
 	clients.Wait()
-	f.call("GET /readyz", "").is(http.StatusOK)
+	f.awaitOK("/readyz", "ok")
 	if jobs := s.jobs(); len(jobs) != 0 {
 		t.Fatalf("bad requests made %d jobs", len(jobs))
 	}
@@ -185,9 +204,11 @@ func TestReadinessFollowsRedis(t *testing.T) {
 	s := newSite(t)
 	redis := s.withRedis()
 	f := s.front()
-	f.call("GET /readyz", "").is(http.StatusOK)
+	f.awaitOK("/readyz", "ok")
 	redis.Stop()
-	f.call("GET /readyz", "").is(http.StatusServiceUnavailable, "Redis")
+	testkit.Await(t, "/readyz to blame Redis", func() bool { // a slow database is blamed first
+		return strings.Contains(f.call("GET /readyz", "").is(http.StatusServiceUnavailable).body, "Redis")
+	})
 	f.call("GET /healthz", "").is(http.StatusOK)
 }
 
@@ -242,4 +263,27 @@ func TestWebhooks(t *testing.T) {
 	if jobs := s.jobs(); len(jobs) != 2 {
 		t.Fatalf("there are %d jobs, want 2", len(jobs))
 	}
+}
+
+func TestAWebhookIsKnownByWhatIsSigned(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply("r", quietRoutine+"webhook: {secret: HOOK}")
+	const secret = "hook secret"
+	f := s.with("REMIT_SECRET_HOOK="+secret).front("--slots", "0")
+	github := func(body, delivery, event string) httpAnswer {
+		return f.call("POST /hooks/r", body, "X-Hub-Signature-256: sha256="+hex.EncodeToString(hmacOf(secret, body)), "X-GitHub-Delivery: "+delivery, "X-GitHub-Event: "+event)
+	}
+	first := string(decoded[jobctx.Job](github(`{"n":1}`, "a", "push")).ID)
+	github(`{"n":1}`, "b", "push").is(http.StatusOK, first)
+	github(`{"n":1}`, "c", "release").is(http.StatusOK, first)
+	const ping = `{"zen":"Short is good.","hook_id":7}`
+	github(ping, "d", "push").is(http.StatusOK).lacks(`"id"`)
+	github("payload="+url.QueryEscape(ping), "e", "push").is(http.StatusOK).lacks(`"id"`)
+	github(fmt.Sprintf("msg_1.%d.{}", time.Now().Unix()), "f", "push").is(http.StatusUnauthorized) // what Standard Webhooks signs
+	if jobs := s.jobs(); len(jobs) != 1 {
+		t.Fatalf("repeats made %d jobs, want 1", len(jobs))
+	}
+	// A delivery id that has been used does not keep out another body.
+	github(`{"n":2}`, "a", "push").is(http.StatusOK, `"id"`).lacks(first)
 }

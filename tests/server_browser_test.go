@@ -39,9 +39,9 @@ func newBrowser(t *testing.T) browser {
 		t.Skip("Chromium is not installed")
 	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(httpPatience),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	ctx, stop := context.WithTimeout(context.Background(), 4*time.Minute)
+	ctx, stop := context.WithTimeout(context.Background(), 8*time.Minute)
 	ctx, release := chromedp.NewExecAllocator(ctx, options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); release(); stop() })
@@ -125,7 +125,7 @@ func TestApprovingFromAPhone(t *testing.T) {
 	s.pipe(`{"n":"3"}`+"\n"+strings.Repeat(`{"n":"4"}`+"\n"+`{"n":"2"}`+"\n"+`{"n":"5"}`+"\n"+`{"n":"3"}`+"\n", 3), 0, "trigger", "backup", "--batch", "-")
 
 	b.phone()
-	b.do(chromedp.Navigate(strings.TrimSpace(f.server.stdout.String())))
+	b.do(chromedp.Navigate(f.firstLink()))
 	b.look("login")
 	b.do(chromedp.Click("button.primary"))
 	b.await("main", "Nothing waits for you")

@@ -29,7 +29,31 @@ var listening = regexp.MustCompile(`msg=listening address=(\S+)`)
 func (s *site) front(args ...string) *front {
 	s.t.Helper()
 	p := s.serve(args...)
-	return &front{s, p, "http://" + listening.FindStringSubmatch(p.stderr.String())[1], &http.Client{Timeout: time.Minute}}
+	return &front{s, p, "http://" + listening.FindStringSubmatch(p.stderr.String())[1], &http.Client{Transport: ownTransport(), Timeout: httpPatience}}
+}
+
+// httpPatience bounds what should take a moment, with room for a loaded machine.
+const httpPatience = 2 * time.Minute
+
+// ownTransport keeps no connection that the server could close just as it is used again.
+// The default one is also disturbed whenever any test closes an httptest.Server.
+func ownTransport() *http.Transport { return &http.Transport{DisableKeepAlives: true} }
+
+// firstLink waits for the sign-in link of a database's first server. It is on stdout, which may be read later than the log.
+func (f *front) firstLink() string {
+	f.t.Helper()
+	testkit.Await(f.t, "the sign-in link", func() bool { return strings.HasSuffix(f.server.stdout.String(), "\n") })
+	return strings.TrimSpace(f.server.stdout.String())
+}
+
+// awaitOK repeats a GET until it succeeds and says a text. It is for probes, whose own short timeouts a loaded machine can miss.
+func (f *front) awaitOK(path, text string, headers ...string) (answer httpAnswer) {
+	f.t.Helper()
+	testkit.Await(f.t, text+" from "+path, func() bool {
+		answer = f.call("GET "+path, "", headers...)
+		return answer.status == http.StatusOK && strings.Contains(answer.body, text)
+	})
+	return answer
 }
 
 // onBothDatabases runs a test with SQLite and with PostgreSQL.
@@ -84,7 +108,7 @@ func (f *front) call(request, body string, headers ...string) httpAnswer {
 	must(f.t, err)
 	for _, header := range headers {
 		if name, value, ok := strings.Cut(header, ": "); ok {
-			req.Header.Set(name, value)
+			req.Header.Add(name, value)
 		}
 	}
 	res, err := f.client.Do(req)
@@ -146,7 +170,7 @@ func (f *front) signIn(scope string) webSession {
 	jar, err := cookiejar.New(nil)
 	must(f.t, err)
 	own := *f
-	own.client = &http.Client{Jar: jar, Transport: f.client.Transport, Timeout: time.Minute}
+	own.client = &http.Client{Jar: jar, Transport: f.client.Transport, Timeout: httpPatience}
 	_, code, _ := strings.Cut(f.signInLink("--name", scope, "--scope", scope), "?")
 	inbox := own.call("POST /login", code).is(http.StatusOK, "Inbox")
 	return webSession{&own, formProof.FindStringSubmatch(inbox.body)[1]}

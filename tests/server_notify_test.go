@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -14,29 +15,31 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// An endpoint takes notifications, at an address that it can leave and come back to.
+// An endpoint takes notifications. Until it is up it drops every connection, but holds its port, so that no other test gets it.
 type endpoint struct {
-	t    *testing.T
-	addr string
-	got  transcript
+	t       *testing.T
+	addr    string
+	working atomic.Bool
+	got     transcript
 }
 
 func newEndpoint(t *testing.T) *endpoint {
-	addr, err := testkit.FreeAddr()
-	must(t, err)
-	return &endpoint{t: t, addr: addr}
+	e := &endpoint{t: t}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil || !e.working.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		_, _ = fmt.Fprintf(&e.got, "%s %s\n", r.URL.Path, body)
+		_, _ = io.WriteString(w, "{}")
+	}))
+	t.Cleanup(server.Close)
+	e.addr = server.Listener.Addr().String()
+	return e
 }
 
 func (e *endpoint) up() *endpoint {
-	l, err := net.Listen("tcp", e.addr)
-	must(e.t, err)
-	server := &httptest.Server{Listener: l, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		_, _ = fmt.Fprintf(&e.got, "%s %s\n", r.URL.Path, body)
-		_, _ = io.WriteString(w, "{}")
-	})}}
-	server.Start()
-	e.t.Cleanup(server.Close)
+	e.working.Store(true)
 	return e
 }
 
@@ -64,8 +67,9 @@ func TestNotificationOutlastsARestartOfBoth(t *testing.T) {
 		s.apply("r", askRoutine)
 		s.apply("answered", askRoutine)
 		f := s.front("--settings", "server.yaml")
-		s.trigger("answered")
+		answered := s.trigger("answered")
 		s.run(0, "approve", string(s.awaitAsk().ID))
+		s.awaitEnd(answered, jobctx.Succeeded, "") // if a restart interrupted it, its failure would be notified
 		s.trigger("r")
 		ask := s.awaitAsk()
 		f.server.awaitText("it stays in the outbox")

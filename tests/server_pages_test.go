@@ -3,11 +3,13 @@ package tests
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +23,7 @@ func TestSignInLinksAndForms(t *testing.T) {
 		s.run(2, "login").says("no server has listened")
 		s.apply("r", askRoutine)
 		f := s.front()
-		link := strings.TrimPrefix(strings.TrimSpace(f.server.stdout.String()), f.url)
+		link := strings.TrimPrefix(f.firstLink(), f.url)
 		if second := s.serve("--slots", "0"); strings.Contains(second.text(), "code=") {
 			t.Error("a later start prints a link too")
 		}
@@ -55,6 +57,7 @@ func TestSignInLinksAndForms(t *testing.T) {
 		approver.call("POST "+ask, form, "Origin: https://example.invalid").is(http.StatusForbidden)
 		approver.call("POST "+ask, form, "Sec-Fetch-Site: same-site").is(http.StatusForbidden)
 		approver.call("POST /api/v1/approvals/"+strings.TrimPrefix(ask, "/asks/")+"/approve", "").is(http.StatusUnauthorized)
+		approver.submit("/routines/r/overrides", "settings", "not a pair").is(http.StatusForbidden, "the scope admin")
 		approver.submit(ask, "answer", "always").is(http.StatusForbidden, "the scope admin")
 		reader.submit(ask, "answer", "approve").is(http.StatusForbidden, "the scope approve")
 		for _, path := range []string{"/routines/r/trigger", "/routines/r/pause", "/routines/r/resume", "/jobs/" + id + "/cancel", "/jobs/" + id + "/retry"} {
@@ -139,7 +142,7 @@ func TestServingTLSAndBehindAProxy(t *testing.T) {
 	s.apply("r", quietRoutine)
 	proxy := httptest.NewUnstartedServer(nil)
 	var backend *url.URL
-	proxy.Config.Handler = &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(backend) }}
+	proxy.Config.Handler = &httputil.ReverseProxy{Transport: ownTransport(), Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(backend) }}
 	s.write("proxied.yaml", "public_url: https://"+proxy.Listener.Addr().String()+"/remit/")
 	f := s.front("--settings", "proxied.yaml")
 	backend, err := url.Parse(f.url)
@@ -179,4 +182,21 @@ func TestAChosenAddressMustBeFree(t *testing.T) {
 	s := newSite(t)
 	s.run(1, "serve", "--listen", taken.Addr().String()).says("address already in use", "--listen")
 	s.run(2, "serve", "--listen", "7420").says("HOST:PORT")
+}
+
+func TestListsGoOnToTheirNextPage(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for i := range 51 {
+		s.write(fmt.Sprintf("many/r%02d.yaml", i), quietRoutine)
+	}
+	s.run(0, "apply", "many")
+	oldest := s.trigger("r00")
+	s.pipe(strings.Repeat("{}\n", 50), 0, "trigger", "r01", "--batch", "-")
+	web := s.front("--slots", "0").signIn("read")
+	more := regexp.MustCompile(`href="(\?cursor=[^"]+)"`)
+	for list, last := range map[string]string{"/jobs": "/jobs/" + oldest, "/routines": "/routines/r50"} {
+		first := web.call("GET "+list, "").is(http.StatusOK, "?cursor=").lacks(last)
+		web.call("GET "+list+more.FindStringSubmatch(first.body)[1], "").is(http.StatusOK, last).lacks("?cursor=", "r01")
+	}
 }

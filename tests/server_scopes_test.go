@@ -126,6 +126,13 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 				}
 			}
 			f.call(target, row.body, callers[lesserThan(row.route, row.scope)]).is(http.StatusForbidden, "the scope "+row.scope)
+			// What is wrong with a request is told only to a caller who may make it. The one exception is a scope that the body or the routine calls for.
+			if lesser := callers[lesserThan(row.route, row.scope)]; row.scope != "admin" || !strings.HasSuffix(row.route, "/approve") && !strings.HasSuffix(row.route, "/resume") {
+				for _, body := range []string{"", "{"} {
+					f.call(target+"?odd=1&odd=2", body, lesser).is(http.StatusForbidden, "the scope "+row.scope)
+					f.call(target+"?odd=1&odd=2", body).is(http.StatusUnauthorized)
+				}
+			}
 			if storedState(t, st) != before {
 				t.Fatalf("%s: a refused request changed what is stored", row.route)
 			}
@@ -271,6 +278,9 @@ func TestOverridesForOneJob(t *testing.T) {
 	for _, widening := range []string{`"autonomy": "autonomous"`, `"autonomy": "supervised"`, `"autonomy": null`, `"exec": "host"`, `"elevated": "5m"`} {
 		f.call("POST /api/v1/routines/strict/trigger", `{"overrides": {`+widening+`}}`, write).is(http.StatusForbidden, "nothing was saved or started", "admin")
 	}
+	for _, widening := range []string{`"exec": "host"`, `"autonomy": "autonomous"`} {
+		f.call("POST /api/v1/routines/strict/trigger", `{"limit": {`+widening+`}}`, write).is(http.StatusForbidden, "the limit's", "nothing was saved or started", `"saved":false`)
+	}
 	if storedState(t, st) != before {
 		t.Error("a widening override changed what is stored")
 	}
@@ -278,4 +288,9 @@ func TestOverridesForOneJob(t *testing.T) {
 		t.Errorf("overrides for one job were stored: %+v, %v", r.Overrides, err)
 	}
 	s.awaitEnd(s.trigger("r"), jobctx.Succeeded, "")
+
+	s.apply("barred", "workspace: ws\nsteps: [{shell: touch granted}]\n")
+	granting := f.call("POST /api/v1/routines/barred/trigger", `{"limit": {"tools": ["shell"]}}`, write).is(http.StatusOK, "grants nothing that the routine lacks")
+	s.awaitEnd(string(decoded[jobctx.Job](granting).ID), jobctx.Failed, jobctx.ReasonDenied)
+	s.wantFile("ws/granted", "")
 }

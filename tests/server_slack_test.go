@@ -82,7 +82,9 @@ func (s *site) slackServer() *localSlack {
 }
 
 func (k *localSlack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	_ = r.ParseForm() // a bad form has no token
+	if r.ParseForm() != nil {
+		return // the end of the test has killed the sender in mid-request
+	}
 	call, fault := slackCall{method: strings.TrimPrefix(r.URL.Path, "/"), form: r.PostForm}, ""
 	if blocks := r.PostForm.Get("blocks"); blocks != "" && json.Unmarshal([]byte(blocks), &call.blocks) != nil || len(call.blocks) > 50 {
 		fault = "invalid_blocks"
@@ -222,5 +224,33 @@ func TestSlackTriggers(t *testing.T) {
 	}
 	if jobs := s.jobs(); len(jobs) != 1 || jobs[0].Plan.Inputs["note"] != "a & b" {
 		t.Fatalf("the jobs are %+v", jobs)
+	}
+}
+
+func TestSlackTellsInputsFromOverrides(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply("any", quietRoutine)
+	s.apply("declared", quietRoutine+"inputs: {node: a}")
+	slack := s.slackServer()
+	f := s.front("--settings", "server.yaml", "--slots", "0")
+	for text, says := range map[string]string{
+		"any autonomy=confirm":        "write once:autonomy=confirm",
+		"any Verbose=true":            "write once:verbose=true",
+		"declared exec=sandbox":       "write once:exec=sandbox",
+		"any once:autonmy=confirm":    "the keys are",
+		"any onec:autonomy=confirm":   "cannot name an input",
+		"declared autonmy=confirm":    "has no input",
+		"any once:node=a once:node=b": "given twice",
+	} {
+		slack.command(f, "UGUEST", "trigger "+text).is(http.StatusOK, says)
+	}
+	if jobs := s.jobs(); len(jobs) != 0 {
+		t.Fatalf("refused commands made %d jobs", len(jobs))
+	}
+	slack.command(f, "UGUEST", "trigger any autonmy=confirm").is(http.StatusOK, "Taken as inputs, not as overrides: autonmy.")
+	slack.command(f, "UGUEST", "trigger declared node=b").is(http.StatusOK, "Taken as inputs, not as overrides: node.")
+	if job := s.job(s.latest()); job.Plan.Inputs["node"] != "b" || job.Node != "" {
+		t.Errorf("the declared input became %+v", job)
 	}
 }
