@@ -170,8 +170,8 @@ func change(ctx context.Context, call *tools.Call, path string, apply edit) (str
 		err = json.Unmarshal(memo.Data, &planned)
 	}
 	switch {
-	case err != nil:
-	case old.digest == planned.After:
+	case err != nil: // it is returned below
+	case old.digest == planned.After: // the write has happened, or would change nothing
 	case old.digest == planned.Before:
 		err = replace(real, old.info, text)
 	default:

@@ -17,6 +17,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
@@ -29,8 +30,22 @@ type Server struct {
 	Dir     string
 	Env     map[string]string
 
+	// URL is used if there is no Command. Headers go with each request to it.
 	URL     string
 	Headers map[string]string
+}
+
+// Secrets returns the values of the server's headers and variables that are named like credentials.
+// They belong in the Masked of a worker's policy.
+func (s Server) Secrets() (values []string) {
+	for _, vars := range []map[string]string{s.Env, s.Headers} {
+		for name, value := range vars {
+			if words := strings.Fields(value); mask.Credential(name) && len(words) > 0 {
+				values = append(values, value, words[len(words)-1]) // the last word of "Bearer X" can turn up alone
+			}
+		}
+	}
+	return values
 }
 
 // A Set is a worker's servers. It is safe for concurrent use.

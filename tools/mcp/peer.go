@@ -6,12 +6,9 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -21,12 +18,8 @@ import (
 	"github.com/remit-run/remit/tools/internal/toolchain"
 )
 
-const (
-	// exitGrace is how long a program has to end by itself once its input has.
-	exitGrace = time.Second
-	// lastWords is how much of a program's standard error is kept.
-	lastWords = 1 << 10
-)
+// exitGrace is how long a program has to end by itself once its input has.
+const exitGrace = time.Second
 
 // A peer is the far end of a connection.
 type peer struct {
@@ -64,18 +57,6 @@ func (o origin) RoundTrip(req *http.Request) (*http.Response, error) {
 		req.Header.Set(name, value)
 	}
 	return http.DefaultTransport.RoundTrip(req)
-}
-
-// Secrets returns the values of the server's headers and variables that are named like credentials.
-func (s Server) Secrets() (values []string) {
-	for _, vars := range []map[string]string{s.Env, s.Headers} {
-		for name, value := range vars {
-			if words := strings.Fields(value); mask.Credential(name) && len(words) > 0 {
-				values = append(values, value, words[len(words)-1]) // the last word of "Bearer X" can turn up alone
-			}
-		}
-	}
-	return values
 }
 
 var cleanEnv = sync.OnceValue(func() []string { return toolchain.Discover(nil).HostEnv() })
@@ -143,61 +124,4 @@ func (g *greeted) Write(p []byte) (int, error) {
 		g.first = nil
 	}
 	return g.Writer.Write(p)
-}
-
-// A tail keeps the end of what is written to a named pipe.
-type tail struct {
-	pipe, held *os.File
-	text       chan string
-}
-
-func newTail() (*tail, error) {
-	dir, err := os.MkdirTemp("", "remit-mcp-")
-	if err != nil {
-		return nil, err
-	}
-	t, path := &tail{text: make(chan string, 1)}, filepath.Join(dir, "stderr")
-	if err = syscall.Mkfifo(path, 0o600); err == nil {
-		t.pipe, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	}
-	if err == nil {
-		// While a writer is held, reading waits for the program instead of ending.
-		t.held, err = os.OpenFile(path, os.O_WRONLY, 0)
-	}
-	if err == nil && t.pipe.SetDeadline(time.Time{}) != nil {
-		err = syscall.SetNonblock(int(t.pipe.Fd()), false) // macOS cannot poll a named pipe
-	}
-	if err != nil {
-		_, _, _ = t.pipe.Close(), t.held.Close(), os.RemoveAll(dir) // err is the one to report
-		return nil, err
-	}
-	go func() {
-		var kept []byte
-		for piece := make([]byte, 4<<10); ; {
-			n, err := t.pipe.Read(piece)
-			kept = append(kept, piece[:n]...)
-			kept = kept[max(0, len(kept)-lastWords):]
-			if err != nil {
-				t.text <- strings.TrimSpace(strings.ToValidUTF8(string(kept), ""))
-				return
-			}
-		}
-	}()
-	return t, nil
-}
-
-// unlink removes the pipe's name, which the program needs only to start.
-func (t *tail) unlink() { _ = os.RemoveAll(filepath.Dir(t.pipe.Name())) } // at worst an empty pipe stays behind
-
-// close returns what was kept. The program must have ended.
-func (t *tail) close() string {
-	t.unlink()
-	_ = t.held.Close() // nothing was written through it
-	defer func() { _ = t.pipe.Close() }()
-	select {
-	case text := <-t.text:
-		return text
-	case <-time.After(exitGrace):
-		return ""
-	}
 }
