@@ -47,37 +47,3 @@ func TestSkippedTestsAreNoTests(t *testing.T) {
 		}
 	}
 }
-
-func packed(t *testing.T, entries ...entry) (*Artifact, error) {
-	t.Helper()
-	data, err := archive(append(entries, entry{name: ReportFile, data: []byte("{}")}))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return Open(data)
-}
-
-func TestOpenRefusesWhatLeavesTheFolder(t *testing.T) {
-	for _, entries := range [][]entry{
-		{{name: "../a"}}, {{name: "/a"}}, {{name: "p/.GIT/config"}}, {{name: "a"}, {name: "a"}},
-		{{name: "a", link: "/b"}}, {{name: "d/a", link: "../../b"}}, {{name: "a", link: "b/.."}}, {{name: "a", link: "b"}, {name: "a/c"}},
-	} {
-		if _, err := packed(t, entries...); err == nil {
-			t.Errorf("%+v is accepted", entries)
-		}
-	}
-}
-
-func TestExtractDoesNotWriteThroughALink(t *testing.T) {
-	for name, target := range map[string]string{"dir": ".", "file": "file"} {
-		out, mine := t.TempDir(), t.TempDir()
-		a, err := packed(t, entry{name: "dir/file", data: []byte("x")}, entry{name: "file", data: []byte("x")})
-		if err != nil || os.Symlink(filepath.Join(mine, target), filepath.Join(out, name)) != nil {
-			t.Fatal(err)
-		}
-		err = a.Extract(out, true)
-		if left, _ := os.ReadDir(mine); len(left) > 0 || (err != nil) != (name == "dir") {
-			t.Errorf("with %s a link: got %v, and %v behind it", name, err, left)
-		}
-	}
-}

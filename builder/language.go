@@ -8,9 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/remit-run/remit/internal/buildspec"
+	"github.com/remit-run/remit/internal/shellword"
 )
 
 // A recipe is how to check one project. Its commands are shell text that goes through the gate.
+// A model chose the names of the files, so they are quoted in it.
 type recipe struct {
 	Language string `json:"language,omitzero"`
 	Build    string `json:"build,omitzero"`
@@ -23,8 +27,7 @@ type recipe struct {
 
 // A language is a kind of project that the builder can check.
 type language struct {
-	name    string
-	aliases []string
+	name buildspec.Language
 	// manifests are files at the top of such a project, and sources match its code.
 	manifests, sources []string
 	// advice tells a model what the check will be.
@@ -38,7 +41,7 @@ var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
 
 var languages = []*language{
 	{
-		name: "go", aliases: []string{"golang"}, manifests: []string{"go.mod", "go.work"}, sources: []string{"*.go"},
+		name: buildspec.Go, manifests: []string{"go.mod", "go.work"}, sources: []string{"*.go"},
 		advice: "Write go.mod. The check is `go build` and `go test` of ./...",
 		recipe: func(*project) recipe {
 			return recipe{Build: "go build -buildvcs=false -o /dev/null ./...", Test: "go test -v ./..."}
@@ -46,13 +49,13 @@ var languages = []*language{
 		ranTests: regexp.MustCompile(`--- PASS: `).MatchString,
 	},
 	{
-		name: "rust", manifests: []string{"Cargo.toml"}, sources: []string{"*.rs"},
+		name: buildspec.Rust, manifests: []string{"Cargo.toml"}, sources: []string{"*.rs"},
 		advice:   "Write Cargo.toml. The check is `cargo build` and `cargo test`.",
 		recipe:   func(*project) recipe { return recipe{Build: "cargo build --workspace", Test: "cargo test --workspace"} },
 		ranTests: regexp.MustCompile(`test result: ok\. [1-9]`).MatchString,
 	},
 	{
-		name: "node", aliases: []string{"nodejs", "javascript", "js", "typescript", "ts"},
+		name:      buildspec.Node,
 		manifests: []string{"package.json"}, sources: []string{"*.js", "*.mjs", "*.cjs", "*.ts"},
 		advice: "The check is `npm run build` if package.json has that script, then `npm test` if it has that one, or else `node --test`. " +
 			"Use a test runner that prints how many tests passed, such as node:test. Install any dependencies yourself.",
@@ -60,22 +63,21 @@ var languages = []*language{
 		ranTests: regexp.MustCompile(`(?m)^(#|ℹ) pass +[1-9]|\b[1-9]\d* (tests? )?pass(ed|ing)\b`).MatchString,
 	},
 	{
-		name: "python", aliases: []string{"python3", "py"}, manifests: []string{"pyproject.toml", "setup.py", "requirements.txt"}, sources: []string{"*.py"},
+		name: buildspec.Python, manifests: []string{"pyproject.toml", "setup.py", "requirements.txt"}, sources: []string{"*.py"},
 		advice: "Name tests test_*.py, at the top or in tests/. If they all use unittest the check is `python3 -m unittest discover`, and otherwise " +
 			"pytest, which may not be installed. Install any dependencies in .venv, whose Python is then used.",
 		recipe: pythonRecipe, ranTests: pythonRanTests,
 	},
 	{
-		name: "bash", aliases: []string{"sh", "shell"}, sources: []string{"*.sh", "*.bash", "*.bats"},
+		name: buildspec.Bash, sources: []string{"*.sh", "*.bash", "*.bats"},
 		advice: "Name tests test*.sh or *_test.sh. The check is `bash -n` of every .sh file, then each test, run from the top, which must exit with 0.",
 		recipe: bashRecipe,
 	},
 }
 
 func languageNamed(name string) *language {
-	name = strings.ToLower(strings.TrimSpace(name))
 	for _, l := range languages {
-		if l.name == name || slices.Contains(l.aliases, name) {
+		if l.name == buildspec.LanguageNamed(name) {
 			return l
 		}
 	}
@@ -97,7 +99,7 @@ func choose(ctx context.Context, workspace, name string) (recipe, error) {
 		return recipe{Lacks: "The workspace holds no Go, Rust, Node, Python or bash project."}, nil
 	}
 	r := l.recipe(p)
-	r.Language = l.name
+	r.Language = string(l.name)
 	return r, nil
 }
 
@@ -173,7 +175,7 @@ func pythonRecipe(p *project) recipe {
 		dir, run := path.Dir(name), python+" -m unittest discover"
 		for up := dir; up != "."; up = path.Dir(up) {
 			if !p.has(up + "/__init__.py") {
-				run += " -s " + quote(dir)
+				run += " -s " + shellword.Path(dir)
 				break
 			}
 		}
@@ -202,29 +204,19 @@ func bashRecipe(p *project) recipe {
 	var parses, tests []string
 	byName := p.named("test*.sh", "*[_.-]test.sh", "*[_.-]tests.sh")
 	for _, name := range p.named("*.sh", "*.bash") {
-		parses = append(parses, "bash -n "+quote(name))
+		parses = append(parses, "bash -n "+shellword.Path(name))
 		dir := path.Dir(name)
 		if (slices.Contains(byName, name) || byName == nil && (dir == "test" || dir == "tests")) && shellCode.MatchString(p.text(name)) {
-			tests = append(tests, "bash "+quote(name))
+			tests = append(tests, "bash "+shellword.Path(name))
 		}
 	}
 	for _, name := range p.named("*.bats") {
 		if strings.Contains(p.text(name), "@test") {
-			tests = append(tests, "bats "+quote(name))
+			tests = append(tests, "bats "+shellword.Path(name))
 		}
 	}
 	if tests == nil {
 		return recipe{Lacks: "The project has no test*.sh or *_test.sh with a command in it, and a project with no tests does not pass."}
 	}
 	return recipe{Build: strings.Join(parses, " && "), Test: strings.Join(tests, " && ")}
-}
-
-var plainPath = regexp.MustCompile(`^\w[\w./-]*$`)
-
-// quote makes a path one word of shell text that is no option. A model chose the name, so it must not become code.
-func quote(name string) string {
-	if plainPath.MatchString(name) {
-		return name
-	}
-	return "'./" + strings.ReplaceAll(name, "'", `'\''`) + "'"
 }

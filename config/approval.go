@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/remit-run/remit/config/internal/document"
+	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/jobctx"
 )
 

@@ -1,13 +1,11 @@
 package config
 
 import (
-	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/remit-run/remit/config/internal/document"
+	"github.com/remit-run/remit/internal/document"
 )
 
 // A form is one way of writing a T. It both reads such a value and describes it
@@ -108,7 +106,8 @@ func key[T, V any](name, doc string, f form[V], place func(*T) *V) field[T] {
 		name:   name,
 		schema: f.described(func(s *jsonschema.Schema, _ []ToolInfo) { s.Description = doc }).schema,
 		read: func(v value, into *T) {
-			if !f.optional || !v.Null() || f.homely && v.Text == "~" {
+			home := f.homely && v.Text == "~"
+			if leftOut := f.optional && v.Null() && !home; !leftOut {
 				*place(into) = f.read(v)
 			}
 		},
@@ -129,7 +128,8 @@ func editorKey[T any]() field[T] {
 func object[T any](fields ...field[T]) form[T] {
 	var names, required []string
 	for _, f := range fields {
-		if names = append(names, f.name); f.required {
+		names = append(names, f.name)
+		if f.required {
 			required = append(required, f.name)
 		}
 	}
@@ -146,7 +146,9 @@ func object[T any](fields ...field[T]) form[T] {
 			}
 		}
 		for _, f := range fields {
-			if given, ok := v.get(f.name); f.required && (!ok && !misspelt || ok && given.Empty()) {
+			given, ok := v.get(f.name)
+			absent := !ok && !misspelt // an unknown key may be the missing one, and has been reported
+			if f.required && (absent || ok && given.Empty()) {
 				v.entry(document.Pair{Key: f.name, Line: given.line}).fail("this key is needed, with a value")
 			} else if ok {
 				f.read(given, &into)
@@ -164,32 +166,4 @@ func object[T any](fields ...field[T]) form[T] {
 		}
 		return schema
 	}}
-}
-
-// A Kind is a kind of file.
-type Kind string
-
-// The kinds of file that have a schema.
-const (
-	RoutineKind Kind = "routine"
-	PolicyKind  Kind = "policy"
-)
-
-// Schema returns a JSON Schema for editors. It offers enumerated values in lower case only.
-func Schema(kind Kind, tools []ToolInfo) ([]byte, error) {
-	var schema *jsonschema.Schema
-	switch kind {
-	case RoutineKind:
-		schema = routineForm.schema(tools)
-	case PolicyKind:
-		schema = policyForm.schema(tools)
-	default:
-		return nil, fmt.Errorf("unknown kind of file %q: use routine or policy", kind)
-	}
-	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "Remit "+string(kind)
-	data, err := json.MarshalIndent(schema, "", "  ")
-	if err != nil {
-		return nil, fmt.Errorf("write the %s schema: %w", kind, err)
-	}
-	return append(data, '\n'), nil
 }

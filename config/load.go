@@ -1,4 +1,4 @@
-// Package config turns routine, policy and crontab files into plain values. It
+// Package config turns routine, policy and server files into plain values. It
 // takes files as people save and type them, refuses whatever is unknown or
 // ambiguous, and names the file, line and key of each fault.
 package config
@@ -17,7 +17,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/remit-run/remit/config/internal/document"
+	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -156,33 +156,4 @@ func unreadable(path string, err error) *Error {
 		err = failure.Err
 	}
 	return &Error{File: path, Message: "cannot be read: " + err.Error()}
-}
-
-// RoutineFiles returns a path itself if it is a file, or else the .yaml, .yml
-// and .json files directly in it, by name. Hidden files and editors' backups are left out.
-func RoutineFiles(path string) ([]string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, unreadable(path, err)
-	}
-	if !info.IsDir() {
-		return []string{path}, nil
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return nil, unreadable(path, err)
-	}
-	var files []string
-	for _, entry := range entries {
-		name := entry.Name()
-		if strings.ContainsAny(name[:1], ".#~") || strings.HasSuffix(name, "schema.json") || !slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
-			continue
-		}
-		// A link that leads nowhere is kept, so that loading it says what is wrong.
-		file := filepath.Join(path, name)
-		if target, err := os.Stat(file); err != nil || target.Mode().IsRegular() {
-			files = append(files, file)
-		}
-	}
-	return files, nil
 }

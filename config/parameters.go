@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/remit-run/remit/config/internal/document"
+	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -112,13 +112,13 @@ func (c call) isShellText(path []string) bool {
 
 func (c call) text(v value, schema *jsonschema.Schema, path []string) string {
 	s := anyText.read(v)
-	templated := strings.Contains(s, "${{")
+	hasTemplate := strings.Contains(s, "${{")
 	switch {
-	case c.isShellText(path) && templated:
+	case c.isShellText(path) && hasTemplate:
 		v.fail(`shell text takes no ${{ }}, so that data never becomes code: set it under env: and write "$NAME"`)
 	case c.isShellText(path) && len(s) > maxShellText:
 		v.fail("the shell text has %d bytes, over the limit of 100 KiB: move it to a script file", len(s))
-	case templated:
+	case hasTemplate:
 		v.checkTemplate(c.tool == "http" && len(path) == 2 && path[0] == "headers")
 	case schema.Enum != nil:
 		var choices []string
@@ -136,7 +136,7 @@ func (c call) text(v value, schema *jsonschema.Schema, path []string) string {
 	return s
 }
 
-// template is text in which inputs and outputs are filled in.
+// templated is text in which inputs and outputs are filled in.
 var templated = then(anyText, func(v value, s string) string {
 	v.checkTemplate(false)
 	return s

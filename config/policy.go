@@ -54,13 +54,25 @@ func LoadPolicy(path string, tools []ToolInfo) (Policy, error) {
 	return load(data, path, tools, policyForm)
 }
 
-var policyForm = then(object(
+var policyFields = []field[Policy]{
 	editorKey[Policy](),
 	key("approval", "The most that any job may do on this worker.", contextForm(false), func(p *Policy) **jobctx.Context { return &p.Approval }),
 	key("models", "How to reach each provider of models.", modelsForm(), func(p *Policy) *map[Provider]ModelEndpoint { return &p.Models }),
 	key("mcp", "MCP servers by name. Their tools are mcp.SERVER.TOOL.", mapOf[map[string]MCPServer](idNames, serverForm), func(p *Policy) *map[string]MCPServer { return &p.MCP }),
 	key("toolchains", "More folders for the sandbox to read.", listOf(pathForm(true)), func(p *Policy) *[]string { return &p.Toolchains }),
-), func(v value, p Policy) Policy {
+}
+
+// isPolicy reports whether a file has keys, and only those of a policy.
+func isPolicy(v value) bool {
+	for _, pair := range v.Pairs {
+		if !slices.ContainsFunc(policyFields, func(f field[Policy]) bool { return f.name == pair.Key }) {
+			return false
+		}
+	}
+	return len(v.Pairs) > 0
+}
+
+var policyForm = then(object(policyFields...), func(v value, p Policy) Policy {
 	p.File = v.loader.absoluteFile()
 	return p
 })

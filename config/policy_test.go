@@ -42,7 +42,7 @@ func TestAWholePolicy(t *testing.T) {
 		},
 		Toolchains: []string{"/opt/go"},
 	}
-	if err != nil || !reflect.DeepEqual(got, want) || got.Warnings() != nil {
+	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

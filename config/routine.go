@@ -27,7 +27,17 @@ func LoadRoutine(path string, tools []ToolInfo) (jobctx.Routine, error) {
 // ParseRoutine is LoadRoutine for a file that has been read. Its path gives
 // the default name, and the folder that relative paths start at.
 func ParseRoutine(data []byte, path string, tools []ToolInfo) (jobctx.Routine, error) {
-	return load(data, path, tools, routineForm)
+	return load(data, path, tools, form[routine]{read: readRoutine})
+}
+
+// readRoutine gives a policy one fault that says what it is, in place of one for each key.
+func readRoutine(v value) routine {
+	if isPolicy(v) {
+		v.fail("this has no steps, so it reads as a worker's policy and not as a routine: give a policy with --policy, " +
+			"as in `remit check --policy FILE`, and keep it out of folders of routines; if it is a routine, add its steps")
+		return routine{}
+	}
+	return routineForm.read(v)
 }
 
 type routine = jobctx.Routine
@@ -138,7 +148,8 @@ var inputsForm = func() form[jobctx.Vars] {
 			if other, taken := variables[variable]; taken {
 				v.entry(pair).fail("this input and %q would both be $%s: rename one", other, variable)
 			}
-			variables[variable], v.loader.inputs = pair.Key, append(v.loader.inputs, pair.Key)
+			variables[variable] = pair.Key
+			v.loader.inputs = append(v.loader.inputs, pair.Key)
 		}
 		return read(v)
 	}

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"runtime"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -276,7 +275,7 @@ func TestLimits(t *testing.T) {
 		return "approval:\n  rules:\n" + numbered("  - allow: shell(tool%d *)\n    reason: why\n", count)
 	}
 	steps := func(count int) string { return "steps:\n" + numbered("- id: s%d\n  shell: ls\n", count) }
-	if r := mustParse(t, rules(10000)+steps(1000)); len(r.Steps) != 1000 || len(r.Approval.Rules) != 10000 || Warnings(r) != nil {
+	if r := mustParse(t, rules(10000)+steps(1000)); len(r.Steps) != 1000 || len(r.Approval.Rules) != 10000 {
 		t.Error("a file at the limits did not load whole")
 	}
 	bomb, mergeBomb, stairs := "a0: &a0 [x, x]\n", "a0: &a0 {k: v}\n", ""
@@ -317,51 +316,28 @@ func TestLimits(t *testing.T) {
 	}
 }
 
-func TestRoutineFiles(t *testing.T) {
-	dir := t.TempDir()
-	for _, name := range strings.Fields("a.yaml b.YML c.json .d.yaml .#a.yaml #a.yaml a.yaml~ a.yaml.swp notes.txt sub.yaml/e.yaml") {
-		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(oneStep), 0o600)); err != nil {
-			t.Fatal(err)
+func TestBackslashes(t *testing.T) {
+	for _, text := range []string{`"C:\Users\x"`, `"C:\Users\somebody"`, `"C:\xampp"`, `"C:\users\bob"`, `"grep \d+"`} {
+		for _, rest := range []string{"", oneStep} {
+			_, err := parse("name: a\ndescription: " + text + rest)
+			if err == nil || !strings.Contains(err.Error(), ":2: description: within double quotes a backslash") {
+				t.Errorf("%s gives %v", text, err)
+			}
 		}
 	}
-	files, err := RoutineFiles(dir)
-	var names []string
-	for _, file := range files {
-		r, loadErr := LoadRoutine(file, testTools)
-		names, err = append(names, r.Name), errors.Join(err, loadErr)
-	}
-	if err != nil || !slices.Equal(names, []string{"a", "b", "c"}) {
-		t.Errorf("got %q, %v", names, err)
-	}
-	if _, err := LoadRoutine(filepath.Join(dir, "absent.yaml"), nil); err == nil || !strings.Contains(err.Error(), "absent.yaml: cannot be read") {
-		t.Errorf("a missing file gives %v", err)
-	}
-}
-
-func TestWarnings(t *testing.T) {
 	for text, want := range map[string]string{
-		"approval: {rules: [{deny: shell(git push *)}, {allow: shell(git *)}]}": `rules[1]: "deny: shell(git push *)" never decides`,
-		"approval: {rules: [{allow: shell(git)}, {deny: shell(git *)}]}":        "never decides",
-		"approval: {rules: [{allow: shell(git *)}, {deny: shell(git push *)}]}": "",
-		"approval: {expires: 2020-01-01}":                                       "expired",
-		"at: 2020-01-01 00:00":                                                  "in the past",
-		"schedule: '*/90 * * * *'":                                              "@every",
+		`'C:\Users\x'`: `C:\Users\x`, `C:\Users\x`: `C:\Users\x`, `"C:\\Users\\x"`: `C:\Users\x`, `"\x41\u00e9\U0001F600"`: "Aé😀",
+		`echo "\Users"`: `echo "\Users"`, "|-\n  \"\\x\"": `"\x"`, `a # "\x"`: "a",
 	} {
-		if got := strings.Join(Warnings(mustParse(t, text+oneStep)), "\n"); !strings.Contains(got, want) || want == "" && got != "" {
-			t.Errorf("%s: got %q, want %q", text, got, want)
+		if got := mustParse(t, "description: "+text+oneStep).Description; got != want {
+			t.Errorf("%s is read as %q", text, got)
 		}
 	}
 }
 
-func TestParseDuration(t *testing.T) {
-	for text, want := range map[string]time.Duration{
-		"90s": 90 * time.Second, "1H30M": 90 * time.Minute, "2d": 48 * time.Hour, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour,
-		"": -1, "5": -1, "-1s": -1, "d": -1, "1d5": -1, "999999d": -1,
-	} {
-		if got, err := ParseDuration(text); (err != nil) != (want < 0) || err == nil && got != want {
-			t.Errorf("%q: got %v, %v", text, got, err)
-		}
+func TestAMissingFile(t *testing.T) {
+	if _, err := LoadRoutine(filepath.Join(t.TempDir(), "absent.yaml"), nil); err == nil || !strings.Contains(err.Error(), "absent.yaml: cannot be read") {
+		t.Errorf("a missing file gives %v", err)
 	}
 }
 

@@ -3,35 +3,15 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/timespan"
 	"github.com/remit-run/remit/jobctx"
 )
 
-var daysFirst = regexp.MustCompile(`^(\d+(?:\.\d+)?)d(\d.*)?$`)
-
-// ParseDuration reads a length of time such as 90s, 1h30m or 2d. A day is 24 hours. None is negative.
-func ParseDuration(text string) (time.Duration, error) {
-	const century = 100 * 365 * 24 * time.Hour
-	days, rest := "0", strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if match := daysFirst.FindStringSubmatch(rest); match != nil {
-		days, rest = match[1], "0s"+match[2]
-	}
-	perHour, dayErr := time.ParseDuration(days + "h")
-	length, err := time.ParseDuration(rest)
-	switch {
-	case err != nil || dayErr != nil || length < 0:
-		return 0, fmt.Errorf("%.40q is not a duration: write numbers with units, such as 90s, 1h30m or 2d", text)
-	case perHour > century/24 || length > century:
-		return 0, fmt.Errorf("%.40q is over a hundred years: write a shorter duration", text)
-	}
-	return perHour*24 + length, nil
-}
-
 var duration = parsed(func(_ value, s string) (jobctx.Duration, error) {
-	length, err := ParseDuration(s)
+	length, err := timespan.Parse(s)
 	return jobctx.Duration(length), err
 })
 
@@ -47,7 +27,7 @@ var timeout = parsed(func(_ value, s string) (jobctx.Duration, error) {
 	if strings.EqualFold(s, "none") {
 		return jobctx.NoTimeout, nil
 	}
-	length, err := ParseDuration(s)
+	length, err := timespan.Parse(s)
 	if err == nil && length == 0 {
 		err = errors.New("zero would end it at once: write none for no limit")
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit-run/remit/builder"
+	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 	model "github.com/remit-run/remit/tests/internal/modelserver"
@@ -83,7 +83,7 @@ func TestBuildRepairsAFirstDraft(t *testing.T) {
 			if got := s.sh("cd out; " + tt.run + " 2>&1"); got != "5" {
 				t.Errorf("the artifact prints %q", got)
 			}
-			report := query[builder.Report](s.site, "artifacts", s.latest())[0]
+			report := query[artifact.Report](s.site, "artifacts", s.latest())[0]
 			for _, f := range report.Files {
 				if tt.code[f.Path] == "" && tt.tests[f.Path] == "" && f.Path != "Cargo.lock" {
 					t.Errorf("the artifact holds %s", f.Path)
@@ -103,7 +103,7 @@ func TestBuildDoesNotTakeAModelsWord(t *testing.T) {
 	s.awaitEnd(s.latest(), jobctx.Failed, jobctx.ReasonUnverified)
 	s.wantFile("out", "")
 	s.run(0, "artifacts", s.latest(), "--out", "out")
-	if s.wantFile("out/go.mod", "module empty\n"); !strings.Contains(s.read("out/"+builder.ReportFile), `"verified": false`) {
+	if s.wantFile("out/go.mod", "module empty\n"); !strings.Contains(s.read("out/"+artifact.ReportFile), `"verified": false`) {
 		t.Error("the report does not say that the build is unverified")
 	}
 }

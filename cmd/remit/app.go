@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -49,6 +48,7 @@ func (a *app) flags(root *cobra.Command) {
 	f.StringVar(&a.db, "db", "", "a postgres:// `URL` or a SQLite file (default $REMIT_DB, or SQLite in the data folder)")
 	f.StringVar(&a.redis, "redis", "", "a redis:// or rediss:// `URL` (default $REMIT_REDIS, or an embedded Redis)")
 	f.BoolVar(&a.json, "json", false, "print one JSON object on each line")
+	_ = root.RegisterFlagCompletionFunc("db", completePlaceholder("FILE")) // the flag exists
 }
 
 func (a *app) dataDir() (string, error) {
@@ -128,35 +128,6 @@ func (a *app) with(run body) func(*cobra.Command, []string) error {
 		}
 		return run(cmd.Context(), s, args)
 	}
-}
-
-// result prints a value as JSON, or else a line for people.
-func result[T any](a *app, value T, format string, args ...any) {
-	if a.json {
-		view.JSON(a.out, value)
-	} else {
-		a.out.Linef(format, args...)
-	}
-}
-
-// list prints values as JSON lines or as a table. With none, people are told so on stderr.
-func list[T any](a *app, values []T, none string, heading []string, row func(T) []view.Span) error {
-	buffer := bufio.NewWriter(os.Stdout)
-	var rows [][]view.Span
-	lines := view.New(buffer)
-	for _, value := range values {
-		if a.json {
-			view.JSON(lines, value)
-		} else {
-			rows = append(rows, row(value))
-		}
-	}
-	if len(rows) > 0 {
-		a.out.Table(heading, rows)
-	} else if !a.json {
-		a.err.Linef("%s", none)
-	}
-	return errors.Join(lines.Err(), buffer.Flush())
 }
 
 // author names who is at the command line, for the record.

@@ -6,9 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/cmd/remit/internal/lint"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/config"
-	"github.com/remit-run/remit/scheduler"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -31,16 +30,16 @@ func (a *app) applyCommand() *cobra.Command {
 			}
 			var names []string
 			for _, r := range routines {
-				a.warn(r.File, config.Warnings(r))
+				a.warn(r.File, lint.Routine(r))
 				names = append(names, r.Name)
 			}
-			return a.tellRoutines(cmd.Context(), s, "applied", names...)
+			return a.tellRoutines(cmd.Context(), "applied", names...)
 		},
 	}
 }
 
 // tellRoutines prints what was done to routines, and when each runs next.
-func (a *app) tellRoutines(ctx context.Context, s *scheduler.Scheduler, done string, names ...string) error {
+func (a *app) tellRoutines(ctx context.Context, done string, names ...string) error {
 	for some := range slices.Chunk(names, 1000) {
 		stored, err := a.store.Routines(ctx, some...)
 		if err != nil {

@@ -7,9 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/builder"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -39,11 +38,7 @@ func (a *app) artifactsCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeJobs,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			shown := a.out
-			if a.json {
-				shown = a.err
-			}
-			report, err := a.deliver(ctx, a.store, jobctx.JobID(args[0]), d, shown)
+			report, err := a.deliver(ctx, jobctx.JobID(args[0]), d)
 			if err == nil && a.json {
 				view.JSON(a.out, report)
 			}
@@ -55,34 +50,34 @@ func (a *app) artifactsCommand() *cobra.Command {
 }
 
 // deliver shows a job's report, and writes its artifact if there is a folder for it.
-func (a *app) deliver(ctx context.Context, st *storage.Store, id jobctx.JobID, d delivery, shown *view.Printer) (builder.Report, error) {
-	archive, err := st.Artifact(ctx, id)
+func (a *app) deliver(ctx context.Context, id jobctx.JobID, d delivery) (artifact.Report, error) {
+	archive, err := a.store.Artifact(ctx, id)
 	if err != nil {
-		return builder.Report{}, err
+		return artifact.Report{}, err
 	}
-	artifact, err := builder.Open(archive)
+	built, err := artifact.Open(archive)
 	if err != nil {
-		return builder.Report{}, err
+		return artifact.Report{}, err
 	}
 	if !a.json {
-		showReport(shown, artifact.Report)
+		showReport(a.out, built.Report)
 	}
 	if d.out == "" {
 		a.err.Linef("`remit artifacts %s --out DIR` fetches the files", id)
-		return artifact.Report, nil
+		return built.Report, nil
 	}
-	switch err = artifact.Extract(d.out, d.force); {
-	case errors.Is(err, builder.ErrExists):
+	switch err = built.Extract(d.out, d.force); {
+	case errors.Is(err, artifact.ErrExists):
 		err = fmt.Errorf("nothing was written to %s, because %w\nrun `remit artifacts %s --out DIR` with another folder, or with --force", d.out, err, id)
 	case err != nil:
 		err = fmt.Errorf("fetch the artifact: %w\nrun `remit artifacts %s --out DIR` with another folder", err, id)
 	default:
-		shown.Linef("%s and %s are in %s", view.Count(len(artifact.Report.Files), "file"), builder.ReportFile, d.out)
+		a.aside().Linef("%s and %s are in %s", view.Count(len(built.Report.Files), "file"), artifact.ReportFile, d.out)
 	}
-	return artifact.Report, err
+	return built.Report, err
 }
 
-func showReport(p *view.Printer, r builder.Report) {
+func showReport(p *view.Printer, r artifact.Report) {
 	if r.Verified {
 		p.Field("result", view.S("verified").In(view.Good))
 	} else {

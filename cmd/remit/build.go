@@ -15,10 +15,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/builder"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/cmd/remit/internal/yamltext"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/buildspec"
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/shellword"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -27,7 +29,7 @@ const maxSpec = 100 << 10
 
 // A buildOrder is what the build command was asked for.
 type buildOrder struct {
-	builder.Params
+	buildspec.Params
 	delivery
 	workspace string
 	network   []string
@@ -65,6 +67,7 @@ func (a *app) buildCommand() *cobra.Command {
 	flags.IntVar(&o.budget.Turns, "turns", 40, "the most replies of the model")
 	flags.IntVar(&o.budget.Tokens, "tokens", 500_000, "the most tokens, not counting cached ones")
 	durationFlag(cmd, &o.timeout, "timeout", "1h", "the most running time")
+	completeWords(cmd, "language", buildspec.Languages())
 	_ = cmd.MarkFlagRequired("model") // it was defined just above
 	return cmd
 }
@@ -99,23 +102,19 @@ func (a *app) build(ctx context.Context, f foreground, o buildOrder) error {
 	if info, err := os.Stat(o.out); err == nil && !info.IsDir() {
 		return usagef("--out %s is not a folder", o.out)
 	}
-	shown := a.out // with --json, standard output holds the job's events alone
-	if a.json {
-		shown = a.err
-	}
-	shown.Block("", view.Faint, config.FormatApproval(routine.Approval))
+	a.aside().Block("", view.Faint, yamltext.Approval(routine.Approval))
 	id, outcome := a.runRoutine(ctx, f, routine, nil)
 	if id == "" {
 		return outcome
 	}
 	if job, err := a.store.Job(ctx, id); err == nil && !job.State.Ended() {
-		a.err.Linef("when the job has ended, `remit artifacts %s --out %s` fetches the result", id, cmp.Or(o.out, "DIR"))
+		a.err.Linef("when the job has ended, `remit artifacts %s --out %s` fetches the result", id, shellword.Path(cmp.Or(o.out, "DIR")))
 		return outcome
 	}
 	if outcome != nil {
 		o.out = "" // files that failed their check would stand in the way of the next try
 	}
-	_, err = a.deliver(ctx, a.store, id, o.delivery, shown)
+	_, err = a.deliver(ctx, id, o.delivery)
 	if outcome == nil {
 		return err
 	}
@@ -134,15 +133,15 @@ func (a *app) buildRoutine(o buildOrder) (jobctx.Routine, error) {
 		return jobctx.Routine{}, errors.New("--turns, --tokens and --timeout must be more than zero")
 	}
 	// An input is never expanded, so a spec may speak of ${{ }} freely.
-	with := builder.Params{Spec: "${{ inputs.spec }}", Language: o.Language, Until: o.Until}
+	with := buildspec.Params{Spec: "${{ inputs.spec }}", Language: o.Language, Until: o.Until}
 	file := map[string]any{
 		"name": "build", "model": o.Model, "budget": o.budget, "timeout": o.timeout.String(),
 		"inputs": jobctx.Vars{"spec": ""},
 		"approval": jobctx.Context{
-			Tools:  append([]jobctx.ToolName{builder.Name}, builder.Scope()...),
+			Tools:  append([]jobctx.ToolName{buildspec.Tool}, buildspec.Scope()...),
 			Scopes: jobctx.Scopes{Network: slices.Concat([]string{jobctx.Packages}, o.network)},
 		},
-		"steps": []map[string]any{{"tool": builder.Name, "with": with}},
+		"steps": []map[string]any{{"tool": buildspec.Tool, "with": with}},
 	}
 	text, err := json.Marshal(file)
 	if err != nil {

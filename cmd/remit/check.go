@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/cmd/remit/internal/lint"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/internal/storage"
@@ -46,7 +46,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			routines, err := a.loadRoutines(args)
+			routines, err := a.loadRoutines(args, policyPath)
 			if err != nil {
 				return err
 			}
@@ -104,7 +104,7 @@ func (a *app) check(ctx context.Context, t trial, r jobctx.Routine, inputs jobct
 		}
 		a.checked(step, job)
 	}
-	a.warn(r.File, slices.Concat(config.Warnings(r), t.missing(ctx, r, secrets)))
+	a.warn(r.File, slices.Concat(lint.Routine(r), t.missing(ctx, r, secrets)))
 	return worst, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/storage"
@@ -44,4 +45,43 @@ func (a *app) completeAsks(cmd *cobra.Command, args []string, typed string) ([]s
 	return complete(a, cmd, args, typed, (*storage.Store).Approvals, func(ask jobctx.Approval) (string, string) {
 		return string(ask.ID), ask.Routine + ", " + string(ask.Tool)
 	})
+}
+
+// completeWords makes a flag offer fixed words.
+func completeWords[T ~string](cmd *cobra.Command, flag string, words []T) {
+	offers := make([]string, len(words))
+	for i, word := range words {
+		offers[i] = string(word)
+	}
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(offers, cobra.ShellCompDirectiveNoFileComp)) // the caller has just defined it
+}
+
+// confineFileCompletion has a shell offer files only where help shows one, since by default it does so everywhere.
+// It covers a command and those below it, and leaves alone whatever has a completion of its own.
+func confineFileCompletion(cmd *cobra.Command) {
+	if cmd.ValidArgsFunction == nil && cmd.ValidArgs == nil {
+		arguments, _, _ := strings.Cut(cmd.Use, " --")
+		cmd.ValidArgsFunction = completePlaceholder(arguments)
+	}
+	confine := func(flag *pflag.Flag) {
+		placeholder, _ := pflag.UnquoteUsage(flag)
+		_ = cmd.RegisterFlagCompletionFunc(flag.Name, completePlaceholder(placeholder)) // it fails for a flag that has its own
+	}
+	cmd.Flags().VisitAll(confine)
+	cmd.PersistentFlags().VisitAll(confine)
+	for _, child := range cmd.Commands() {
+		confineFileCompletion(child)
+	}
+}
+
+// completePlaceholder offers what the capitals in a piece of help stand for: files, folders or nothing.
+func completePlaceholder(help string) cobra.CompletionFunc {
+	directive := cobra.ShellCompDirectiveNoFileComp
+	switch {
+	case strings.Contains(help, "FILE") || strings.Contains(help, "PATH") || strings.Contains(help, "SPEC"):
+		directive = cobra.ShellCompDirectiveDefault
+	case strings.Contains(help, "DIR"):
+		directive = cobra.ShellCompDirectiveFilterDirs
+	}
+	return cobra.FixedCompletions(nil, directive)
 }

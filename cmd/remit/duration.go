@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/timespan"
 )
 
 // A duration is a flag that takes lengths of time as files do, days included.
@@ -29,12 +29,8 @@ func (d *duration) Type() string { return "TIME" }
 
 func (d *duration) Set(text string) (err error) {
 	d.text = text
-	if *d.value, err = config.ParseDuration(text); err == nil && *d.value == 0 {
+	if *d.value, err = timespan.Parse(text); err == nil && *d.value == 0 {
 		return errors.New("it must be longer than zero")
 	}
 	return err
-}
-
-func graceFlag(cmd *cobra.Command, grace *time.Duration) {
-	durationFlag(cmd, grace, "grace", "30s", "how long a call may go on after SIGTERM")
 }

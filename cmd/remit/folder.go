@@ -11,6 +11,8 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
+	"github.com/remit-run/remit/cmd/remit/internal/lint"
+	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
@@ -99,7 +101,7 @@ func (f *folder) run(ctx context.Context) error {
 
 // sync reads the files that have changed, and stores the result if any has.
 func (f *folder) sync(ctx context.Context) error {
-	paths, err := config.RoutineFiles(f.dir)
+	paths, err := routinedir.List(f.dir, f.except...)
 	if err != nil {
 		return err
 	}
@@ -107,15 +109,12 @@ func (f *folder) sync(ctx context.Context) error {
 	for _, path := range paths {
 		file, was := f.files[path]
 		info, _ := os.Stat(path) // LoadRoutine reports a file that cannot be read
-		if slices.ContainsFunc(f.except, func(own string) bool { other, _ := os.Stat(own); return os.SameFile(info, other) }) {
-			continue
-		}
 		if !was || !sameFile(file.info, info) {
 			file.info, f.synced = info, false
 			if file.routine, file.err = config.LoadRoutine(path, f.known); file.err != nil {
 				f.log.Error("a routine's file is invalid; its last good version, if any, keeps running", "error", file.err)
 			} else {
-				for _, warning := range config.Warnings(file.routine) {
+				for _, warning := range lint.Routine(file.routine) {
 					f.log.Warn(warning, "file", path)
 				}
 			}
@@ -149,10 +148,10 @@ func (f *folder) sort(ctx context.Context) (routines []jobctx.Routine, broken ma
 	byName := map[string]jobctx.Routine{}
 	for _, path := range slices.Sorted(maps.Keys(f.files)) {
 		r := f.files[path].routine
-		if broken[path] = f.files[path].err; broken[path] != nil {
+		if err := f.files[path].err; err != nil {
+			broken[path] = err
 			continue
 		}
-		delete(broken, path)
 		if other, taken := byName[r.Name]; taken {
 			stored, err := f.store.Routines(ctx, r.Name)
 			if err != nil {

@@ -12,9 +12,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/cmd/remit/internal/crontab"
+	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/builtin"
 )
@@ -29,14 +32,14 @@ type imported struct {
 func (a *app) importCommand() *cobra.Command {
 	const example = "  crontab -l | remit import crontab - --out ~/routines\n  remit import crontab /etc/cron.d/backup --system --out ~/routines"
 	var out string
-	var opts config.CrontabOptions
+	var opts crontab.Options
 	cmd := &cobra.Command{
 		Use:     "crontab FILE --out DIR",
 		Short:   "Write a routine for each entry of a crontab (- for stdin); no file is overwritten",
 		Example: example,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			data, err := readLimited(args[0], 1<<20, "1 MiB")
+			data, err := readLimited(args[0], document.MaxBytes, "1 MiB")
 			if err != nil {
 				return err
 			}
@@ -51,7 +54,10 @@ func (a *app) importCommand() *cobra.Command {
 				rules, _ := builtin.ShellRules(command, env) // no rules tells the importer that it does not parse
 				return rules
 			}
-			files, notes := config.ImportCrontab(data, opts)
+			if opts.Existing, err = existingRoutines(out); err != nil {
+				return err
+			}
+			files, notes := crontab.Import(data, opts)
 			return a.writeImport(args[0], out, files, notes)
 		},
 	}
@@ -62,7 +68,22 @@ func (a *app) importCommand() *cobra.Command {
 	return parent("import", "Bring in work from cron", example, cmd)
 }
 
-func (a *app) writeImport(source, dir string, files []config.CrontabFile, notes []config.CrontabNote) error {
+// existingRoutines reads the routines in a folder that may not exist yet.
+func existingRoutines(dir string) (existing []crontab.Existing, _ error) {
+	paths, err := routinedir.List(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; name another folder with --out", err)
+	}
+	for _, path := range paths {
+		// A file that cannot be read, or is invalid, is passed on with no name.
+		text, _ := readLimited(path, document.MaxBytes, "1 MiB")
+		routine, _ := config.ParseRoutine(text, path, nil)
+		existing = append(existing, crontab.Existing{Path: path, Name: routine.Name, Text: text})
+	}
+	return existing, nil
+}
+
+func (a *app) writeImport(source, dir string, files []crontab.File, notes []crontab.Note) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
@@ -70,19 +91,22 @@ func (a *app) writeImport(source, dir string, files []config.CrontabFile, notes 
 	for _, file := range files {
 		path := filepath.Join(dir, file.Name)
 		if err := writeNew(path, file.YAML, 0o600); err != nil { // crontabs often hold passwords
-			notes, failed = append(notes, config.CrontabNote{Line: file.Line, Text: err.Error()}), statusFailed
+			notes, failed = append(notes, crontab.Note{Line: file.Line, Text: err.Error()}), statusFailed
 			continue
 		}
 		result(a, imported{Line: file.Line, File: path}, "wrote %s from line %d", path, file.Line)
 	}
 	for _, note := range notes {
+		if note.Duplicate {
+			failed = statusFailed
+		}
 		if a.json {
 			view.JSON(a.out, imported{Line: note.Line, Note: note.Text})
 		} else {
 			a.err.Linef("%s:%d: %s", source, note.Line, note.Text)
 		}
 	}
-	if len(files) == 0 && !a.json {
+	if len(files) == 0 && failed == nil && !a.json {
 		a.err.Linef("%s has no entry that carries over", source)
 	}
 	return failed

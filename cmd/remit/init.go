@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/internal/shellword"
 )
 
 //go:embed starter.yaml
@@ -18,7 +20,10 @@ func (a *app) initCommand() *cobra.Command {
 		Example: "  remit init && remit run hello.yaml",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			path := append(args, "hello.yaml")[0]
+			path := "hello.yaml"
+			if len(args) == 1 {
+				path = args[0]
+			}
 			if info, err := os.Stat(path); err == nil && info.IsDir() {
 				path = filepath.Join(path, "hello.yaml")
 			} else if ext := filepath.Ext(path); ext != ".yaml" && ext != ".yml" {
@@ -27,7 +32,7 @@ func (a *app) initCommand() *cobra.Command {
 			if err := writeNew(path, starter, 0o644); err != nil {
 				return err
 			}
-			result(a, written{path}, "wrote %s; try `remit check %[1]s`, then `remit run %[1]s`", path)
+			result(a, written{path}, "wrote %s; try `remit check %s`, then `remit run %[2]s`", path, shellword.Path(path))
 			return nil
 		},
 	}

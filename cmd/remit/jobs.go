@@ -49,8 +49,8 @@ func (a *app) jobsCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.Routine, "routine", "", "only the jobs of the routine with this `NAME`")
 	cmd.Flags().StringVar((*string)(&f.State), "state", "", "only jobs in this `STATE`: "+view.List(states))
 	cmd.Flags().IntVar(&f.Limit, "limit", 50, "the most jobs to list")
-	_ = cmd.RegisterFlagCompletionFunc("routine", a.completeRoutines) // the flags exist
-	_ = cmd.RegisterFlagCompletionFunc("state", cobra.FixedCompletions(strings.Split(view.List(states), ", "), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("routine", a.completeRoutines) // the flag exists
+	completeWords(cmd, "state", states)
 	return cmd
 }
 

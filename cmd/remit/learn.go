@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/cmd/remit/internal/yamltext"
 	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -26,7 +26,7 @@ func (a *app) learnCommand() *cobra.Command {
 		for _, note := range lesson.Notes {
 			a.out.Linef("# Note: %s.", note)
 		}
-		a.out.Block("", view.Normal, config.FormatApproval(lesson.Approval))
+		a.out.Block("", view.Normal, yamltext.Approval(lesson.Approval))
 		return nil
 	})
 }

@@ -125,6 +125,7 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	confineFileCompletion(root)
 	return root
 }
 

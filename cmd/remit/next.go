@@ -47,12 +47,12 @@ func (a *app) nextCommand() *cobra.Command {
 			if doubt := schedule.Warning(); doubt != "" {
 				a.warn(args[0], []string{doubt})
 			}
-			for ; count > 0; count-- {
-				if at = schedule.Next(at); !at.IsZero() {
-					result(a, fireTime{at}, "%s  %s", at.Format(time.RFC3339), at.Format("Mon MST"))
-				} else {
+			for range count {
+				at = schedule.Next(at)
+				if at.IsZero() {
 					break
 				}
+				result(a, fireTime{at}, "%s  %s", at.Format(time.RFC3339), at.Format("Mon MST"))
 			}
 			return nil
 		},

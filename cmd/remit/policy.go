@@ -1,17 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"os"
 	"slices"
-	"strings"
 
-	"github.com/spf13/cobra"
-
-	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/cmd/remit/internal/lint"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
@@ -23,24 +17,6 @@ type policy struct {
 	tools.Policy
 	file  config.Policy // the zero value for the built-in policy
 	close func()
-}
-
-func policyFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "policy", "", "the worker's policy `FILE` (default: every built-in tool, with scopes left to the job)")
-}
-
-// knownTools are those that files may name.
-func (a *app) knownTools() ([]config.ToolInfo, error) {
-	set, err := newToolset(config.Policy{}, a.log)
-	if err != nil {
-		return nil, err
-	}
-	defer set.close()
-	known := make([]config.ToolInfo, len(set.tools))
-	for i, t := range set.tools {
-		known[i] = config.ToolInfo{Name: t.Info().Name, Schema: t.Info().Schema}
-	}
-	return known, nil
 }
 
 // loadPolicy reads a policy file, or returns the built-in policy for no path. The caller closes it.
@@ -60,15 +36,9 @@ func (a *app) loadPolicy(path string) (p policy, err error) {
 		return p, err
 	}
 	p.Tools, p.MoreTools, p.Masked, p.close = set.tools, set.more, set.masked, set.close
-	if p.Approval, p.Toolchains = p.file.Approval, p.file.Toolchains; path == "" {
+	p.Approval, p.Toolchains, p.Secrets = p.file.Approval, p.file.Toolchains, environmentSecrets()
+	if path == "" {
 		p.Approval = tools.OpenContext(p.Tools)
-	}
-	p.Secrets = map[string]string{}
-	for _, entry := range os.Environ() {
-		variable, value, _ := strings.Cut(entry, "=")
-		if name, ok := strings.CutPrefix(variable, "REMIT_SECRET_"); ok && value != "" {
-			p.Secrets[name] = value
-		}
 	}
 	p.Masked = append(p.Masked, os.Getenv("REMIT_KEY"))
 	return p, nil
@@ -101,59 +71,8 @@ func (p *policy) stored() *jobctx.Context {
 	return p.file.Approval
 }
 
-func (a *app) loadRoutine(path string) (jobctx.Routine, error) {
-	known, err := a.knownTools()
-	if err != nil {
-		return jobctx.Routine{}, err
-	}
-	return config.LoadRoutine(path, known)
-}
-
-// loadRoutines reads files and folders of routines, and reports the faults of all of them.
-func (a *app) loadRoutines(paths []string) (routines []jobctx.Routine, err error) {
-	known, err := a.knownTools()
-	if err != nil {
-		return nil, err
-	}
-	var faults []error
-	for _, path := range paths {
-		files, err := config.RoutineFiles(path)
-		if err != nil || len(files) == 0 {
-			faults = append(faults, usageError{cmp.Or(err, fmt.Errorf("%s holds no .yaml, .yml or .json file", path))})
-		}
-		for _, file := range files {
-			r, err := config.LoadRoutine(file, known)
-			routines, faults = append(routines, r), append(faults, err)
-		}
-	}
-	return routines, errors.Join(faults...)
-}
-
-func (a *app) warn(file string, warnings []string) {
-	for _, text := range warnings {
-		a.err.Line(view.S("warning: ").In(view.Warn), view.S("%s: %s", file, text))
-	}
-}
-
 func (a *app) warnOfPolicy(p policy) {
 	if p.file.File != "" {
-		a.warn(p.file.File, p.file.Warnings())
+		a.warn(p.file.File, lint.Policy(p.file))
 	}
-}
-
-// pairs reads KEY=VALUE arguments.
-func pairs(what string, args []string) (map[string]string, error) {
-	values := map[string]string{}
-	for _, arg := range args {
-		key, value, ok := strings.Cut(arg, "=")
-		if !ok || key == "" {
-			return nil, usagef("%s %q is not of the form KEY=VALUE", what, arg)
-		}
-		values[key] = value
-	}
-	return values, nil
-}
-
-func inputFlag(cmd *cobra.Command, inputs *[]string) {
-	cmd.Flags().StringArrayVar(inputs, "input", nil, "set an input, as `KEY=VALUE`; may be repeated")
 }

@@ -34,10 +34,8 @@ func (t *teller) ask(ctx context.Context, id jobctx.ApprovalID) error {
 	if err != nil || a.State != jobctx.Pending {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	screen := t.out
-	if t.json {
-		screen = t.err
-	} else {
+	screen := t.aside()
+	if !t.json {
 		screen.Ask(a)
 	}
 	if t.noWait || t.json || !view.Terminal(os.Stdin) || !view.Terminal(os.Stdout) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -37,12 +36,8 @@ func (a *app) routinesCommand() *cobra.Command {
 			now := a.store.Now()
 			heading := []string{"NAME", "SCHEDULE", "NEXT", "LAST RESULT", "FAILURES", "OVERRIDES"}
 			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading, func(r storage.Routine) []view.Span {
-				last := view.State(cmp.Or(r.LastState, "-"), "")
-				if r.LastState != "" {
-					last.Text += " " + view.When(r.LastAt)
-				}
 				return []view.Span{
-					view.S("%s", r.Name), view.S("%s", scheduleOf(r.Routine)), nextOf(r, now), last, view.S("%d", r.Failures),
+					view.S("%s", r.Name), view.S("%s", scheduleOf(r.Routine)), nextOf(r, now), a.lastResult(ctx, r), view.S("%d", r.Failures),
 					view.S("%s", view.Overrides(r.Overrides, now)).In(view.Warn),
 				}
 			})
@@ -70,6 +65,23 @@ func (a *app) listChanges(ctx context.Context, st *storage.Store, args []string)
 	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"}, func(c storage.Change) []view.Span {
 		return []view.Span{view.S("%s", view.When(c.At)), view.S("%s", c.Author), view.S("%s", c.What)}
 	})
+}
+
+// lastResult says how a routine's last job ended or, while none has run to an end, where its newest stands.
+func (a *app) lastResult(ctx context.Context, r storage.Routine) view.Span {
+	last, at := view.State(r.LastState, ""), r.LastAt
+	if r.LastState == "" {
+		jobs, err := a.store.Jobs(ctx, storage.Filter{Routine: r.Name, Limit: 1})
+		if err != nil {
+			a.log.Warn("cannot find the routine's newest job", "routine", r.Name, "error", err)
+		}
+		if len(jobs) == 0 || jobs[0].Trigger == jobctx.ByRun { // what `run` starts only shares the name
+			return view.S("-")
+		}
+		last, at = view.State(jobs[0].State, jobs[0].Reason), jobs[0].CreatedAt
+	}
+	last.Text += " " + view.When(at)
+	return last
 }
 
 func scheduleOf(r jobctx.Routine) string {
@@ -108,7 +120,7 @@ func (a *app) pauseCommand() *cobra.Command {
 		if err := s.Pause(ctx, name, author()); err != nil {
 			return err
 		}
-		return a.tellRoutines(ctx, s, "paused", name)
+		return a.tellRoutines(ctx, "paused", name)
 	})
 }
 
@@ -117,7 +129,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		if err := s.Resume(ctx, name, author()); err != nil {
 			return err
 		}
-		return a.tellRoutines(ctx, s, "resumed", name)
+		return a.tellRoutines(ctx, "resumed", name)
 	})
 }
 

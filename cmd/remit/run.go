@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/cmd/remit/internal/lint"
 	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
@@ -30,7 +30,7 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.warn(args[0], config.Warnings(routine))
+			a.warn(args[0], lint.Routine(routine))
 			_, err = a.runRoutine(cmd.Context(), f, routine, values)
 			return err
 		},

@@ -15,13 +15,17 @@ func (a *app) schemaCommand() *cobra.Command {
 		Short:     "Print a JSON Schema of routine or policy files, for editors",
 		Example:   "  remit schema > routine.schema.json",
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
-		ValidArgs: []string{string(config.RoutineKind), string(config.PolicyKind)},
+		ValidArgs: []string{"routine", "policy"},
 		RunE: func(_ *cobra.Command, args []string) error {
 			known, err := a.knownTools()
 			if err != nil {
 				return err
 			}
-			schema, err := config.Schema(config.Kind(append(args, string(config.RoutineKind))[0]), known)
+			describe := config.RoutineSchema
+			if len(args) == 1 && args[0] == "policy" {
+				describe = config.PolicySchema
+			}
+			schema, err := describe(known)
 			if err != nil {
 				return err
 			}

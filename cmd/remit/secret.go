@@ -14,7 +14,13 @@ import (
 	"github.com/remit-run/remit/scheduler"
 )
 
+// minSecret is the length below which a value is likely to occur by chance.
 const minSecret = 8
+
+// ordinary reports whether a value is short or a plain word, so that masking it could garble other text.
+func ordinary(value string) bool {
+	return len(value) < minSecret || !strings.ContainsFunc(value, func(c rune) bool { return c < 'a' || c > 'z' })
+}
 
 func (a *app) secretCommand() *cobra.Command {
 	const example = "  remit secret set DEPLOY_TOKEN < token.txt"
@@ -31,13 +37,14 @@ func (a *app) secretCommand() *cobra.Command {
 			if err == nil {
 				err = a.store.SetSecret(ctx, args[0], value)
 			}
-			if err == nil && (len(value) < minSecret || !strings.ContainsFunc(value, func(c rune) bool { return c < 'a' || c > 'z' })) {
+			if err != nil {
+				return err
+			}
+			if ordinary(value) {
 				a.warn(args[0], []string{"this value could turn up in ordinary text, and is masked wherever it does, in every job"})
 			}
-			if err == nil {
-				result(a, storage.Secret{Name: args[0], UpdatedAt: a.store.Now()}, "stored the secret %s", args[0])
-			}
-			return err
+			result(a, storage.Secret{Name: args[0], UpdatedAt: a.store.Now()}, "stored the secret %s", args[0])
+			return nil
 		}),
 	}
 	ls := &cobra.Command{
@@ -78,4 +85,16 @@ func (a *app) readSecret(name string) (string, error) {
 	}
 	value, err := readLimited("-", 64<<10, "64 KiB")
 	return strings.TrimSuffix(strings.TrimSuffix(string(value), "\n"), "\r"), err
+}
+
+// environmentSecrets returns the secrets that REMIT_SECRET_NAME variables give. They stand in for stored ones.
+func environmentSecrets() map[string]string {
+	secrets := map[string]string{}
+	for _, entry := range os.Environ() {
+		variable, value, _ := strings.Cut(entry, "=")
+		if name, ok := strings.CutPrefix(variable, "REMIT_SECRET_"); ok && value != "" {
+			secrets[name] = value
+		}
+	}
+	return secrets
 }

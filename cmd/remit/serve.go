@@ -97,15 +97,9 @@ func (f *front) load() (files []string, err error) {
 }
 
 func (a *app) openFront(ctx context.Context, s *scheduler.Scheduler, f front) (_ *server.Server, err error) {
-	opts := server.Options{Settings: f.settings, Secrets: map[string]string{}, Log: a.log}
+	opts := server.Options{Settings: f.settings, Secrets: environmentSecrets(), Log: a.log}
 	if opts.Tools, err = a.knownTools(); err != nil {
 		return nil, err
-	}
-	for _, entry := range os.Environ() {
-		variable, value, _ := strings.Cut(entry, "=")
-		if name, ok := strings.CutPrefix(variable, "REMIT_SECRET_"); ok {
-			opts.Secrets[name] = value
-		}
 	}
 	opts.Listener, err = net.Listen("tcp", f.listen)
 	if errors.Is(err, syscall.EADDRINUSE) && !f.chosen {

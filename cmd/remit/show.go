@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/cmd/remit/internal/yamltext"
 	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
@@ -76,7 +76,7 @@ func (a *app) show(j shownJob, events []jobctx.Event) {
 		p.Table([]string{"CALL", "RESULT", "WHAT"}, rows)
 	}
 	p.Line()
-	p.Block("", view.Normal, cmp.Or(config.FormatApproval(j.Approval), "no approval context: only tools that need no approval run"))
+	p.Block("", view.Normal, cmp.Or(yamltext.Approval(j.Approval), "no approval context: only tools that need no approval run"))
 	if j.Ask != nil {
 		p.Line()
 		p.Ask(*j.Ask)

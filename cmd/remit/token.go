@@ -44,6 +44,7 @@ func (a *app) tokenCommand() *cobra.Command {
 	return parent("token", "Make and revoke tokens for the API", tokenExample, a.tokenCreateCommand(), ls, revoke)
 }
 
+// A newToken is the JSON of token create.
 type newToken struct {
 	storage.Pass
 	Token string `json:"token"`
@@ -82,6 +83,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "a `SCOPE`; may be repeated, or a list with commas")
+	completeWords(cmd, "scope", []storage.Scope{storage.ScopeRead, storage.ScopeWrite, storage.ScopeApprove, storage.ScopeAdmin})
 	cmd.Flags().Var(&duration{value: &life}, "expires", "how long it lasts, such as 90d (default: until it is revoked)")
 	return cmd
 }

@@ -25,7 +25,7 @@ func Tool(models Models) (tools.Tool, error) {
 		Check:    func(work jobctx.Work, p params) error { return models.Check(work, p.Model) },
 		Prepare: func(_ tools.Site, p params) (intent tools.Intent, _ error) {
 			if strings.TrimSpace(p.Until) != "" {
-				intent.Calls = []tools.Request{CheckCall(p.Until)}
+				intent.Calls = []tools.Request{checkCall(p.Until)}
 			}
 			return intent, nil
 		},
@@ -33,8 +33,8 @@ func Tool(models Models) (tools.Tool, error) {
 			task := Task{Model: p.Model, Prompt: p.Prompt}
 			if strings.TrimSpace(p.Until) != "" {
 				task.Instructions = "The work is done only when this command succeeds. Remit runs it each time you finish:\n" + p.Until
-				task.Verify = func(ctx context.Context) (string, error) {
-					_, complaint, err := RunCheck(ctx, call, p.Until)
+				task.Verify = func(_ context.Context, run func(string) (string, string, error)) (string, error) {
+					_, complaint, err := run(p.Until)
 					return complaint, err
 				}
 			}
@@ -44,16 +44,16 @@ func Tool(models Models) (tools.Tool, error) {
 	})
 }
 
-// CheckCall returns the call that RunCheck makes.
-func CheckCall(command string) tools.Request {
+// checkCall returns the call that runCheck makes.
+func checkCall(command string) tools.Request {
 	params, _ := json.Marshal(map[string]string{"command": command}) // a string always encodes
 	return tools.Request{Tool: "shell", Params: params}
 }
 
-// RunCheck runs shell text through a call's gate. It returns the output and, if the
+// runCheck runs shell text through a call's gate. It returns the output and, if the
 // text failed, a complaint for Task.Verify. A denial is an error, since no model can mend it.
-func RunCheck(ctx context.Context, call *tools.Call, command string) (output, complaint string, err error) {
-	result, err := call.Gate().Call(ctx, CheckCall(command))
+func runCheck(ctx context.Context, call *tools.Call, command string) (output, complaint string, err error) {
+	result, err := call.Gate().Call(ctx, checkCall(command))
 	switch {
 	case err != nil:
 		return "", "", err
@@ -65,9 +65,9 @@ func RunCheck(ctx context.Context, call *tools.Call, command string) (output, co
 	return result.Output, complaint, nil
 }
 
-// Remember returns a value from a call's journal or, the first time, finds and records it.
-// A tool must pass through it whatever it reads that steers its calls. Find must not use the gate.
-func Remember[T any](ctx context.Context, call *tools.Call, kind string, find func(*tools.Memo) (T, error)) (value T, _ tools.Memo, err error) {
+// remember returns a value from a call's journal or, the first time, finds and records it.
+// Whatever steers the loop must pass through it, so that a replay takes the same path. Find must not use the gate.
+func remember[T any](ctx context.Context, call *tools.Call, kind string, find func(*tools.Memo) (T, error)) (value T, _ tools.Memo, err error) {
 	memo, err := call.Once(ctx, kind, func() (memo tools.Memo, err error) {
 		found, err := find(&memo)
 		if err == nil {

@@ -36,7 +36,9 @@ type Task struct {
 	Prompt       string
 	// Verify, if set, is asked each time the model says that it has finished. It
 	// returns nothing if that is so, and otherwise a complaint for the model.
-	Verify func(context.Context) (complaint string, err error)
+	// It may call run, which passes shell text through the gate and returns the output
+	// and, if the text failed, such a complaint. A denial is an error.
+	Verify func(ctx context.Context, run func(command string) (output, complaint string, err error)) (complaint string, err error)
 	// Observe, if set, is told of each call of the model's once it has ended, in a replay too.
 	Observe func(context.Context, tools.Request, tools.Result) error
 }
@@ -75,7 +77,7 @@ type loop struct {
 // is a *tools.Failure ends the task; any other means that the job is stopping.
 func Run(ctx context.Context, call *tools.Call, models Models, task Task) (Outcome, error) {
 	offered := call.Gate().Tools()
-	first, _, err := Remember(ctx, call, "prompt", func(*tools.Memo) (opening, error) {
+	first, _, err := remember(ctx, call, "prompt", func(*tools.Memo) (opening, error) {
 		functions, err := offer(offered, call.Mask)
 		return opening{cmp.Or(task.Model, call.Model()), Transcript{
 			ID: rand.Text(), System: call.Mask(strings.TrimSpace(preamble + "\n\n" + task.Instructions)), Prompt: call.Mask(task.Prompt), Tools: functions,
@@ -96,7 +98,7 @@ func Run(ctx context.Context, call *tools.Call, models Models, task Task) (Outco
 
 // turn gets one reply and answers it.
 func (l *loop) turn(ctx context.Context) (done bool, err error) {
-	reply, memo, err := Remember(ctx, l.call, "model_reply", func(memo *tools.Memo) (Reply, error) {
+	reply, memo, err := remember(ctx, l.call, "model_reply", func(memo *tools.Memo) (Reply, error) {
 		reply, err := l.request(ctx)
 		memo.Summary, memo.Usage = reply.Text, reply.Usage
 		return reply, err
@@ -197,7 +199,7 @@ func (l *loop) verify(ctx context.Context) (string, error) {
 	if l.task.Verify == nil {
 		return "", nil
 	}
-	complaint, err := l.task.Verify(ctx)
+	complaint, err := l.task.Verify(ctx, func(command string) (string, string, error) { return runCheck(ctx, l.call, command) })
 	if err != nil || complaint == "" {
 		return "", err
 	}

@@ -72,8 +72,8 @@ func New(out io.Writer) *Printer {
 }
 
 // Terminal reports whether a stream is one.
-func Terminal[T any](stream T) bool {
-	f, ok := any(stream).(*os.File)
+func Terminal(stream io.Writer) bool {
+	f, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 

@@ -78,21 +78,24 @@ func (r *yamlReader) line(number int) string {
 // explain turns the parser's complaint about a line into its likely cause.
 func (r *yamlReader) explain(line int, complaint string) *Error {
 	line = max(1, min(line, len(r.lines)))
-	for i, text := range r.lines[:min(line, len(r.lines))] { // the parser notices this one only some lines on
+	for i, text := range r.lines[:line] { // the parser notices this one only some lines on
 		if gluedKey.MatchString(text) {
 			return &Error{Line: i + 1, Message: "this line has a no-break space where YAML needs a plain one"}
 		}
 	}
-	text := r.line(line)
-	failure := &Error{Line: line, Message: fmt.Sprintf("this is not valid YAML: %.200s", complaint)}
-	if key := keyOfLine.FindStringSubmatch(text); key != nil {
-		failure.Key = key[1]
-	}
 	for _, trap := range traps {
-		if trap.line.MatchString(text) {
-			failure.Message = trap.cause
-			break
+		if trap.line.MatchString(r.line(line)) {
+			return r.fault(line, trap.cause)
 		}
+	}
+	return r.fault(line, fmt.Sprintf("this is not valid YAML: %.200s", complaint))
+}
+
+// fault returns an error about a line, with the key that the line starts with.
+func (r *yamlReader) fault(line int, message string) *Error {
+	failure := &Error{Line: line, Message: message}
+	if key := keyOfLine.FindStringSubmatch(r.line(line)); key != nil {
+		failure.Key = key[1]
 	}
 	return failure
 }

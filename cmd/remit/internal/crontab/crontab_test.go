@@ -1,13 +1,15 @@
-package config
+package crontab
 
 import (
 	"encoding/json"
+	"os"
 	"os/exec"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -20,9 +22,12 @@ func exactly(command string, env jobctx.Vars) []jobctx.Rule {
 	return rules
 }
 
-var ownCrontab = CrontabOptions{Name: "mine", User: "me", Home: "/home/me", Zone: "Asia/Tokyo", Rules: exactly}
+// edgeCases is a crontab that the end-to-end tests import too.
+const edgeCases = "../../../../config/testdata/edge.crontab"
 
-func noteLines(notes []CrontabNote) (lines []int) {
+var ownCrontab = Options{Name: "mine", User: "me", Home: "/home/me", Zone: "Asia/Tokyo", Rules: exactly}
+
+func noteLines(notes []Note) (lines []int) {
 	for _, note := range notes {
 		lines = append(lines, note.Line)
 	}
@@ -37,7 +42,7 @@ func shellOf(t *testing.T, r jobctx.Routine) (with struct{ Command, Stdin string
 }
 
 func TestImportEdgeCases(t *testing.T) {
-	files, notes := ImportCrontab(mustRead(t, "testdata/edge.crontab"), ownCrontab)
+	files, notes := Import(mustRead(t, edgeCases), ownCrontab)
 	if len(files) != 3 || !slices.Equal(noteLines(notes), []int{2, 10}) {
 		t.Fatalf("got %d files and the notes %v", len(files), notes)
 	}
@@ -72,7 +77,7 @@ func TestImportEdgeCases(t *testing.T) {
 func TestImportKeepsWhatItCanAndReportsTheRest(t *testing.T) {
 	opts := ownCrontab
 	opts.System = true
-	files, notes := ImportCrontab([]byte(`SHELL=/bin/bash
+	files, notes := Import([]byte(`SHELL=/bin/bash
 @daily me cd /x && ./backup.sh
 @daily other ls
 61 * * * * me ls
@@ -93,7 +98,7 @@ func TestImportedTextRunsAsItDidUnderCron(t *testing.T) {
 	if err != nil {
 		t.Skip("bash is not installed")
 	}
-	files, _ := ImportCrontab([]byte(`* * * * * printf '\%s|' "it's" 'a\b'; cat%5\% off%`), ownCrontab)
+	files, _ := Import([]byte(`* * * * * printf '\%s|' "it's" 'a\b'; cat%5\% off%`), ownCrontab)
 	with := shellOf(t, mustParse(t, string(files[0].YAML)))
 	cmd := exec.Command(bash, "-c", with.Command)
 	cmd.Stdin = strings.NewReader(with.Stdin)
@@ -102,13 +107,13 @@ func TestImportedTextRunsAsItDidUnderCron(t *testing.T) {
 	}
 }
 
-func FuzzImportCrontab(f *testing.F) {
-	f.Add(mustRead(f, "testdata/edge.crontab"), false)
+func FuzzImport(f *testing.F) {
+	f.Add(mustRead(f, edgeCases), false)
 	f.Add([]byte("HOME=/x\nRANDOM_DELAY=5\n'A'=\"b\"\n-@hourly me a\\%b%c\n"), true)
 	f.Fuzz(func(t *testing.T, data []byte, system bool) {
 		opts := ownCrontab
 		opts.System = system
-		files, _ := ImportCrontab(data, opts)
+		files, _ := Import(data, opts)
 		names := map[string]bool{}
 		for _, file := range files {
 			if r := mustParse(t, string(file.YAML)); len(r.Steps) != 1 || len(r.Approval.Rules) != 1 || names[file.Name] || strings.Contains(file.Name, "/") {
@@ -117,4 +122,21 @@ func FuzzImportCrontab(f *testing.F) {
 			names[file.Name] = true
 		}
 	})
+}
+
+func mustParse(t *testing.T, text string) jobctx.Routine {
+	t.Helper()
+	r, err := config.ParseRoutine([]byte(text), "/routines/r.yaml", nil)
+	if err != nil {
+		t.Fatalf("%.300q: %v", text, err)
+	}
+	return r
+}
+
+func mustRead(t testing.TB, path string) []byte {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
 }

@@ -30,6 +30,9 @@ func (r *yamlReader) tokenize(text string) (token.Tokens, *Error) {
 	if err := checkLimits(tokens); err != nil {
 		return nil, err
 	}
+	if line := badEscape(text, tokens); line > 0 {
+		return nil, r.fault(line, whyBackslash)
+	}
 	tokens = slices.DeleteFunc(tokens, func(t *token.Token) bool { return t.Type == token.CommentType })
 	return r.oneDocument(tokens)
 }

@@ -1,4 +1,5 @@
-package config
+// Package yamltext writes pieces of routine files, in the form that a person would.
+package yamltext
 
 import (
 	"regexp"
@@ -9,8 +10,8 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// FormatApproval writes an approval block that loads back as the same context. No context gives no text.
-func FormatApproval(c *jobctx.Context) string {
+// Approval writes an approval block that loads back as the same context. No context gives no text.
+func Approval(c *jobctx.Context) string {
 	if c == nil {
 		return ""
 	}
@@ -30,7 +31,7 @@ func FormatApproval(c *jobctx.Context) string {
 	for _, rule := range c.Rules {
 		out.WriteString("    " + rule.Line() + "\n")
 		if rule.Reason != "" {
-			put("    reason", formatText(rule.Reason))
+			put("    reason", Scalar(rule.Reason))
 		}
 	}
 	put("read", formatList(c.Read))
@@ -56,7 +57,7 @@ func formatList[T ~string](items []T) string {
 	}
 	words := make([]string, len(items))
 	for i, item := range items {
-		if words[i] = formatText(string(item)); words[i] == string(item) && strings.ContainsAny(words[i], ",[]{}?:") {
+		if words[i] = Scalar(string(item)); words[i] == string(item) && strings.ContainsAny(words[i], ",[]{}?:") {
 			words[i] = strconv.Quote(words[i])
 		}
 	}
@@ -68,8 +69,8 @@ var (
 	notPlain   = regexp.MustCompile(`(?i): | #|[: ]$|<<|^(null|true|false|yes|no|on|off|y|n)$`)
 )
 
-// formatText writes text as a YAML scalar on one line, with quotes only where some reader would need them.
-func formatText(text string) string {
+// Scalar writes text as a YAML scalar on one line, with quotes only where some reader would need them.
+func Scalar(text string) string {
 	switch {
 	case strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }):
 		return strconv.Quote(text)

@@ -1,4 +1,5 @@
-package config
+// Package crontab turns the entries of a crontab into routine files.
+package crontab
 
 import (
 	"cmp"
@@ -9,13 +10,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/remit-run/remit/config/internal/document"
 	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/jobctx"
 )
 
-// CrontabOptions say whose crontab is imported, and from where.
-type CrontabOptions struct {
+// Options say whose crontab is imported, and from where.
+type Options struct {
 	// Name starts the name of each routine. Empty means "cron".
 	Name string
 	// System is set if entries have a user column, as in /etc/crontab and /etc/cron.d.
@@ -26,29 +27,41 @@ type CrontabOptions struct {
 	Zone string
 	// Rules returns the allows for just this shell text with this environment, or none if the text does not parse.
 	Rules func(command string, env jobctx.Vars) []jobctx.Rule
+	// Existing are the routines that the new ones will join. Their names are not used again.
+	Existing []Existing
 }
 
-// A CrontabFile is the routine for one entry.
-type CrontabFile struct {
+// An Existing routine is a file that is in the folder already.
+type Existing struct {
+	// Path is the file's, and Name the routine's, if the file loads.
+	Path, Name string
+	Text       []byte
+}
+
+// A File is the routine for one entry.
+type File struct {
 	// Name is the file's name, with ".yaml". No two of one import are the same.
 	Name string
 	Line int
 	YAML []byte
 }
 
-// A CrontabNote says what could not be carried over from a line.
-type CrontabNote struct {
+// A Note says what could not be carried over from a line.
+type Note struct {
 	Line int
 	Text string
+	// Duplicate is set if the line was left out because an existing routine came from it.
+	Duplicate bool
 }
 
-// ImportCrontab makes a routine for each entry that can carry over, and a note for each line that cannot.
-func ImportCrontab(data []byte, opts CrontabOptions) (files []CrontabFile, notes []CrontabNote) {
+// Import makes a routine for each entry that can carry over, and a note for each line that cannot.
+func Import(data []byte, opts Options) (files []File, notes []Note) {
 	text, fault := document.Decode(data)
 	if fault != nil {
-		return nil, []CrontabNote{{fault.Line, fault.Message}}
+		return nil, []Note{{Line: fault.Line, Text: fault.Message}}
 	}
-	c := crontab{opts: opts, env: jobctx.Vars{}, shell: "/bin/sh", zone: opts.Zone, home: cmp.Or(opts.Home, "~"), names: map[string]int{}}
+	c := importer{opts: opts, env: jobctx.Vars{}, shell: "/bin/sh", zone: opts.Zone, home: cmp.Or(opts.Home, "~"), names: map[string]int{}}
+	c.survey()
 	for line := range strings.Lines(text) {
 		c.line++
 		c.read(strings.TrimLeft(strings.TrimSuffix(line, "\n"), " \t"))
@@ -62,28 +75,33 @@ func ImportCrontab(data []byte, opts CrontabOptions) (files []CrontabFile, notes
 
 const maxImport = 16 << 20
 
-// A crontab holds what the lines so far have set, and what they have made.
-type crontab struct {
-	opts              CrontabOptions
+// An importer holds what the lines so far have set, and what they have made.
+type importer struct {
+	opts              Options
 	line              int
 	env               jobctx.Vars
 	shell, zone, home string
 	jitter            int // minutes
 	comments          []string
 
-	files   []CrontabFile
-	notes   []CrontabNote
-	names   map[string]int
-	written int
+	files []File
+	notes []Note
+	// names has each name that is taken, in lower case, with the last number that was put after it.
+	names map[string]int
+	// holders and sources give the path of an existing routine by its name, and by the comment that quotes its entry.
+	holders, sources map[string]string
+	written          int
 }
 
-func (c *crontab) note(format string, args ...any) {
-	c.notes = append(c.notes, CrontabNote{c.line, fmt.Sprintf(format, args...)})
+func (c *importer) note(format string, args ...any) {
+	c.notes = append(c.notes, Note{Line: c.line, Text: fmt.Sprintf(format, args...)})
 }
+
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 var setting = regexp.MustCompile(`^("[^"]*"|'[^']*'|[^ \t=]+)[ \t]*=(.*)$`)
 
-func (c *crontab) read(line string) {
+func (c *importer) read(line string) {
 	switch match := setting.FindStringSubmatch(line); {
 	case strings.TrimSpace(line) == "":
 	case line[0] == '#':
@@ -93,7 +111,7 @@ func (c *crontab) read(line string) {
 	case match != nil:
 		c.set(unquote(match[1]), unquote(strings.Trim(match[2], " \t")))
 	default:
-		c.entry(line)
+		c.readEntry(line)
 		c.comments = nil
 	}
 }
@@ -106,7 +124,7 @@ func unquote(text string) string {
 }
 
 // set follows a variable. As in cron, nothing in its value is expanded.
-func (c *crontab) set(name, value string) {
+func (c *importer) set(name, value string) {
 	switch name {
 	case "MAILTO", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING":
 		c.note("%s does not carry over: a job's output is kept in its log, and notify: says who hears of a failure", name)
@@ -120,12 +138,13 @@ func (c *crontab) set(name, value string) {
 			c.note("RANDOM_DELAY does not carry over: %.40q is not a number of minutes", value)
 		}
 	case "HOME":
-		if delete(c.env, name); value != c.opts.Home {
+		delete(c.env, name)
+		if value != c.opts.Home {
 			c.env[name] = value
 		}
 		c.home = value
 	default:
-		if !variableNames.pattern.MatchString(name) || strings.Contains(value, "${{") {
+		if !variableName.MatchString(name) || strings.Contains(value, "${{") {
 			c.note("the variable %.80q does not carry over: its name is not one that a shell can use, or its value holds ${{", name)
 			return
 		}
@@ -135,7 +154,7 @@ func (c *crontab) set(name, value string) {
 
 var background = regexp.MustCompile(`[^&|<>\\]&(\s|\)|$)`)
 
-func (c *crontab) entry(line string) {
+func (c *importer) readEntry(line string) {
 	rest, count := strings.TrimPrefix(line, "-"), 5 // a leading "-" only keeps an entry out of syslog
 	if strings.HasPrefix(rest, "@") {
 		count = 1
@@ -172,7 +191,7 @@ func (c *crontab) entry(line string) {
 	if _, set := env["LOGNAME"]; !set && c.opts.User != "" {
 		env["LOGNAME"] = c.opts.User
 	}
-	c.write(cronEntry{source: line, schedule: schedule, command: command, input: input, env: env})
+	c.write(entry{source: line, schedule: schedule, command: command, input: input, env: env})
 }
 
 func cutField(text string) (field, rest string) {

@@ -1,4 +1,4 @@
-package builder
+package artifact
 
 import (
 	"archive/tar"
@@ -20,14 +20,14 @@ import (
 // An Artifact is the files that a build left, with its report.
 type Artifact struct {
 	Report  Report
-	entries []entry
+	entries []Entry
 }
 
 // ErrExists reports that an artifact would replace files.
 var ErrExists = errors.New("it would replace files")
 
-// extractable reports whether a name stays within a folder and out of any repository there.
-func extractable(name string) bool {
+// Extractable reports whether a name stays within a folder and out of any repository there.
+func Extractable(name string) bool {
 	return fs.ValidPath(name) && name != "." && !slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
 }
 
@@ -46,7 +46,8 @@ func open(archive []byte) (*Artifact, error) {
 		return nil, err
 	}
 	a, names := &Artifact{}, map[string]bool{}
-	for r := tar.NewReader(io.LimitReader(zipped, 2*maxBytes)); ; {
+	r := tar.NewReader(io.LimitReader(zipped, 2*MaxBytes))
+	for {
 		header, err := r.Next()
 		if errors.Is(err, io.EOF) {
 			break
@@ -54,24 +55,24 @@ func open(archive []byte) (*Artifact, error) {
 		if err != nil {
 			return nil, err
 		}
-		e := entry{name: header.Name, executable: header.Mode&0o100 != 0, link: header.Linkname}
-		isFile := header.Typeflag == tar.TypeReg && e.link == "" && header.Size <= maxBytes
-		isLink := header.Typeflag == tar.TypeSymlink && e.link == path.Clean(e.link) && !path.IsAbs(e.link) && filepath.IsLocal(path.Join(path.Dir(e.name), e.link))
-		if !extractable(e.name) || names[e.name] || !isFile && !isLink {
-			return nil, fmt.Errorf("%q is not a file or a link within it", e.name)
+		e := Entry{Name: header.Name, Executable: header.Mode&0o100 != 0, Link: header.Linkname}
+		isFile := header.Typeflag == tar.TypeReg && e.Link == "" && header.Size <= MaxBytes
+		isLink := header.Typeflag == tar.TypeSymlink && e.Link == path.Clean(e.Link) && !path.IsAbs(e.Link) && filepath.IsLocal(path.Join(path.Dir(e.Name), e.Link))
+		if !Extractable(e.Name) || names[e.Name] || !isFile && !isLink {
+			return nil, fmt.Errorf("%q is not a file or a link within it", e.Name)
 		}
-		if e.data, err = io.ReadAll(r); err == nil && e.name == ReportFile {
-			err = json.Unmarshal(e.data, &a.Report)
+		if e.Data, err = io.ReadAll(r); err == nil && e.Name == ReportFile {
+			err = json.Unmarshal(e.Data, &a.Report)
 		}
 		if err != nil {
 			return nil, err
 		}
-		a.entries, names[e.name] = append(a.entries, e), true
+		a.entries, names[e.Name] = append(a.entries, e), true
 	}
 	for _, e := range a.entries {
-		for dir := path.Dir(e.name); dir != "."; dir = path.Dir(dir) {
+		for dir := path.Dir(e.Name); dir != "."; dir = path.Dir(dir) {
 			if names[dir] {
-				return nil, fmt.Errorf("%q lies below a file or a link", e.name)
+				return nil, fmt.Errorf("%q lies below a file or a link", e.Name)
 			}
 		}
 	}
@@ -93,7 +94,7 @@ func (a *Artifact) Extract(dir string, replace bool) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	var pending []entry
+	var pending []Entry
 	var taken []string
 	for _, e := range a.entries {
 		exists, same, err := e.compare(root)
@@ -101,7 +102,7 @@ func (a *Artifact) Extract(dir string, replace bool) error {
 			return err
 		}
 		if exists && !same {
-			taken = append(taken, e.name)
+			taken = append(taken, e.Name)
 		}
 		if !same {
 			pending = append(pending, e)
@@ -115,54 +116,54 @@ func (a *Artifact) Extract(dir string, replace bool) error {
 	}
 	for _, e := range pending {
 		if err := e.write(root); err != nil {
-			return fmt.Errorf("write %s: %w", e.name, err)
+			return fmt.Errorf("write %s: %w", e.Name, err)
 		}
 	}
 	return nil
 }
 
 // compare looks at what is in an entry's place.
-func (e entry) compare(root *os.Root) (exists, same bool, err error) {
-	for dir := path.Dir(e.name); dir != "."; dir = path.Dir(dir) {
+func (e Entry) compare(root *os.Root) (exists, same bool, err error) {
+	for dir := path.Dir(e.Name); dir != "."; dir = path.Dir(dir) {
 		if info, err := root.Lstat(dir); err == nil && !info.IsDir() {
 			return false, false, fmt.Errorf("%s is in the way of a folder", filepath.Join(root.Name(), dir))
 		}
 	}
-	info, err := root.Lstat(e.name)
+	info, err := root.Lstat(e.Name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, false, nil
 	case err != nil:
 		return false, false, err
 	case info.IsDir():
-		return false, false, fmt.Errorf("the folder %s is in the way of a file", filepath.Join(root.Name(), e.name))
-	case e.link != "":
-		target, _ := root.Readlink(e.name) // what is no link differs
-		return true, target == e.link, nil
-	case !info.Mode().IsRegular() || info.Size() != int64(len(e.data)):
+		return false, false, fmt.Errorf("the folder %s is in the way of a file", filepath.Join(root.Name(), e.Name))
+	case e.Link != "":
+		target, _ := root.Readlink(e.Name) // what is no link differs
+		return true, target == e.Link, nil
+	case !info.Mode().IsRegular() || info.Size() != int64(len(e.Data)):
 		return true, false, nil
 	}
-	data, err := root.ReadFile(e.name)
-	return true, bytes.Equal(data, e.data), err
+	data, err := root.ReadFile(e.Name)
+	return true, bytes.Equal(data, e.Data), err
 }
 
 // write puts an entry in place whole or not at all.
-func (e entry) write(root *os.Root) error {
-	if err := root.MkdirAll(path.Dir(e.name), 0o777); err != nil {
+func (e Entry) write(root *os.Root) error {
+	if err := root.MkdirAll(path.Dir(e.Name), 0o777); err != nil {
 		return err
 	}
-	temp, mode := path.Join(path.Dir(e.name), ".remit-"+rand.Text()), fs.FileMode(0o666)
-	if e.executable {
+	temp, mode := path.Join(path.Dir(e.Name), ".remit-"+rand.Text()), fs.FileMode(0o666)
+	if e.Executable {
 		mode = 0o777
 	}
 	var err error
-	if e.link != "" {
-		err = root.Symlink(e.link, temp)
+	if e.Link != "" {
+		err = root.Symlink(e.Link, temp)
 	} else {
-		err = root.WriteFile(temp, e.data, mode)
+		err = root.WriteFile(temp, e.Data, mode)
 	}
 	if err == nil {
-		err = root.Rename(temp, e.name)
+		err = root.Rename(temp, e.Name)
 	}
 	if err != nil {
 		_ = root.Remove(temp) // it may never have been made

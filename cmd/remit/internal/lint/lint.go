@@ -1,16 +1,18 @@
-package config
+// Package lint finds what is valid in a routine or a policy, but probably not what was meant.
+package lint
 
 import (
 	"fmt"
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/cron"
 	"github.com/remit-run/remit/jobctx"
 )
 
-// Warnings lists what is valid in a routine but probably not what was meant.
-func Warnings(r jobctx.Routine) []string {
+// Routine returns the warnings about a routine.
+func Routine(r jobctx.Routine) []string {
 	now := time.Now()
 	warnings := contextWarnings("approval", r.Approval, now)
 	for i, step := range r.Steps {
@@ -36,8 +38,8 @@ func Warnings(r jobctx.Routine) []string {
 	return warnings
 }
 
-// Warnings lists what is valid in a policy but probably not what was meant.
-func (p Policy) Warnings() []string {
+// Policy returns the warnings about a worker's policy.
+func Policy(p config.Policy) []string {
 	if p.Approval == nil {
 		return []string{"the policy has no approval block, so only tools that need no approval will run"}
 	}

@@ -1,4 +1,4 @@
-package builder
+package artifact
 
 import (
 	"fmt"

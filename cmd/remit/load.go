@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
+	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/jobctx"
+)
+
+func (a *app) loadRoutine(path string) (jobctx.Routine, error) {
+	known, err := a.knownTools()
+	if err != nil {
+		return jobctx.Routine{}, err
+	}
+	return config.LoadRoutine(path, known)
+}
+
+// loadRoutines reads files and folders of routines, and reports the faults of all of them.
+// In a folder, it passes over the files in except.
+func (a *app) loadRoutines(paths []string, except ...string) (routines []jobctx.Routine, err error) {
+	known, err := a.knownTools()
+	if err != nil {
+		return nil, err
+	}
+	var faults []error
+	for _, path := range paths {
+		files, err := routineFiles(path, except)
+		faults = append(faults, err)
+		for _, file := range files {
+			r, err := config.LoadRoutine(file, known)
+			routines, faults = append(routines, r), append(faults, err)
+		}
+	}
+	return routines, errors.Join(faults...)
+}
+
+// routineFiles returns the routines' files in a folder. Any other path is returned alone, and loading it says what is wrong.
+func routineFiles(path string, except []string) ([]string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	files, err := routinedir.List(path, except...)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	if len(files) == 0 {
+		return nil, usagef("%s holds no .yaml, .yml or .json file of a routine; `remit init` writes one", path)
+	}
+	return files, nil
+}
+
+// knownTools are those that files may name.
+func (a *app) knownTools() ([]config.ToolInfo, error) {
+	set, err := newToolset(config.Policy{}, a.log)
+	if err != nil {
+		return nil, err
+	}
+	defer set.close()
+	known := make([]config.ToolInfo, len(set.tools))
+	for i, t := range set.tools {
+		known[i] = config.ToolInfo{Name: t.Info().Name, Schema: t.Info().Schema}
+	}
+	return known, nil
+}

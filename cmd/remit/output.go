@@ -1,0 +1,52 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"os"
+
+	"github.com/remit-run/remit/cmd/remit/internal/view"
+)
+
+// result prints a value as JSON, or else a line for people.
+func result[T any](a *app, value T, format string, args ...any) {
+	if a.json {
+		view.JSON(a.out, value)
+	} else {
+		a.out.Linef(format, args...)
+	}
+}
+
+// list prints values as JSON lines or as a table. With none, people are told so on stderr.
+func list[T any](a *app, values []T, none string, heading []string, row func(T) []view.Span) error {
+	buffer := bufio.NewWriter(os.Stdout)
+	var rows [][]view.Span
+	lines := view.New(buffer)
+	for _, value := range values {
+		if a.json {
+			view.JSON(lines, value)
+		} else {
+			rows = append(rows, row(value))
+		}
+	}
+	if len(rows) > 0 {
+		a.out.Table(heading, rows)
+	} else if !a.json {
+		a.err.Linef("%s", none)
+	}
+	return errors.Join(lines.Err(), buffer.Flush())
+}
+
+func (a *app) warn(file string, warnings []string) {
+	for _, text := range warnings {
+		a.err.Line(view.S("warning: ").In(view.Warn), view.S("%s: %s", file, text))
+	}
+}
+
+// aside returns where to print what is meant for people alone. With --json, standard output holds nothing but JSON.
+func (a *app) aside() *view.Printer {
+	if a.json {
+		return a.err
+	}
+	return a.out
+}
