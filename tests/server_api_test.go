@@ -265,7 +265,7 @@ func TestWebhooks(t *testing.T) {
 	}
 }
 
-func TestAWebhookIsKnownByWhatIsSigned(t *testing.T) {
+func TestEachGitHubDeliveryMakesOneJob(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.apply("r", quietRoutine+"webhook: {secret: HOOK}")
@@ -275,8 +275,7 @@ func TestAWebhookIsKnownByWhatIsSigned(t *testing.T) {
 		return f.call("POST /hooks/r", body, "X-Hub-Signature-256: sha256="+hex.EncodeToString(hmacOf(secret, body)), "X-GitHub-Delivery: "+delivery, "X-GitHub-Event: "+event)
 	}
 	first := string(decoded[jobctx.Job](github(`{"n":1}`, "a", "push")).ID)
-	github(`{"n":1}`, "b", "push").is(http.StatusOK, first)
-	github(`{"n":1}`, "c", "release").is(http.StatusOK, first)
+	github(`{"n":1}`, "a", "release").is(http.StatusOK, first)
 	const ping = `{"zen":"Short is good.","hook_id":7}`
 	github(ping, "d", "push").is(http.StatusOK).lacks(`"id"`)
 	github("payload="+url.QueryEscape(ping), "e", "push").is(http.StatusOK).lacks(`"id"`)
@@ -286,4 +285,6 @@ func TestAWebhookIsKnownByWhatIsSigned(t *testing.T) {
 	}
 	// A delivery id that has been used does not keep out another body.
 	github(`{"n":2}`, "a", "push").is(http.StatusOK, `"id"`).lacks(first)
+	// Nor is a new delivery lost because an earlier one had its body.
+	github(`{"n":1}`, "b", "push").is(http.StatusOK, `"id"`).lacks(first)
 }

@@ -16,7 +16,7 @@ import (
 
 // A delivery is a request whose signature holds.
 type delivery struct {
-	// identity is the same in a redelivery or a replay. It is made of signed parts alone, since anyone can change the rest.
+	// identity is the same in a redelivery.
 	identity string
 	event    string
 	// ping is GitHub's test of a new webhook.
@@ -37,7 +37,8 @@ const githubSignature = "X-Hub-Signature-256"
 // Both forms use HMAC-SHA256, so its signature would also pass for GitHub's of that text.
 var standardContent = regexp.MustCompile(`^[^\s{\["=]+\.\d{10}\.`)
 
-// verifyGitHub goes by the body, because the delivery id and the event are not signed.
+// verifyGitHub tells deliveries apart by their id although it is not signed: two true ones may have the same
+// body, and neither may be lost. The body counts too, so that a forged id cannot keep a later delivery out.
 func verifyGitHub(secret string, header http.Header, body []byte) (delivery, bool) {
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write(body)
@@ -46,7 +47,7 @@ func verifyGitHub(secret string, header http.Header, body []byte) (delivery, boo
 		return delivery{}, false
 	}
 	event := header.Get("X-GitHub-Event")
-	return delivery{identity: "github " + string(body), event: event, ping: event == "ping" || isPing(body)}, true
+	return delivery{identity: "github " + want + header.Get("X-GitHub-Delivery"), event: event, ping: event == "ping" || isPing(body)}, true
 }
 
 // isPing knows a ping by its body, which is JSON or a form with JSON in it. A ping leaves
