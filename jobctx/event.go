@@ -99,9 +99,6 @@ type Event struct {
 	// Of job_end and job_requeued.
 	State  State  `json:"state,omitzero"`
 	Detail string `json:"detail,omitzero"`
-
-	// Private is what masking removed. It is stored encrypted, and only the lease's holder reads it back.
-	Private []byte `json:"-"`
 }
 
 // plainEvent is an Event without its MarshalJSON.

@@ -52,5 +52,6 @@ const (
 	ReasonMissed          Reason = "missed"
 	ReasonBackoff         Reason = "backoff"
 	ReasonShutdown        Reason = "shutdown"
+	ReasonPolicyChanged   Reason = "policy_changed"
 	ReasonLeaseLost       Reason = "lease_lost"
 )

@@ -94,6 +94,36 @@ func TestHangupReloadsThePolicy(t *testing.T) {
 	s.run(3, "trigger", "r", "--wait")
 }
 
+func TestARunningJobCarriesOnUnderTheReloadedPolicy(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t)
+	s.apply("r", blocking(0))
+	p, id := s.machine("a"), s.trigger("r")
+	s.awaitFile("ws/on")
+	s.write("policy.yaml", "approval: {write: ['*']}")
+	p.signal(syscall.SIGHUP)
+	p.awaitText("policy reloaded")
+	s.write("ws/go", "")
+	s.awaitEnd(id, jobctx.Failed, jobctx.ReasonDenied)
+	s.wantFile("ws/log", "first\nsecond\n")
+	if why := s.events(id, jobctx.JobRequeued)[0].Reason; why != "policy_changed" {
+		t.Errorf("it was handed back for %s", why)
+	}
+}
+
+func TestWorkersOfOneName(t *testing.T) {
+	t.Parallel()
+	s := newCluster(t)
+	s.machine("b").kill()
+	s.machine("b")
+	s.machine("a")
+	testkit.Await(t, "the restarted worker to take its earlier self's place", func() bool {
+		workers := query[storage.Worker](s, "workers")
+		return len(workers) == 2 && workers[0].Name == "a" && workers[1].Alive
+	})
+	s.machine("a", "--data", s.dataDir()+"-elsewhere").awaitText("another machine has this name")
+}
+
 func TestAFrozenWorkersCallEndsBeforeItRunsElsewhere(t *testing.T) {
 	t.Parallel()
 	s := newCluster(t)

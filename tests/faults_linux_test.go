@@ -124,7 +124,7 @@ func newStorm(t *testing.T, db string) *storm {
 	s.write("policy.yaml", openPolicy)
 	s.write("ws/locks/.keep", "")
 	s.apply("work", faultRoutine)
-	s.apply("denied", faultRoutine+"  - shell: touch denied\n")
+	s.apply("denied", strings.Replace(faultRoutine, "exec: host", "exec: sandbox", 1)+"  - shell: touch denied\n")
 	return s
 }
 

@@ -217,3 +217,16 @@ func TestShellCasesThroughExplain(t *testing.T) {
 		}
 	}
 }
+
+func TestAPolicyFileThatHasGoneCannotBeWrittenAnew(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("ws/policy.yaml", openPolicy)
+	s.apply("r", "workspace: ws\napproval: {tools: [shell]}\nsteps: [{shell: 'touch policy.yaml'}]")
+	s.serve("--policy", "ws/policy.yaml")
+	must(t, os.Remove(s.path("ws/policy.yaml")))
+	s.run(3, "trigger", "r", "--wait").says("reserved for Remit")
+	if s.exists("ws/policy.yaml") {
+		t.Error("the job made a policy that the next reload would put in force")
+	}
+}

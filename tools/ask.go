@@ -5,17 +5,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/tools/internal/sandbox"
 	"github.com/remit-run/remit/tools/internal/witness"
 )
 
@@ -105,74 +99,17 @@ func (s *session) undecided(ctx context.Context, start *jobctx.Event, err error)
 
 // patience is the shortest ask_timeout that the job sets, or that a worker or a limit sets.
 func (s *session) patience(r *ruling) time.Duration {
-	wait := askTimeout(s.job.Approval)
+	wait := defaultAskTimeout
+	if c := s.job.Approval; c != nil && c.AskTimeout > 0 {
+		wait = time.Duration(c.AskTimeout)
+	}
 	for _, c := range []*jobctx.Context{s.host.policy.Approval, s.job.Plan.Policy, s.job.Plan.Limit, r.step.Limit} {
 		if c != nil && c.AskTimeout > 0 {
-			wait = min(wait, askTimeout(c))
+			wait = min(wait, time.Duration(c.AskTimeout))
 		}
 	}
 	return wait
 }
 
-// witness returns the state of what a call would act on, masked.
-func (s *session) witness(ctx context.Context, r *ruling) (witness.State, error) {
-	var targets Targets
-	if r.intent.Targets != nil {
-		targets = r.intent.Targets()
-	}
-	unseen := func(path string) bool {
-		if r.intent.Shell && r.exec == jobctx.ExecHost {
-			return inAny(kernelFolders, path) || path == "/" || inAny(s.host.site.Private, path) && !inAny(s.own(), path)
-		}
-		return inAny(kernelFolders, path) || path == "/" || s.outsidePath(r, path, false) != nil
-	}
-	subject := witness.Subject{
-		Workspace: s.workspace, Words: targets.Words, Run: s.inspect, Ceiling: s.host.site.Scratches(),
-		Files: slices.DeleteFunc(targets.Files, unseen), Dirs: slices.DeleteFunc(targets.Dirs, unseen),
-	}
-	if s.job.Plan.Workspace != "" && !s.job.Plan.Portable {
-		s.claim.Lease.Tie() // another machine's folder of that name is not what the person approved
-	}
-	state, err := witness.Take(ctx, subject)
-	masked := make(witness.State, len(state))
-	for name, value := range state {
-		masked[strings.ToValidUTF8(s.masker.Text(name), "?")] += strings.ToValidUTF8(s.masker.Text(value), "?")
-	}
-	return masked, err
-}
-
-// inspect runs text in a sandbox that can change nothing but a home of its own, and reach no network.
-func (s *session) inspect(ctx context.Context, dir, script string, read []string, out io.Writer) (_ int, err error) {
-	if err := os.MkdirAll(s.host.site.Caches(), 0o700); err != nil {
-		return 0, err
-	}
-	home, err := os.MkdirTemp(s.host.site.Caches(), "inspect-")
-	if err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(home)) }()
-	env, err := s.host.toolchains.Env(home)
-	if err != nil {
-		return 0, err
-	}
-	c := sandbox.Command{
-		Args: []string{bash(), "-c", script}, Dir: dir, Env: env, Output: out,
-		Read: append(read, home), Toolchains: s.host.toolchains.Read(), Hidden: existing(s.host.site.Private), Own: []string{home},
-	}
-	for _, path := range read {
-		if inAny(s.own(), path) {
-			c.Own = append(c.Own, path)
-		}
-	}
-	return sandbox.Run(ctx, c)
-}
-
 // defaultAskTimeout is under a day, so that a daily routine's next run is not held up.
 const defaultAskTimeout = 23 * time.Hour
-
-func askTimeout(c *jobctx.Context) time.Duration {
-	if c == nil || c.AskTimeout <= 0 {
-		return defaultAskTimeout
-	}
-	return time.Duration(c.AskTimeout)
-}

@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 
-	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -27,7 +26,7 @@ type Call struct {
 	guarded bool
 
 	turn   sync.Mutex // held for each sub-call and memo, so that their order is one that a replay repeats
-	closed bool
+	closed atomic.Bool
 	calls  int
 	memos  int
 
@@ -37,10 +36,13 @@ type Call struct {
 	advice []string
 }
 
+// live reports whether the gate let the call through, and its tool has yet to return.
+func (c *Call) live() bool { return c.session != nil && !c.closed.Load() }
+
 func (c *Call) close() {
 	c.turn.Lock()
 	defer c.turn.Unlock()
-	c.closed = true
+	c.closed.Store(true)
 }
 
 func (c *Call) output() *output {
@@ -76,6 +78,9 @@ func (c *Call) Mask(text string) string { return c.masker.Text(text) }
 
 // SaveArtifact stores an archive with the job, where any machine can fetch it.
 func (c *Call) SaveArtifact(ctx context.Context, archive []byte) error {
+	if !c.live() {
+		return errClosed
+	}
 	return c.session.claim.Lease.SaveArtifact(ctx, archive)
 }
 
@@ -95,7 +100,7 @@ type Memo struct {
 func (c *Call) Once(ctx context.Context, kind string, produce func() (Memo, error)) (Memo, error) {
 	c.turn.Lock()
 	defer c.turn.Unlock()
-	if c.session == nil || c.closed {
+	if !c.live() {
 		return Memo{}, errClosed
 	}
 	s := c.session
@@ -128,100 +133,14 @@ func (c *Call) Once(ctx context.Context, kind string, produce func() (Memo, erro
 		Type: jobctx.CallMemo, Call: c.pos, Tool: c.ruling.Tool, Memo: kind, Usage: memo.Usage,
 		Summary: clipped(c.masker.Param(memo.Summary), maxResult),
 	}
+	var private []byte
 	if e.Data, _ = c.masker.JSON(memo.Data); !slices.Equal(e.Data, memo.Data) {
-		e.Private = memo.Data
+		private = memo.Data
 	}
 	if c.masker.HoldsJSON(e.Data) {
-		e.Data, e.Private = nil, memo.Data // in a key or a number, where no mask fits
+		e.Data, private = nil, memo.Data // in a key or a number, where no mask fits
 	}
 	c.memos++
-	s.record(e)
+	s.recordMasked(e, private)
 	return memo, s.flush(s.claim.Recording)
-}
-
-// Gate returns the gate for the call's own calls. It is narrower than the one that let this call through.
-func (c *Call) Gate() Gate { return Gate{c} }
-
-// A Gate decides, journals and runs the calls that a tool makes. The zero value runs nothing.
-type Gate struct{ caller *Call }
-
-// maxDepth bounds how deep calls nest.
-const maxDepth = 8
-
-// sub places a call that the ruling's tool makes at a depth.
-func (r *ruling) sub(call Request, depth int) request {
-	limit := r.tool.bound()
-	if limit.context == nil || depth >= maxDepth {
-		limit.context = &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "*", Reason: string(r.Tool) + " may call no tools here"}}}
-	}
-	// What a model's call does in turn is the model's choice too.
-	call.ByModel = call.ByModel || r.ByModel
-	return request{Request: call, bounds: append(slices.Clip(r.bounds), limit), step: r.step, env: r.env}
-}
-
-func (g Gate) request(r Request) request {
-	req, s := g.caller.ruling.sub(r, strings.Count(string(g.caller.pos), ".")), g.caller.session
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	req.swayed = req.ByModel && s.ledger.untrusted
-	return req
-}
-
-// enter takes the caller's turn. Without an error, the caller must release it.
-func (g Gate) enter() error {
-	if g.caller == nil || g.caller.session == nil {
-		return errClosed
-	}
-	g.caller.turn.Lock()
-	if g.caller.closed {
-		g.caller.turn.Unlock()
-		return errClosed
-	}
-	return nil
-}
-
-// Call runs a tool if the worker, the job, the step and every enclosing tool allow
-// it. A denial or a failure is a Result, whose output is masked. An error means
-// that the job is stopping, to wait for a person for one: the caller should return it.
-func (g Gate) Call(ctx context.Context, r Request) (Result, error) {
-	if err := g.enter(); err != nil {
-		return Result{}, err
-	}
-	c, s := g.caller, g.caller.session
-	defer c.turn.Unlock()
-	c.calls++
-	pos := jobctx.Position(fmt.Sprintf("%s.%d", c.pos, s.history(c.pos).base+c.calls))
-	h := s.history(pos)
-	if h.digest != "" && h.digest != r.digest() {
-		return Result{}, s.halt(&hosting.Halt{
-			State: jobctx.Failed, Reason: jobctx.ReasonToolError,
-			Detail: fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has", c.ruling.Tool, pos),
-		})
-	}
-	if h.result == nil {
-		if err := s.attempt(ctx, pos, g.request(r)); err != nil {
-			return Result{}, err
-		}
-	}
-	return outcome(s.history(pos).result), nil
-}
-
-// Explain returns the verdict that Call would reach, and neither runs nor records anything.
-func (g Gate) Explain(r Request) jobctx.Verdict {
-	if g.enter() != nil {
-		return jobctx.Verdict{Action: jobctx.Deny, Reason: errClosed.Error()}
-	}
-	defer g.caller.turn.Unlock()
-	s := g.caller.session
-	return maskVerdict(s.masker, s.judge(g.request(r), s.masker, s.claim.Store.Now()).verdict)
-}
-
-// Tools describes the tools of which some call could get through the gate.
-func (g Gate) Tools() []Info {
-	if g.enter() != nil {
-		return nil
-	}
-	defer g.caller.turn.Unlock()
-	s := g.caller.session
-	return infos(s.admitted(s.layers(s.claim.Store.Now(), g.request(Request{}).bounds)))
 }

@@ -35,7 +35,10 @@ var bash = sync.OnceValue(func() string {
 // its output to the call. It is confined to the scopes unless every layer says
 // exec: host. No process outlives it. It needs a call whose Intent has Shell set.
 func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode int, err error) {
-	if c.session == nil || !c.ruling.intent.Shell {
+	if !c.live() {
+		return -1, errClosed
+	}
+	if !c.ruling.intent.Shell {
 		return -1, errors.New("the call was not allowed to run commands: its Intent must set Shell")
 	}
 	s, r := c.session, c.ruling

@@ -26,14 +26,6 @@ func (h *host) ExplainStep(ctx context.Context, job jobctx.Job, index int, value
 	return e
 }
 
-func infos(tools toolbox) []Info {
-	out := make([]Info, len(tools))
-	for i, t := range tools {
-		out[i] = t.info
-	}
-	return out
-}
-
 func (a *authority) stepRequest(index int, values hosting.Values) request {
 	step := &a.job.Plan.Steps[index]
 	return request{Request: Request{Tool: step.Tool, Params: step.With}, bounds: stepBounds(index, step), step: step, values: values}

@@ -77,8 +77,8 @@ func TestAnInterruptedPatchHappensExactlyOnce(t *testing.T) {
 		r.must(err)
 		leases, _, err := st.Claim(ctx, &dead, [][]byte{receipts[0].Dispatch.Envelope})
 		r.must(err)
-		leases[0].Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"})
-		leases[0].Record(jobctx.Event{Type: jobctx.CallMemo, Call: "1", Memo: "file_digests", Data: fmt.Appendf(nil, `{"before": %q, "after": %q}`, digest("a"), digest("aa"))})
+		leases[0].Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"}, nil)
+		leases[0].Record(jobctx.Event{Type: jobctx.CallMemo, Call: "1", Memo: "file_digests", Data: fmt.Appendf(nil, `{"before": %q, "after": %q}`, digest("a"), digest("aa"))}, nil)
 		_, err = leases[0].Flush(ctx)
 		r.must(errors.Join(err, st.Retire(ctx, dead.ID)))
 		if r.want(leases[0].ID(), want[0]); r.read("f") != want[1] {

@@ -3,6 +3,8 @@ package tools_test
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -157,5 +159,27 @@ func TestAnElevationExpires(t *testing.T) {
 	r.want(trigger(), "failed tool_error")
 	if _, err := os.Stat(outside); err == nil {
 		t.Error("the shell ran on the host after the elevation ended")
+	}
+}
+
+func TestACallThatHasEndedDoesNothing(t *testing.T) {
+	var reached atomic.Bool
+	web := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { reached.Store(true) }))
+	defer web.Close()
+	leaked := make(chan *tools.Call, 1)
+	shell := func(tools.Site, struct{}) (tools.Intent, error) { return tools.Intent{Shell: true}, nil }
+	r := newRig(t, nil, define(t, tools.Definition[struct{}]{Name: "leaks", Prepare: shell}, func(_ context.Context, c *tools.Call) (string, error) {
+		leaked <- c
+		return "", nil
+	}))
+	granted := listing("leaks")
+	granted.Network = []string{web.Listener.Addr().String()}
+	r.want(r.submit(granted, step("leaks", "")), "succeeded")
+	c := <-leaked
+	if _, err := c.Exec(t.Context(), "echo x > late", nil); err == nil || r.read("late") != "" {
+		t.Error("it ran a command")
+	}
+	if _, err := (&http.Client{Transport: c.Transport()}).Get(web.URL); err == nil || reached.Load() {
+		t.Error("it made a request")
 	}
 }

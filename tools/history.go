@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -12,11 +13,11 @@ type history struct {
 	// open is set while an attempt has started and not ended, and crashed if its worker died meanwhile.
 	open, crashed bool
 	// result is the latest attempt's call_end or call_denied.
-	result   *jobctx.Event
+	result   *storage.Entry
 	failures int
 	skipped  bool
 	digest   string
-	memos    []jobctx.Event // of the open attempt
+	memos    []storage.Entry // of the open attempt
 	// The open attempt's sub-calls are numbered from base+1. Highest is the highest so far.
 	base, highest int
 }
@@ -41,7 +42,7 @@ func (l *ledger) at(pos jobctx.Position) *history {
 }
 
 // apply takes in one event. Replaying the journal and running the job go through it alike.
-func (l *ledger) apply(e *jobctx.Event) {
+func (l *ledger) apply(e *storage.Entry) {
 	if e.Type == jobctx.JobRequeued && e.Reason == string(jobctx.ReasonLeaseLost) {
 		for _, h := range l.calls {
 			h.crashed = h.open
@@ -78,7 +79,7 @@ func (l *ledger) apply(e *jobctx.Event) {
 
 // outcome returns the result that an event records. Only a step's caller, the
 // routine's own text, is given what masking removed.
-func outcome(e *jobctx.Event) Result {
+func outcome(e *storage.Entry) Result {
 	if e.Type == jobctx.CallDenied && e.By != "" {
 		return Result{Reason: jobctx.ReasonApprovalDenied, Error: e.Reason}
 	}

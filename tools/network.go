@@ -58,6 +58,9 @@ type transport struct {
 }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if !t.call.live() {
+		return nil, errClosed
+	}
 	resp, err := t.inner.RoundTrip(req)
 	if refused, ok := errors.AsType[*egress.RefusedError](err); ok {
 		err = denial(t.call.ruling.Tool, *t.call.ruling.verdictOn(refused))

@@ -3,11 +3,8 @@ package tools
 import (
 	"errors"
 	"fmt"
-	"net"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/remit-run/remit/internal/fspath"
@@ -95,20 +92,6 @@ func (a *authority) outsidePath(r *ruling, path string, write bool) *jobctx.Verd
 	return nil
 }
 
-// cacheHome is the home folder of a routine's sandboxed commands. Files that only share a name do not share it.
-func (a *authority) cacheHome() string {
-	return filepath.Join(a.host.site.Caches(), digestOf(a.job.Routine, a.job.Plan.File)[:20])
-}
-
-// own lists the parts of the data folder that are this job's.
-func (a *authority) own() []string {
-	own := []string{a.cacheHome()}
-	if a.job.Plan.Workspace == "" {
-		own = append(own, a.workspace)
-	}
-	return own
-}
-
 func inAny(roots []string, path string) bool {
 	return slices.ContainsFunc(roots, func(root string) bool { return fspath.Within(root, path) })
 }
@@ -122,46 +105,6 @@ func outOfScope(name jobctx.LayerName, scope, entry, what string) *jobctx.Verdic
 		Action: jobctx.Deny, Layer: name, Rule: scope + " scope", Subject: entry,
 		Reason: fmt.Sprintf("%s is outside the %s's %s scope", what, name, scope), Remedy: fmt.Sprintf("%s: [%q]", scope, entry),
 	}
-}
-
-// entry returns the narrowest entry of a network scope that lists the address.
-func (ad Address) entry() string {
-	if (ad.Port == 80 || ad.Port == 443) && !strings.Contains(ad.Host, ":") {
-		return ad.Host
-	}
-	return net.JoinHostPort(ad.Host, strconv.Itoa(ad.Port))
-}
-
-func (r *ruling) unreachable(ad Address) *jobctx.Verdict {
-	for _, l := range r.layers {
-		if listed, _ := l.Scopes.Reaches(ad.Host, ad.Port); !listed {
-			return outOfScope(l.Name, "network", ad.entry(), ad.entry())
-		}
-	}
-	if ip := net.ParseIP(ad.Host); r.access(ad) != egress.Private && (ad.Host == "localhost" || ip != nil && (!ip.IsGlobalUnicast() || ip.IsPrivate())) {
-		return privateAddress(ad)
-	}
-	return nil
-}
-
-func privateAddress(ad Address) *jobctx.Verdict {
-	v := outOfScope(jobctx.JobLayer, "network", ad.entry(), "")
-	v.Reason = ad.entry() + " is a private address, which only an entry of the job's without a wildcard reaches"
-	return v
-}
-
-func (r *ruling) access(ad Address) egress.Access {
-	access := egress.Public
-	for _, l := range r.layers {
-		listed, exactly := l.Scopes.Reaches(ad.Host, ad.Port)
-		if !listed {
-			return egress.Refused
-		}
-		if exactly && l.Name == jobctx.JobLayer {
-			access = egress.Private
-		}
-	}
-	return access
 }
 
 // scopes returns the files that all layers grant, with the job's network entries and the call's secrets.
@@ -183,15 +126,6 @@ func (r *ruling) scopes() jobctx.Scopes {
 	return s
 }
 
-func parseEntry(entry string) Address {
-	host, port, err := net.SplitHostPort(entry)
-	if err != nil {
-		return Address{strings.Trim(entry, "[]"), 443}
-	}
-	number, _ := strconv.Atoi(port) // no layer lists port 0
-	return Address{host, number}
-}
-
 func intersect(a, b []string) []string {
 	if slices.Contains(b, jobctx.Everything) {
 		return a
@@ -200,35 +134,4 @@ func intersect(a, b []string) []string {
 	both = slices.DeleteFunc(both, func(path string) bool { return !inAny(a, path) || !inAny(b, path) })
 	slices.Sort(both)
 	return slices.Compact(both)
-}
-
-func existing(paths []string) []string {
-	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		_, err := os.Lstat(path)
-		return errors.Is(err, os.ErrNotExist)
-	})
-}
-
-// confine returns the sandbox of a shell call, without its command or network.
-func (a *authority) confine(r *ruling) sandbox.Command {
-	scopes, h := r.scopes(), a.host
-	hidden := func(path string) bool { return inAny(h.site.Private, path) && !inAny(a.own(), path) }
-	c := sandbox.Command{
-		Dir:  a.workspace,
-		Read: slices.DeleteFunc(scopes.Read, hidden), Write: append(slices.DeleteFunc(scopes.Write, hidden), a.cacheHome()),
-		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: existing(h.policy.Files), FrozenDirs: existing(h.policy.RoutineFolders),
-	}
-	if a.job.Plan.Workspace == "" {
-		// A wide scope holds the scratch folder too, but must name it to reach into the data folder.
-		c.Read = append(c.Read, a.workspace)
-		if inAny(c.Write, a.workspace) {
-			c.Write = append(c.Write, a.workspace)
-		}
-	}
-	for _, path := range slices.Concat(c.Read, c.Write) {
-		if inAny(a.own(), path) && !slices.Contains(c.Own, path) {
-			c.Own = append(c.Own, path)
-		}
-	}
-	return c
 }

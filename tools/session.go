@@ -13,6 +13,7 @@ import (
 
 	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -48,7 +49,7 @@ func (h *host) Start(ctx context.Context, claim hosting.Claim) (hosting.Session,
 	}
 	start := jobctx.Event{Type: jobctx.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides}
 	s.describe(&start, claim.Store.Now())
-	claim.Lease.Record(start)
+	claim.Lease.Record(start, nil)
 	return s, nil
 }
 
@@ -154,11 +155,14 @@ func (s *session) history(pos jobctx.Position) history {
 	return *s.ledger.at(pos)
 }
 
-func (s *session) record(e jobctx.Event) {
+func (s *session) record(e jobctx.Event) { s.recordMasked(e, nil) }
+
+// recordMasked keeps what masking removed from an event, for replay alone.
+func (s *session) recordMasked(e jobctx.Event, private []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ledger.apply(&e)
-	s.claim.Lease.Record(e)
+	s.ledger.apply(&storage.Entry{Event: e, Private: private})
+	s.claim.Lease.Record(e, private)
 }
 
 // halt keeps the first halt, so that a tool cannot carry on by ignoring it.
@@ -171,12 +175,10 @@ func (s *session) halt(h *hosting.Halt) *hosting.Halt {
 
 // proceed returns nil if new work may start.
 func (s *session) proceed(ctx context.Context) error {
-	select {
-	case <-s.claim.Draining:
-		return s.halt(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown})
-	default:
-		return s.stopped(ctx)
+	if why := s.claim.Draining(); why != "" {
+		return s.halt(&hosting.Halt{State: jobctx.Queued, Reason: why})
 	}
+	return s.stopped(ctx)
 }
 
 // stopped returns the job's halt, if it has one, or else the cause of ctx's end.

@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/storage"
-	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -23,16 +19,24 @@ type run struct {
 	key      leaseKey
 	lease    *storage.Lease
 	stop     context.CancelCauseFunc // its cause is a *tools.Halt
-	drain    func()                  // lets the present call finish, and starts no other
-	draining chan struct{}
+	drained  atomic.Pointer[jobctx.Reason]
 	deadline atomic.Pointer[time.Time]
+}
+
+// drain lets the present call finish, and starts no other.
+func (r *run) drain(why jobctx.Reason) { r.drained.Store(&why) }
+
+func (r *run) draining() jobctx.Reason {
+	if why := r.drained.Load(); why != nil {
+		return *why
+	}
+	return ""
 }
 
 // start runs a claimed job in a slot that is already reserved.
 func (w *Worker) start(recording context.Context, lease *storage.Lease, covered time.Time) {
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(recording))
-	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, stop: stop, draining: make(chan struct{})}
-	r.drain = sync.OnceFunc(func() { close(r.draining) })
+	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, stop: stop}
 	r.deadline.Store(&covered)
 	w.mu.Lock()
 	w.running[r.key] = r
@@ -111,48 +115,4 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 		return r.lease.Park(recording, leave, halt.Ask)
 	}
 	return r.lease.Requeue(recording, leave, halt.Reason, halt.Delay)
-}
-
-// An ended step is what later steps can know of one.
-type ended struct {
-	state  jobctx.State
-	output string
-}
-
-// runSteps goes through a plan from its first step. Those that have ended come back from the journal.
-func runSteps(ctx context.Context, session hosting.Session, plan *jobctx.Plan) error {
-	if err := session.Check(); err != nil {
-		return err
-	}
-	steps := map[string]ended{}
-	values := func(ref template.Ref) (string, error) {
-		if step, ok := steps[ref.Name]; ok && ref.Kind == template.OutputRef {
-			return strings.TrimRight(step.output, "\r\n"), nil // as $(…) does
-		}
-		if value, ok := plan.Inputs[ref.Name]; ok && ref.Kind == template.InputRef {
-			return value, nil
-		}
-		return "", fmt.Errorf("%s has no value in this job", ref)
-	}
-	for i := range plan.Steps {
-		step := &plan.Steps[i]
-		if when := step.If; when.Step != "" && steps[when.Step].state != when.State {
-			session.Skip(i, fmt.Sprintf("%s.%s does not hold", when.Step, when.State))
-			steps[step.ID] = ended{state: jobctx.Skipped}
-			continue
-		}
-		result, err := session.Step(ctx, i, values)
-		switch {
-		case err != nil:
-			return err
-		case result.Reason == "":
-			steps[step.ID] = ended{jobctx.Succeeded, result.Output}
-		case step.MayFail && !result.Final:
-			steps[step.ID] = ended{jobctx.Failed, result.Output}
-		default:
-			name := strings.TrimSuffix(fmt.Sprintf("step %d (%s)", i+1, step.ID), " ()")
-			return &hosting.Halt{State: jobctx.Failed, Reason: result.Reason, Detail: name + ": " + result.Error}
-		}
-	}
-	return nil
 }

@@ -111,7 +111,7 @@ func (w *Worker) SetPolicy(policy tools.Policy) error {
 	digest := sha256.Sum256(text)
 	next := &setup{host, hex.EncodeToString(digest[:6])}
 	if old := w.setup.Swap(next); old != nil && old.digest != next.digest {
-		w.each(func(r *run) { r.drain() })
+		w.each(func(r *run) { r.drain(jobctx.ReasonPolicyChanged) })
 	}
 	return nil
 }
@@ -144,7 +144,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	for _, lane := range w.self.Lanes() {
 		lanes = append(lanes, queue.Lane(lane))
 	}
-	stopDraining := context.AfterFunc(ctx, func() { w.each(func(r *run) { r.drain() }) })
+	stopDraining := context.AfterFunc(ctx, func() { w.each(func(r *run) { r.drain(jobctx.ReasonShutdown) }) })
 	defer stopDraining()
 	err = q.Consume(ctx, queue.Consumer{
 		Lanes: lanes, Room: w.room, Log: w.log, Ready: func() { close(w.ready) },
@@ -152,7 +152,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	})
 
 	w.claims.Wait()
-	w.each(func(r *run) { r.drain() })
+	w.each(func(r *run) { r.drain(jobctx.ReasonShutdown) })
 	grace := cmp.Or(w.opts.Grace, defaultGrace)
 	defer time.AfterFunc(grace, w.Abort).Stop()
 	defer time.AfterFunc(grace+lastWrites, giveUp).Stop()

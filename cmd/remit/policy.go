@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"slices"
 
@@ -47,7 +49,11 @@ func (a *app) loadPolicy(path string) (p policy, err error) {
 // guardFolders keeps jobs out of the routines folders that any server on this database follows.
 func (p *policy) guardFolders(ctx context.Context, st *storage.Store) error {
 	folders, err := st.Folders(ctx)
-	p.RoutineFolders = append(p.RoutineFolders, folders...)
+	for _, dir := range folders {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) { // else it is another machine's
+			p.RoutineFolders = append(p.RoutineFolders, dir)
+		}
+	}
 	return err
 }
 

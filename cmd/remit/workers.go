@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,7 @@ func (a *app) workersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			slices.SortStableFunc(workers, func(a, b storage.Worker) int { return cmp.Compare(a.Name, b.Name) })
 			heading := []string{"NAME", "QUEUES", "SLOTS", "SANDBOX", "POLICY", "HEARTBEAT"}
 			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading, func(w storage.Worker) []view.Span {
 				queues, beat := view.List(w.Queues), view.S("%s", view.When(w.Heartbeat))

@@ -61,8 +61,8 @@ type Claim struct {
 	Past  storage.Past
 	// Deadline tells until when the lease surely holds. A call that could be run again elsewhere is ended then.
 	Deadline func() time.Time
-	// Draining closes when no further call should start.
-	Draining <-chan struct{}
+	// Draining returns why no further call should start, or "" while one may.
+	Draining func() jobctx.Reason
 	// Recording outlasts the calls' contexts, so that a stopped call's result is still written.
 	Recording context.Context
 }

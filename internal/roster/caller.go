@@ -37,21 +37,25 @@ func (s *Sender) Trusted() bool {
 	return s.ID != "" && (s.ID == s.Owner || slices.Contains(s.Allowed, s.ID))
 }
 
-// mayPersist is the one rule for who may store an override. A sender is judged by its channel alone.
-func (c Caller) mayPersist() error {
+// MayPersist is the one rule for who may store an override. A sender is judged by its channel alone.
+func (c Caller) MayPersist() error {
 	switch {
 	case c.Sender != nil && !c.Sender.Trusted():
-		return fmt.Errorf("%w: only the channel's owner and those on its allow-list may save them", ErrNotSaved)
+		return notSaved("only the channel's owner and those on its allow-list may save them")
 	case c.Sender != nil, c.Local, c.Pass.Allows(storage.ScopeAdmin):
 		return nil
 	}
-	return fmt.Errorf("%w: that needs the scope admin", ErrNotSaved)
+	return notSaved("that needs the scope admin")
+}
+
+func notSaved(why string) error {
+	return fmt.Errorf("%w: %s; whoever may trigger can give verbose or a narrowing override with a trigger, for that job alone", ErrNotSaved, why)
 }
 
 // Persist stores overrides for a caller who may persist them. For any other it stores nothing, and returns ErrNotSaved.
 func Persist(ctx context.Context, st *storage.Store, by Caller, name string, settings Settings, reset bool) (jobctx.Overrides, error) {
-	if err := by.mayPersist(); err != nil {
-		return jobctx.Overrides{}, fmt.Errorf("%w; whoever may trigger can give verbose or a narrowing override with a trigger, for that job alone", err)
+	if err := by.MayPersist(); err != nil {
+		return jobctx.Overrides{}, err
 	}
 	return set(ctx, st, name, by.Name, settings, reset)
 }

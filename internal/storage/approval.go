@@ -39,7 +39,7 @@ func (s *Store) Approvals(ctx context.Context) ([]jobctx.Approval, error) {
 
 // Approval returns the ask whose id is, starts with or ends with id, decided or not.
 func (s *Store) Approval(ctx context.Context, id jobctx.ApprovalID) (jobctx.Approval, error) {
-	full, err := s.resolve(ctx, "approvals", "ask", "approvals", string(id))
+	full, err := s.resolve(ctx, askListing, string(id))
 	if err != nil {
 		return jobctx.Approval{}, err
 	}

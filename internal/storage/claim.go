@@ -39,7 +39,7 @@ func (s *Store) Claim(ctx context.Context, w *Worker, envelopes [][]byte) (lease
 	if len(c.ids) == 0 {
 		return nil, dropped, nil
 	}
-	if err := s.commit(ctx, func(b *batch) { b.claims = append(b.claims, c) }); err != nil {
+	if err := s.commit(ctx, &s.writer, func(b *batch) { b.claims = append(b.claims, c) }); err != nil {
 		return nil, dropped, fmt.Errorf("claim jobs: %w", err)
 	}
 	for _, row := range c.won {
@@ -104,8 +104,8 @@ func (s *Store) diagnose(ctx context.Context, c *claim, lost map[[sha256.Size]by
 type Past struct {
 	// Job has its true plan.
 	Job jobctx.Job
-	// Events is the journal so far, with Private filled in.
-	Events []jobctx.Event
+	// Events is the journal so far.
+	Events []Entry
 	// Approvals are the job's earlier asks, oldest first.
 	Approvals []jobctx.Approval
 	// Ran is the running time used up.

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"gorm.io/driver/postgres"
 	"gorm.io/driver/sqlite"
@@ -154,36 +153,4 @@ func openSQLite(ctx context.Context, dsn string, connections int) (*gorm.DB, err
 		return nil, errors.Join(err, pool.Close())
 	}
 	return gorm.Open(sqlite.New(sqlite.Config{Conn: pool}), gormConfig())
-}
-
-// A tx is a write transaction.
-type tx struct {
-	*gorm.DB
-	ctx   context.Context
-	store *Store
-	now   time.Time
-}
-
-// transact runs change in a transaction, and again if PostgreSQL breaks a
-// deadlock with it. A caller that goes away does not end it half-way.
-func (s *Store) transact(ctx context.Context, change func(tx) error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	ctx = context.WithoutCancel(ctx)
-	if s.dialect.postgres {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, writeTimeout)
-		defer cancel()
-	}
-	for try := 0; ; try++ {
-		err := s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error { return change(tx{db, ctx, s, s.Now()}) })
-		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && try < 5 && (pg.Code == "40P01" || pg.Code == "23505") {
-			continue // a deadlock, or a key that another transaction has just taken
-		}
-		if err == nil {
-			s.changed.raise()
-		}
-		return err
-	}
 }

@@ -61,7 +61,7 @@ func (s *Store) Grants(ctx context.Context) ([]Grant, error) {
 
 // RemoveGrant removes the grant whose id is, starts with or ends with id.
 func (s *Store) RemoveGrant(ctx context.Context, id string) error {
-	full, err := s.resolve(ctx, "grants", "grant", "grants", id)
+	full, err := s.resolve(ctx, grantListing, id)
 	if err != nil {
 		return err
 	}

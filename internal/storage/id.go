@@ -2,8 +2,10 @@ package storage
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -43,26 +45,48 @@ func spell(out []byte, n uint64) {
 	}
 }
 
-// resolve returns the one id of a table that starts or ends with short.
-func (s *Store) resolve(ctx context.Context, table, noun, lister, short string) (string, error) {
+// A listing is a table whose rows people name by id.
+type listing struct {
+	table, noun string
+	command     string // the one that lists them
+	// endings selects the ids that are LIKE @pattern, whose last character is @last.
+	endings string
+}
+
+var (
+	jobListing = listing{"jobs", "job", "jobs", "SELECT id FROM jobs WHERE ended_at > 0 AND substr(id, 20) = @last AND id LIKE @pattern " +
+		"UNION ALL SELECT id FROM jobs WHERE " + isLive + " AND id LIKE @pattern"}
+	askListing   = listing{"approvals", "ask", "approvals", "SELECT id FROM approvals WHERE id LIKE @pattern"}
+	grantListing = listing{"grants", "grant", "grants", "SELECT id FROM grants WHERE id LIKE @pattern"}
+)
+
+// resolve returns the one id of a listing that starts or ends with short.
+func (s *Store) resolve(ctx context.Context, l listing, short string) (string, error) {
 	short = strings.ToLower(strings.TrimSpace(short))
-	var ids []string
-	if short != "" && strings.Trim(short, idAlphabet) == "" {
-		db := s.read.WithContext(ctx)
-		err := db.Table(table).Where("id BETWEEN ? AND ?", short, short+"~").Limit(2).Pluck("id", &ids).Error
-		// No index helps with endings, so they are not searched for what is plainly a start.
-		if err == nil && len(short) < idLength && (len(ids) == 0 || len(ids) == 1 && len(short) < idSure) {
-			err = db.Table(table).Where("id LIKE ? OR id LIKE ?", "%"+short, short+"%").Limit(2).Pluck("id", &ids).Error
-		}
-		if err != nil {
-			return "", fmt.Errorf("find %s: %w", noun, err)
-		}
+	ids, err := s.candidates(ctx, l, short)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("find %s: %w", l.noun, err)
+	case len(ids) == 0:
+		return "", refusal.NotFound(fmt.Sprintf("no %s has the id %q; `remit %s` lists them", l.noun, short, l.command))
+	case len(ids) > 1:
+		return "", refusal.Conflict(fmt.Sprintf("%q fits more than one %s, such as %s and %s; give more of the id", short, l.noun, ids[0], ids[1]))
 	}
-	switch len(ids) {
-	case 0:
-		return "", refusal.NotFound(fmt.Sprintf("no %s has the id %q; `remit %s` lists them", noun, short, lister))
-	case 1:
-		return ids[0], nil
+	return ids[0], nil
+}
+
+// candidates returns at least two of the ids that start or end with short, if there are so many.
+func (s *Store) candidates(ctx context.Context, l listing, short string) (ids []string, err error) {
+	if short == "" || strings.Trim(short, idAlphabet) != "" {
+		return nil, nil
 	}
-	return "", refusal.Conflict(fmt.Sprintf("%q fits more than one %s, such as %s and %s; give more of the id", short, noun, ids[0], ids[1]))
+	db := s.read.WithContext(ctx)
+	err = db.Table(l.table).Where("id BETWEEN ? AND ?", short, short+"~").Limit(2).Pluck("id", &ids).Error
+	plainlyAStart := len(ids) > 1 || len(ids) == 1 && len(short) >= idSure
+	if err != nil || plainlyAStart || len(short) >= idLength {
+		return ids, err
+	}
+	var endings []string
+	err = db.Raw(l.endings+" LIMIT 2", sql.Named("last", short[len(short)-1:]), sql.Named("pattern", "%"+short)).Scan(&endings).Error
+	return slices.Compact(slices.Sorted(slices.Values(append(ids, endings...)))), err
 }

@@ -90,7 +90,7 @@ func (t tx) job(id jobctx.JobID) (*jobRow, error) { return loadJob(t.DB, id, t.s
 
 // Job returns the job whose id is, starts with or ends with id.
 func (s *Store) Job(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
-	full, err := s.resolve(ctx, "jobs", "job", "jobs", string(id))
+	full, err := s.resolve(ctx, jobListing, string(id))
 	if err != nil {
 		return jobctx.Job{}, err
 	}

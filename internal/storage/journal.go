@@ -17,6 +17,13 @@ import (
 // queuedSeq is the seq of job_queued, which is read off the job's row and not stored.
 const queuedSeq = 1
 
+// An Entry is an event as the lease's holder writes and reads it.
+type Entry struct {
+	jobctx.Event
+	// Private is what masking removed. It is stored encrypted.
+	Private []byte
+}
+
 // plainEvent is an Event without its MarshalJSON.
 type plainEvent jobctx.Event
 
@@ -38,10 +45,10 @@ func (journalRow) TableName() string { return "journal" }
 // Records are large, and every event needs one for a moment.
 var spareRecords = sync.Pool{New: func() any { return new(record) }}
 
-func (s *Store) encode(lines []byte, e *jobctx.Event, ruleset string) ([]byte, error) {
+func (s *Store) encode(lines []byte, e *Entry, ruleset string) ([]byte, error) {
 	r := spareRecords.Get().(*record)
 	defer spareRecords.Put(r)
-	*r = record{plainEvent: plainEvent(*e), Ruleset: ruleset}
+	*r = record{plainEvent: plainEvent(e.Event), Ruleset: ruleset}
 	r.V, r.Job = 0, ""
 	if e.Private != nil {
 		r.Sealed = s.vault.Seal(journalLabel, e.Private)
@@ -59,6 +66,14 @@ func (t tx) insertJournal(rows []journalRow) error {
 
 // append adds events to the journal of a job that no worker is writing to.
 func (t tx) append(job string, events ...jobctx.Event) error {
+	entries := make([]Entry, len(events))
+	for i := range events {
+		entries[i].Event = events[i]
+	}
+	return t.appendEntries(job, entries)
+}
+
+func (t tx) appendEntries(job string, events []Entry) error {
 	row := journalRow{Job: job}
 	err := t.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, job).Scan(&row.Seq).Error
 	for i := 0; err == nil && i < len(events); i++ {
@@ -106,10 +121,10 @@ func (row journalRow) decode(after int64) ([]record, error) {
 }
 
 // unseal returns events with what was masked in them.
-func (s *Store) unseal(stored []record) (events []jobctx.Event, err error) {
-	events = make([]jobctx.Event, len(stored))
+func (s *Store) unseal(stored []record) (events []Entry, err error) {
+	events = make([]Entry, len(stored))
 	for i := 0; err == nil && i < len(stored); i++ {
-		if events[i] = jobctx.Event(stored[i].plainEvent); stored[i].Sealed != nil {
+		if events[i].Event = jobctx.Event(stored[i].plainEvent); stored[i].Sealed != nil {
 			events[i].Private, err = s.vault.Open(journalLabel, stored[i].Sealed)
 		}
 	}

@@ -35,8 +35,9 @@ func (l *Lease) ID() jobctx.JobID { return jobctx.JobID(l.row.ID) }
 // Fence returns the lease's fencing number, which grows with every claim of the job.
 func (l *Lease) Fence() int64 { return l.row.Fence }
 
-// Record adds an event to those that the next write makes durable.
-func (l *Lease) Record(e jobctx.Event) {
+// Record adds an event to those that the next write makes durable. Private is as in Entry.
+func (l *Lease) Record(event jobctx.Event, private []byte) {
+	e := Entry{event, private}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.seq, l.part = l.seq+1, 0
@@ -44,7 +45,7 @@ func (l *Lease) Record(e jobctx.Event) {
 	var digest string
 	var err error
 	if e.Type == jobctx.JobStart {
-		if l.ruleset, err = l.store.extract(&e); err == nil {
+		if l.ruleset, err = l.store.extract(&e.Event); err == nil {
 			digest = l.ruleset.digest
 		}
 	}
@@ -63,8 +64,8 @@ func (l *Lease) Tie() {
 	l.tie = l.row.Machine == ""
 }
 
-// An entry is one lease's share of a batch.
-type entry struct {
+// A share is one lease's part of a batch.
+type share struct {
 	job     *jobRow // as it was claimed
 	rows    []journalRow
 	ruleset *ruleset
@@ -79,7 +80,7 @@ type entry struct {
 func (l *Lease) Flush(ctx context.Context) (stop jobctx.Reason, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	e := l.entry()
+	e := l.share()
 	err = l.write(ctx, e, nil)
 	return e.stop, err
 }
@@ -88,11 +89,11 @@ func (l *Lease) Flush(ctx context.Context) (stop jobctx.Reason, err error) {
 func (l *Lease) Log(ctx context.Context, call jobctx.Position, text string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	body, err := l.store.encode(nil, &jobctx.Event{Seq: l.seq, Time: l.store.Now(), Type: jobctx.CallOutput, Call: call, Output: text}, "")
+	body, err := l.store.encode(nil, &Entry{Event: jobctx.Event{Seq: l.seq, Time: l.store.Now(), Type: jobctx.CallOutput, Call: call, Output: text}}, "")
 	if err != nil {
 		return err
 	}
-	e := l.entry()
+	e := l.share()
 	l.part++
 	e.rows = append(e.rows, journalRow{l.row.ID, l.seq, l.part, body})
 	return l.write(ctx, e, nil)
@@ -103,10 +104,10 @@ func (l *Lease) End(ctx context.Context, state jobctx.State, reason jobctx.Reaso
 	if !jobctx.Running.CanBecome(state) || !state.Ended() {
 		return fmt.Errorf("a running job cannot end as %q", state)
 	}
-	l.Record(jobctx.Event{Type: jobctx.JobEnd, State: state, Reason: string(reason), Detail: detail})
+	l.Record(jobctx.Event{Type: jobctx.JobEnd, State: state, Reason: string(reason), Detail: detail}, nil)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	e := l.entry()
+	e := l.share()
 	e.end = &ending{state, reason, storable(detail)}
 	return l.write(ctx, e, nil)
 }
@@ -132,7 +133,7 @@ func (l *Lease) Park(ctx context.Context, leave Leave, ask jobctx.Approval) erro
 func (l *Lease) leave(ctx context.Context, leave Leave, then func(tx, *jobRow) error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.write(ctx, l.entry(), func(t tx) error {
+	return l.write(ctx, l.share(), func(t tx) error {
 		row, err := t.job(l.ID())
 		if err != nil {
 			return err
@@ -147,17 +148,8 @@ func (l *Lease) leave(ctx context.Context, leave Leave, then func(tx, *jobRow) e
 	})
 }
 
-// SaveArtifact stores the job's artifact, an archive, in place of any earlier one.
-func (l *Lease) SaveArtifact(ctx context.Context, archive []byte) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.write(ctx, l.entry(), func(t tx) error {
-		return t.sql("INSERT INTO artifacts VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET archive = excluded.archive", l.row.ID, archive).exec()
-	})
-}
-
-func (l *Lease) entry() *entry {
-	e := &entry{job: l.row, tie: l.tie}
+func (l *Lease) share() *share {
+	e := &share{job: l.row, tie: l.tie}
 	if len(l.lines) > 0 {
 		e.rows = []journalRow{{Job: l.row.ID, Seq: l.seq, Body: l.lines}}
 	}
@@ -169,17 +161,17 @@ func (l *Lease) entry() *entry {
 	return e
 }
 
-// write commits an entry in the next batch or, with more to do, in a transaction of its own.
-func (l *Lease) write(ctx context.Context, e *entry, more func(tx) error) error {
+// write commits a share in the next batch or, with more to do, in a transaction of its own.
+func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error {
 	if l.err != nil {
 		return l.err
 	}
 	err := persist(ctx, func() error {
 		if more == nil {
-			return l.store.commit(ctx, func(b *batch) { b.entries = append(b.entries, e) })
+			return l.store.commit(ctx, &l.store.writer, func(b *batch) { b.shares = append(b.shares, e) })
 		}
 		return l.store.transact(ctx, func(t tx) error {
-			if err := t.record([]*entry{e}); err != nil || !e.held {
+			if err := t.record([]*share{e}); err != nil || !e.held {
 				return err
 			}
 			return more(t)

@@ -67,12 +67,12 @@ func TestALostLeaseWritesNothing(t *testing.T) {
 			r.must(r.Disown(r.ctx, storage.Holding{ID: id, Fence: old.Fence()}))
 			current, _ := r.claim()
 			before := len(get(r.Events(r.ctx, id, &storage.Cursor{Output: true}))(r))
-			old.Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"})
-			old.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1"})
+			old.Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"}, nil)
+			old.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1"}, nil)
 			equal(r, name, errors.Is(write(old), refusal.ErrConflict), true)
 			equal(r, name+": events", len(get(r.Events(r.ctx, id, &storage.Cursor{Output: true}))(r)), before)
 			equal(r, name+": state", r.outcome(id), "running")
-			current.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1", OK: true}) // progress, so that this is no crash loop
+			current.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1", OK: true}, nil) // progress, so that this is no crash loop
 			r.must(current.Requeue(r.ctx, storage.Leave{}, jobctx.ReasonShutdown, 0))
 		}
 	})
@@ -157,17 +157,17 @@ func TestJournalKeepsOrderAndSealsWhatIsPrivate(t *testing.T) {
 		l.Record(jobctx.Event{
 			Type: jobctx.JobStart, Workspace: "/ws", Permissions: []jobctx.Permission{{Of: "2"}},
 			Scopes: map[string]jobctx.Scopes{"job": {Read: []string{"/ws", "/ws/a", "/ws2", "*"}}},
-		})
-		l.Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"})
+		}, nil)
+		l.Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"}, nil)
 		r.must(errors.Join(l.Log(r.ctx, "1", "a\x00"), l.Log(r.ctx, "1", "b")))
-		l.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1", OK: true, Output: "***", Private: []byte("hidden")})
+		l.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1", OK: true, Output: "***"}, []byte("hidden"))
 		r.must(l.Requeue(r.ctx, storage.Leave{}, jobctx.ReasonShutdown, 0))
 		l, past := r.claim()
 		equal(r, "replayed", string(past.Events[2].Private), "hidden")
 		r.must(l.End(r.ctx, jobctx.Failed, jobctx.ReasonToolError, "bad \x00\xff"))
 		var story []string
 		for _, e := range get(r.Events(r.ctx, id, &storage.Cursor{Output: true}))(r) {
-			story = append(story, fmt.Sprint(e.Seq, e.Type, e.Output, string(e.Private), len(e.Permissions)))
+			story = append(story, fmt.Sprint(e.Seq, e.Type, e.Output, len(e.Permissions)))
 		}
 		equal(r, "events", strings.Join(story, " "), "1job_queued0 2job_start1 3call_start0 3call_outputa\x000 3call_outputb0 4call_end***0 5job_requeued0 6job_end0")
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// record writes the entries whose fence still matches, and marks them as held.
-func (t tx) record(entries []*entry) error {
-	for some := range slices.Chunk(entries, maxKeys) {
+// record writes the shares whose fence still matches, and marks them as held.
+func (t tx) record(shares []*share) error {
+	for some := range slices.Chunk(shares, maxKeys) {
 		if err := t.fence(some); err != nil {
 			return err
 		}
@@ -16,7 +16,7 @@ func (t tx) record(entries []*entry) error {
 	var ties []string
 	var ended []result
 	rulesets := map[string][]byte{}
-	for _, e := range entries {
+	for _, e := range shares {
 		if !e.held {
 			continue
 		}
@@ -47,11 +47,11 @@ func (t tx) record(entries []*entry) error {
 	return t.finish(ended)
 }
 
-// fence finds out which entries' leases hold, and keeps that so until the transaction ends.
-func (t tx) fence(entries []*entry) error {
-	ids := make([]string, len(entries))
+// fence finds out which shares' leases hold, and keeps that so until the transaction ends.
+func (t tx) fence(shares []*share) error {
+	ids := make([]string, len(shares))
 	usual := true
-	for i, e := range entries {
+	for i, e := range shares {
 		ids[i], e.held, e.stop = e.job.ID, false, ""
 		usual = usual && e.job.Fence == 1 && e.job.Routine != ""
 	}
@@ -62,14 +62,14 @@ func (t tx) fence(entries []*entry) error {
 		if err := in(s, ids).add(t.store.dialect.lock + ") AS held").query(func(rows *sql.Rows) error { return rows.Scan(&count) }); err != nil {
 			return err
 		}
-		if count == len(entries) {
-			for _, e := range entries {
+		if count == len(shares) {
+			for _, e := range shares {
 				e.held = true
 			}
 			return nil
 		}
 	}
-	current := make(map[string]*jobRow, len(entries))
+	current := make(map[string]*jobRow, len(shares))
 	s := t.sql("SELECT id, routine, fence, cancel FROM jobs WHERE state || '' = 'running' AND id")
 	err := in(s, ids).add(t.store.dialect.lock).query(func(rows *sql.Rows) error {
 		var row jobRow
@@ -77,7 +77,7 @@ func (t tx) fence(entries []*entry) error {
 		current[row.ID] = &row
 		return err
 	})
-	for _, e := range entries {
+	for _, e := range shares {
 		if row := current[e.job.ID]; row != nil && row.Fence == e.job.Fence {
 			e.held, e.stop, e.job.Routine = true, row.Cancel, row.Routine
 		}

@@ -30,7 +30,7 @@ func (s *Store) Retry(ctx context.Context, id jobctx.JobID, carrier Carrier) (Re
 		err = s.reveal(&job.Plan.Work, sealed)
 	}
 	var stored []record
-	var events []jobctx.Event
+	var events []Entry
 	if err == nil {
 		stored, err = records(db, old.ID)
 	}
@@ -65,7 +65,7 @@ func (s *Store) Retry(ctx context.Context, id jobctx.JobID, carrier Carrier) (Re
 		if r := sub.receipts[0]; r.Repeat {
 			return refusal.Conflict(fmt.Sprintf("job %s was already retried as job %s; look at that one, or retry it", id, r.Job.ID))
 		}
-		return t.append(sub.rows[0].ID, finished(events)...)
+		return t.appendEntries(sub.rows[0].ID, finished(events))
 	})
 	if err != nil {
 		return Receipt{}, err
@@ -74,9 +74,9 @@ func (s *Store) Retry(ctx context.Context, id jobctx.JobID, carrier Carrier) (Re
 }
 
 // finished returns the results of the steps that succeeded, or that the job went on from.
-func finished(events []jobctx.Event) []jobctx.Event {
-	var results []jobctx.Event
-	var open *jobctx.Event // the latest result, while it is a failure that may have ended the job
+func finished(events []Entry) []Entry {
+	var results []Entry
+	var open *Entry // the latest result, while it is a failure that may have ended the job
 	for i, e := range events {
 		if e.Call == "" || e.Call.Parent() != "" {
 			continue

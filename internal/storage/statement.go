@@ -2,7 +2,6 @@ package storage
 
 import (
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -128,8 +127,3 @@ func insertArrays[T any](t tx, into, ending string, rows []T, values func(T) []a
 	}
 	return s.add(")" + ending).exec()
 }
-
-// A blob is bytes as one argument. Given a plain slice after "(", gorm would list its elements.
-type blob []byte
-
-func (b blob) Value() (driver.Value, error) { return []byte(b), nil }

@@ -6,13 +6,8 @@ package storage
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,6 +40,7 @@ type Store struct {
 	clock        func() time.Time
 	vault        *vault.Vault
 	writer       writer
+	submitter    writer
 	changed      signal
 	secrets      secretCache
 	rulesets     sync.Map // digests known to be stored
@@ -68,60 +64,6 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
-}
-
-func (s *Store) openData(opts Options) (err error) {
-	if opts.Data == "" {
-		return errors.New("none is set: name one with --data")
-	}
-	if err := os.MkdirAll(opts.Data, 0o700); err != nil {
-		return fmt.Errorf("%w; name another with --data", err)
-	}
-	if s.data, err = realPath(opts.Data); err != nil {
-		return err
-	}
-	if s.machine, err = readOrMake(filepath.Join(s.data, "machine"), newID()); err != nil {
-		return err
-	}
-	key := strings.TrimSpace(opts.Key)
-	if key == "" {
-		if key, err = readOrMake(filepath.Join(s.data, "key"), rand.Text()+rand.Text()); err != nil {
-			return err
-		}
-	}
-	s.vault, err = vault.New(key)
-	return err
-}
-
-func realPath(path string) (string, error) {
-	abs, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(abs)
-}
-
-// readOrMake returns a private file's text, which is fresh if no other process got there first.
-func readOrMake(path, fresh string) (string, error) {
-	text, err := os.ReadFile(path)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return strings.TrimSpace(string(text)), err
-	}
-	tmp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return "", err
-	}
-	_, err = tmp.WriteString(fresh + "\n")
-	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err == nil {
-		if err = os.Link(tmp.Name(), path); errors.Is(err, fs.ErrExist) {
-			err = nil
-		}
-	}
-	if err := errors.Join(err, os.Remove(tmp.Name())); err != nil {
-		return "", err
-	}
-	text, err = os.ReadFile(path)
-	return strings.TrimSpace(string(text)), err
 }
 
 // Close closes the database's connections.
@@ -148,74 +90,3 @@ func (s *Store) Ping(ctx context.Context) error {
 
 // Now returns the time on the store's clock, to the millisecond that it stores.
 func (s *Store) Now() time.Time { return s.clock().UTC().Truncate(time.Millisecond) }
-
-// A Site says where a store is.
-type Site struct {
-	// Installation identifies the database, and Machine the data folder.
-	Installation, Machine string
-	// Data is the data folder's real path.
-	Data string
-	// Private lists what no job may reach: the data folder, and a SQLite database kept elsewhere.
-	Private []string
-}
-
-// Scratches returns the folder that holds jobs' scratch folders, each under its job's id.
-func (s Site) Scratches() string { return filepath.Join(s.Data, "scratch", s.Installation) }
-
-// Caches returns the folder that holds routines' home folders.
-func (s Site) Caches() string { return filepath.Join(s.Data, "cache") }
-
-// Site returns where the store is.
-func (s *Store) Site() Site {
-	return Site{Installation: s.installation, Machine: s.machine, Data: s.data, Private: append([]string{s.data}, s.files...)}
-}
-
-// Changed returns a channel that closes at this Store's next write. Other
-// processes' writes do not close it, so a reader polls as well.
-func (s *Store) Changed() <-chan struct{} { return s.changed.wait() }
-
-// A signal wakes all who wait for it.
-type signal struct {
-	mu sync.Mutex
-	ch chan struct{}
-}
-
-func (s *signal) wait() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ch == nil {
-		s.ch = make(chan struct{})
-	}
-	return s.ch
-}
-
-func (s *signal) raise() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ch != nil {
-		close(s.ch)
-		s.ch = nil
-	}
-}
-
-// millis is a stored time. Zero means none.
-type millis int64
-
-func at(t time.Time) millis {
-	if t.IsZero() {
-		return 0
-	}
-	return millis(t.UnixMilli())
-}
-
-func (m millis) time() time.Time {
-	if m == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(int64(m)).UTC()
-}
-
-// storable makes text fit a column of either database.
-func storable(text string) string {
-	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
-}

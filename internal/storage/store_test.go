@@ -173,3 +173,28 @@ func TestRevokeBarsRetry(t *testing.T) {
 		equal(r, "changes", len(get(r.Changes(r.ctx, "r"))(r)), 3)
 	})
 }
+
+func TestAnIDMayBeShortenedAtEitherEnd(t *testing.T) {
+	both(t, func(r *rig) {
+		receipts := get(r.Submit(r.ctx, slices.Repeat([]storage.Draft{draft()}, 40), nil))(r)
+		for _, receipt := range receipts[:20] {
+			r.must(r.Cancel(r.ctx, receipt.Job.ID)) // jobs that have ended are found another way
+		}
+		for _, receipt := range receipts {
+			id := receipt.Job.ID
+			for _, short := range []jobctx.JobID{id[:3], id[:11], id[19:], id[18:], id[12:], id} {
+				fits := 0
+				for _, other := range receipts {
+					if strings.HasPrefix(string(other.Job.ID), string(short)) || strings.HasSuffix(string(other.Job.ID), string(short)) {
+						fits++
+					}
+				}
+				job, err := r.Job(r.ctx, short)
+				equal(r, string(short)+" is found", job.ID == id, fits == 1)
+				equal(r, string(short)+" is ambiguous", errors.Is(err, refusal.ErrConflict), fits > 1)
+			}
+		}
+		_, err := r.Job(r.ctx, "%")
+		equal(r, "a wildcard", errors.Is(err, refusal.ErrNotFound), true)
+	})
+}

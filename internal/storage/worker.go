@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
@@ -108,7 +109,8 @@ func (s *Store) Worker(ctx context.Context, id jobctx.WorkerID) (Worker, error) 
 	return found[0], nil
 }
 
-// Workers returns the live workers, and those that fell silent within the last hour.
+// Workers returns the live workers, and those that fell silent within the last hour
+// and have not been started again under their name.
 func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
 	var rows []struct {
 		Heartbeat millis
@@ -127,5 +129,10 @@ func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list workers: %w", err)
 	}
-	return workers, nil
+	all := slices.Clone(workers)
+	return slices.DeleteFunc(workers, func(w Worker) bool {
+		return !w.Alive && w.Running == 0 && slices.ContainsFunc(all, func(later Worker) bool {
+			return later.ID > w.ID && later.Name == w.Name && later.Machine == w.Machine && later.Foreground == w.Foreground
+		})
+	}), nil
 }

@@ -19,17 +19,25 @@ type writer struct {
 type batch struct {
 	submissions []*submission
 	claims      []*claim
-	entries     []*entry
+	shares      []*share
 	done        chan struct{}
 	err         error
 }
 
-// commit adds work to the open batch and waits until that is durable.
-func (s *Store) commit(ctx context.Context, join func(*batch)) error {
+// intake returns the writer for new jobs. PostgreSQL can take them while it commits
+// the progress of others, since the two touch different rows. SQLite has one writer.
+func (s *Store) intake() *writer {
+	if s.dialect.postgres {
+		return &s.submitter
+	}
+	return &s.writer
+}
+
+// commit adds work to a writer's open batch and waits until that is durable.
+func (s *Store) commit(ctx context.Context, w *writer, join func(*batch)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	w := &s.writer
 	w.mu.Lock()
 	first := w.open == nil
 	if first {
@@ -55,7 +63,7 @@ func (s *Store) commit(ctx context.Context, join func(*batch)) error {
 }
 
 func (b *batch) apply(t tx) error {
-	if err := t.record(b.entries); err != nil {
+	if err := t.record(b.shares); err != nil {
 		return err
 	}
 	for _, c := range b.claims {

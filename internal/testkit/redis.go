@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,10 +16,12 @@ import (
 )
 
 // StartRedis starts a Redis that keeps nothing on disk, with more arguments.
+// REMIT_TEST_REDIS names another program for it, such as valkey-server.
 func StartRedis(args ...string) (*Server, error) {
-	program, err := exec.LookPath("redis-server")
+	name := cmp.Or(os.Getenv("REMIT_TEST_REDIS"), "redis-server")
+	program, err := exec.LookPath(name)
 	if err != nil {
-		return nil, fmt.Errorf("redis-server %w", ErrNotInstalled)
+		return nil, fmt.Errorf("%s %w", name, ErrNotInstalled)
 	}
 	addr, err := FreeAddr()
 	if err != nil {

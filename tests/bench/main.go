@@ -51,7 +51,7 @@ func main() {
 	defer func() { must(os.RemoveAll(b.dir)) }()
 	b.redis = get(testkit.StartRedis())
 	defer b.redis.Stop()
-	b.postgres = get(testkit.StartPostgres())
+	b.postgres = get(testkit.StartPostgres(postgresSettings()...))
 	defer b.postgres.Remove()
 	*binary = get(filepath.Abs(*binary))
 	if *profile != "" {
@@ -63,6 +63,9 @@ func main() {
 			fmt.Printf("\n%s\n", m.name)
 			m.run(b)
 		}
+	}
+	if *statements {
+		b.printStatements()
 	}
 }
 

@@ -22,7 +22,7 @@ func (b *bench) recovery() {
 		moved, resumed = append(moved, b.killedWorker()), append(resumed, b.wipedRedis())
 	}
 	span("kill -9 to the job carrying on elsewhere, slowest", slices.Max(moved))
-	span("Redis wiped to the next job's start, slowest", slices.Max(resumed))
+	span("Redis wiped: the longest pause in dispatch", slices.Max(resumed))
 }
 
 func (b *bench) killedWorker() time.Duration {
@@ -41,25 +41,27 @@ func (b *bench) killedWorker() time.Duration {
 	return time.Since(began)
 }
 
-// wipedRedis empties a Redis that holds a backlog, and starts a worker for it at the same moment.
-func (b *bench) wipedRedis() time.Duration {
+// wipedRedis empties the Redis that holds a running server's backlog, and returns the longest gap between two jobs' starts.
+func (b *bench) wipedRedis() (gap time.Duration) {
 	s := b.site("", b.redis.URL)
-	s.apply(noopRoutine)
-	p := s.serve("--queues", "other")
-	defer p.kill()
-	s.write("batch.jsonl", strings.Repeat("{}\n", 1000))
+	s.apply("approval: {tools: [shell], exec: host}\nsteps: [{shell: sleep 0.1}]")
+	defer s.serve("--slots", "2").kill()
+	s.write("batch.jsonl", strings.Repeat("{}\n", 60))
 	s.run("trigger", "noop", "--batch", "batch.jsonl")
-	time.Sleep(time.Second)
 	st := s.open(b, "")
 	defer func() { must(st.Close()) }()
-	s.write("policy.yaml", "approval: {}")
-	must(b.redis.Wipe())
-	began := time.Now()
-	w := server{s.command("worker", "--policy", "policy.yaml")}
-	must(w.Start())
-	defer w.kill()
-	await(func() bool { return len(get(st.Jobs(b.ctx, storage.Filter{State: jobctx.Succeeded, Limit: 1}))) > 0 })
-	return time.Since(began)
+	// A worker that holds envelopes hands them back, which would undo a single wipe.
+	for range 20 {
+		time.Sleep(7 * time.Millisecond)
+		must(b.redis.Wipe())
+	}
+	await(func() bool { return len(get(st.Tallies(b.ctx, time.Time{}))) == 0 })
+	jobs := get(st.Jobs(b.ctx, storage.Filter{Limit: 60}))
+	slices.SortFunc(jobs, func(a, b jobctx.Job) int { return a.StartedAt.Compare(b.StartedAt) })
+	for i := range jobs[1:] {
+		gap = max(gap, jobs[i+1].StartedAt.Sub(jobs[i].StartedAt))
+	}
+	return gap
 }
 
 func (p server) atRest(what string) {

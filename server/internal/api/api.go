@@ -126,7 +126,7 @@ func (a *API) admit(w http.ResponseWriter, r *http.Request, rt route) (storage.P
 		return pass, err
 	}
 	if rt.persists {
-		err = desk.NeedToSave(pass)
+		err = roster.Caller{Pass: pass}.MayPersist()
 	} else {
 		err = desk.Need(pass, rt.scope, rt.pattern)
 	}

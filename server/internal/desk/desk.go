@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -47,15 +46,6 @@ func Need(pass storage.Pass, scope storage.Scope, what string) error {
 		return nil
 	}
 	return reply.Refuse(http.StatusForbidden, "%s needs the scope %s, which %q does not have", what, scope, pass.Name)
-}
-
-// NeedToSave refuses a pass that roster.Persist would refuse, so that a route can do so before it reads what is to be saved.
-func NeedToSave(pass storage.Pass) error {
-	if pass.Allows(storage.ScopeAdmin) {
-		return nil
-	}
-	return fmt.Errorf("%w: that needs the scope admin; whoever may trigger can give verbose or a narrowing override with a trigger, for that job alone",
-		roster.ErrNotSaved)
 }
 
 // maxNote is the most bytes in the note of an answer.

@@ -173,7 +173,7 @@ func (s *Site) resume(v *visit) error {
 }
 
 func (s *Site) overrides(v *visit) error {
-	if err := desk.NeedToSave(v.Pass); err != nil {
+	if err := (roster.Caller{Pass: v.Pass}).MayPersist(); err != nil {
 		return err
 	}
 	name, reset := v.r.PathValue("name"), v.form.Has("clear")

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
-	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -55,38 +53,4 @@ func (s *Store) Unused(ctx context.Context, folders []jobctx.JobID) ([]jobctx.Jo
 		return nil, fmt.Errorf("find unused scratch folders: %w", err)
 	}
 	return slices.DeleteFunc(slices.Clone(folders), func(id jobctx.JobID) bool { return slices.Contains(used, id) }), nil
-}
-
-// Artifact returns the archive that a job, or the one that it retried, saved.
-func (s *Store) Artifact(ctx context.Context, id jobctx.JobID) ([]byte, error) {
-	job, err := s.Job(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	var rows []struct{ Archive []byte }
-	if err := s.read.WithContext(ctx).Table("artifacts").Where("job = ?", job.ID).Find(&rows).Error; err != nil {
-		return nil, fmt.Errorf("read artifact: %w", err)
-	}
-	if len(rows) > 0 {
-		return rows[0].Archive, nil
-	}
-	if job.Plan.RetryOf != "" {
-		return s.Artifact(ctx, job.Plan.RetryOf)
-	}
-	return nil, refusal.NotFound(fmt.Sprintf("job %s has no artifact: only a build_software step that has ended leaves one", job.ID))
-}
-
-// Backup writes a consistent copy of a SQLite database, which may be in use, to a new file.
-func (s *Store) Backup(ctx context.Context, path string) error {
-	if s.dialect.postgres {
-		return errors.New("backup copies SQLite only; use pg_dump for PostgreSQL")
-	}
-	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if err != nil {
-		return fmt.Errorf("%w; name a new file in a folder that exists", err)
-	}
-	if err := errors.Join(s.write.WithContext(ctx).Exec("VACUUM INTO ?", path).Error, f.Sync(), f.Close()); err != nil {
-		return errors.Join(fmt.Errorf("back up to %s: %w", path, err), os.Remove(path))
-	}
-	return nil
 }

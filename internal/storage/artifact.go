@@ -1,0 +1,37 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// Artifact returns the archive that a job, or the one that it retried, saved.
+func (s *Store) Artifact(ctx context.Context, id jobctx.JobID) ([]byte, error) {
+	job, err := s.Job(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	var rows []struct{ Archive []byte }
+	if err := s.read.WithContext(ctx).Table("artifacts").Where("job = ?", job.ID).Find(&rows).Error; err != nil {
+		return nil, fmt.Errorf("read artifact: %w", err)
+	}
+	if len(rows) > 0 {
+		return rows[0].Archive, nil
+	}
+	if job.Plan.RetryOf != "" {
+		return s.Artifact(ctx, job.Plan.RetryOf)
+	}
+	return nil, refusal.NotFound(fmt.Sprintf("job %s has no artifact: only a build_software step that has ended leaves one", job.ID))
+}
+
+// SaveArtifact stores the job's artifact, an archive, in place of any earlier one.
+func (l *Lease) SaveArtifact(ctx context.Context, archive []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.write(ctx, l.share(), func(t tx) error {
+		return t.sql("INSERT INTO artifacts VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET archive = excluded.archive", l.row.ID, archive).exec()
+	})
+}

@@ -1,0 +1,88 @@
+package storage
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/remit-run/remit/internal/storage/internal/vault"
+)
+
+// A Site says where a store is.
+type Site struct {
+	// Installation identifies the database, and Machine the data folder.
+	Installation, Machine string
+	// Data is the data folder's real path.
+	Data string
+	// Private lists what no job may reach: the data folder, and a SQLite database kept elsewhere.
+	Private []string
+}
+
+// Scratches returns the folder that holds jobs' scratch folders, each under its job's id.
+func (s Site) Scratches() string { return filepath.Join(s.Data, "scratch", s.Installation) }
+
+// Caches returns the folder that holds routines' home folders.
+func (s Site) Caches() string { return filepath.Join(s.Data, "cache") }
+
+// Site returns where the store is.
+func (s *Store) Site() Site {
+	return Site{Installation: s.installation, Machine: s.machine, Data: s.data, Private: append([]string{s.data}, s.files...)}
+}
+
+func (s *Store) openData(opts Options) (err error) {
+	if opts.Data == "" {
+		return errors.New("none is set: name one with --data")
+	}
+	if err := os.MkdirAll(opts.Data, 0o700); err != nil {
+		return fmt.Errorf("%w; name another with --data", err)
+	}
+	if s.data, err = realPath(opts.Data); err != nil {
+		return err
+	}
+	if s.machine, err = readOrMake(filepath.Join(s.data, "machine"), newID()); err != nil {
+		return err
+	}
+	key := strings.TrimSpace(opts.Key)
+	if key == "" {
+		if key, err = readOrMake(filepath.Join(s.data, "key"), rand.Text()+rand.Text()); err != nil {
+			return err
+		}
+	}
+	s.vault, err = vault.New(key)
+	return err
+}
+
+func realPath(path string) (string, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(abs)
+}
+
+// readOrMake returns a private file's text, which is fresh if no other process got there first.
+func readOrMake(path, fresh string) (string, error) {
+	text, err := os.ReadFile(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.TrimSpace(string(text)), err
+	}
+	tmp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
+	if err != nil {
+		return "", err
+	}
+	_, err = tmp.WriteString(fresh + "\n")
+	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err == nil {
+		if err = os.Link(tmp.Name(), path); errors.Is(err, fs.ErrExist) {
+			err = nil
+		}
+	}
+	if err := errors.Join(err, os.Remove(tmp.Name())); err != nil {
+		return "", err
+	}
+	text, err = os.ReadFile(path)
+	return strings.TrimSpace(string(text)), err
+}

@@ -1,0 +1,59 @@
+package tools
+
+import (
+	"net"
+	"strconv"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/internal/egress"
+)
+
+// entry returns the narrowest entry of a network scope that lists the address.
+func (ad Address) entry() string {
+	if (ad.Port == 80 || ad.Port == 443) && !strings.Contains(ad.Host, ":") {
+		return ad.Host
+	}
+	return net.JoinHostPort(ad.Host, strconv.Itoa(ad.Port))
+}
+
+func parseEntry(entry string) Address {
+	host, port, err := net.SplitHostPort(entry)
+	if err != nil {
+		return Address{strings.Trim(entry, "[]"), 443}
+	}
+	number, _ := strconv.Atoi(port) // no layer lists port 0
+	return Address{host, number}
+}
+
+func (r *ruling) unreachable(ad Address) *jobctx.Verdict {
+	for _, l := range r.layers {
+		if listed, _ := l.Scopes.Reaches(ad.Host, ad.Port); !listed {
+			return outOfScope(l.Name, "network", ad.entry(), ad.entry())
+		}
+	}
+	if ip := net.ParseIP(ad.Host); r.access(ad) != egress.Private && (ad.Host == "localhost" || ip != nil && (!ip.IsGlobalUnicast() || ip.IsPrivate())) {
+		return privateAddress(ad)
+	}
+	return nil
+}
+
+func privateAddress(ad Address) *jobctx.Verdict {
+	v := outOfScope(jobctx.JobLayer, "network", ad.entry(), "")
+	v.Reason = ad.entry() + " is a private address, which only an entry of the job's without a wildcard reaches"
+	return v
+}
+
+func (r *ruling) access(ad Address) egress.Access {
+	access := egress.Public
+	for _, l := range r.layers {
+		listed, exactly := l.Scopes.Reaches(ad.Host, ad.Port)
+		if !listed {
+			return egress.Refused
+		}
+		if exactly && l.Name == jobctx.JobLayer {
+			access = egress.Private
+		}
+	}
+	return access
+}

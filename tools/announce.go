@@ -1,0 +1,85 @@
+package tools
+
+import (
+	"encoding/json"
+
+	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// maxSummary bounds the copy of a call's main parameter in events.
+const maxSummary = 2 << 10
+
+// announce returns a call's call_start, masked, and the credentials among its parameters.
+func (s *session) announce(e jobctx.Event, r *ruling) (_ jobctx.Event, credentials []string) {
+	v := maskVerdict(s.masker, r.verdict)
+	e.Type, e.Summary = jobctx.CallStart, clipped(s.masker.Param(r.summary), maxSummary)
+	e.Action, e.Layer, e.Rule, e.Requirement, e.Reason, e.Subject, e.Remedy = v.Action, v.Layer, v.Rule, v.Requirement, v.Reason, v.Subject, v.Remedy
+	if r.values == nil {
+		e.Digest = r.digest()
+	}
+	if e.Params, credentials = s.masker.JSON(r.params); len(e.Params) > maxResult && !s.job.Plan.Overrides.Verbose {
+		e.Params = nil
+	}
+	if r.intent.Shell {
+		for _, vars := range []jobctx.Vars{r.env, s.job.Plan.Inputs} {
+			_, more := maskVars(s.masker, vars)
+			credentials = append(credentials, more...)
+		}
+	}
+	if v.Action != jobctx.Deny && v.Requirement != jobctx.Never {
+		e.Uses = s.uses(r)
+	}
+	return e, credentials
+}
+
+func maskVerdict(m *mask.Masker, v jobctx.Verdict) jobctx.Verdict {
+	v.Reason, v.Subject, v.Remedy = clipped(m.Param(v.Reason), maxSummary), m.Param(v.Subject), m.Param(v.Remedy)
+	return v
+}
+
+func maskVars(m *mask.Masker, vars jobctx.Vars) (masked jobctx.Vars, credentials []string) {
+	if len(vars) == 0 {
+		return nil, nil
+	}
+	doc, _ := json.Marshal(vars) // strings always encode, and masking keeps them strings
+	doc, credentials = m.JSON(doc)
+	_ = json.Unmarshal(doc, &masked)
+	return masked, credentials
+}
+
+// uses returns the least that a layer must grant for the call.
+func (s *session) uses(r *ruling) *jobctx.Uses {
+	u := &jobctx.Uses{Scopes: jobctx.Scopes{Secrets: r.secrets}}
+	for _, subject := range r.intent.Subjects {
+		if subject.Kind == jobctx.Free || subject.Kind == jobctx.Redirection {
+			continue
+		}
+		rule := subject.Rule(r.Tool)
+		if rule.Pattern = s.masker.Param(rule.Pattern); subject.Requirement == jobctx.Always {
+			rule.Action = jobctx.Ask
+		}
+		u.Rules = append(u.Rules, rule)
+	}
+	if len(u.Rules) == 0 && len(r.intent.Subjects) > 0 {
+		u.Rules = []jobctx.Rule{jobctx.Subject{}.Rule(r.Tool)}
+	} else if len(u.Rules) == 0 {
+		u.Rules = []jobctx.Rule{{Action: jobctx.Allow, Tool: r.Tool}}
+	}
+	if r.intent.Shell {
+		if u.Exec = r.exec; r.exec == jobctx.ExecHost {
+			return u
+		}
+	}
+	beyond := func(paths []string) (out []string) {
+		for _, path := range paths {
+			if !fspath.Within(s.workspace, path) && !s.privateTemp(r, path) {
+				out = append(out, s.masker.Text(path))
+			}
+		}
+		return out
+	}
+	u.Read, u.Write = beyond(r.intent.Reads), beyond(r.intent.Writes)
+	return u
+}

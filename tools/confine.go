@@ -1,0 +1,55 @@
+package tools
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/remit-run/remit/tools/internal/sandbox"
+)
+
+// confine returns the sandbox of a shell call, without its command or network.
+func (a *authority) confine(r *ruling) sandbox.Command {
+	scopes, h := r.scopes(), a.host
+	hidden := func(path string) bool { return inAny(h.site.Private, path) && !inAny(a.own(), path) }
+	c := sandbox.Command{
+		Dir:  a.workspace,
+		Read: slices.DeleteFunc(scopes.Read, hidden), Write: append(slices.DeleteFunc(scopes.Write, hidden), a.cacheHome()),
+		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: h.policy.Files, FrozenDirs: h.policy.RoutineFolders,
+	}
+	if a.job.Plan.Workspace == "" {
+		// A wide scope holds the scratch folder too, but must name it to reach into the data folder.
+		c.Read = append(c.Read, a.workspace)
+		if inAny(c.Write, a.workspace) {
+			c.Write = append(c.Write, a.workspace)
+		}
+	}
+	for _, path := range slices.Concat(c.Read, c.Write) {
+		if inAny(a.own(), path) && !slices.Contains(c.Own, path) {
+			c.Own = append(c.Own, path)
+		}
+	}
+	return c
+}
+
+// cacheHome is the home folder of a routine's sandboxed commands. Files that only share a name do not share it.
+func (a *authority) cacheHome() string {
+	return filepath.Join(a.host.site.Caches(), digestOf(a.job.Routine, a.job.Plan.File)[:20])
+}
+
+// own lists the parts of the data folder that are this job's.
+func (a *authority) own() []string {
+	own := []string{a.cacheHome()}
+	if a.job.Plan.Workspace == "" {
+		own = append(own, a.workspace)
+	}
+	return own
+}
+
+func existing(paths []string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
+		_, err := os.Lstat(path)
+		return errors.Is(err, os.ErrNotExist)
+	})
+}

@@ -1,0 +1,67 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/internal/sandbox"
+	"github.com/remit-run/remit/tools/internal/witness"
+)
+
+// witness returns the state of what a call would act on, masked.
+func (s *session) witness(ctx context.Context, r *ruling) (witness.State, error) {
+	var targets Targets
+	if r.intent.Targets != nil {
+		targets = r.intent.Targets()
+	}
+	unseen := func(path string) bool {
+		if r.intent.Shell && r.exec == jobctx.ExecHost {
+			return inAny(kernelFolders, path) || path == "/" || inAny(s.host.site.Private, path) && !inAny(s.own(), path)
+		}
+		return inAny(kernelFolders, path) || path == "/" || s.outsidePath(r, path, false) != nil
+	}
+	subject := witness.Subject{
+		Workspace: s.workspace, Words: targets.Words, Run: s.inspect, Ceiling: s.host.site.Scratches(),
+		Files: slices.DeleteFunc(targets.Files, unseen), Dirs: slices.DeleteFunc(targets.Dirs, unseen),
+	}
+	if s.job.Plan.Workspace != "" && !s.job.Plan.Portable {
+		s.claim.Lease.Tie() // another machine's folder of that name is not what the person approved
+	}
+	state, err := witness.Take(ctx, subject)
+	masked := make(witness.State, len(state))
+	for name, value := range state {
+		masked[strings.ToValidUTF8(s.masker.Text(name), "?")] += strings.ToValidUTF8(s.masker.Text(value), "?")
+	}
+	return masked, err
+}
+
+// inspect runs text in a sandbox that can change nothing but a home of its own, and reach no network.
+func (s *session) inspect(ctx context.Context, dir, script string, read []string, out io.Writer) (_ int, err error) {
+	if err := os.MkdirAll(s.host.site.Caches(), 0o700); err != nil {
+		return 0, err
+	}
+	home, err := os.MkdirTemp(s.host.site.Caches(), "inspect-")
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(home)) }()
+	env, err := s.host.toolchains.Env(home)
+	if err != nil {
+		return 0, err
+	}
+	c := sandbox.Command{
+		Args: []string{bash(), "-c", script}, Dir: dir, Env: env, Output: out,
+		Read: append(read, home), Toolchains: s.host.toolchains.Read(), Hidden: existing(s.host.site.Private), Own: []string{home},
+	}
+	for _, path := range read {
+		if inAny(s.own(), path) {
+			c.Own = append(c.Own, path)
+		}
+	}
+	return sandbox.Run(ctx, c)
+}
