@@ -54,21 +54,13 @@ func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
 		}
 		due, err := d.store.Promote(ctx, lane, page)
 		if err == nil {
-			err = d.send(ctx, lane, due)
+			err = d.queue.Send(ctx, queue.Lane(lane), due)
 		}
 		if errs = append(errs, err); len(due) == page {
 			wait = 0
 		}
 	}
 	return wait, errors.Join(append(errs, d.mend(ctx, backlog.Dispatched))...)
-}
-
-func (d *dispatcher) send(ctx context.Context, lane storage.Lane, jobs []storage.Dispatch) error {
-	envelopes := make([][]byte, len(jobs))
-	for i := range jobs {
-		envelopes[i] = jobs[i].Envelope
-	}
-	return d.queue.Send(ctx, queue.Lane(lane), envelopes)
 }
 
 // mend looks for lanes whose envelopes Redis has lost.
@@ -116,7 +108,7 @@ func (d *dispatcher) mendLane(ctx context.Context, lane storage.Lane, h *head, w
 	for after := jobctx.JobID(""); most > 0; most -= page {
 		jobs, last, err := d.store.Envelopes(ctx, lane, after, min(most, page))
 		if err == nil {
-			err = d.send(ctx, lane, jobs)
+			err = d.queue.Send(ctx, queue.Lane(lane), jobs)
 		}
 		if after = last; err != nil || len(jobs) < page {
 			return err

@@ -71,8 +71,8 @@ func (s *Scheduler) Ping(ctx context.Context) error {
 func (s *Scheduler) Run(ctx context.Context) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	loops.Go(func() { s.repeat(ctx, "fire schedules", (&alarm{Scheduler: s}).pass) })
-	loops.Go(func() { s.repeat(ctx, "prune old jobs", s.pruneJobs) })
+	loops.Go(func() { s.repeat(ctx, "fire schedules", (&alarm{Scheduler: s}).pass, nil) })
+	loops.Go(func() { s.repeat(ctx, "prune old jobs", s.pruneJobs, nil) })
 	return s.Reconcile(ctx)
 }
 
@@ -81,9 +81,15 @@ func (s *Scheduler) Run(ctx context.Context) error {
 func (s *Scheduler) Reconcile(ctx context.Context) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	loops.Go(func() { s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass) })
-	loops.Go(func() { s.repeat(ctx, "remove unused scratch folders", s.pruneScratch) })
-	s.repeat(ctx, "expire leases and asks", (&reaper{Scheduler: s}).pass)
+	rung := make(chan struct{}, 1)
+	loops.Go(func() {
+		if err := s.doorbell().listen(ctx, rung); err != nil {
+			s.log.Debug("jobs from other processes are found by polling alone", "error", err)
+		}
+	})
+	loops.Go(func() { s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass, rung) })
+	loops.Go(func() { s.repeat(ctx, "remove unused scratch folders", s.pruneScratch, nil) })
+	s.repeat(ctx, "expire leases and asks", (&reaper{Scheduler: s}).pass, nil)
 	return nil
 }
 
@@ -92,8 +98,9 @@ const (
 	passTimeout = 30 * time.Second
 )
 
-// repeat runs a pass, waits as long as it says, and runs it again. It logs when passes start and stop failing.
-func (s *Scheduler) repeat(ctx context.Context, what string, pass func(context.Context) (time.Duration, error)) {
+// repeat runs a pass, waits as long as it says or until it is woken, and runs it again.
+// It logs when passes start and stop failing.
+func (s *Scheduler) repeat(ctx context.Context, what string, pass func(context.Context) (time.Duration, error), wake <-chan struct{}) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for failing := false; ; {
@@ -101,6 +108,7 @@ func (s *Scheduler) repeat(ctx context.Context, what string, pass func(context.C
 		case <-ctx.Done():
 			return
 		case <-timer.C:
+		case <-wake:
 		}
 		bounded, cancel := context.WithTimeout(ctx, passTimeout)
 		wait, err := pass(bounded)

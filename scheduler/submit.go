@@ -64,10 +64,16 @@ func (s *Scheduler) carries(lane storage.Lane) bool { return s.queue.Reaches(que
 
 func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
 	jobs := make([]jobctx.Job, len(receipts))
+	left := false
 	for i, r := range receipts {
 		if jobs[i] = r.Job; r.Dispatch != nil {
 			s.queue.Post(queue.Lane(r.Dispatch.Lane), r.Dispatch.Envelope)
+		} else if r.Job.State == jobctx.Queued && !r.Repeat {
+			left = true
 		}
+	}
+	if left {
+		s.doorbell().ring()
 	}
 	return jobs
 }

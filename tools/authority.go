@@ -157,7 +157,7 @@ func (a *authority) realRoots(roots []string) []string {
 
 // describe fills in a job_start with everything that the job's calls are judged by.
 func (a *authority) describe(start *jobctx.Event, now time.Time) {
-	start.Tools = names(a.admitted(a.layers(now, nil)))
+	start.Tools = a.listing(a.layers(now, nil)).admitted
 	var bounds []bound
 	for i := range a.job.Plan.Steps {
 		bounds = append(bounds, stepBounds(i, &a.job.Plan.Steps[i])...)
@@ -170,7 +170,7 @@ func (a *authority) describe(start *jobctx.Event, now time.Time) {
 		}
 	}
 	layers := a.layers(now, bounds)
-	start.Permissions = a.host.recent.list(layers)
+	start.Permissions = a.listing(layers).permissions
 	start.Scopes = make(map[string]jobctx.Scopes, len(layers))
 	for _, l := range layers {
 		key := string(l.Name)

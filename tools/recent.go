@@ -37,18 +37,22 @@ func newLayer(last *atomic.Pointer[evaluation], name jobctx.LayerName, c *jobctx
 	return l
 }
 
-// A listing is the permissions of some layers, as a job_start has them.
+// A listing is what a job_start says of some layers and tools.
 type listing struct {
+	toolbox     toolbox
+	admitted    []jobctx.ToolName
 	layers      []layer
 	permissions []jobctx.Permission
 }
 
-func (r *recent) list(layers []layer) []jobctx.Permission {
+// listing returns the permissions of some layers, and the tools that the job's own admit.
+func (a *authority) listing(layers []layer) *listing {
+	r := &a.host.recent
 	same := func(a, b layer) bool { return a.of == b.of && &a.Permissions[0] == &b.Permissions[0] } // no layer is without its defaults
-	if last := r.listing.Load(); last != nil && slices.EqualFunc(last.layers, layers, same) {
-		return last.permissions
+	if last := r.listing.Load(); last != nil && slices.EqualFunc(last.layers, layers, same) && slices.Equal(last.toolbox, a.tools) {
+		return last
 	}
-	next := &listing{layers: layers}
+	next := &listing{layers: layers, toolbox: a.tools, admitted: names(a.admitted(a.base))}
 	for _, l := range layers {
 		for _, p := range l.Permissions {
 			p.Of = l.of
@@ -56,5 +60,5 @@ func (r *recent) list(layers []layer) []jobctx.Permission {
 		}
 	}
 	r.listing.Store(next)
-	return next.permissions
+	return next
 }

@@ -16,7 +16,8 @@ func (s *Store) Backup(ctx context.Context, path string) error {
 	if err != nil {
 		return fmt.Errorf("%w; name a new file in a folder that exists", err)
 	}
-	if err := errors.Join(s.write.WithContext(ctx).Exec("VACUUM INTO ?", path).Error, f.Sync(), f.Close()); err != nil {
+	err = awaitLock(ctx, func() error { return s.write.WithContext(ctx).Exec("VACUUM INTO ?", path).Error })
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return errors.Join(fmt.Errorf("back up to %s: %w", path, err), os.Remove(path))
 	}
 	return nil

@@ -104,9 +104,7 @@ func (r *rig) due() (envelopes [][]byte) {
 	for lane := range get(r.Backlog(r.ctx))(r).Dispatched {
 		jobs, _, err := r.Envelopes(r.ctx, lane, "", 1000)
 		r.must(err)
-		for _, d := range jobs {
-			envelopes = append(envelopes, d.Envelope)
-		}
+		envelopes = append(envelopes, jobs...)
 	}
 	return envelopes
 }

@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"sync"
 
 	"gorm.io/gorm"
 
@@ -42,25 +40,27 @@ type journalRow struct {
 
 func (journalRow) TableName() string { return "journal" }
 
-// Records are large, and every event needs one for a moment.
-var spareRecords = sync.Pool{New: func() any { return new(record) }}
-
 func (s *Store) encode(lines []byte, e *Entry, ruleset string) ([]byte, error) {
-	r := spareRecords.Get().(*record)
-	defer spareRecords.Put(r)
-	*r = record{plainEvent: plainEvent(e.Event), Ruleset: ruleset}
-	r.V, r.Job = 0, ""
+	r := record{plainEvent: plainEvent(e.Event), Ruleset: ruleset}
 	if e.Private != nil {
 		r.Sealed = s.vault.Seal(journalLabel, e.Private)
 	}
-	out := bytes.NewBuffer(slices.Grow(lines, 256))
-	err := json.NewEncoder(out).Encode(r)
-	return out.Bytes(), err
+	if lines == nil {
+		lines = make([]byte, 0, usualRow)
+	}
+	return r.appendLine(lines)
 }
 
-func (t tx) insertJournal(rows []journalRow) error {
-	// A write whose answer was lost is sent again, so a row may be there already.
-	return insert(t, "journal (job, seq, part, body)", " ON CONFLICT DO NOTHING", rows,
+// usualRow is the size of a row that holds a job's start and its first call's.
+const usualRow = 512
+
+// insertJournal passes over rows that are there already, if they are sent again after a lost answer.
+func (t tx) insertJournal(rows []journalRow, again bool) error {
+	ending := ""
+	if again {
+		ending = " ON CONFLICT DO NOTHING" // it slows PostgreSQL, so not always
+	}
+	return insert(t, "journal (job, seq, part, body)", ending, rows,
 		func(r journalRow) []any { return []any{r.Job, r.Seq, r.Part, r.Body} })
 }
 
@@ -84,7 +84,7 @@ func (t tx) appendEntries(job string, events []Entry) error {
 	if err != nil || len(events) == 0 {
 		return err
 	}
-	return t.insertJournal([]journalRow{row})
+	return t.insertJournal([]journalRow{row}, false)
 }
 
 // records returns a job's stored events, without its output.

@@ -26,6 +26,7 @@ type Lease struct {
 	lines     []byte // events that are recorded but not yet written
 	ruleset   *ruleset
 	tie       bool
+	doubtful  bool // a write has failed, and may have been committed all the same
 	err       error
 }
 
@@ -71,6 +72,7 @@ type share struct {
 	ruleset *ruleset
 	tie     bool
 	end     *ending
+	again   bool // its rows may be stored already
 
 	held bool          // set by the transaction
 	stop jobctx.Reason // likewise
@@ -166,7 +168,9 @@ func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error 
 	if l.err != nil {
 		return l.err
 	}
-	err := persist(ctx, func() error {
+	err := persist(ctx, func() (err error) {
+		e.again = l.doubtful
+		defer func() { l.doubtful = l.doubtful || err != nil }()
 		if more == nil {
 			return l.store.commit(ctx, &l.store.writer, func(b *batch) { b.shares = append(b.shares, e) })
 		}

@@ -13,6 +13,7 @@ func (t tx) record(shares []*share) error {
 		}
 	}
 	var rows []journalRow
+	var again bool
 	var ties []string
 	var ended []result
 	rulesets := map[string][]byte{}
@@ -20,7 +21,7 @@ func (t tx) record(shares []*share) error {
 		if !e.held {
 			continue
 		}
-		rows = append(rows, e.rows...)
+		rows, again = append(rows, e.rows...), again || e.again
 		if e.tie {
 			ties = append(ties, e.job.ID)
 		}
@@ -41,7 +42,7 @@ func (t tx) record(shares []*share) error {
 			return err
 		}
 	}
-	if err := t.insertJournal(rows); err != nil {
+	if err := t.insertJournal(rows, again); err != nil {
 		return err
 	}
 	return t.finish(ended)

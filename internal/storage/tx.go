@@ -30,7 +30,9 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 		defer cancel()
 	}
 	for try := 0; ; try++ {
-		err := s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error { return change(tx{db, ctx, s, s.Now()}) })
+		err := awaitLock(ctx, func() error {
+			return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error { return change(tx{db, ctx, s, s.Now()}) })
+		})
 		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && try < 5 && (pg.Code == "40P01" || pg.Code == "23505") {
 			continue // a deadlock, or a key that another transaction has just taken
 		}

@@ -50,8 +50,10 @@ func (s *Store) Heartbeat(ctx context.Context, w Worker) error {
 	if err != nil {
 		return err
 	}
-	err = s.write.WithContext(ctx).Exec("INSERT INTO workers VALUES (?, ?, "+s.dialect.now+", FALSE, ?) "+
-		"ON CONFLICT (id) DO UPDATE SET heartbeat = excluded.heartbeat, gone = FALSE, body = excluded.body", w.ID, w.Machine, blob(body)).Error
+	err = awaitLock(ctx, func() error {
+		return s.write.WithContext(ctx).Exec("INSERT INTO workers VALUES (?, ?, "+s.dialect.now+", FALSE, ?) "+
+			"ON CONFLICT (id) DO UPDATE SET heartbeat = excluded.heartbeat, gone = FALSE, body = excluded.body", w.ID, w.Machine, blob(body)).Error
+	})
 	if err != nil {
 		return fmt.Errorf("renew leases: %w", err)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
@@ -13,96 +12,6 @@ import (
 
 // maxCrashes is how many workers may die with a job, while it makes no progress, before it is failed.
 const maxCrashes = 5
-
-// A Backlog says what a reconciler has to look at.
-type Backlog struct {
-	// Dispatched has the oldest job of each lane that should be in Redis.
-	Dispatched map[Lane]jobctx.JobID
-	// Pending lists the lanes with jobs that nobody has dispatched yet.
-	Pending []Lane
-	// Blocked is set if some job waits for an earlier one of its routine.
-	Blocked bool
-}
-
-// Backlog surveys the queued jobs. It takes one index probe for each lane, however long the lanes are.
-func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
-	b := Backlog{Dispatched: map[Lane]jobctx.JobID{}}
-	head := jobRow{Hold: dispatched - 1}
-	db := s.read.WithContext(ctx)
-	for {
-		var next []jobRow
-		// Every id sorts before "~", so this steps to the head of the next lane.
-		err := db.Raw("SELECT hold, lane, id FROM jobs WHERE "+isQueued+" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1",
-			head.Hold, head.Lane).Scan(&next).Error
-		if err != nil {
-			return b, fmt.Errorf("survey the queue: %w", err)
-		}
-		if len(next) == 0 {
-			return b, nil
-		}
-		switch head = next[0]; head.Hold {
-		case dispatched:
-			b.Dispatched[head.Lane] = jobctx.JobID(head.ID)
-		case pending:
-			b.Pending = append(b.Pending, head.Lane)
-		case blocked:
-			b.Blocked = true
-			return b, nil
-		}
-	}
-}
-
-// Envelopes returns up to limit of the envelopes that should be in a lane, after
-// a job's, oldest first, and the last one's id.
-func (s *Store) Envelopes(ctx context.Context, lane Lane, after jobctx.JobID, limit int) ([]Dispatch, jobctx.JobID, error) {
-	var rows []jobRow
-	err := s.read.WithContext(ctx).Raw("SELECT id, lane, envelope FROM jobs WHERE "+isQueued+" AND hold = 0 AND lane = ? AND id > ? ORDER BY id LIMIT ?",
-		lane, after, limit).Scan(&rows).Error
-	if err != nil || len(rows) == 0 {
-		return nil, after, err
-	}
-	return dispatches(rows), jobctx.JobID(rows[len(rows)-1].ID), nil
-}
-
-func dispatches(rows []jobRow) []Dispatch {
-	out := make([]Dispatch, len(rows))
-	for i, row := range rows {
-		out[i] = Dispatch{row.Lane, row.Envelope}
-	}
-	return out
-}
-
-// Promote marks up to limit of a lane's pending jobs that are due as dispatched, and returns them for that.
-func (s *Store) Promote(ctx context.Context, lane Lane, limit int) ([]Dispatch, error) {
-	var rows []jobRow
-	err := s.read.WithContext(ctx).Raw("SELECT id, lane, envelope FROM jobs WHERE "+isQueued+" AND hold = 1 AND lane = ? AND ready_at <= ? ORDER BY id LIMIT ?",
-		lane, at(s.Now()), limit).Scan(&rows).Error
-	if err != nil || len(rows) == 0 {
-		return nil, err
-	}
-	ids := make([]string, len(rows))
-	for i, row := range rows {
-		ids[i] = row.ID
-	}
-	return dispatches(rows), s.transact(ctx, func(t tx) error {
-		return in(t.sql("UPDATE jobs SET hold = 0 WHERE hold + 0 = 1 AND ready_at <= ? AND id", int64(at(t.now))), ids).exec()
-	})
-}
-
-// Unblock frees each blocked job that has become the oldest live one of its routine.
-func (s *Store) Unblock(ctx context.Context) error {
-	var ids []string
-	err := s.read.WithContext(ctx).Raw("SELECT id FROM jobs WHERE " + isQueued + " AND hold = 2 AND id IN " +
-		"(SELECT MIN(id) FROM jobs WHERE " + isLive + " GROUP BY routine || '')").Scan(&ids).Error
-	for some := range slices.Chunk(ids, maxRows) {
-		if err == nil {
-			err = s.transact(ctx, func(t tx) error {
-				return in(t.sql("UPDATE jobs SET hold = 1 WHERE hold + 0 = 2 AND id"), some).exec()
-			})
-		}
-	}
-	return err
-}
 
 // ExpireLeases takes back the jobs of workers whose lease has run out.
 func (s *Store) ExpireLeases(ctx context.Context) error {

@@ -1,0 +1,99 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// A Backlog says what a reconciler has to look at.
+type Backlog struct {
+	// Dispatched has the oldest job of each lane that should be in Redis.
+	Dispatched map[Lane]jobctx.JobID
+	// Pending lists the lanes with jobs that nobody has dispatched yet.
+	Pending []Lane
+	// Blocked is set if some job waits for an earlier one of its routine.
+	Blocked bool
+}
+
+// Backlog surveys the queued jobs. It takes one index probe for each lane, however long the lanes are.
+func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
+	b := Backlog{Dispatched: map[Lane]jobctx.JobID{}}
+	head := jobRow{Hold: dispatched - 1}
+	db := s.read.WithContext(ctx)
+	for {
+		var next []jobRow
+		// Every id sorts before "~", so this steps to the head of the next lane.
+		err := db.Raw("SELECT hold, lane, id FROM jobs WHERE "+isQueued+" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1",
+			head.Hold, head.Lane).Scan(&next).Error
+		if err != nil {
+			return b, fmt.Errorf("survey the queue: %w", err)
+		}
+		if len(next) == 0 {
+			return b, nil
+		}
+		switch head = next[0]; head.Hold {
+		case dispatched:
+			b.Dispatched[head.Lane] = jobctx.JobID(head.ID)
+		case pending:
+			b.Pending = append(b.Pending, head.Lane)
+		case blocked:
+			b.Blocked = true
+			return b, nil
+		}
+	}
+}
+
+// Envelopes returns up to limit of the envelopes that should be in a lane, after
+// a job's, oldest first, and the last one's id.
+func (s *Store) Envelopes(ctx context.Context, lane Lane, after jobctx.JobID, limit int) ([][]byte, jobctx.JobID, error) {
+	ids, envelopes, err := s.queued(ctx, "hold = 0 AND lane = ? AND id > ?", limit, lane, after)
+	if err != nil || len(ids) == 0 {
+		return nil, after, err
+	}
+	return envelopes, jobctx.JobID(ids[len(ids)-1]), nil
+}
+
+// Promote marks up to limit of a lane's pending jobs that are due as dispatched, and returns their envelopes for that.
+func (s *Store) Promote(ctx context.Context, lane Lane, limit int) ([][]byte, error) {
+	ids, envelopes, err := s.queued(ctx, "hold = 1 AND lane = ? AND ready_at <= ?", limit, lane, at(s.Now()))
+	if err != nil || len(ids) == 0 {
+		return nil, err
+	}
+	return envelopes, s.transact(ctx, func(t tx) error {
+		return in(t.sql("UPDATE jobs SET hold = 0 WHERE hold + 0 = 1 AND ready_at <= ? AND id", int64(at(t.now))), ids).exec()
+	})
+}
+
+// queued returns the oldest queued jobs that meet a condition.
+func (s *Store) queued(ctx context.Context, condition string, limit int, args ...any) (ids []string, envelopes [][]byte, err error) {
+	rows, err := s.read.WithContext(ctx).Raw("SELECT id, envelope FROM jobs WHERE "+isQueued+" AND "+condition+" ORDER BY id LIMIT ?", append(args, limit)...).Rows()
+	if err != nil {
+		return nil, nil, err
+	}
+	for err == nil && rows.Next() {
+		var id string
+		var envelope []byte
+		err = rows.Scan(&id, &envelope)
+		ids, envelopes = append(ids, id), append(envelopes, envelope)
+	}
+	return ids, envelopes, errors.Join(err, rows.Err(), rows.Close())
+}
+
+// Unblock frees each blocked job that has become the oldest live one of its routine.
+func (s *Store) Unblock(ctx context.Context) error {
+	var ids []string
+	err := s.read.WithContext(ctx).Raw("SELECT id FROM jobs WHERE " + isQueued + " AND hold = 2 AND id IN " +
+		"(SELECT MIN(id) FROM jobs WHERE " + isLive + " GROUP BY routine || '')").Scan(&ids).Error
+	for some := range slices.Chunk(ids, maxRows) {
+		if err == nil {
+			err = s.transact(ctx, func(t tx) error {
+				return in(t.sql("UPDATE jobs SET hold = 1 WHERE hold + 0 = 2 AND id"), some).exec()
+			})
+		}
+	}
+	return err
+}
