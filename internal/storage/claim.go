@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/remit-run/remit/jobctx"
 )
@@ -39,7 +38,7 @@ func (s *Store) Claim(ctx context.Context, w *Worker, envelopes [][]byte) (lease
 	if len(c.ids) == 0 {
 		return nil, dropped, nil
 	}
-	if err := s.commit(ctx, &s.writer, func(b *batch) { b.claims = append(b.claims, c) }); err != nil {
+	if err := s.commit(ctx, s.writers.claims, func(b *batch) { b.claims = append(b.claims, c) }); err != nil {
 		return nil, dropped, fmt.Errorf("claim jobs: %w", err)
 	}
 	for _, row := range c.won {
@@ -54,27 +53,59 @@ func (s *Store) Claim(ctx context.Context, w *Worker, envelopes [][]byte) (lease
 	return leases, dropped, nil
 }
 
-func (t tx) claim(c *claim) error {
-	c.won = nil
+// claim settles the claims of one transaction. A busy worker makes one for every few slots
+// that fall free, so each worker's share their statements.
+func (t tx) claim(claims []*claim) error {
+	byWorker := map[*Worker][]*claim{}
+	for _, c := range claims {
+		c.won, byWorker[c.worker] = nil, append(byWorker[c.worker], c)
+	}
+	for w, claims := range byWorker {
+		var ids []string
+		var digests [][]byte
+		bidders := map[[sha256.Size]byte]*claim{}
+		for _, c := range claims {
+			ids, digests = append(ids, c.ids...), append(digests, c.digests...)
+			for _, digest := range c.digests {
+				bidders[[sha256.Size]byte(digest)] = c
+			}
+		}
+		for from := 0; from < len(ids); from += maxRows {
+			to := min(from+maxRows, len(ids))
+			won, err := t.lease(w, ids[from:to], digests[from:to])
+			if err != nil {
+				return err
+			}
+			for _, row := range won {
+				c := bidders[[sha256.Size]byte(row.Digest)]
+				c.won = append(c.won, row)
+			}
+		}
+	}
+	return nil
+}
+
+// lease is the one conditional update that gives jobs to a worker.
+func (t tx) lease(w *Worker, ids []string, digests [][]byte) (won []*jobRow, err error) {
 	var lanes []string
-	for _, lane := range c.worker.Lanes() {
+	for _, lane := range w.Lanes() {
 		lanes = append(lanes, string(lane))
 	}
 	now := int64(at(t.now))
 	// A digest covers its envelope's id, so matching any of each is matching a pair.
 	// The concatenation keeps the planner on the primary key.
 	s := t.sql("UPDATE jobs SET state = 'running', lane = '', fence = fence + 1, session = ?, worker = ?, claimed_at = ?, "+
-		"started_at = CASE WHEN started_at = 0 THEN ? ELSE started_at END WHERE id", string(c.worker.ID), c.worker.Name, now, now)
-	in(s, c.ids).add(" AND digest")
-	in(s, c.digests).add(" AND state || '' = 'queued' AND hold = 0 AND machine IN ('', ?) AND lane", c.worker.Machine)
+		"started_at = CASE WHEN started_at = 0 THEN ? ELSE started_at END WHERE id", string(w.ID), w.Name, now, now)
+	in(s, ids).add(" AND digest")
+	in(s, digests).add(" AND state || '' = 'queued' AND hold = 0 AND machine IN ('', ?) AND lane", w.Machine)
 	in(s, lanes).add(" RETURNING id, digest, fence, cause, machine, scheduled_at, ran")
-	err := s.query(func(rows *sql.Rows) error {
-		row := &jobRow{State: jobctx.Running, Session: c.worker.ID, Worker: c.worker.Name}
-		c.won = append(c.won, row)
+	err = s.query(func(rows *sql.Rows) error {
+		row := &jobRow{State: jobctx.Running, Session: w.ID, Worker: w.Name}
+		won = append(won, row)
 		return rows.Scan(&row.ID, &row.Digest, &row.Fence, (*string)(&row.Cause), &row.Machine, (*int64)(&row.ScheduledAt), &row.Ran)
 	})
-	slices.SortFunc(c.won, func(a, b *jobRow) int { return strings.Compare(a.ID, b.ID) })
-	return err
+	slices.SortFunc(won, func(a, b *jobRow) int { return strings.Compare(a.ID, b.ID) })
+	return won, err
 }
 
 // diagnose says why the envelopes in lost were not claimed.
@@ -98,48 +129,4 @@ func (s *Store) diagnose(ctx context.Context, c *claim, lost map[[sha256.Size]by
 		}
 	}
 	return lines
-}
-
-// A Past is a claimed job with all that it has done before.
-type Past struct {
-	// Job has its true plan.
-	Job jobctx.Job
-	// Events is the journal so far.
-	Events []Entry
-	// Approvals are the job's earlier asks, oldest first.
-	Approvals []jobctx.Approval
-	// Ran is the running time used up.
-	Ran time.Duration
-}
-
-// Open reads the leased job and its journal. Nothing may be recorded before it.
-// After an error the job cannot run here, and the holder should end it.
-func (l *Lease) Open(ctx context.Context) (Past, error) {
-	past := Past{Job: l.row.head(), Ran: time.Duration(l.row.Ran) * time.Millisecond}
-	if l.row.Fence > 1 || l.row.Cause == jobctx.ByRetry {
-		db := l.store.read.WithContext(ctx)
-		var stored []record
-		err := persist(ctx, func() (err error) {
-			if err = db.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, l.row.ID).Scan(&l.seq).Error; err != nil {
-				return err
-			}
-			if past.Approvals, err = approvals(db.Where("job = ?", l.row.ID)); err != nil {
-				return err
-			}
-			stored, err = records(db, l.row.ID)
-			return err
-		})
-		if err == nil {
-			past.Events, err = l.store.unseal(stored)
-		}
-		if err != nil {
-			return past, fmt.Errorf("read the journal: %w", err)
-		}
-	}
-	sealed, err := l.store.unpackShared(l.row.Envelope, &past.Job)
-	l.row.Routine = past.Job.Routine
-	if err == nil {
-		err = l.store.reveal(&past.Job.Plan.Work, sealed)
-	}
-	return past, err
 }

@@ -172,7 +172,7 @@ func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error 
 		e.again = l.doubtful
 		defer func() { l.doubtful = l.doubtful || err != nil }()
 		if more == nil {
-			return l.store.commit(ctx, &l.store.writer, func(b *batch) { b.shares = append(b.shares, e) })
+			return l.store.commit(ctx, l.store.writers.journal, func(b *batch) { b.shares = append(b.shares, e) })
 		}
 		return l.store.transact(ctx, func(t tx) error {
 			if err := t.record([]*share{e}); err != nil || !e.held {

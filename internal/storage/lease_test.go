@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -39,6 +40,24 @@ func TestEachJobIsClaimedOnce(t *testing.T) {
 		}
 		group.Wait()
 		equal(r, "claims", won.Load(), jobs)
+	})
+}
+
+func TestClaimsThatShareACommitEachGetTheirOwnJobs(t *testing.T) {
+	both(t, func(r *rig) {
+		receipts := get(r.Submit(r.ctx, slices.Repeat([]storage.Draft{draft()}, 200), everywhere))(r)
+		var won atomic.Int64
+		var group sync.WaitGroup
+		for _, receipt := range slices.Concat(receipts, receipts) { // Redis may repeat an envelope
+			group.Go(func() {
+				leases, dropped, err := r.Claim(r.ctx, &r.worker, [][]byte{receipt.Dispatch.Envelope})
+				if won.Add(int64(len(leases))); err != nil || len(dropped) > 0 || len(leases) > 0 && leases[0].ID() != receipt.Job.ID {
+					r.t.Error(err, dropped, leases)
+				}
+			})
+		}
+		group.Wait()
+		equal(r, "claims", won.Load(), 200)
 	})
 }
 

@@ -39,8 +39,7 @@ type Store struct {
 	installation string
 	clock        func() time.Time
 	vault        *vault.Vault
-	writer       writer
-	submitter    writer
+	writers      writers
 	changed      signal
 	secrets      secretCache
 	rulesets     sync.Map // digests known to be stored
@@ -60,6 +59,7 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	if err := s.connect(ctx, opts.URL); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	s.writers = newWriters(s.dialect)
 	if err := s.migrate(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -57,7 +57,7 @@ func (s *Store) Submit(ctx context.Context, drafts []Draft, carrier Carrier) ([]
 	}
 	sub, err := s.prepare(masker, slices.Clone(drafts), carrier)
 	if err == nil {
-		err = s.commit(ctx, s.intake(), func(b *batch) { b.submissions = append(b.submissions, sub) })
+		err = s.commit(ctx, s.writers.submissions, func(b *batch) { b.submissions = append(b.submissions, sub) })
 	}
 	if err == nil && sub.stale {
 		err = ErrStale

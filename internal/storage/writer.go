@@ -15,6 +15,18 @@ type writer struct {
 	open *batch
 }
 
+// writers has the writer for each kind of work. They touch different rows, so PostgreSQL
+// commits them side by side. SQLite takes one transaction at a time, and has one for all.
+type writers struct{ submissions, claims, journal *writer }
+
+func newWriters(d dialect) writers {
+	if d.postgres {
+		return writers{new(writer), new(writer), new(writer)}
+	}
+	w := new(writer)
+	return writers{w, w, w}
+}
+
 // A batch is the work of one transaction.
 type batch struct {
 	submissions []*submission
@@ -22,15 +34,6 @@ type batch struct {
 	shares      []*share
 	done        chan struct{}
 	err         error
-}
-
-// intake returns the writer for new jobs. PostgreSQL can take them while it commits
-// the progress of others, since the two touch different rows. SQLite has one writer.
-func (s *Store) intake() *writer {
-	if s.dialect.postgres {
-		return &s.submitter
-	}
-	return &s.writer
 }
 
 // commit adds work to a writer's open batch and waits until that is durable.
@@ -66,10 +69,8 @@ func (b *batch) apply(t tx) error {
 	if err := t.record(b.shares); err != nil {
 		return err
 	}
-	for _, c := range b.claims {
-		if err := t.claim(c); err != nil {
-			return err
-		}
+	if err := t.claim(b.claims); err != nil {
+		return err
 	}
 	return t.submit(b.submissions)
 }
