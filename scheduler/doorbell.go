@@ -40,7 +40,10 @@ func (d doorbell) listen(ctx context.Context, rung chan<- struct{}) error {
 	for err == nil && ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
-		case <-watcher.Errors: // rings were lost, because there were too many
+		case err = <-watcher.Errors:
+			if errors.Is(err, fsnotify.ErrEventOverflow) {
+				err = nil // one ring does for many
+			}
 		case <-watcher.Events:
 			select {
 			case rung <- struct{}{}:

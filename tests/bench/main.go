@@ -22,7 +22,7 @@ import (
 
 var (
 	jobs    = flag.Int("jobs", 20000, "jobs in each round of throughput")
-	rounds  = flag.Int("rounds", 3, "rounds of each measure; the median counts")
+	rounds  = flag.Int("rounds", 5, "rounds of each measure; the median counts")
 	stored  = flag.Int("stored", 1000000, "finished jobs for the history measure")
 	binary  = flag.String("remit", "../../remit", "the built binary")
 	only    = flag.String("side", "", "race only the sides whose name has this text, to profile them")
