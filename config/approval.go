@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 )
 
 // contextForm reads an approval block or a limit. A limit's relative paths start at the workspace, so they stay relative.
@@ -54,26 +55,26 @@ var toolPattern = then(text, func(v value, name string) jobctx.ToolName {
 	return jobctx.ToolName(name)
 }).described(offerTools)
 
-func offerTools(schema *jsonschema.Schema, tools []ToolInfo) {
-	for _, tool := range tools {
+func offerTools(schema *jsonschema.Schema, known []tools.Info) {
+	for _, tool := range known {
 		schema.Examples = append(schema.Examples, string(tool.Name))
 	}
 }
 
 // tool returns what is known of a tool, and fails if it should be known and is not. An MCP server's tools are known only to a worker.
-func (v value) tool(name string) ToolInfo {
-	tools := v.loader.tools
-	if i := slices.IndexFunc(tools, func(t ToolInfo) bool { return string(t.Name) == name }); i >= 0 {
-		return tools[i]
+func (v value) tool(name string) tools.Info {
+	known := v.loader.tools
+	if i := slices.IndexFunc(known, func(t tools.Info) bool { return string(t.Name) == name }); i >= 0 {
+		return known[i]
 	}
-	if len(tools) > 0 && !strings.HasPrefix(name, "mcp.") {
-		names := make([]string, len(tools))
-		for i, t := range tools {
+	if len(known) > 0 && !strings.HasPrefix(name, "mcp.") {
+		names := make([]string, len(known))
+		for i, t := range known {
 			names[i] = string(t.Name)
 		}
 		v.unknown("tool", name, names)
 	}
-	return ToolInfo{Name: jobctx.ToolName(name)}
+	return tools.Info{Name: jobctx.ToolName(name)}
 }
 
 // A ruleDraft is a rule's keys as they were written.

@@ -6,6 +6,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/remit-run/remit/internal/document"
+	"github.com/remit-run/remit/tools"
 )
 
 // A form is one way of writing a T. It both reads such a value and describes it
@@ -13,7 +14,7 @@ import (
 type form[T any] struct {
 	// read reports faults through the value, and then returns what it can.
 	read   func(value) T
-	schema func(tools []ToolInfo) *jsonschema.Schema
+	schema func(known []tools.Info) *jsonschema.Schema
 	// optional is set if a key with nothing after it counts as left out.
 	optional bool
 	// homely is set if a bare "~" is the home folder, and not YAML's null.
@@ -36,18 +37,18 @@ func pointer[T any](f form[T]) form[*T] {
 }
 
 // described returns f with more in its schema.
-func (f form[T]) described(edit func(*jsonschema.Schema, []ToolInfo)) form[T] {
+func (f form[T]) described(edit func(*jsonschema.Schema, []tools.Info)) form[T] {
 	plain := f.schema
-	f.schema = func(tools []ToolInfo) *jsonschema.Schema {
-		schema := plain(tools)
-		edit(schema, tools)
+	f.schema = func(known []tools.Info) *jsonschema.Schema {
+		schema := plain(known)
+		edit(schema, known)
 		return schema
 	}
 	return f
 }
 
-func typed(types ...string) func([]ToolInfo) *jsonschema.Schema {
-	return func([]ToolInfo) *jsonschema.Schema { return &jsonschema.Schema{Types: types} }
+func typed(types ...string) func([]tools.Info) *jsonschema.Schema {
+	return func([]tools.Info) *jsonschema.Schema { return &jsonschema.Schema{Types: types} }
 }
 
 // listOf reads a list, or one item in its place. The result is never nil.
@@ -66,8 +67,8 @@ func listOf[T any](item form[T]) form[[]T] {
 			}
 			return list
 		},
-		schema: func(tools []ToolInfo) *jsonschema.Schema {
-			return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Types: []string{"array", "null"}, Items: item.schema(tools)}, item.schema(tools)}}
+		schema: func(known []tools.Info) *jsonschema.Schema {
+			return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Types: []string{"array", "null"}, Items: item.schema(known)}, item.schema(known)}}
 		},
 	}
 }
@@ -86,8 +87,8 @@ func mapOf[M ~map[string]T, T any](names naming, item form[T]) form[M] {
 			}
 			return read
 		},
-		schema: func(tools []ToolInfo) *jsonschema.Schema {
-			return &jsonschema.Schema{Types: []string{"object", "null"}, AdditionalProperties: item.schema(tools)}
+		schema: func(known []tools.Info) *jsonschema.Schema {
+			return &jsonschema.Schema{Types: []string{"object", "null"}, AdditionalProperties: item.schema(known)}
 		},
 	}
 }
@@ -96,7 +97,7 @@ func mapOf[M ~map[string]T, T any](names naming, item form[T]) form[M] {
 type field[T any] struct {
 	name     string
 	read     func(value, *T)
-	schema   func([]ToolInfo) *jsonschema.Schema
+	schema   func([]tools.Info) *jsonschema.Schema
 	required bool
 }
 
@@ -104,7 +105,7 @@ type field[T any] struct {
 func key[T, V any](name, doc string, f form[V], place func(*T) *V) field[T] {
 	return field[T]{
 		name:   name,
-		schema: f.described(func(s *jsonschema.Schema, _ []ToolInfo) { s.Description = doc }).schema,
+		schema: f.described(func(s *jsonschema.Schema, _ []tools.Info) { s.Description = doc }).schema,
 		read: func(v value, into *T) {
 			home := f.homely && v.Text == "~"
 			if leftOut := f.optional && v.Null() && !home; !leftOut {
@@ -156,13 +157,13 @@ func object[T any](fields ...field[T]) form[T] {
 		}
 		return into
 	}
-	return form[T]{read: read, optional: true, schema: func(tools []ToolInfo) *jsonschema.Schema {
+	return form[T]{read: read, optional: true, schema: func(known []tools.Info) *jsonschema.Schema {
 		schema := &jsonschema.Schema{
 			Type: "object", Properties: map[string]*jsonschema.Schema{}, PropertyOrder: names, Required: required,
 			AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
 		}
 		for _, f := range fields {
-			schema.Properties[f.name] = f.schema(tools)
+			schema.Properties[f.name] = f.schema(known)
 		}
 		return schema
 	}}

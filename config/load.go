@@ -1,6 +1,9 @@
 // Package config turns routine, policy and server files into plain values. It
 // takes files as people save and type them, refuses whatever is unknown or
 // ambiguous, and names the file, line and key of each fault.
+//
+// Its functions take the tools that files may name. Given none, they check
+// neither names nor parameters, and a tool with no schema accepts any.
 package config
 
 import (
@@ -15,10 +18,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/remit-run/remit/internal/document"
-	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 )
 
 const (
@@ -27,18 +28,10 @@ const (
 	maxErrors = 20
 )
 
-// A ToolInfo describes a tool that files may name. Where a function is given no
-// tools at all, it checks neither their names nor their parameters.
-type ToolInfo struct {
-	Name jobctx.ToolName
-	// Schema describes the parameters. Nil accepts any.
-	Schema *jsonschema.Schema
-}
-
 // A loader holds the faults of one file, and what its later keys depend on.
 type loader struct {
 	file, dir string
-	tools     []ToolInfo
+	tools     []tools.Info
 	faults    []*Error
 
 	zone   *time.Location
@@ -108,7 +101,7 @@ func (v value) is(kind document.Kind) bool {
 }
 
 // load reads a whole file that has a form.
-func load[T any](data []byte, path string, tools []ToolInfo, f form[T]) (zero T, _ error) {
+func load[T any](data []byte, path string, known []tools.Info, f form[T]) (zero T, _ error) {
 	root, fault := document.Parse(data)
 	if fault != nil {
 		return zero, &Error{File: path, Line: fault.Line, Key: fault.Key, Message: fault.Message}
@@ -120,7 +113,7 @@ func load[T any](data []byte, path string, tools []ToolInfo, f form[T]) (zero T,
 	if err != nil {
 		return zero, unreadable(path, err)
 	}
-	l := &loader{file: path, dir: filepath.Dir(absolute), tools: tools, zone: time.UTC}
+	l := &loader{file: path, dir: filepath.Dir(absolute), tools: known, zone: time.UTC}
 	loaded := f.read(value{Node: root, loader: l, line: root.Line})
 	switch len(l.faults) {
 	case 0:

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 )
 
 // A Policy is a worker's own settings: the most that any job may do there, and what only a worker may set.
@@ -46,12 +47,12 @@ type MCPServer struct {
 }
 
 // LoadPolicy reads a worker's policy file. An invalid one gives an *Error, or several joined.
-func LoadPolicy(path string, tools []ToolInfo) (Policy, error) {
+func LoadPolicy(path string, known []tools.Info) (Policy, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return Policy{}, err
 	}
-	return load(data, path, tools, policyForm)
+	return load(data, path, known, policyForm)
 }
 
 var policyFields = []field[Policy]{

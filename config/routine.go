@@ -13,21 +13,22 @@ import (
 	"github.com/remit-run/remit/internal/cron"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 )
 
 // LoadRoutine reads a routine's file. An invalid one gives an *Error, or several joined.
-func LoadRoutine(path string, tools []ToolInfo) (jobctx.Routine, error) {
+func LoadRoutine(path string, known []tools.Info) (jobctx.Routine, error) {
 	data, err := readFile(path)
 	if err != nil {
 		return jobctx.Routine{}, err
 	}
-	return ParseRoutine(data, path, tools)
+	return ParseRoutine(data, path, known)
 }
 
 // ParseRoutine is LoadRoutine for a file that has been read. Its path gives
 // the default name, and the folder that relative paths start at.
-func ParseRoutine(data []byte, path string, tools []ToolInfo) (jobctx.Routine, error) {
-	return load(data, path, tools, form[routine]{read: readRoutine})
+func ParseRoutine(data []byte, path string, known []tools.Info) (jobctx.Routine, error) {
+	return load(data, path, known, form[routine]{read: readRoutine})
 }
 
 // readRoutine gives a policy one fault that says what it is, in place of one for each key.

@@ -16,10 +16,11 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 )
 
 // testTools has the built-in tools' parameters.
-var testTools = func() (tools []ToolInfo) {
+var testTools = func() (known []tools.Info) {
 	for _, line := range []string{
 		"echo text", "time zone", "read_file path", "list_dir path", "write_file path content", "apply_patch path old_string new_string replace_all",
 		"http url method headers body", "shell command stdin", "agent prompt model until", "build_software spec language model until", "count n tags",
@@ -36,9 +37,9 @@ var testTools = func() (tools []ToolInfo) {
 				schema.Properties[name] = &jsonschema.Schema{Type: "string"}
 			}
 		}
-		tools = append(tools, ToolInfo{jobctx.ToolName(words[0]), schema})
+		known = append(known, tools.Info{Name: jobctx.ToolName(words[0]), Schema: schema})
 	}
-	return tools
+	return known
 }()
 
 const oneStep = "\nsteps: [{shell: ls}]\n"

@@ -11,6 +11,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/remit-run/remit/internal/document"
+	"github.com/remit-run/remit/tools"
 )
 
 // anyText is a scalar as it was written, so that 1.10 and no stay text.
@@ -64,7 +65,7 @@ func integer(least, most int) form[int] {
 		}
 		return n, nil
 	})
-	f.schema = func([]ToolInfo) *jsonschema.Schema {
+	f.schema = func([]tools.Info) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "integer", Minimum: new(float64(least)), Maximum: new(float64(most))}
 	}
 	return f
@@ -83,7 +84,7 @@ func oneOf[T ~string](choices ...T) form[T] {
 			v.unknown("value", s, words)
 		}
 		return T(strings.ToLower(s))
-	}).described(func(s *jsonschema.Schema, _ []ToolInfo) {
+	}).described(func(s *jsonschema.Schema, _ []tools.Info) {
 		for _, word := range words {
 			s.Enum = append(s.Enum, word)
 		}

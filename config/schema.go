@@ -5,16 +5,18 @@ import (
 	"fmt"
 
 	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/remit-run/remit/tools"
 )
 
 // RoutineSchema returns a JSON Schema of routine files, for editors. It offers enumerated values in lower case only.
-func RoutineSchema(tools []ToolInfo) ([]byte, error) {
-	return encodeSchema("routine", routineForm.schema(tools))
+func RoutineSchema(known []tools.Info) ([]byte, error) {
+	return encodeSchema("routine", routineForm.schema(known))
 }
 
 // PolicySchema is RoutineSchema for policy files.
-func PolicySchema(tools []ToolInfo) ([]byte, error) {
-	return encodeSchema("policy", policyForm.schema(tools))
+func PolicySchema(known []tools.Info) ([]byte, error) {
+	return encodeSchema("policy", policyForm.schema(known))
 }
 
 func encodeSchema(title string, schema *jsonschema.Schema) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 )
 
 // A shorthand is a key that names a tool and gives its main parameter. Other parameters may stand beside it.
@@ -25,7 +26,7 @@ var shorthands = []shorthand{
 type step = jobctx.Step
 
 // callKey declares a key that readCall reads, once the tool is known.
-func callKey(name, doc string, schema func([]ToolInfo) *jsonschema.Schema) field[step] {
+func callKey(name, doc string, schema func([]tools.Info) *jsonschema.Schema) field[step] {
 	return key(name, doc, form[string]{schema: schema, read: func(value) string { return "" }}, func(*step) *string { return new(string) })
 }
 
@@ -156,9 +157,9 @@ func (v value) earlierStep(id string) {
 }
 
 // describeCalls tells an editor which parameters go with which tool.
-func describeCalls(schema *jsonschema.Schema, tools []ToolInfo) {
+func describeCalls(schema *jsonschema.Schema, known []tools.Info) {
 	schema.OneOf = []*jsonschema.Schema{{Required: []string{"shell"}}, {Required: []string{"agent"}}, {Required: []string{"tool"}}}
-	for _, tool := range tools {
+	for _, tool := range known {
 		if tool.Schema == nil {
 			continue
 		}

@@ -26,6 +26,7 @@ import (
 	"github.com/remit-run/remit/server/internal/reply"
 	"github.com/remit-run/remit/server/internal/slackapp"
 	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/tools"
 )
 
 const (
@@ -43,7 +44,7 @@ type Options struct {
 	// Listener is closed by Run. With none, the server only sends notifications.
 	Listener net.Listener
 	// Tools are those that routines may name. Nil checks none.
-	Tools []config.ToolInfo
+	Tools []tools.Info
 	// Secrets stand in for stored ones of the same name, in checking webhooks.
 	Secrets map[string]string
 	// Log is nil for slog's default.

@@ -17,6 +17,7 @@ import (
 	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/tools"
 )
 
 const (
@@ -33,7 +34,7 @@ type folder struct {
 	sched  *scheduler.Scheduler
 	dir    string
 	except []string // the server's own files, which are no routines
-	known  []config.ToolInfo
+	known  []tools.Info
 	files  map[string]loaded
 	synced bool
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 )
 
 func (a *app) loadRoutine(path string) (jobctx.Routine, error) {
@@ -52,15 +53,15 @@ func routineFiles(path string, except []string) ([]string, error) {
 }
 
 // knownTools are those that files may name.
-func (a *app) knownTools() ([]config.ToolInfo, error) {
+func (a *app) knownTools() ([]tools.Info, error) {
 	set, err := newToolset(config.Policy{}, a.log)
 	if err != nil {
 		return nil, err
 	}
 	defer set.close()
-	known := make([]config.ToolInfo, len(set.tools))
+	known := make([]tools.Info, len(set.tools))
 	for i, t := range set.tools {
-		known[i] = config.ToolInfo{Name: t.Info().Name, Schema: t.Info().Schema}
+		known[i] = t.Info()
 	}
 	return known, nil
 }

@@ -12,11 +12,11 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/tools"
 )
 
 // Prefix starts the path of every route.
@@ -25,7 +25,7 @@ const Prefix = "/api/v1"
 // An API is an http.Handler for the paths under Prefix.
 type API struct {
 	desk    desk.Desk
-	tools   []config.ToolInfo
+	tools   []tools.Info
 	mux     *http.ServeMux
 	huma    huma.API
 	closing <-chan struct{}
@@ -33,8 +33,8 @@ type API struct {
 }
 
 // New returns the API of a server whose public URL has the path base. Streams end when closing closes.
-func New(d desk.Desk, tools []config.ToolInfo, base string, closing <-chan struct{}) *API {
-	a := &API{desk: d, tools: tools, mux: http.NewServeMux(), closing: closing, streams: make(chan struct{}, maxStreams)}
+func New(d desk.Desk, known []tools.Info, base string, closing <-chan struct{}) *API {
+	a := &API{desk: d, tools: known, mux: http.NewServeMux(), closing: closing, streams: make(chan struct{}, maxStreams)}
 	cfg := huma.DefaultConfig("Remit", "1")
 	// The documentation page would load from a CDN, and the hook would add $schema to every object.
 	cfg.DocsPath, cfg.SchemasPath, cfg.CreateHooks = "", "", nil
