@@ -67,8 +67,9 @@ type Answer struct {
 	Approve bool
 	// Always also makes a standing grant for the call.
 	Always bool
-	By     string
-	Note   string
+	// By names who answers, for the record. It is required.
+	By   string
+	Note string
 }
 
 // Refusal says who denied the ask, with their note.

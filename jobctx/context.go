@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -80,6 +81,9 @@ func (c *Context) Validate() error {
 		}
 		if r.Tool == "" {
 			return errors.New("a rule names no tool")
+		}
+		if strings.ContainsAny(string(r.Tool), "( ") {
+			return fmt.Errorf("%q is not a tool's name: a rule's pattern has a field of its own", r.Tool)
 		}
 	}
 	return nil

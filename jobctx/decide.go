@@ -5,39 +5,6 @@ import (
 	"strings"
 )
 
-// A SubjectKind says how rules apply to a Subject.
-type SubjectKind int
-
-// The kinds of subject.
-const (
-	// Plain needs an allow.
-	Plain SubjectKind = iota
-	// Opaque could be anything. It matches every deny and ask, and only an allow of the whole tool.
-	Opaque
-	// Free is a command such as cd. It needs no rule of its own where the tool may be used at all.
-	Free
-	// Redirection is a file that shell text writes. Only patterns on the file-changing tools apply to it.
-	Redirection
-)
-
-// A Subject is one thing in a call that patterns are matched against: a path,
-// a request, or one command of shell text.
-type Subject struct {
-	Kind SubjectKind `json:"kind,omitzero"`
-	// Text is what an allow must match. It may hold AnyText and AnyWords.
-	Text string `json:"-"`
-	// Lead is what an allow sees through before Text, such as "timeout 5 ". A pattern may spell it out.
-	Lead string `json:"-"`
-	// Aliases are more spellings, which only a deny or an ask matches.
-	Aliases []string `json:"-"`
-	// Source is the subject as the user wrote it.
-	Source string `json:"source,omitzero"`
-	// Requirement is the subject's own. Empty means the call's.
-	Requirement Requirement `json:"requirement,omitzero"`
-	// Why says what makes the subject opaque or destructive.
-	Why string `json:"why,omitzero"`
-}
-
 // A Call is what a decision is made about.
 type Call struct {
 	Tool        ToolName
@@ -183,21 +150,16 @@ func (p *Permission) matches(s *Subject) (surely, possibly bool) {
 		return true, true
 	case s.Kind == Opaque:
 		return false, !p.grants()
-	case covers(p.Pattern, s.Text):
+	case s.coveredBy(p.Pattern):
 		return true, true
 	case p.grants():
-		rest, spelt := strings.CutPrefix(p.Pattern, s.Lead)
-		surely = s.Lead != "" && spelt && covers(rest, s.Text)
-		return surely, surely
+		return false, false
 	}
-	possibly = couldMatch(p.Pattern, s.Text)
-	for _, alias := range s.Aliases {
-		if covers(p.Pattern, alias) {
-			return true, true
-		}
-		possibly = possibly || couldMatch(p.Pattern, alias)
+	if surely, possibly = s.restrictedBy(p.Pattern); surely || !oddlySpaced(p.Pattern) {
+		return surely, possibly
 	}
-	return false, possibly
+	surely, squeezed := s.restrictedBy(strings.Join(strings.Fields(p.Pattern), " "))
+	return surely, possibly || squeezed
 }
 
 // specific reports whether p allows by a pattern or by an MCP tool's exact name.
@@ -253,23 +215,4 @@ func defaultReason(p *Permission) string {
 		return "it always needs approval, and no rule allows it"
 	}
 	return "no rule allows it"
-}
-
-// Rule returns the narrowest allow that covers the subject.
-func (s Subject) Rule(tool ToolName) Rule {
-	if s.Kind == Redirection {
-		tool = writeTool
-	}
-	if s.Kind == Opaque {
-		return Rule{Action: Allow, Tool: tool}
-	}
-	text := strings.ReplaceAll(s.Text, AnyWords, " *")
-	text = strings.ReplaceAll(text, AnyText, "*")
-	if trimmed := strings.TrimRight(text, " \t\r\n"); trimmed != text {
-		text = trimmed + "*" // a pattern in a file loses the space around it
-	}
-	if tool == shellTool && text == "" {
-		text = "true"
-	}
-	return Rule{Action: Allow, Tool: tool, Pattern: text}
 }

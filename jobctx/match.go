@@ -1,6 +1,9 @@
 package jobctx
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+)
 
 // Marks in a Subject's text for what is known only at run time. Neither is valid
 // UTF-8, so no pattern can spell one.
@@ -58,6 +61,19 @@ func couldMatch(pattern, text string) bool {
 func differAtStart(pattern, text string) bool {
 	return pattern != "" && text != "" && pattern[0] != text[0] &&
 		pattern[0] != '*' && pattern[0] != ' ' && text[0] < AnyWords[0]
+}
+
+// oddlySpaced reports whether a pattern has any space but single plain ones. A slip
+// of that kind cannot be seen, and must not switch a deny off.
+func oddlySpaced(pattern string) bool {
+	previous := 'x'
+	for _, c := range pattern {
+		if c == ' ' && previous == ' ' || c != ' ' && unicode.IsSpace(c) {
+			return true
+		}
+		previous = c
+	}
+	return false
 }
 
 func hasUnknown(text string) bool {

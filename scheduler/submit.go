@@ -81,6 +81,9 @@ func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
 // Submit stores and queues a job for a routine as given, which need not be stored.
 // The job is durable when it returns.
 func (s *Scheduler) Submit(ctx context.Context, r jobctx.Routine, req Request) (jobctx.Job, error) {
+	if err := roster.Validate(&r); err != nil {
+		return jobctx.Job{}, err
+	}
 	stored, err := roster.Stored(ctx, s.store, r)
 	if err != nil {
 		return jobctx.Job{}, err

@@ -2,6 +2,7 @@ package tools_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -27,6 +28,7 @@ func TestAToolsGateOnlyNarrows(t *testing.T) {
 		"all allow":    {listing("outer", "write_file"), listing("write_file"), nil, ""},
 		"no sub-tools": {listing("outer", "write_file"), nil, nil, "outer"},
 		"not its own":  {listing("outer", "write_file"), listing("read_file"), nil, "outer"},
+		"only allows":  {listing("outer", "write_file"), &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Allow, Tool: "write_file", Pattern: "other"}}}, nil, "outer"},
 		"not the job":  {listing("outer"), listing("write_file"), nil, "job"},
 		"not the step": {listing("outer", "write_file"), listing("write_file"), listing("http"), "step"},
 	} {
@@ -181,5 +183,69 @@ func TestACallThatHasEndedDoesNothing(t *testing.T) {
 	}
 	if _, err := (&http.Client{Transport: c.Transport()}).Get(web.URL); err == nil || reached.Load() {
 		t.Error("it made a request")
+	}
+}
+
+func TestPatternsMatchTheMainParameterByDefault(t *testing.T) {
+	type params struct {
+		Tag string `json:"tag"`
+	}
+	deployed := make(chan string, 2)
+	deploy, err := tools.New(tools.Definition[params]{Name: "deploy", Main: "tag", Run: func(_ context.Context, _ *tools.Call, p params) (string, error) {
+		deployed <- p.Tag
+		return "", nil
+	}})
+	r := newRig(t, nil, deploy)
+	r.must(err)
+	c := &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Allow, Tool: "deploy", Pattern: "v*"}, {Action: jobctx.Deny, Tool: "deploy", Pattern: "*-prod"}}}
+	r.want(r.submit(c, step("deploy", `{"tag": "v1"}`), step("deploy", `{"tag": "v1-prod"}`)), "failed denied")
+	if len(deployed) != 1 || <-deployed != "v1" {
+		t.Error("the denied tag was deployed, or the allowed one was not")
+	}
+}
+
+func TestDeniesMatchAsPeopleTypeThem(t *testing.T) {
+	r := newRig(t, nil)
+	touch, write := step("shell", `{"command": "touch  private"}`), step("write_file", `{"path": "private", "content": "x"}`)
+	for _, tt := range []struct {
+		pattern string
+		step    jobctx.Step
+		want    string
+	}{
+		{"touch  private *", touch, "failed denied"}, {"touch\u00a0*", touch, "failed denied"}, {"touch\tpriv*", touch, "failed denied"},
+		{r.dir + "/priv*", write, "failed denied"},
+		{"/*", write, "succeeded"}, // it means what lies outside the workspace
+	} {
+		c := listing("*")
+		c.Rules = []jobctx.Rule{{Action: jobctx.Deny, Tool: tt.step.Tool, Pattern: tt.pattern}}
+		r.want(r.submit(c, tt.step), tt.want)
+		if _, err := os.Stat(filepath.Join(r.dir, "private")); (err == nil) != (tt.want == "succeeded") {
+			t.Errorf("%q: %v", tt.pattern, err)
+		}
+	}
+}
+
+func TestAProgramsRoutineIsCheckedBeforeItIsStored(t *testing.T) {
+	r := newRig(t, nil)
+	for want, spoil := range map[string]func(*jobctx.Routine){
+		`workspace "." is relative`: func(x *jobctx.Routine) { x.Workspace = "." },
+		`scope "." is relative`:     func(x *jobctx.Routine) { x.Approval.Write = []string{"."} },
+		"not a tool's name":         func(x *jobctx.Routine) { x.Approval.Rules = []jobctx.Rule{{Action: jobctx.Deny, Tool: "shell(pwd)"}} },
+		"step 2: unknown exec":      func(x *jobctx.Routine) { x.Steps[1].Limit = &jobctx.Context{Scopes: jobctx.Scopes{Exec: "box"}} },
+		"no earlier step's id":      func(x *jobctx.Routine) { x.Steps[1].If = jobctx.Condition{Step: "b", State: jobctx.Failed} },
+		"succeeded, failed or":      func(x *jobctx.Routine) { x.Steps[1].If = jobctx.Condition{Step: "a"} },
+		"an earlier step has":       func(x *jobctx.Routine) { x.Steps[1].ID = "a" },
+	} {
+		routine := r.routine(listing("*"), jobctx.Step{ID: "a", Tool: "time"}, jobctx.Step{ID: "b", Tool: "time"})
+		spoil(&routine)
+		_, err := r.Submit(t.Context(), routine, scheduler.Request{})
+		for _, err := range []error{err, r.Apply(t.Context(), "tester", routine)} {
+			if !errors.Is(err, scheduler.ErrInvalid) || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %s", err, want)
+			}
+		}
+	}
+	if _, err := (tools.Policy{Approval: &jobctx.Context{Scopes: jobctx.Scopes{Read: []string{"."}}}}).Host(r.store.Site()); err == nil {
+		t.Error("a worker took a relative scope")
 	}
 }

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -57,7 +58,7 @@ func (policy Policy) Host(site storage.Site) (hosting.Host, error) {
 	if len(h.tools) != len(policy.Tools) {
 		return nil, fmt.Errorf("the policy has a tool that tools.New did not make, or two of one name")
 	}
-	if err := policy.Approval.Validate(); err != nil {
+	if err := errors.Join(policy.Approval.Validate(), hosting.Anchored(policy.Approval)); err != nil {
 		return nil, fmt.Errorf("the worker's policy: %w", err)
 	}
 	h.policy.Files, h.policy.RoutineFolders = realPaths(policy.Files), realPaths(policy.RoutineFolders)

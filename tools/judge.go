@@ -107,6 +107,8 @@ func (a *authority) prepare(r *ruling) (err error) {
 		if r.intent, err = r.tool.prepare(site, r.params); err != nil {
 			return err
 		}
+	} else if r.tool.info.Main != "" && r.tool.requirement != jobctx.Never {
+		r.intent.Subjects = []jobctx.Subject{{Text: r.summary, Source: r.summary}}
 	}
 	if r.intent.Shell {
 		r.secrets = append(r.secrets, r.step.Secrets...)

@@ -12,6 +12,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -47,7 +48,8 @@ type Definition[P any] struct {
 	Description string
 	// Schema is that of the parameters, an object. Nil means the schema of P.
 	Schema *jsonschema.Schema
-	// Main names the parameter that stands for a call in displays.
+	// Main names the text parameter that stands for a call in displays. Rules' patterns match
+	// it too, unless the tool has Prepare, which then says what they match, or needs no approval.
 	Main string
 	// Requirement is the least that a call has. The zero value is jobctx.Always.
 	Requirement jobctx.Requirement
@@ -60,6 +62,7 @@ type Definition[P any] struct {
 	SecretParam string
 
 	// SubTools is a limit on what the tool may call in turn. Nil means nothing at all.
+	// If it lists a tool or has an allow, the rest are denied; otherwise its denies and asks alone narrow the job's.
 	// After an ask the tool is run again from its start, so it must make the same
 	// calls when given the same results; Call.Once records whatever else it depends on.
 	SubTools *jobctx.Context
@@ -116,6 +119,10 @@ func New[P any](d Definition[P]) (Tool, error) {
 		requirement: cmp.Or(d.Requirement, jobctx.Always), timeout: cmp.Or(d.Timeout, defaultTimeout),
 		recovery: d.Recovery, untrusted: d.Untrusted, secretParam: d.SecretParam,
 		last: new(atomic.Pointer[normalForm]), subTools: d.SubTools, layer: cmp.Or(d.Layer, jobctx.LayerName(d.Name)),
+	}
+	if c := d.SubTools; c != nil && c.Autonomy == "" && slices.ContainsFunc(c.Rules, func(r jobctx.Rule) bool { return r.Action == jobctx.Allow }) {
+		t.subTools = new(*c)
+		t.subTools.Autonomy = jobctx.Strict // as a limit it would start from allowing everything
 	}
 	if err == nil {
 		t.schema, err = d.Schema.Resolve(nil)

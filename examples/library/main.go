@@ -29,7 +29,7 @@ type countParams struct {
 // countWords may run wc and nothing else, whatever its job and its worker allow.
 var countWords = tools.Definition[countParams]{
 	Name: "count_words", Description: "Counts words.", Main: "text", Requirement: jobctx.UnlessAutoApproved,
-	SubTools: &jobctx.Context{Autonomy: jobctx.Strict, Rules: []jobctx.Rule{{Action: jobctx.Allow, Tool: "shell", Pattern: "wc *"}}},
+	SubTools: &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Allow, Tool: "shell", Pattern: "wc *"}}},
 	Run: func(ctx context.Context, call *tools.Call, p countParams) (string, error) {
 		var said []string
 		for _, command := range []string{"wc -w", "touch not-allowed"} {

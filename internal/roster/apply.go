@@ -22,7 +22,7 @@ func Apply(ctx context.Context, st *storage.Store, author, folder string, routin
 		if other, taken := byName[r.Name]; taken {
 			return refusal.Invalid(fmt.Sprintf("%s and %s both name the routine %q; give one another `name`", other.File, r.File, r.Name))
 		}
-		if _, err := NewJob(&r, jobctx.Overrides{}, Request{}); err != nil {
+		if err := Validate(&r); err != nil {
 			return err
 		}
 		byName[r.Name] = r

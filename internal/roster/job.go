@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
@@ -30,11 +31,8 @@ var inputName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
 // NewJob returns the job that a routine, its overrides and a request make. It stores nothing.
 func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, error) {
-	if err := errors.Join(r.Approval.Validate(), req.Limit.Validate(), req.Policy.Validate()); err != nil {
+	if err := errors.Join(r.Approval.Validate(), req.Limit.Validate(), req.Policy.Validate(), hosting.Anchored(req.Policy)); err != nil {
 		return jobctx.Job{}, refusal.Invalid(err.Error())
-	}
-	if r.Name == "" || len(r.Steps) == 0 {
-		return jobctx.Job{}, refusal.Invalid("a routine needs a name and at least one step")
 	}
 	o.Verbose = o.Verbose || req.Verbose
 	job := jobctx.Job{

@@ -24,10 +24,11 @@ import (
 // maxFile is the most of a file or a response that a tool takes in.
 const maxFile = 10 << 20
 
-// pathSubject returns a real path as patterns see it: relative if it is inside the workspace.
+// pathSubject returns a real path as patterns see it: relative if it is inside the workspace,
+// which a pattern may still spell out.
 func pathSubject(site tools.Site, real string) jobctx.Subject {
 	if rel, err := filepath.Rel(site.Workspace, real); err == nil && fspath.Within(site.Workspace, real) {
-		real = rel
+		return jobctx.Subject{Text: rel, Source: rel, Lead: strings.TrimSuffix(site.Workspace, "/") + "/"}
 	}
 	return jobctx.Subject{Text: real, Source: real}
 }

@@ -102,6 +102,8 @@ func (l *link) define(offered *sdk.Tool) (tools.Tool, error) {
 	d := tools.Definition[json.RawMessage]{
 		Name: jobctx.ToolName("mcp." + l.Name + "." + offered.Name), Description: offered.Description, Schema: schema,
 		Requirement: jobctx.Always, Untrusted: true,
+		// Main is only a guess, for displays, so patterns have nothing to match.
+		Prepare: func(tools.Site, json.RawMessage) (tools.Intent, error) { return tools.Intent{}, nil },
 		Run: func(ctx context.Context, _ *tools.Call, params json.RawMessage) (string, error) {
 			result, err := l.call(ctx, &sdk.CallToolParams{Name: offered.Name, Arguments: params})
 			if err != nil {

@@ -1,0 +1,80 @@
+package jobctx
+
+import (
+	"strings"
+)
+
+// A SubjectKind says how rules apply to a Subject.
+type SubjectKind int
+
+// The kinds of subject.
+const (
+	// Plain needs an allow.
+	Plain SubjectKind = iota
+	// Opaque could be anything. It matches every deny and ask, and only an allow of the whole tool.
+	Opaque
+	// Free is a command such as cd. It needs no rule of its own where the tool may be used at all.
+	Free
+	// Redirection is a file that shell text writes. Only patterns on the file-changing tools apply to it.
+	Redirection
+)
+
+// A Subject is one thing in a call that patterns are matched against: a path,
+// a request, or one command of shell text.
+type Subject struct {
+	Kind SubjectKind `json:"kind,omitzero"`
+	// Text is what an allow must match. It may hold AnyText and AnyWords.
+	Text string `json:"-"`
+	// Lead is what stands before Text and is seen through, such as "timeout 5 " or the workspace. A pattern may spell it out.
+	Lead string `json:"-"`
+	// Aliases are more spellings, which only a deny or an ask matches.
+	Aliases []string `json:"-"`
+	// Source is the subject as the user wrote it.
+	Source string `json:"source,omitzero"`
+	// Requirement is the subject's own. Empty means the call's.
+	Requirement Requirement `json:"requirement,omitzero"`
+	// Why says what makes the subject opaque or destructive.
+	Why string `json:"why,omitzero"`
+}
+
+func (s *Subject) coveredBy(pattern string) bool {
+	if covers(pattern, s.Text) {
+		return true
+	}
+	rest, spelt := strings.CutPrefix(pattern, s.Lead)
+	return s.Lead != "" && spelt && covers(rest, s.Text)
+}
+
+// restrictedBy matches a deny's or an ask's pattern, against every spelling.
+func (s *Subject) restrictedBy(pattern string) (surely, possibly bool) {
+	if covers(pattern, s.Text) {
+		return true, true
+	}
+	possibly = couldMatch(pattern, s.Text)
+	for _, alias := range s.Aliases {
+		if covers(pattern, alias) {
+			return true, true
+		}
+		possibly = possibly || couldMatch(pattern, alias)
+	}
+	return false, possibly
+}
+
+// Rule returns the narrowest allow that covers the subject.
+func (s Subject) Rule(tool ToolName) Rule {
+	if s.Kind == Redirection {
+		tool = writeTool
+	}
+	if s.Kind == Opaque {
+		return Rule{Action: Allow, Tool: tool}
+	}
+	text := strings.ReplaceAll(s.Text, AnyWords, " *")
+	text = strings.ReplaceAll(text, AnyText, "*")
+	if trimmed := strings.TrimRight(text, " \t\r\n"); trimmed != text {
+		text = trimmed + "*" // a pattern in a file loses the space around it
+	}
+	if tool == shellTool && text == "" {
+		text = "true"
+	}
+	return Rule{Action: Allow, Tool: tool, Pattern: text}
+}
