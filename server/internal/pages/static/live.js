@@ -7,7 +7,7 @@ const alike = (a, b) => a.nodeName === b.nodeName && a.id === b.id;
 
 // An ask that has gone keeps its place, so that no other slides under a finger.
 function drop(node) {
-  if (!node.classList?.contains("ask")) return node.remove();
+  if (!node.matches?.("article.ask")) return node.remove();
   node.classList.add("gone");
   for (const control of node.querySelectorAll("button, textarea")) control.disabled = true;
 }
