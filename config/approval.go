@@ -84,13 +84,16 @@ type ruleDraft struct {
 }
 
 func targets(action jobctx.Action) form[[]jobctx.Rule] {
-	f := listOf(parsed(func(v value, s string) (jobctx.Rule, error) {
+	f := then(listOf(parsed(func(v value, s string) ([]jobctx.Rule, error) {
 		rule, err := jobctx.ParseRule(action, s)
-		if err == nil && !strings.Contains(string(rule.Tool), "*") {
+		if err != nil {
+			return nil, err
+		}
+		if !strings.Contains(string(rule.Tool), "*") {
 			v.tool(string(rule.Tool))
 		}
-		return rule, err
-	}).described(offerTools))
+		return v.loader.realRules(rule)
+	}).described(offerTools)), func(_ value, lists [][]jobctx.Rule) []jobctx.Rule { return slices.Concat(lists...) })
 	f.optional = false
 	return f
 }

@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -167,4 +168,23 @@ func object[T any](fields ...field[T]) form[T] {
 		}
 		return schema
 	}}
+}
+
+// anyCase lets the keys of an object, which are in lower case, be written in any.
+func anyCase[T any](f form[T]) form[T] {
+	read := f.read
+	f.read = func(v value) T {
+		folded := *v.Node
+		folded.Pairs = nil
+		for _, pair := range v.Pairs {
+			pair.Key = strings.ToLower(pair.Key)
+			if first, repeated := folded.Get(pair.Key); repeated {
+				v.entry(pair).fail("this key is repeated, and was first given on line %d: keep one", first.Line)
+			}
+			folded.Pairs = append(folded.Pairs, pair)
+		}
+		v.Node = &folded
+		return read(v)
+	}
+	return f
 }

@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,11 +86,15 @@ func (v value) items() []value {
 	return items
 }
 
+var unspacedKey = regexp.MustCompile(`^\w+:[^\s/]`)
+
 // is reports whether v is of a kind, and fails if not.
 func (v value) is(kind document.Kind) bool {
 	switch {
 	case v.Kind == kind:
 		return true
+	case kind == document.Map && v.Kind == document.Scalar && !v.Quoted && unspacedKey.MatchString(v.Text):
+		v.fail("expected keys with values, and found %.40q: a key needs a space after its colon", v.Text)
 	case kind == document.Map && v.Kind == document.Scalar:
 		v.fail("expected keys with values, such as key: value, and found %.40q", v.Text)
 	case kind == document.Map:

@@ -104,7 +104,7 @@ func modelsForm() form[map[Provider]ModelEndpoint] {
 			}
 		}})
 	}
-	return object(fields...)
+	return anyCase(object(fields...))
 }
 
 type serverDraft struct {

@@ -47,11 +47,28 @@ func TestAWholePolicy(t *testing.T) {
 	}
 }
 
+func TestPoliciesAsPeopleSaveAndTypeThem(t *testing.T) {
+	const clean = "models:\n  anthropic: {key_env: K}\n  openai: {key: k}\napproval:\n  rules:\n    - deny: shell(rm 夜間 *)\n      reason: |\n        é\n        😀\n  write: [/srv]\n"
+	want, err := loadPolicy(t, clean)
+	if err != nil || want.Approval.Rules[0].Reason != "é\n😀" {
+		t.Fatalf("got %+v, %v", want, err)
+	}
+	forms := savedForms(t, clean)
+	forms["capitals"] = strings.NewReplacer("anthropic", "Anthropic", "openai", "OpenAI").Replace(clean)
+	for form, text := range forms {
+		got, err := loadPolicy(t, text)
+		if got.File = want.File; err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %s, %v", form, asJSON(t, got), err)
+		}
+	}
+}
+
 func TestPolicyFaults(t *testing.T) {
 	for text, want := range map[string]string{
 		"# nothing": "empty", "aproval: {}": "did you mean approval?", "models: {antropic: {}}": "did you mean anthropic?",
 		"models: {openai: {key: hush, key_env: B}}": "either", "models: {openai: {key_env: sk-hush}}": "not the name", "models: {openai: {url: hush}}": "https://",
-		"mcp: {a: {}}": "either command or url", "mcp: {a.b: {command: x}}": "not a valid name", "mcp: {a: {command: npx -y x}}": "under args",
+		"models: {openai: {}, OpenAI: {}}": "repeated",
+		"mcp: {a: {}}":                     "either command or url", "mcp: {a.b: {command: x}}": "not a valid name", "mcp: {a: {command: npx -y x}}": "under args",
 	} {
 		if _, err := loadPolicy(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") {
 			t.Errorf("%s: got %v, want %q", text, err, want)

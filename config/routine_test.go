@@ -109,8 +109,8 @@ func TestAWholeRoutine(t *testing.T) {
 	}
 }
 
-func TestFilesAsPeopleSaveThem(t *testing.T) {
-	const clean = "name: 夜間 <b>é😀\nsteps:\n  - shell: |\n      a\n      \tb\n    may_fail: true\n"
+// savedForms returns a file as various editors would save it.
+func savedForms(t *testing.T, clean string) map[string]string {
 	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
 		encoded, err := unicode.UTF16(order, mark).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
 		if err != nil {
@@ -118,17 +118,23 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		}
 		return encoded
 	}
-	want := mustParse(t, clean)
-	if got := string(want.Steps[0].With); got != `{"command":"a\n\tb\n"}` {
-		t.Fatalf("the block scalar is %s", got)
-	}
-	for form, text := range map[string]string{
+	return map[string]string{
 		"byte-order mark": "\ufeff" + clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "CR": strings.ReplaceAll(clean, "\n", "\r"),
 		"UTF-16LE": utf16(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": utf16(unicode.BigEndian, unicode.UseBOM),
 		"UTF-16 unmarked": utf16(unicode.LittleEndian, unicode.IgnoreBOM), "no final newline": strings.TrimSpace(clean),
 		"document marks": "%YAML 1.2\n# hello\n---\n" + clean + "...\n---\n",
-		"JSON":           "{\n\t\"$schema\": \"s.json\",\n\t\"name\": \"夜間 <b>\\u00e9\\ud83d\\ude00\",\n\t\"steps\": [{\"shell\": \"a\\n\\tb\\n\", \"may_fail\": true}]\n}",
-	} {
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	const clean = "name: 夜間 <b>é😀\nsteps:\n  - shell: |\n      a\n      \tb\n    may_fail: true\n"
+	want := mustParse(t, clean)
+	if got := string(want.Steps[0].With); got != `{"command":"a\n\tb\n"}` {
+		t.Fatalf("the block scalar is %s", got)
+	}
+	forms := savedForms(t, clean)
+	forms["JSON"] = "{\n\t\"$schema\": \"s.json\",\n\t\"name\": \"夜間 <b>\\u00e9\\ud83d\\ude00\",\n\t\"steps\": [{\"shell\": \"a\\n\\tb\\n\", \"may_fail\": true}]\n}"
+	for form, text := range forms {
 		if got := mustParse(t, text); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %s", form, asJSON(t, got))
 		}
@@ -224,6 +230,17 @@ func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
 		{"{\n\"steps\": [\n{\"shel\": \"a\"}]}", "3: steps[1].shel:"},
 		{"steps: []", "at least one step"},
 		{"steps:\n- ls -l", `did you mean shell: "ls -l"?`},
+		{"steps:\n- shell:ls", `did you mean shell: "ls"?`},
+		{"steps:\n- tool:echo", `did you mean tool: "echo"?`},
+		{"steps:\n- scp a:b c", `did you mean shell: "scp a:b c"?`},
+		{"steps:\n- shell:ls\n  retries: 2", "2: a key needs a space after its colon"},
+		{"name:x", "1: a key needs a space after its colon"},
+		{"approval:\n  rules:\n  - deny:http", "3: approval.rules[1]: expected keys with values, and found \"deny:http\": a key needs a space"},
+		{"steps:\n  - shell: |\n    echo a\n    echo b", "3: this line is not indented enough for the block of text that starts on line 2"},
+		{"steps:\n  - shell: |\n  echo a\n  - shell: ls", "3: this line is not indented enough"},
+		{"steps:\n  - shell: |\n      cat <<E\n\n      a\nE\n", "6: this line is not indented enough"},
+		{"steps:\n  - shell: >-\n        a\n      b\n", "4: this line is not indented enough"},
+		{"description: |\nhello", "2: this line is not indented enough"},
 		{"steps:\n- run: ls", "did you mean shell?"},
 		{"steps:\n- id: a", "needs one of shell"},
 		{"steps:\n- shell: a\n  agent: b", "3: steps[1].agent: this step already has shell"},
@@ -302,6 +319,12 @@ func TestLimits(t *testing.T) {
 		"keys":         {numbered("k%d: v\n", 80000), "2,000 keys"},
 		"empty values": {strings.Repeat("-\n", 500000), "more values"},
 		"values":       {"a: [" + strings.Repeat("1,", 500000) + "]", "more values"},
+		"anchors":      {"a: " + strings.Repeat("&a ", 300000), "follow one another"},
+		"aliases":      {"a: " + strings.Repeat("*a ", 300000), "follow one another"},
+		"tags":         {"a: " + strings.Repeat("!!str ", 150000), "follow one another"},
+		"quotes":       {"a: " + strings.Repeat("'' ", 300000), "follow one another"},
+		"marks":        {strings.Repeat("---\n", 250000), "follow one another"},
+		"comments":     {strings.Repeat("#\n", 500000), "50,000 comments"},
 		"long key":     {strings.Repeat("k", 50000) + ": [" + strings.Repeat("1,", 20000) + "]", "more values"},
 	} {
 		var before, after runtime.MemStats
@@ -311,7 +334,7 @@ func TestLimits(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), tt[1]) {
 			t.Errorf("%s: error = %.300v, want it to mention %q", name, err, tt[1])
 		}
-		if spent := (after.TotalAlloc - before.TotalAlloc) >> 20; spent > 100 {
+		if spent := (after.TotalAlloc - before.TotalAlloc) >> 20; spent > 100 || tt[1] == "follow one another" && spent > 20 {
 			t.Errorf("%s: refusing it allocated %d MiB", name, spent)
 		}
 	}

@@ -66,7 +66,12 @@ var stepsForm = form[[]step]{schema: listOf(stepKeys).schema, read: func(v value
 
 func readStep(v value) step {
 	if v.Kind == document.Scalar && !v.Null() {
-		v.fail("a step needs a key that says what to do; did you mean shell: %.60q?", v.Text)
+		name, rest, _ := strings.Cut(v.Text, ":")
+		if !slices.Contains([]string{"shell", "agent", "tool", "id"}, name) || rest == "" {
+			v.fail("a step needs a key that says what to do; did you mean shell: %.60q?", v.Text)
+		} else {
+			v.fail("a key needs a space after its colon; did you mean %s: %.60q?", name, strings.TrimSpace(rest))
+		}
 		return step{}
 	}
 	l := v.loader

@@ -87,7 +87,7 @@ func (p provider) endpoint(set config.ModelEndpoint) agent.Endpoint {
 func models(policy config.Policy) agent.Models {
 	return func(full string) (agent.Model, error) {
 		prefix, name, _ := strings.Cut(full, "/")
-		kind := config.Provider(prefix)
+		kind := config.Provider(strings.ToLower(prefix))
 		p, known := providers[kind]
 		if !known || strings.TrimSpace(name) == "" {
 			return nil, fmt.Errorf("%q is not a model: write anthropic/NAME, openai/NAME or compatible/NAME", full)

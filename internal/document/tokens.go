@@ -12,7 +12,10 @@ import (
 // map's keys and of the values left empty. So limits are checked on tokens first.
 
 const (
-	maxEmpty = 2000
+	maxEmpty    = 2000
+	maxComments = 50_000
+	// maxRun bounds the tokens between two separators. A valid file has a few, and the brackets that close its levels.
+	maxRun = 100
 	// maxPathBytes bounds the paths, such as $.steps[0].with, that the parser keeps for every node.
 	maxPathBytes = 16 << 20
 )
@@ -87,10 +90,13 @@ type level struct {
 
 func checkLimits(tokens token.Tokens) *Error {
 	open := []level{{indent: -1}}
-	count, empty, pathBytes := 0, 0, 0
+	count, empty, pathBytes, comments, run := 0, 0, 0, 0, 0
 	var previous *token.Token
 	for _, t := range tokens {
 		if t.Type == token.CommentType {
+			if comments++; comments > maxComments {
+				return &Error{Line: t.Position.Line, Message: "the file is over the limit of 50,000 comments: remove some"}
+			}
 			continue
 		}
 		line, top := t.Position.Line, &open[len(open)-1]
@@ -122,7 +128,12 @@ func checkLimits(tokens token.Tokens) *Error {
 			top.path = top.outerPath + len(previous.Value)
 		}
 		count, pathBytes, previous = count+1, pathBytes+top.path, t
+		if run++; keyed || opensFlow(t) || t.Type == token.SequenceEntryType || t.Type == token.CollectEntryType {
+			run = 0
+		}
 		switch {
+		case run > maxRun:
+			return &Error{Line: line, Message: "this is not valid YAML: anchors, tags or values follow one another with no key, \"- \" or comma between them"}
 		case len(open) > maxLevels+1:
 			return tooDeep(line)
 		case top.keys && top.entries > maxKeys:

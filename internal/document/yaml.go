@@ -47,8 +47,9 @@ func parseYAML(text string) (root *Node, failure *Error) {
 }
 
 var (
-	keyOfLine = regexp.MustCompile(`^[\s-]*([\w.-]+):\s`)
-	gluedKey  = regexp.MustCompile(`^[\s-]*([\w.-]+:|-)\x{a0}`)
+	keyOfLine   = regexp.MustCompile(`^[\s-]*([\w.-]+):\s`)
+	gluedKey    = regexp.MustCompile(`^[\s-]*([\w.-]+:|-)\x{a0}`)
+	unspacedKey = regexp.MustCompile(`^[\s-]*[a-z_]+:([^\s/]|/[^/])`)
 	// traps are the usual reasons why a line is not the YAML that it was meant to be.
 	traps = []struct {
 		line  *regexp.Regexp
@@ -86,6 +87,14 @@ func (r *yamlReader) explain(line int, complaint string) *Error {
 	for _, trap := range traps {
 		if trap.line.MatchString(r.line(line)) {
 			return r.fault(line, trap.cause)
+		}
+	}
+	if fault := r.shallowBlock(line); fault != nil {
+		return fault
+	}
+	for _, at := range []int{line, line - 1} { // such a line is text, which runs on into the next
+		if unspacedKey.MatchString(r.line(at)) {
+			return &Error{Line: at, Message: "a key needs a space after its colon"}
 		}
 	}
 	return r.fault(line, fmt.Sprintf("this is not valid YAML: %.200s", complaint))

@@ -3,12 +3,15 @@ package yamltext
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
 )
+
+var fileTools = []jobctx.ToolName{"read_file", "list_dir", "write_file", "apply_patch"}
 
 // Approval writes an approval block that loads back as the same context. No context gives no text.
 func Approval(c *jobctx.Context) string {
@@ -29,6 +32,9 @@ func Approval(c *jobctx.Context) string {
 		put("rules", "[]")
 	}
 	for _, rule := range c.Rules {
+		if first, _, _ := strings.Cut(rule.Pattern, "/"); first == "~" && slices.Contains(fileTools, rule.Tool) {
+			rule.Pattern = "./" + rule.Pattern // it is a name in the workspace, and would load as the home folder
+		}
 		out.WriteString("    " + rule.Line() + "\n")
 		if rule.Reason != "" {
 			put("    reason", Scalar(rule.Reason))
