@@ -3,7 +3,9 @@ package lint
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/remit-run/remit/config"
@@ -14,9 +16,11 @@ import (
 // Routine returns the warnings about a routine.
 func Routine(r jobctx.Routine) []string {
 	now := time.Now()
-	warnings := contextWarnings("approval", r.Approval, now)
+	patterns := sync.OnceValue(func() map[string]bool { return stepPatterns(r.Steps) })
+	needed := func(pattern string) bool { return patterns()[pattern] }
+	warnings := contextWarnings("approval", r.Approval, needed, now)
 	for i, step := range r.Steps {
-		warnings = append(warnings, contextWarnings(fmt.Sprintf("steps[%d].limit", i+1), step.Limit, now)...)
+		warnings = append(warnings, contextWarnings(fmt.Sprintf("steps[%d].limit", i+1), step.Limit, needed, now)...)
 		if step.Backoff != 0 && step.Retries == 0 {
 			warnings = append(warnings, fmt.Sprintf("steps[%d].backoff: it has no effect without retries", i+1))
 		}
@@ -43,15 +47,23 @@ func Policy(p config.Policy) []string {
 	if p.Approval == nil {
 		return []string{"the policy has no approval block, so only tools that need no approval will run"}
 	}
-	return contextWarnings("approval", p.Approval, time.Now())
+	warnings := contextWarnings("approval", p.Approval, func(string) bool { return false }, time.Now())
+	return append(warnings, pathWarnings("toolchains", p.Toolchains)...)
 }
 
-func contextWarnings(key string, c *jobctx.Context, now time.Time) (warnings []string) {
+// contextWarnings casts no doubt on a shell pattern that is needed by a step.
+func contextWarnings(key string, c *jobctx.Context, needed func(pattern string) bool, now time.Time) (warnings []string) {
 	if c == nil {
 		return nil
 	}
 	if !c.Expires.IsZero() && !now.Before(c.Expires) {
 		warnings = append(warnings, fmt.Sprintf("%s.expires: it expired at %s, so it allows only tools that need no approval", key, c.Expires.Format(time.RFC3339)))
+	}
+	warnings = slices.Concat(warnings, pathWarnings(key+".read", c.Read), pathWarnings(key+".write", c.Write))
+	for i, rule := range c.Rules {
+		if why := doubt(rule); why != "" && !needed(rule.Pattern) {
+			warnings = append(warnings, fmt.Sprintf("%s.rules[%d]: %q will hardly ever match: %s", key, i+1, rule, why))
+		}
 	}
 	// Comparing how patterns start first keeps ten thousand rules quick.
 	starts := make([]string, len(c.Rules))
