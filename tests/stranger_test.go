@@ -1,12 +1,15 @@
 package tests
 
 import (
+	"encoding/json"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
@@ -87,4 +90,82 @@ func TestRoutinesShowsJobsThatHaveNoResultYet(t *testing.T) {
 	if row := strings.Fields(strings.Split(s.run(0, "routines", "idle").stdout.String(), "\n")[1]); row[3] != "-" {
 		t.Errorf("a routine with no job is listed as %q", row)
 	}
+}
+
+func TestPathPatternsAsTypedDecide(t *testing.T) {
+	s := newSite(t)
+	for pattern, path := range map[string]string{"./a.txt": "a.txt", "out/": "out/a.txt", "out//*.txt": "out/b.txt", "~/far/": s.path("far/a.txt")} {
+		s.write("far/kept", "")
+		s.write("r.yaml", fmt.Sprintf("workspace: ws\napproval: {tools: [write_file], write: [far], rules: [{deny: write_file(%s)}]}\n"+
+			"steps: [{tool: write_file, with: {path: %q, content: x}}]", pattern, path))
+		s.with("HOME="+s.dir).run(3, "run", "r.yaml").says("deny: write_file(")
+		if s.exists("ws/"+path) || s.exists("far/a.txt") {
+			t.Errorf("%s was written despite a deny of %s", path, pattern)
+		}
+	}
+}
+
+func TestLearntPatternsLoadBack(t *testing.T) {
+	s := newSite(t)
+	s.write("ws/~/a", "text")
+	const steps = "workspace: ws\nsteps: [{tool: list_dir}, {tool: list_dir, with: {path: ./~}}, {tool: read_file, with: {path: ./~/a}}, {shell: echo \"a  'b'\"}]\n"
+	s.write("r.yaml", "approval: {tools: [list_dir, read_file, shell]}\n"+steps)
+	s.run(0, "run", "r.yaml")
+	s.write("r.yaml", s.run(0, "learn", "r").stdout.String()+steps)
+	if out := s.run(0, "check", "r.yaml").text(); strings.Contains(out, "hardly ever") {
+		t.Errorf("what was learnt is warned of: %s", out)
+	}
+}
+
+func TestHelpAndCompletionRefuseUnknownWords(t *testing.T) {
+	s := newSite(t)
+	for _, line := range []string{"completion nosuch", "completion bash nosuch", "help nosuch", "help secret nosuch"} {
+		s.run(2, strings.Fields(line)...).says(`unknown command "nosuch"`)
+	}
+	s.run(2, "completion").says("needs a sub-command")
+	for _, line := range []string{"help", "help help", "help completion", "help completion zsh", "help secret set"} {
+		s.run(0, strings.Fields(line)...).says("Examples:")
+	}
+	s.run(0, "completion", "bash").says("__start_remit")
+}
+
+func TestCompletionOffersJobsThatTheCommandTakes(t *testing.T) {
+	s := newSite(t)
+	s.write("good.yaml", echoRoutine)
+	s.run(0, "run", "good.yaml")
+	s.write("bad.yaml", "steps: [{shell: ls}]")
+	s.run(3, "run", "bad.yaml")
+	s.apply("live", echoRoutine)
+	s.trigger("live")
+	for command, want := range map[string]string{"continue": "live", "cancel": "live", "retry": "bad", "show": "live bad good"} {
+		var got []string
+		for line := range strings.Lines(s.run(0, "__complete", command, "").stdout.String()) {
+			if _, hint, ok := strings.Cut(line, "\t"); ok {
+				got = append(got, strings.Split(hint, ",")[0])
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s offers the jobs of %q, want %s", command, got, want)
+		}
+	}
+}
+
+func TestInitWritesJSON(t *testing.T) {
+	s := newSite(t)
+	s.run(0, "init", "x.json")
+	s.run(0, "init", "x")
+	asJSON, err := config.LoadRoutine(s.path("x.json"), nil)
+	must(t, err)
+	asYAML, err := config.LoadRoutine(s.path("x.yaml"), nil)
+	must(t, err)
+	if asJSON.File = asYAML.File; !json.Valid([]byte(s.read("x.json"))) || !reflect.DeepEqual(asJSON, asYAML) {
+		t.Errorf("the JSON starter is not the YAML one: %s", s.read("x.json"))
+	}
+}
+
+func TestAProviderInAnyLetterCase(t *testing.T) {
+	s := newSite(t)
+	s.write("policy.yaml", "approval: {tools: [agent]}\nmodels: {Compatible: {url: 'http://127.0.0.1:1/v1'}}")
+	s.write("r.yaml", "model: COMPATIBLE/x\napproval: {tools: [agent]}\nsteps: [{agent: hi}]")
+	s.run(0, "check", "r.yaml", "--policy", "policy.yaml")
 }

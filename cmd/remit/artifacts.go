@@ -36,7 +36,7 @@ func (a *app) artifactsCommand() *cobra.Command {
 			"An artifact holds up to 5,000 files and 32 MiB. If it would replace a file, nothing is written without --force.",
 		Example:           "  remit artifacts 7k2m --out wordcount",
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeJobs,
+		ValidArgsFunction: a.completeJobs(),
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
 			report, err := a.deliver(ctx, jobctx.JobID(args[0]), d)
 			if err == nil && a.json {

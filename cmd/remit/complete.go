@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -34,11 +36,29 @@ func (a *app) completeRoutines(cmd *cobra.Command, args []string, typed string) 
 	return complete(a, cmd, args, typed, read, func(r storage.Routine) (string, string) { return r.Name, r.Schedule })
 }
 
-func (a *app) completeJobs(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	read := func(st *storage.Store, ctx context.Context) ([]jobctx.Job, error) {
-		return st.Jobs(ctx, storage.Filter{})
+// completeJobs offers the latest jobs in each of some states, or with none, the latest of all.
+func (a *app) completeJobs(states ...jobctx.State) cobra.CompletionFunc {
+	if len(states) == 0 {
+		states = []jobctx.State{""}
 	}
-	return complete(a, cmd, args, typed, read, func(j jobctx.Job) (string, string) { return string(j.ID), j.Routine + ", " + string(j.State) })
+	read := func(st *storage.Store, ctx context.Context) (jobs []jobctx.Job, _ error) {
+		for _, state := range states {
+			found, err := st.Jobs(ctx, storage.Filter{State: state})
+			if err != nil {
+				return nil, err
+			}
+			jobs = append(jobs, found...)
+		}
+		slices.SortFunc(jobs, func(a, b jobctx.Job) int { return cmp.Compare(b.ID, a.ID) })
+		return jobs, nil
+	}
+	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return complete(a, cmd, args, typed, read, func(j jobctx.Job) (string, string) { return string(j.ID), j.Routine + ", " + string(j.State) })
+	}
+}
+
+func (a *app) completeLiveJobs() cobra.CompletionFunc {
+	return a.completeJobs(jobctx.Queued, jobctx.Running, jobctx.Waiting)
 }
 
 func (a *app) completeAsks(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

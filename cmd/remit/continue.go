@@ -18,7 +18,7 @@ func (a *app) continueCommand() *cobra.Command {
 		Short:             "Carry on an unfinished job in the foreground",
 		Example:           "  remit continue 7k2m",
 		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeJobs,
+		ValidArgsFunction: a.completeLiveJobs(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			_, err := a.attend(cmd.Context(), f, func(ctx context.Context, d desk) (jobctx.Job, error) {
 				return a.hold(ctx, d, jobctx.JobID(args[0]))

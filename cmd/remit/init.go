@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +14,11 @@ import (
 //go:embed starter.yaml
 var starter []byte
 
+// starterJSON is the same routine, less the comments.
+//
+//go:embed starter.json
+var starterJSON []byte
+
 func (a *app) initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "init [FILE]",
@@ -20,16 +26,18 @@ func (a *app) initCommand() *cobra.Command {
 		Example: "  remit init && remit run hello.yaml",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
-			path := "hello.yaml"
+			path, text := "hello.yaml", starter
 			if len(args) == 1 {
 				path = args[0]
 			}
 			if info, err := os.Stat(path); err == nil && info.IsDir() {
 				path = filepath.Join(path, "hello.yaml")
-			} else if ext := filepath.Ext(path); ext != ".yaml" && ext != ".yml" {
+			} else if ext := strings.ToLower(filepath.Ext(path)); ext == ".json" {
+				text = starterJSON
+			} else if ext != ".yaml" && ext != ".yml" {
 				path += ".yaml"
 			}
-			if err := writeNew(path, starter, 0o644); err != nil {
+			if err := writeNew(path, text, 0o644); err != nil {
 				return err
 			}
 			result(a, written{path}, "wrote %s; try `remit check %s`, then `remit run %[2]s`", path, shellword.Path(path))

@@ -65,7 +65,7 @@ func took(j jobctx.Job) string {
 func (a *app) jobCommand(verb, short string, do func(context.Context, *scheduler.Scheduler, jobctx.Job) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " JOB", Short: short, Example: "  remit " + verb + " 7k2m    # any unique start or ending of the id",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeJobs,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeJobs(),
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
 			job, err := a.store.Job(ctx, jobctx.JobID(args[0]))
 			if err != nil {
@@ -80,7 +80,7 @@ func (a *app) jobCommand(verb, short string, do func(context.Context, *scheduler
 const stopWait = 3 * time.Second
 
 func (a *app) cancelCommand() *cobra.Command {
-	return a.jobCommand("cancel", "Cancel a job, and end its processes", func(ctx context.Context, s *scheduler.Scheduler, job jobctx.Job) error {
+	cmd := a.jobCommand("cancel", "Cancel a job, and end its processes", func(ctx context.Context, s *scheduler.Scheduler, job jobctx.Job) error {
 		job, err := s.Cancel(ctx, job.ID)
 		if err != nil {
 			return err
@@ -94,6 +94,8 @@ func (a *app) cancelCommand() *cobra.Command {
 		}
 		return a.printJobs(jobs)
 	})
+	cmd.ValidArgsFunction = a.completeLiveJobs()
+	return cmd
 }
 
 func (a *app) retryCommand() *cobra.Command {
@@ -109,6 +111,7 @@ func (a *app) retryCommand() *cobra.Command {
 		}
 		return a.queued(ctx, s, []jobctx.Job{job}, wait)
 	})
+	cmd.ValidArgsFunction = a.completeJobs(jobctx.Failed, jobctx.Cancelled)
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the end, and exit with the job's status")
 	return cmd
 }

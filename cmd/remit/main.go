@@ -125,17 +125,20 @@ func (a *app) root() *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+	addHelpAndCompletion(root)
 	confineFileCompletion(root)
 	return root
 }
 
 // parent returns a command that only holds others. Cobra would answer an unknown one with help and success.
 func parent(use, short, example string, children ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, Short: short, Example: example, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		return usagef("%s needs a sub-command; see %[1]s --help", cmd.CommandPath())
-	}}
+	cmd := &cobra.Command{Use: use, Short: short, Example: example, Args: cobra.NoArgs, RunE: needsSubcommand}
 	cmd.AddCommand(children...)
 	return cmd
+}
+
+func needsSubcommand(cmd *cobra.Command, _ []string) error {
+	return usagef("%s needs a sub-command; see %[1]s --help", cmd.CommandPath())
 }
 
 func buildVersion() string {
