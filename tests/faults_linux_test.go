@@ -13,9 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -53,6 +51,15 @@ steps:
     retries: 20
     backoff: 10ms
   - {shell: 'echo $REMIT_JOB last >> log', may_fail: true}
+`
+
+const tickRoutine = `
+schedule: "@every 1s"
+overlap: allow
+workspace: ws
+portable: true
+approval: {tools: [shell], exec: host}
+steps: [{shell: 'echo $REMIT_SCHEDULED_AT >> ticks'}]
 `
 
 // TestFaults runs the real binaries under load while it harms them and their servers.
@@ -125,6 +132,7 @@ func newStorm(t *testing.T, db string) *storm {
 	s.write("ws/locks/.keep", "")
 	s.apply("work", faultRoutine)
 	s.apply("denied", strings.Replace(faultRoutine, "exec: host", "exec: sandbox", 1)+"  - shell: touch denied\n")
+	s.apply("tick", tickRoutine)
 	return s
 }
 
@@ -233,6 +241,7 @@ func (s *storm) blow() {
 		}
 	}
 	s.thaws.Wait()
+	s.run(0, "pause", "tick")
 	// Every job must end. The wait goes on for as long as the number of live ones keeps falling.
 	for live := math.MaxInt; live > 0; {
 		testkit.Await(s.t, fmt.Sprintf("one of %d live jobs to end", live), func() bool {
@@ -247,75 +256,7 @@ func (s *storm) blow() {
 		})
 	}
 	s.judge()
-}
-
-var faultStory = regexp.MustCompile(`^(first )?(second )?(middle )*(last )?$`)
-
-// judge holds the steps' own record against the promises.
-func (s *storm) judge() {
-	stories := map[jobctx.JobID]string{}
-	for line := range strings.Lines(s.read("ws/log")) {
-		id, what, _ := strings.Cut(strings.TrimSpace(line), " ")
-		stories[jobctx.JobID(id)] += what + " "
-	}
-	st, err := storage.Open(s.t.Context(), storage.Options{Data: s.dataDir(), URL: s.db})
-	must(s.t, err)
-	defer func() { must(s.t, st.Close()) }()
-	outcomes, resumed := map[string]int{}, 0
-	for _, acked := range s.acked {
-		job, err := st.Job(s.t.Context(), acked.ID)
-		if err != nil {
-			s.t.Errorf("an acknowledged job is lost: %v", err)
-			continue
-		}
-		events, err := st.Journal(s.t.Context(), job.ID)
-		must(s.t, err)
-		outcomes[strings.TrimSpace(fmt.Sprint(job.State, " ", job.Reason))]++
-		if slices.ContainsFunc(events, func(e jobctx.Event) bool { return e.Type == jobctx.JobRequeued }) {
-			resumed++
-		}
-		if fault := violation(job, events, stories[job.ID]); fault != "" {
-			s.t.Errorf("job %s: %s: it is %s (%s), and its steps wrote: %s", job.ID, fault, job.State, job.Reason, stories[job.ID])
-		}
-	}
-	s.wantFile("ws/denied", "")
-	if loops := outcomes["failed crash_loop"]; loops*100 > len(s.acked) {
-		s.t.Errorf("%d jobs were given up as crash loops", loops)
-	}
-	if *faultCount >= 50 && resumed == 0 { // a short round may miss by chance
-		s.t.Error("no fault hit a running job")
-	}
-	s.t.Logf("%d jobs under %d faults: %v; %d were resumed, and %d submissions were refused", len(s.acked), *faultCount, outcomes, resumed, s.refused)
-}
-
-func violation(job jobctx.Job, events []jobctx.Event, story string) string {
-	if !faultStory.MatchString(story) {
-		return "a call ran again, out of order or twice at once"
-	}
-	for i, step := range []string{"first", "second", "middle", "last"} {
-		var failed, succeeded int
-		for _, e := range events {
-			if e.Type == jobctx.CallEnd && e.Call == jobctx.Position(strconv.Itoa(i+1)) {
-				if e.OK {
-					succeeded++
-				} else {
-					failed++
-				}
-			}
-		}
-		switch ran := strings.Count(story, step); {
-		case job.Reason == jobctx.ReasonCrashLoop:
-		case succeeded > 1 || ran > succeeded+failed:
-			return step + " ran more often than it failed"
-		case ran < succeeded || succeeded+failed == 0:
-			return step + " was passed over"
-		}
-	}
-	want := map[string]jobctx.Reason{"work": "", "denied": jobctx.ReasonDenied}[job.Routine]
-	if !job.State.Ended() || job.Reason != want && job.Reason != jobctx.ReasonCrashLoop {
-		return "it did not end as it should"
-	}
-	return ""
+	s.judgeSchedule()
 }
 
 // A wire forwards connections to one of the suite's own servers, and can cut them all.

@@ -61,18 +61,17 @@ func (t tx) claim(claims []*claim) error {
 		c.won, byWorker[c.worker] = nil, append(byWorker[c.worker], c)
 	}
 	for w, claims := range byWorker {
-		var ids []string
-		var digests [][]byte
+		var bids []bid
 		bidders := map[[sha256.Size]byte]*claim{}
 		for _, c := range claims {
-			ids, digests = append(ids, c.ids...), append(digests, c.digests...)
-			for _, digest := range c.digests {
+			for i, digest := range c.digests {
+				bids = append(bids, bid{c.ids[i], digest})
 				bidders[[sha256.Size]byte(digest)] = c
 			}
 		}
-		for from := 0; from < len(ids); from += maxRows {
-			to := min(from+maxRows, len(ids))
-			won, err := t.lease(w, ids[from:to], digests[from:to])
+		slices.SortFunc(bids, func(a, b bid) int { return strings.Compare(a.id, b.id) }) // the order of locking
+		for some := range slices.Chunk(bids, maxRows) {
+			won, err := t.lease(w, some)
 			if err != nil {
 				return err
 			}
@@ -85,8 +84,18 @@ func (t tx) claim(claims []*claim) error {
 	return nil
 }
 
-// lease is the one conditional update that gives jobs to a worker.
-func (t tx) lease(w *Worker, ids []string, digests [][]byte) (won []*jobRow, err error) {
+// A bid is what an envelope says of its job.
+type bid struct {
+	id     string
+	digest []byte
+}
+
+// lease is the one conditional update that gives jobs to a worker. One of a revoked routine is marked to stop.
+func (t tx) lease(w *Worker, bids []bid) (won []*jobRow, err error) {
+	ids, digests := make([]string, len(bids)), make([][]byte, len(bids))
+	for i, b := range bids {
+		ids[i], digests[i] = b.id, b.digest
+	}
 	var lanes []string
 	for _, lane := range w.Lanes() {
 		lanes = append(lanes, string(lane))
@@ -95,6 +104,7 @@ func (t tx) lease(w *Worker, ids []string, digests [][]byte) (won []*jobRow, err
 	// A digest covers its envelope's id, so matching any of each is matching a pair.
 	// The concatenation keeps the planner on the primary key.
 	s := t.sql("UPDATE jobs SET state = 'running', lane = '', fence = fence + 1, session = ?, worker = ?, claimed_at = ?, "+
+		"cancel = COALESCE((SELECT paused FROM routines WHERE name = jobs.routine AND paused = 'revoked' AND jobs.cause <> 'run'), ''), "+
 		"started_at = CASE WHEN started_at = 0 THEN ? ELSE started_at END WHERE id", string(w.ID), w.Name, now, now)
 	in(s, ids).add(" AND digest")
 	in(s, digests).add(" AND state || '' = 'queued' AND hold = 0 AND machine IN ('', ?) AND lane", w.Machine)

@@ -18,6 +18,7 @@ type dialect struct {
 	now      string            // the database's clock, in milliseconds
 	lock     string            // ends a SELECT whose rows the transaction will change
 	skip     string            // likewise, leaving out rows that others hold
+	nowait   string            // likewise, but the transaction starts again if others hold a row
 	types    *strings.Replacer // the placeholders in migrations
 }
 
@@ -30,6 +31,7 @@ var (
 		postgres: true,
 		now:      "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
 		lock:     " FOR UPDATE",
+		nowait:   " FOR UPDATE NOWAIT",
 		skip:     " FOR UPDATE SKIP LOCKED",
 		types:    strings.NewReplacer(" NAME", ` TEXT COLLATE "C"`, " BYTES", " BYTEA", " CLUSTERED", ""),
 	}

@@ -3,10 +3,12 @@ package storage
 import (
 	"database/sql"
 	"slices"
+	"strings"
 )
 
 // record writes the shares whose fence still matches, and marks them as held.
 func (t tx) record(shares []*share) error {
+	slices.SortStableFunc(shares, func(a, b *share) int { return strings.Compare(a.job.ID, b.job.ID) }) // all who lock several jobs do so in this order
 	for some := range slices.Chunk(shares, maxKeys) {
 		if err := t.fence(some); err != nil {
 			return err

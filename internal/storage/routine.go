@@ -222,30 +222,3 @@ func (s *Store) Delete(ctx context.Context, name, author string) error {
 		return errors.Join(t.DB.Delete(row).Error, t.dropGrants(name), t.change(name, author, "deleted"))
 	})
 }
-
-// Revoke pauses a routine, drops its grants, stops its live jobs and bars the
-// retry of all its jobs so far. It returns how many it stopped. The name may
-// also be one that only unstored routines have run under.
-func (s *Store) Revoke(ctx context.Context, name, author string) (stopped int, err error) {
-	err = s.transact(ctx, func(t tx) error {
-		if _, err := loadRoutine(t.DB, name, s.dialect.lock); err != nil {
-			var ids []string
-			if t.Table("jobs").Where("routine = ?", storable(name)).Limit(1).Pluck("id", &ids); len(ids) == 0 {
-				return err
-			}
-		}
-		err := t.Exec("UPDATE routines SET paused = ?, next_slot = 0, next_at = 0, version = version + 1 WHERE name = ?", Revoked, name).Error
-		var live []jobctx.JobID
-		if err == nil {
-			err = t.Table("jobs").Where(isLive).Where("routine || '' = ?", name).Order("id").Pluck("id", &live).Error
-		}
-		for stopped = 0; err == nil && stopped < len(live); stopped++ {
-			err = t.stop(live[stopped], jobctx.ReasonRevoked)
-		}
-		if err != nil {
-			return err
-		}
-		return errors.Join(t.dropGrants(name), t.change(name, author, string(Revoked)))
-	})
-	return stopped, err
-}

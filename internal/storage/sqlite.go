@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"time"
 
 	"gorm.io/driver/sqlite"
 	"gorm.io/gorm"
@@ -75,17 +74,4 @@ func openSQLite(ctx context.Context, dsn string, connections int, first string) 
 		return nil, errors.Join(err, pool.Close())
 	}
 	return gorm.Open(sqlite.New(sqlite.Config{Conn: pool}), gormConfig())
-}
-
-// awaitLock tries a write until no other process has SQLite's lock. SQLite's own wait grows to
-// 100 ms between tries, and can then miss every gap in the writes of a busy worker for seconds.
-func awaitLock(ctx context.Context, write func() error) error {
-	deadline := time.Now().Add(writeTimeout)
-	for try := 0; ; try++ {
-		err := write()
-		if err == nil || !strings.Contains(err.Error(), "database is locked") || ctx.Err() != nil || time.Now().After(deadline) {
-			return err
-		}
-		time.Sleep(min(time.Duration(1+try/200), 20) * time.Millisecond) // a lock held this long is no busy worker's
-	}
 }

@@ -245,10 +245,13 @@ func (n *intake) save() error {
 			notices = append(notices, Notice{Kind: jobctx.NoticeMissed, Routine: row.Routine, Job: jobctx.JobID(row.ID), Detail: row.Detail})
 		}
 	}
-	for _, old := range n.replaced {
-		if err := n.stop(jobctx.JobID(old.ID), jobctx.ReasonReplaced); err != nil {
-			return err
-		}
+	replaced := make([]string, len(n.replaced))
+	for i, old := range n.replaced {
+		replaced[i] = old.ID
+	}
+	// A worker that ends a job locks it and then its routine, which this transaction has.
+	if err := n.stop(replaced, jobctx.ReasonReplaced, n.store.dialect.nowait); err != nil {
+		return err
 	}
 	return n.notify(notices...)
 }

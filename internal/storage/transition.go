@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -89,75 +88,9 @@ func (t tx) finish(results []result) error {
 	return t.score(results)
 }
 
-// stop cancels a live job. One that is running is marked, and its worker ends it.
-func (t tx) stop(id jobctx.JobID, reason jobctx.Reason) error {
-	row, err := t.job(id)
-	if err != nil || row.State.Ended() {
-		return err
-	}
-	if row.State == jobctx.Running {
-		return t.Exec("UPDATE jobs SET cancel = ? WHERE id = ?", reason, id).Error
-	}
-	return t.end(row, ending{state: jobctx.Cancelled, reason: reason})
-}
-
-// Cancel ends a job that is queued or waiting, and tells the worker of a running one to stop it.
-func (s *Store) Cancel(ctx context.Context, id jobctx.JobID) error {
-	return s.transact(ctx, func(t tx) error {
-		row, err := t.job(id)
-		if err != nil {
-			return err
-		}
-		if row.State.Ended() {
-			return refusal.Conflict(fmt.Sprintf("job %s has already ended: it %s", id, pastTense(row.State)))
-		}
-		return t.stop(id, jobctx.ReasonCancelled)
-	})
-}
-
 func pastTense(state jobctx.State) string {
 	if state == jobctx.Succeeded || state == jobctx.Failed {
 		return string(state)
 	}
 	return "was " + string(state)
-}
-
-// Hold reserves an unfinished job for a foreground worker, until that worker is gone.
-func (s *Store) Hold(ctx context.Context, id jobctx.JobID, worker jobctx.WorkerID) error {
-	w, err := s.Worker(ctx, worker)
-	if err != nil {
-		return err
-	}
-	return s.transact(ctx, func(t tx) error {
-		row, err := t.job(id)
-		if err != nil {
-			return err
-		}
-		var rivals int64
-		if err := t.Table("workers").Where("id = ? AND "+s.isAlive(), row.Holder).Count(&rivals).Error; err != nil {
-			return err
-		}
-		switch {
-		case row.State.Ended():
-			return refusal.Conflict(fmt.Sprintf("job %s has already ended: it %s; `remit retry %[1]s` makes a new one", id, pastTense(row.State)))
-		case row.Machine != "" && row.Machine != w.Machine:
-			return refusal.Conflict(fmt.Sprintf("job %s has files on another machine (worker %s); continue it there", id, row.Worker))
-		case row.Node != "" && row.Node != w.Name:
-			return refusal.Conflict(fmt.Sprintf("job %s is pinned to the worker %q; start that worker, or continue with --name", id, row.Node))
-		case rivals > 0 && row.Holder != w.ID:
-			return ErrHeld
-		}
-		return t.setHolder(row, w.ID)
-	})
-}
-
-// ErrHeld reports that another foreground worker has a job, or had it until a moment ago.
-var ErrHeld = refusal.Conflict("another `remit run` or `remit continue` has the job")
-
-func (t tx) setHolder(row *jobRow, holder jobctx.WorkerID) error {
-	row.Holder = holder
-	if row.State == jobctx.Queued {
-		row.Lane, row.Hold = row.laneFor(true), max(row.Hold, pending)
-	}
-	return t.Exec("UPDATE jobs SET holder = ?, lane = ?, hold = ? WHERE id = ?", holder, row.Lane, row.Hold, row.ID).Error
 }

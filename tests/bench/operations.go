@@ -43,8 +43,9 @@ func (b *bench) killedWorker() time.Duration {
 
 // wipedRedis empties the Redis that holds a running server's backlog, and returns the longest gap between two jobs' starts.
 func (b *bench) wipedRedis() (gap time.Duration) {
+	const nap = 100 * time.Millisecond
 	s := b.site("", b.redis.URL)
-	s.apply("approval: {tools: [shell], exec: host}\nsteps: [{shell: sleep 0.1}]")
+	s.apply(fmt.Sprintf("approval: {tools: [shell], exec: host}\nsteps: [{shell: sleep %g}]", nap.Seconds()))
 	defer s.serve("--slots", "2").kill()
 	s.write("batch.jsonl", strings.Repeat("{}\n", 60))
 	s.run("trigger", "noop", "--batch", "batch.jsonl")
@@ -60,6 +61,9 @@ func (b *bench) wipedRedis() (gap time.Duration) {
 	slices.SortFunc(jobs, func(a, b jobctx.Job) int { return a.StartedAt.Compare(b.StartedAt) })
 	for i := range jobs[1:] {
 		gap = max(gap, jobs[i+1].StartedAt.Sub(jobs[i].StartedAt))
+	}
+	if gap < 2*nap {
+		panic("dispatch never paused, so the wipe lost nothing")
 	}
 	return gap
 }
