@@ -40,13 +40,24 @@ func (l *loader) realRules(rule jobctx.Rule) ([]jobctx.Rule, error) {
 		}
 		rule.Pattern = path.Join(home, typed[1:])
 	}
+	below := rule
+	below.Pattern = path.Join(rule.Pattern, "*")
+	if strings.HasPrefix(typed, "./") {
+		rule, below = keptInside(rule), keptInside(below)
+	}
 	if !strings.HasSuffix(typed, "/") {
 		return []jobctx.Rule{rule}, nil
 	}
-	below := rule
-	below.Pattern = path.Join(rule.Pattern, "*")
 	if rule.Tool == "list_dir" { // the folder itself is the first thing to list
 		return []jobctx.Rule{rule, below}, nil
 	}
 	return []jobctx.Rule{below}, nil
+}
+
+// keptInside gives an allow its "./" back where a leading * would reach outside the workspace without it.
+func keptInside(rule jobctx.Rule) jobctx.Rule {
+	if rule.Action == jobctx.Allow && strings.HasPrefix(rule.Pattern, "*") {
+		rule.Pattern = "./" + rule.Pattern
+	}
+	return rule
 }

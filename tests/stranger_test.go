@@ -169,3 +169,18 @@ func TestAProviderInAnyLetterCase(t *testing.T) {
 	s.write("r.yaml", "model: COMPATIBLE/x\napproval: {tools: [agent]}\nsteps: [{agent: hi}]")
 	s.run(0, "check", "r.yaml", "--policy", "policy.yaml")
 }
+
+func TestAnAllowOfDotSlashStaysInTheWorkspace(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("ws/.keep", "")
+	s.write("r.yaml", `
+workspace: ws
+approval: {write: [.], rules: [{allow: write_file(./*.txt)}]}
+steps:
+  - {tool: write_file, with: {path: a.txt, content: in}}
+  - {tool: write_file, with: {path: ../b.txt, content: out}}`)
+	s.run(3, "run", "r.yaml")
+	s.wantFile("ws/a.txt", "in")
+	s.wantFile("b.txt", "")
+}
