@@ -17,17 +17,17 @@ import (
 
 // A site is an installation that the built binary works on.
 type site struct {
-	dir string
-	env []string
+	binary, dir string
+	env         []string
 }
 
 func (b *bench) site(db, redisURL string) site {
 	dir := b.folder()
-	return site{dir, append(os.Environ(), "REMIT_DATA="+filepath.Join(dir, "data"), "REMIT_DB="+db, "REMIT_REDIS="+redisURL)}
+	return site{*binary, dir, append(os.Environ(), "REMIT_DATA="+filepath.Join(dir, "data"), "REMIT_DB="+db, "REMIT_REDIS="+redisURL)}
 }
 
 func (s site) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(*binary, args...)
+	cmd := exec.Command(s.binary, args...)
 	cmd.Dir, cmd.Env = s.dir, s.env
 	return cmd
 }

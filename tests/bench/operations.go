@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -79,7 +80,14 @@ func (p server) atRest(what string) {
 func (b *bench) idle() {
 	s := b.site("", "")
 	p := s.serve("--slots", "16")
-	p.atRest("an idle server")
+	p.atRest("an idle server, from the binary as it is")
+	p.kill()
+	// The kernel may keep a file that has just been linked in pages of 2 MB, each resident once any of it is used.
+	s.binary = filepath.Join(s.dir, "remit")
+	must(exec.Command("dd", "if="+*binary, "of="+s.binary, "bs=64k").Run())
+	must(os.Chmod(s.binary, 0o755))
+	p = s.serve("--slots", "16")
+	p.atRest("from a copy, as an archive installs it")
 	p.kill()
 
 	const routines = 10000

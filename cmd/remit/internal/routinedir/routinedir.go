@@ -17,14 +17,18 @@ func List(dir string, except ...string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list routines: %w", err)
 	}
+	var excepted []fs.FileInfo
+	for _, path := range except {
+		if info, err := os.Stat(path); err == nil {
+			excepted = append(excepted, info)
+		}
+	}
 	var files []string
 	for _, entry := range entries {
 		if !routineName(entry.Name()) {
 			continue
 		}
-		// A link that leads nowhere is kept, so that loading it says what is wrong.
-		file := filepath.Join(dir, entry.Name())
-		if target, err := os.Stat(file); err != nil || target.Mode().IsRegular() && !among(target, except) {
+		if file := filepath.Join(dir, entry.Name()); entry.Type().IsRegular() && excepted == nil || wanted(file, excepted) {
 			files = append(files, file)
 		}
 	}
@@ -38,9 +42,8 @@ func routineName(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name)))
 }
 
-func among(file fs.FileInfo, paths []string) bool {
-	return slices.ContainsFunc(paths, func(path string) bool {
-		other, err := os.Stat(path)
-		return err == nil && os.SameFile(file, other)
-	})
+// wanted keeps a link that leads nowhere, so that loading it says what is wrong.
+func wanted(file string, excepted []fs.FileInfo) bool {
+	target, err := os.Stat(file)
+	return err != nil || target.Mode().IsRegular() && !slices.ContainsFunc(excepted, func(other fs.FileInfo) bool { return os.SameFile(target, other) })
 }
