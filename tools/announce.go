@@ -8,8 +8,12 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// maxSummary bounds the copy of a call's main parameter in events.
-const maxSummary = 2 << 10
+const (
+	// maxSummary bounds the copy of a call's main parameter in events, and a verdict's reason and subject.
+	maxSummary = 2 << 10
+	// maxRemedy bounds a verdict's rule and remedy.
+	maxRemedy = 4 << 10
+)
 
 // announce returns a call's call_start, masked, and the credentials among its parameters.
 func (s *session) announce(e jobctx.Event, r *ruling) (_ jobctx.Event, credentials []string) {
@@ -34,8 +38,16 @@ func (s *session) announce(e jobctx.Event, r *ruling) (_ jobctx.Event, credentia
 	return e, credentials
 }
 
+// maskVerdict makes a verdict fit to be shown. It masks before it cuts, since half a secret would not be recognised.
 func maskVerdict(m *mask.Masker, v jobctx.Verdict) jobctx.Verdict {
-	v.Reason, v.Subject, v.Remedy = clipped(m.Param(v.Reason), maxSummary), m.Param(v.Subject), m.Param(v.Remedy)
+	v.Reason = clipped(m.Param(v.Reason), maxSummary)
+	v.Subject = clipped(m.Param(v.Subject), maxSummary)
+	v.Rule = clipped(v.Rule, maxRemedy)
+	v.Remedy = m.Param(v.Remedy)
+	if len(v.Remedy) > maxRemedy { // a part of it would be another rule
+		v.Remedy = ""
+		v.Reason += "; the line that would permit it is too long to show, so write a pattern with *"
+	}
 	return v
 }
 

@@ -34,7 +34,27 @@ func decode(raw json.RawMessage) (object, error) {
 	if params == nil {
 		params = object{}
 	}
+	if nestsBeyond(params, maxNesting) {
+		return nil, fmt.Errorf("they are nested more than %d levels deep: flatten them", maxNesting)
+	}
 	return params, nil
+}
+
+// maxNesting bounds the levels of objects and arrays in parameters.
+const maxNesting = 100
+
+// nestsBeyond reports whether a decoded value has more levels than given.
+func nestsBeyond(value any, levels int) bool {
+	var members []any
+	switch v := value.(type) {
+	case object:
+		members = slices.Collect(maps.Values(v))
+	case []any:
+		members = v
+	default:
+		return false
+	}
+	return levels == 0 || slices.ContainsFunc(members, func(member any) bool { return nestsBeyond(member, levels-1) })
 }
 
 // normalise coerces and validates parameters, and returns their one canonical form.

@@ -161,15 +161,29 @@ func parse(text string) (file *syntax.File, err error) {
 		}
 	}()
 	parser := parsers.Get().(*syntax.Parser)
-	file, err = parser.Parse(strings.NewReader(text), "")
+	file, err = parser.Parse(newGuardedReader(text), "")
 	parsers.Put(parser)
 	if err == nil {
-		return file, nil
+		return file, checkNesting(file)
+	}
+	if errors.Is(err, errTooDeep) {
+		return nil, err
 	}
 	if at, ok := errors.AsType[syntax.ParseError](err); ok {
-		return nil, fmt.Errorf("the shell text does not parse at line %d, column %d: %s", at.Pos.Line(), at.Pos.Col(), at.Text)
+		return nil, fmt.Errorf("the shell text does not parse at line %d, column %d: %s",
+			at.Pos.Line(), at.Pos.Col(), brief(at.Text))
 	}
-	return nil, fmt.Errorf("the shell text does not parse at line:column %w", err)
+	return nil, fmt.Errorf("the shell text does not parse at line:column %s", brief(err.Error()))
+}
+
+// maxMessage bounds a message of the parser's, which may quote a word of any length.
+const maxMessage = 200
+
+func brief(message string) string {
+	if len(message) <= maxMessage {
+		return message
+	}
+	return strings.ToValidUTF8(message[:maxMessage], "") + "…"
 }
 
 // opaque records that source could run anything.
