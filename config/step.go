@@ -44,6 +44,8 @@ var stepKeys = object(
 	key("secrets", "Secrets to put in the step's environment.", listOf(variableNames.form()), func(s *step) *[]string { return &s.Secrets }),
 	key("limit", "Narrows what this step may do. It has the keys of approval.", contextForm(true), func(s *step) **jobctx.Context { return &s.Limit }),
 	key("timeout", "The call's running time, or none.", timeout, func(s *step) *jobctx.Duration { return &s.Timeout }),
+	key("stop_grace", "How long a command has to end after SIGTERM, or after bash has exited. The default is 10s.",
+		pointer(duration), func(s *step) **jobctx.Duration { return &s.StopGrace }),
 	key("retries", "How often a failed call is tried again. A denial never is.", integer(0, 1000), func(s *step) *int { return &s.Retries }),
 	key("backoff", "The wait before the first retry, which then doubles. The default is 1s.", period, func(s *step) *jobctx.Duration { return &s.Backoff }),
 	key("may_fail", "Lets the job go on if the tool fails. It never covers a denial.", boolean, func(s *step) *bool { return &s.MayFail }),

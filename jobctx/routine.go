@@ -97,6 +97,9 @@ type Step struct {
 	Retries int             `json:"retries,omitzero"`
 	Backoff Duration        `json:"backoff,omitzero"` // the first wait, which then doubles; zero means a second
 	MayFail bool            `json:"may_fail,omitzero"`
+	// StopGrace is how long the step's processes have to end, after SIGTERM or after bash has exited.
+	// Nil means 10 seconds.
+	StopGrace *Duration `json:"stop_grace,omitzero"`
 }
 
 // A Condition holds if an earlier step ended in a state: Succeeded, Failed or

@@ -27,8 +27,17 @@ func (c *Call) tell(line string) {
 	}
 	c.mu.Unlock()
 	if fresh {
-		_, _ = fmt.Fprintln(c, "remit:", line) // it fails only once the call is over
+		c.say(line)
 	}
+}
+
+// say writes a line of Remit's to the call's output, apart from any that the command left unfinished.
+func (c *Call) say(line string) {
+	line = "remit: " + clipped(c.masker.Text(line), maxRemedy)
+	if c.output().midLine() {
+		line = "\n" + line
+	}
+	_, _ = fmt.Fprintln(c, line) // it fails only once the call is over
 }
 
 // advise tells what a scope refused.
@@ -72,6 +81,33 @@ func (c *Call) adviseOnPaths(cmd sandbox.Command, failed bool) {
 		// A command can make such a path in its private /tmp without any error, and then loses what it wrote.
 		if failed || looked > 0 || fspath.Within("/tmp", path) {
 			c.tell(path + " is in the write scope but does not exist, so commands cannot write there; create it first")
+		}
+	}
+}
+
+const (
+	sharedMemoryDir    = "/dev/shm"
+	sharedMemoryRemedy = `write: ["/dev/shm"]`
+)
+
+// sharedMemory matches the errors of programs that need /dev/shm, many of which do not name it.
+var sharedMemory = regexp.MustCompile(`/dev/shm|SemLock|sem_open|shm_open|shared_memory`)
+
+// adviseOnLandlock tells of what Landlock keeps from a command, and namespaces would not.
+func (c *Call) adviseOnLandlock(failed bool) {
+	if sandbox.InUse() != sandbox.Landlock {
+		return
+	}
+	output := c.output().recent()
+	lower := strings.ToLower(output)
+	refused := strings.Contains(lower, "permission denied") || strings.Contains(lower, "eacces")
+	if refused && sharedMemory.MatchString(output) && !inAny(c.ruling.scopes().Write, sharedMemoryDir) {
+		c.tell(`this machine's sandbox has no private /dev/shm; use $TMPDIR, or share the machine's with ` +
+			sharedMemoryRemedy + ", or allow user namespaces (`remit doctor` says how)")
+	}
+	if failed || strings.Contains(lower, "not permitted") {
+		if finding := sandbox.Connections(); !finding.OK {
+			c.tell(finding.Detail + "; if this one needs to, " + finding.Remedy)
 		}
 	}
 }

@@ -100,6 +100,9 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 			reason, err = jobctx.ReasonInterrupted, fmt.Errorf("it was stopped half-way, so its outcome is unknown: %w", err)
 		}
 		end.Reason, end.Error = string(reason), clipped(c.masker.Param(err.Error()), 4*maxSummary)
+		if line := c.output().lastLine(); line != "" { // few would read that far in the log
+			end.Error += "; its log was cut, and ends with: " + line
+		}
 	}
 	s.recordMasked(end, private)
 	// A step that can safely run again need not wait for its result to be durable: the job's next write follows at once.

@@ -15,13 +15,21 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
 
-// maxVariable is the most that the kernel passes in one environment variable, with room for its name.
-const maxVariable = 120 << 10
+const (
+	// maxOutage is how long past its lease a command may run while its worker cannot reach the database.
+	maxOutage = time.Minute
+	// signOfLife is how long such a command runs on without word from the worker.
+	// It is less than a healthy lease has left, so that it adds nothing for a worker that freezes.
+	signOfLife = 2 * time.Second
+	// maxNamed bounds the killed processes that a result names.
+	maxNamed = 20
+)
 
 // bash is the worker's own, so that a step's PATH cannot choose another.
 var bash = sync.OnceValue(func() string {
@@ -59,16 +67,62 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	if cmd.Env, err = c.environment(cmd.Env); err != nil {
 		return -1, err
 	}
-	if cmd.StartBy = s.claim.Deadline(); c.guarded {
-		cmd.Lease = s.claim.Deadline
-	}
+	stop := hosting.StopOf(ctx)
+	cmd.StartBy, cmd.Lease = s.claim.Deadline(), c.commandLease
+	cmd.Timeout, cmd.Kill = stop.Timeout, stop.Kill
+	cmd.Grace = hosting.StopGrace(r.step)
+	cmd.Killed = func(names []string) { c.reportKilled(names, cmd.Grace) }
 	// Without --norc, bash reads ~/.bashrc when its input is a socket.
 	cmd.Args, cmd.Stdin, cmd.Output = []string{bash(), "--norc", "-c", "--", text, "bash"}, stdin, c
 	exitCode, err = sandbox.Run(ctx, cmd)
+	if errors.Is(err, sandbox.ErrTimedOut) {
+		select {
+		case <-ctx.Done(): // the worker's own timer is due as well, and its cause says which timeout this was
+		case <-time.After(time.Second):
+		}
+	}
 	if err == nil && !cmd.Host {
 		c.adviseOnPaths(cmd, exitCode != 0)
+		c.adviseOnLandlock(exitCode != 0)
 	}
 	return exitCode, err
+}
+
+// commandLease returns when the supervisor kills the command, unless it hears from the worker again.
+// That is the end of the job's lease. But while a worker that is still running cannot renew it, a command
+// that would not be run again is kept alive a moment at a time. A frozen worker cannot do that.
+func (c *Call) commandLease() time.Time {
+	deadline := c.session.claim.Deadline()
+	if c.guarded {
+		return deadline
+	}
+	return throughOutage(deadline, time.Now())
+}
+
+// throughOutage extends a lease's deadline to a moment from now, by no more than maxOutage.
+func throughOutage(deadline, now time.Time) time.Time {
+	extra := now.Add(signOfLife).Sub(deadline)
+	return deadline.Add(min(max(extra, 0), maxOutage))
+}
+
+// reportKilled names in the call's result the processes that outlasted their grace.
+func (c *Call) reportKilled(names []string, grace time.Duration) {
+	counts := map[string]int{}
+	for _, name := range names {
+		counts[name]++
+	}
+	var list []string
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if counts[name] > 1 {
+			name = fmt.Sprintf("%s (%d processes)", name, counts[name])
+		}
+		list = append(list, name)
+	}
+	if len(list) > maxNamed {
+		list = append(list[:maxNamed], fmt.Sprintf("and %d more", len(list)-maxNamed))
+	}
+	c.say(fmt.Sprintf("killed what was still running after the stop_grace of %s: %s; "+
+		"end it or `wait` for it in the command, or raise stop_grace", grace, strings.Join(list, ", ")))
 }
 
 func (c *Call) environment(base []string) ([]string, error) {
@@ -82,20 +136,20 @@ func (c *Call) environment(base []string) ([]string, error) {
 	if job.ScheduledAt != nil {
 		vars["REMIT_SCHEDULED_AT"] = job.ScheduledAt.UTC().Format(time.RFC3339)
 	}
-	fits := func(value string) bool { return len(value) <= maxVariable && !strings.ContainsRune(value, 0) }
 	for name, value := range job.Plan.Inputs {
-		if fits(value) {
+		if fitsVariable(value) {
 			vars[template.InputVariable(name)] = value
-		} else {
-			_, _ = fmt.Fprintf(c, "remit: $%s is not set, because the input is over 120 KiB or holds a NUL; pass it as stdin\n", template.InputVariable(name))
 		}
+	}
+	for _, name := range c.ruling.unsetInputs(job.Plan.Inputs) { // the gate has found no use of them
+		c.say(fmt.Sprintf("$%s is not set, because the input %s", template.InputVariable(name), whyUnfit))
 	}
 	maps.Copy(vars, c.ruling.env)
 	maps.Copy(vars, c.secrets)
 	env := make([]string, 0, len(vars))
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		if !fits(vars[name]) {
-			return nil, fmt.Errorf("env %s is over 120 KiB or holds a NUL; pass it as stdin", name)
+		if !fitsVariable(vars[name]) {
+			return nil, fmt.Errorf("env %s %s; pass it as stdin", name, whyUnfit)
 		}
 		env = append(env, name+"="+vars[name])
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/internal/template"
@@ -78,7 +79,16 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *r
 	}
 	if miss := a.outside(r); miss != nil {
 		miss.Requirement = r.verdict.Requirement
+		if r.intent.Shell && miss.Remedy != "" && fspath.Within(sharedMemoryDir, miss.Subject) {
+			miss.Remedy = sharedMemoryRemedy // the sandbox cannot grant a file that the command has yet to make
+		}
 		r.verdict = *miss
+		return r
+	}
+	if r.intent.Shell {
+		if err := a.checkVariables(r); err != nil {
+			return r.refuse("environment", err.Error())
+		}
 	}
 	return r
 }
@@ -171,9 +181,9 @@ func (r *ruling) grantable() bool {
 
 // denial puts a denial into one sentence.
 func denial(tool jobctx.ToolName, v jobctx.Verdict) error {
-	what := string(tool)
+	what := clipped(string(tool), maxSummary) // a model can invent any name
 	if v.Subject != "" {
-		what = fmt.Sprintf("%s (%s)", tool, v.Subject)
+		what = fmt.Sprintf("%s (%s)", what, v.Subject)
 	}
 	text := fmt.Sprintf("the %s layer denied %s by the rule %q: %s", v.Layer, what, v.Rule, v.Reason)
 	if v.Remedy != "" && (v.Layer == jobctx.JobLayer || v.Layer == jobctx.WorkerLayer || v.Layer == jobctx.StepLayer) {

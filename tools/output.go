@@ -1,6 +1,8 @@
 package tools
 
 import (
+	"bytes"
+	"fmt"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -10,11 +12,13 @@ import (
 )
 
 const (
-	maxResult = 50 << 10
-	maxLog    = 10 << 20
-	maxPiece  = 256 << 10 // of the log, in one row
-	logDelay  = 50 * time.Millisecond
-	cutRoom   = 64 // for the line that says what was cut
+	maxResult   = 50 << 10
+	maxLog      = 10 << 20
+	maxEnd      = 1 << 20 // of a log that was cut, kept from its end
+	maxLastLine = 500
+	maxPiece    = 256 << 10 // of the log, in one row
+	logDelay    = 50 * time.Millisecond
+	cutRoom     = 64 // for the line that says what was cut
 )
 
 // An output collects what a call writes. It never makes the writer wait for the database.
@@ -26,6 +30,8 @@ type output struct {
 	raw, shown clip
 	unlogged   []byte
 	logged     int
+	end        []byte      // the latest of what came after maxLog, which is logged when the call ends
+	unfinished bool        // the last line has no line break yet
 	timer      *time.Timer // runs while unlogged text waits
 	done       bool
 
@@ -46,6 +52,9 @@ func (o *output) Write(p []byte) (int, error) {
 	if o.done {
 		return 0, errClosed
 	}
+	if len(p) > 0 {
+		o.unfinished = p[len(p)-1] != '\n'
+	}
 	o.raw.add(string(p))
 	o.show(o.stream.Next(p))
 	if o.timer == nil && len(o.unlogged) > 0 {
@@ -56,13 +65,44 @@ func (o *output) Write(p []byte) (int, error) {
 
 func (o *output) show(text string) {
 	o.shown.add(text)
-	if o.logged > maxLog {
-		return
+	room := max(0, maxLog-o.logged)
+	head := text[:min(len(text), room)]
+	o.unlogged = append(o.unlogged, head...)
+	if o.logged <= maxLog && len(text) > room {
+		o.unlogged = append(o.unlogged, "\n[the log has reached 10 MiB; its end follows when the call ends]\n"...)
 	}
-	o.unlogged = append(o.unlogged, text[:min(len(text), maxLog-o.logged)]...)
-	if o.logged += len(text); o.logged > maxLog {
-		o.unlogged = append(o.unlogged, "\n[the log of a call ends at 10 MiB]\n"...)
+	o.logged += len(text)
+	o.end = append(o.end, text[len(head):]...)
+	if len(o.end) > 2*maxEnd {
+		o.end = append(o.end[:0], o.end[len(o.end)-maxEnd:]...)
 	}
+}
+
+// showEnd adds the end of a log that was cut, from the start of a line if there is one near.
+func (o *output) showEnd() {
+	end := o.end[max(0, len(o.end)-maxEnd):]
+	if o.logged-maxLog > len(end) {
+		if i := bytes.IndexByte(end[:maxLastLine], '\n'); i >= 0 {
+			end = end[i+1:]
+		}
+		o.unlogged = fmt.Appendf(o.unlogged, "[… %d bytes cut …]\n", o.logged-maxLog-len(end))
+	}
+	o.unlogged = append(o.unlogged, bytes.ToValidUTF8(end, []byte("?"))...)
+}
+
+// lastLine returns the masked last line of a log that was cut, or "" if the log is whole.
+func (o *output) lastLine() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	end := bytes.TrimSpace(o.end)
+	return clipped(string(end[bytes.LastIndexByte(end, '\n')+1:]), maxLastLine)
+}
+
+// midLine reports whether what was written ends within a line.
+func (o *output) midLine() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.unfinished
 }
 
 // recent returns the head and tail of what was written, unmasked.
@@ -112,6 +152,7 @@ func (o *output) finish(text string, end *jobctx.Event) (private []byte) {
 			o.shown.add(masked)
 		}
 	}
+	o.showEnd()
 	end.Output = o.shown.String()
 	if raw := o.raw.String(); o.call.pos.Parent() == "" && raw != end.Output {
 		private = []byte(raw)

@@ -51,8 +51,15 @@ func (w *Worker) renew(ctx context.Context) error {
 	return nil
 }
 
-// keepLeases renews the worker's leases and stops the jobs that it should no longer run, until ctx ends.
-func (w *Worker) keepLeases(ctx context.Context) {
+// keepLeases renews the worker's leases and stops the jobs that it should no longer run. It goes on until
+// shutdown has ended and no job is left, since a command that is using its stop_grace still needs its lease.
+func (w *Worker) keepLeases(shutdown context.Context) {
+	ctx, finish := context.WithCancel(context.WithoutCancel(shutdown))
+	defer finish()
+	context.AfterFunc(shutdown, func() {
+		w.jobs.Wait()
+		finish()
+	})
 	renewed, failing := time.Now(), false
 	var strays map[leaseKey]time.Time
 	for ctx.Err() == nil {

@@ -18,9 +18,23 @@ const defaultTimeout = time.Hour
 type run struct {
 	key      leaseKey
 	lease    *storage.Lease
-	stop     context.CancelCauseFunc // its cause is a *tools.Halt
+	cancel   context.CancelCauseFunc // its cause is a *hosting.Halt
+	kill     context.CancelFunc      // takes their grace from the job's commands
+	stopping atomic.Bool
+	done     chan struct{} // closed once nothing of the run is left
 	drained  atomic.Pointer[jobctx.Reason]
 	deadline atomic.Pointer[time.Time]
+}
+
+// stop ends the run's calls. Commands get their stop_grace, unless the job has lost its right
+// to run, or a shutdown finds them stopping already, as a second Ctrl-C does.
+func (r *run) stop(halt *hosting.Halt) {
+	again := r.stopping.Swap(true)
+	r.cancel(halt)
+	barred := halt.Reason == jobctx.ReasonRevoked || halt.Reason == jobctx.ReasonLeaseLost
+	if barred || again && halt.Reason == jobctx.ReasonShutdown {
+		r.kill()
+	}
 }
 
 // drain lets the present call finish, and starts no other.
@@ -35,8 +49,11 @@ func (r *run) draining() jobctx.Reason {
 
 // start runs a claimed job in a slot that is already reserved.
 func (w *Worker) start(recording context.Context, lease *storage.Lease, covered time.Time) {
-	ctx, stop := context.WithCancelCause(context.WithoutCancel(recording))
-	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, stop: stop}
+	killed, kill := context.WithCancel(context.Background())
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(recording))
+	ctx = hosting.WithStop(ctx, hosting.Stop{Kill: killed.Done()})
+	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, cancel: cancel, kill: kill}
+	r.done = make(chan struct{})
 	r.deadline.Store(&covered)
 	w.mu.Lock()
 	w.running[r.key] = r
@@ -49,7 +66,8 @@ func (w *Worker) start(recording context.Context, lease *storage.Lease, covered 
 		if err := w.work(ctx, recording, r); err != nil {
 			w.log.Warn("gave up a job; it carries on from its journal", "job", r.key.id, "error", err)
 		}
-		stop(nil)
+		cancel(nil)
+		close(r.done)
 		w.mu.Lock()
 		delete(w.running, r.key)
 		w.mu.Unlock()
@@ -81,10 +99,17 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	if err != nil {
 		return err
 	}
+	if past.Job.Plan.RetryOf != "" || r.key.fence > 1 {
+		w.awaitEarlierRuns(ctx, r, &past.Job)
+	}
+	// A worker that shuts down waits for a command's grace, and so must the writing of its result.
+	recording, release := outlast(recording, hosting.LongestStopGrace(past.Job.Plan.Steps))
+	defer release()
 	if limit := time.Duration(cmp.Or(past.Job.Plan.Timeout, jobctx.Duration(defaultTimeout))); limit > 0 {
 		late := func() {
 			r.stop(&hosting.Halt{State: jobctx.Failed, Reason: jobctx.ReasonTimeout, Detail: "the job ran past its timeout of " + limit.String()})
 		}
+		ctx = hosting.WithTimeout(ctx, limit-past.Ran)
 		defer time.AfterFunc(limit-past.Ran, late).Stop()
 		if past.Ran >= limit {
 			late()
@@ -115,4 +140,34 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 		return r.lease.Park(recording, leave, halt.Ask)
 	}
 	return r.lease.Requeue(recording, leave, halt.Reason, halt.Delay)
+}
+
+// awaitEarlierRuns keeps a job from starting beside what this worker still runs of it, or of the job that it
+// retries. A worker that was cut off from the database can claim the one before it has killed the other.
+func (w *Worker) awaitEarlierRuns(ctx context.Context, r *run, job *jobctx.Job) {
+	var earlier []*run
+	w.each(func(other *run) {
+		if other.key.id == job.Plan.RetryOf || other.key.id == job.ID && other.key.fence < r.key.fence {
+			earlier = append(earlier, other)
+		}
+	})
+	for _, other := range earlier {
+		select {
+		case <-other.done:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// outlast returns a context that ends some time after its parent.
+func outlast(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	unhook := context.AfterFunc(parent, func() {
+		pause(ctx, by)
+		cancel()
+	})
+	return ctx, func() {
+		unhook()
+		cancel()
+	}
 }

@@ -52,7 +52,28 @@ func Probe() Report {
 		}
 		report.Findings = append(report.Findings, finding)
 	}
+	if mechanism == Landlock {
+		report.Findings = append(report.Findings, Connections())
+	}
 	return report
+}
+
+// Connections says whether commands can connect and listen under Landlock. Those that do neither run either way.
+func Connections() Finding {
+	finding := Finding{Name: "connections", OK: true, Detail: "sandboxed commands can connect and listen"}
+	if err := supervisor.TrySockets(); err != nil {
+		finding.OK = false
+		finding.Detail = fmt.Sprintf("no sandboxed command can connect or listen (%v)", err)
+		finding.Remedy = "allow pidfd_open and pidfd_getfd in the worker's seccomp profile; " +
+			"under Docker, start the container with --cap-add SYS_PTRACE (see docs/sandbox.md)"
+	}
+	return finding
+}
+
+// InUse returns the mechanism that commands get by default.
+func InUse() Mechanism {
+	mechanism, _ := choose("") // a refusal comes with None
+	return mechanism
 }
 
 // choose returns the mechanism to use, or None and the refusal.

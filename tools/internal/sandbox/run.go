@@ -48,13 +48,17 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 	if !c.StartBy.IsZero() {
 		spec.StartBy = c.StartBy.UnixMilli()
 	}
+	if !c.Timeout.IsZero() {
+		spec.Timeout = max(time.Until(c.Timeout), time.Nanosecond) // zero would mean none
+	}
 
-	running, stop := context.WithCancel(ctx)
+	// The network outlasts ctx, since a trap may need it to clean up.
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	var tasks sync.WaitGroup
 	var outputErr error
 	tasks.Go(func() { outputErr = s.copyOutput(c.Output) })
-	tasks.Go(func() { s.direct(running, spec, c.lease) })
+	tasks.Go(func() { s.direct(running, ctx.Done(), spec, c) })
 	// Input is not waited for, because a reader cannot be interrupted. None is
 	// read before the command has started, so a further attempt still has it all.
 	started := func() { go s.feed(c.Stdin) }
@@ -72,12 +76,17 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 	_ = s.output.SetReadDeadline(time.Now().Add(drainWait))
 	stop()
 	tasks.Wait()
+	if len(result.Killed) > 0 && c.Killed != nil {
+		c.Killed(result.Killed)
+	}
 
 	switch {
 	case err == nil && result.Error == "" && outputErr != nil:
 		return -1, fmt.Errorf("write the command's output: %w", outputErr)
 	case err == nil && result.Error == "":
 		return result.Code, nil
+	case result.TimedOut:
+		return -1, ErrTimedOut
 	case result.Expired:
 		return -1, ErrLeaseExpired
 	case ctx.Err() != nil:

@@ -38,7 +38,7 @@ type Command struct {
 	Output io.Writer // receives stdout and stderr as one live stream
 
 	// Host runs the command unconfined but still supervised. Of the fields
-	// below, only Lease and StartBy then apply.
+	// below, only those from Lease to Killed then apply.
 	Host bool
 
 	// Read and Write are real absolute paths of files or folders. Write
@@ -70,6 +70,17 @@ type Command struct {
 	// StartBy, if set, is when it becomes too late to start the command, which may run on past it.
 	StartBy time.Time
 
+	// Grace is how long processes have to end by themselves: after the SIGTERM that the end of
+	// Run's context brings, or after the first process has exited. Zero kills them at once.
+	Grace time.Duration
+	// Timeout, if set, is when the caller's timeout ends Run's context.
+	// The supervisor keeps it too, so it holds while the caller is frozen.
+	Timeout time.Time
+	// Kill, once it is closed, kills the command without any grace.
+	Kill <-chan struct{}
+	// Killed, if set, is given the names of the processes that outlasted the grace, after the last output.
+	Killed func(names []string)
+
 	// Mechanism is normally empty, which means the one that Probe reports.
 	Mechanism Mechanism
 
@@ -80,6 +91,9 @@ type Command struct {
 // ErrLeaseExpired reports that a command was killed, or never started,
 // because its lease or its StartBy had passed.
 var ErrLeaseExpired = errors.New("the job's lease expired, so its command was stopped")
+
+// ErrTimedOut reports that a command was stopped because its Timeout had passed.
+var ErrTimedOut = errors.New("the command ran past its timeout")
 
 // An UnenforceableError reports that a command did not run because its limits
 // cannot be enforced on this machine.
@@ -124,6 +138,7 @@ func (c Command) mode() (supervisor.Mode, error) {
 // spec returns the command as the supervisor takes it, with its scopes laid out as the disk is now.
 func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 	spec := supervisor.Spec{Mode: mode, Args: c.Args, Dir: c.Dir, Stdin: c.Stdin != nil, Env: lastWins(c.Env)}
+	spec.Grace = c.Grace
 	if spec.Dir == "" {
 		spec.Dir = "/"
 	}
@@ -154,6 +169,9 @@ func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 	}
 	return spec, err
 }
+
+// overdue reports whether the caller's timeout has passed.
+func (c Command) overdue() bool { return !c.Timeout.IsZero() && !time.Now().Before(c.Timeout) }
 
 // lease returns the deadline in the supervisor's form.
 func (c Command) lease() int64 {

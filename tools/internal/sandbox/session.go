@@ -19,8 +19,8 @@ import (
 
 const (
 	leasePoll = 200 * time.Millisecond
-	// stopGrace is longer than a supervisor spends trying to kill a tree.
-	stopGrace = 10 * time.Second
+	// killWait is longer than a supervisor spends trying to kill a tree.
+	killWait = 10 * time.Second
 )
 
 // A session is the worker's side of one supervisor.
@@ -105,33 +105,60 @@ func (s *session) close() {
 	}
 }
 
-// direct sends the command and its lease renewals, and hangs up when ctx ends.
-func (s *session) direct(ctx context.Context, spec supervisor.Spec, lease func() int64) {
-	hangUp := sync.OnceFunc(func() {
-		_ = s.control.CloseWrite()
-		_ = s.control.SetReadDeadline(time.Now().Add(stopGrace))
-		_ = s.cmd.Process.Signal(syscall.SIGCONT) // an unconfined command can stop its supervisor
-	})
+// direct sends the command, its lease renewals, and the order to stop once stop is closed.
+// It hangs up, which kills the command, when ctx ends or the command may have no more time.
+func (s *session) direct(ctx context.Context, stop <-chan struct{}, spec supervisor.Spec, c Command) {
+	ctx, hangUp := context.WithCancel(ctx)
+	var guard sync.WaitGroup
+	defer guard.Wait()
 	defer hangUp()
-	defer context.AfterFunc(ctx, hangUp)()
+	guard.Go(func() { // apart from the messages, whose writing may block
+		c.awaitKill(ctx, stop)
+		_ = s.control.CloseWrite()
+		_ = s.control.SetReadDeadline(time.Now().Add(killWait))
+		s.wake()
+	})
 
 	messages := gob.NewEncoder(s.control)
-	spec.Lease = lease()
+	spec.Lease = c.lease()
 	err := messages.Encode(spec)
+	sent := supervisor.Order{Lease: spec.Lease}
 	poll := time.NewTicker(leasePoll)
 	defer poll.Stop()
-	for err == nil {
+	for stopping := stop; err == nil; {
+		order := sent
 		select {
 		case <-ctx.Done():
 			return
 		case <-poll.C:
-			if renewed := lease(); renewed != spec.Lease {
-				spec.Lease = renewed
-				err = messages.Encode(renewed)
-			}
+		case <-stopping:
+			stopping = nil
+			order.Stop = !c.overdue() // the supervisor acts on a timeout by itself
+			s.wake()
+		}
+		if order.Lease = c.lease(); order != sent {
+			sent = order
+			err = messages.Encode(order)
 		}
 	}
 }
+
+// awaitKill returns when ctx ends, or when the command must not be waited for any longer.
+func (c Command) awaitKill(ctx context.Context, stop <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-c.Kill:
+	case <-stop:
+		select {
+		case <-ctx.Done():
+		case <-c.Kill:
+		case <-time.After(max(c.Grace, c.Grace+killWait)): // the sum may overflow
+		}
+	}
+}
+
+// wake continues the supervisor, which an unconfined command can stop.
+func (s *session) wake() { _ = s.cmd.Process.Signal(syscall.SIGCONT) }
 
 // await passes on the supervisor's messages until it sends its result.
 func (s *session) await(started func(), serve func(supervisor.Message, net.Listener)) (result supervisor.Result, err error) {

@@ -83,3 +83,19 @@ func (c call) socket() (int, error) {
 	defer closeFD(process)
 	return unix.PidfdGetfd(process, c.int(0), 0)
 }
+
+// TrySockets reports why the broker could not copy a command's socket, as it must for connect and listen.
+// A supervisor inherits the seccomp filters of its worker, so the worker can try this on itself.
+func TrySockets() error {
+	process, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return os.NewSyscallError("pidfd_open", err)
+	}
+	defer closeFD(process)
+	copied, err := unix.PidfdGetfd(process, process, 0)
+	if err != nil {
+		return os.NewSyscallError("pidfd_getfd", err)
+	}
+	closeFD(copied)
+	return nil
+}

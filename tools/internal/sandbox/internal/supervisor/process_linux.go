@@ -3,6 +3,7 @@ package supervisor
 import (
 	"bytes"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 )
@@ -24,6 +25,48 @@ func killChildren(mode Mode) {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}
+}
+
+// terminate sends SIGTERM to all of the command, and wakes what is stopped so that it can act on it.
+// A whole group is signalled at once, so a shell cannot see its child end and go on to its next command.
+func terminate(mode Mode, pid int) {
+	targets := []int{-1}
+	if mode != Namespaces || os.Getpid() != 1 {
+		targets = []int{-pid}
+		for _, member := range descendants() {
+			// The command has a session of its own, so its groups hold no strangers.
+			if _, group := lineage(member); group > 1 && !slices.Contains(targets, -group) {
+				targets = append(targets, -group)
+			}
+		}
+	}
+	for _, target := range targets {
+		_ = syscall.Kill(target, syscall.SIGTERM)
+		_ = syscall.Kill(target, syscall.SIGCONT)
+	}
+}
+
+// orphansRemain is false, because a subreaper adopts every orphan as its child.
+func orphansRemain(int) bool { return false }
+
+// survivors names the command's processes, without their arguments, which may hold credentials.
+func survivors() (names []string) {
+	for _, pid := range descendants() {
+		stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat") // "PID (NAME) STATE …"
+		from, to := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
+		if from >= 0 && to > from && !bytes.HasPrefix(stat[to:], []byte(") Z")) {
+			names = append(names, string(stat[from+1:to]))
+		}
+	}
+	if names == nil {
+		return []string{unnamed}
+	}
+	return names
+}
+
+func descendants() []int {
+	self := os.Getpid()
+	return slices.DeleteFunc(processes(), func(pid int) bool { return !descends(pid, self, parentOf) })
 }
 
 func processes() []int {

@@ -7,6 +7,8 @@
 // earlier is paid for by every command.
 package supervisor
 
+import "time"
+
 // Name is the argv[0] that turns the program into a supervisor.
 const Name = "remit-supervisor"
 
@@ -48,8 +50,8 @@ type Place struct {
 	OnHost bool
 }
 
-// A Spec is the worker's first message. Each later one is a renewed Lease,
-// and closing the connection ends the command.
+// A Spec is the worker's first message. Each later one is an Order,
+// and closing the connection kills the command.
 type Spec struct {
 	Mode     Mode
 	Args     []string
@@ -63,6 +65,17 @@ type Spec struct {
 	Lease    int64 // Unix milliseconds
 	StartBy  int64 // likewise, or 0
 	ABI      int   // the Landlock version to use; 0 is none
+
+	// Grace is how long processes have to end, after SIGTERM or after the first process has exited.
+	Grace time.Duration
+	// Timeout is how long the first process may run. Zero means no limit.
+	Timeout time.Duration
+}
+
+// An Order is what the worker wants of a command that is running.
+type Order struct {
+	Lease int64 // takes the place of the Spec's
+	Stop  bool  // asks for SIGTERM, and SIGKILL after the Spec's Grace
 }
 
 // A Message is the byte that starts each of the supervisor's messages.
@@ -82,6 +95,9 @@ type Result struct {
 	Expired bool // the lease or StartBy passed
 	Stale   bool // nothing ran, because a Guard was no longer as the worker saw it
 	Error   string
+
+	TimedOut bool     // the Spec's Timeout passed
+	Killed   []string // the names of the processes that were still running when the Grace ended
 }
 
 // The Landlock versions that matter.

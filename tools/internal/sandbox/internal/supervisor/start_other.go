@@ -23,3 +23,17 @@ func start(spec *Spec) (int, error) {
 // killChildren has nothing to do: without a subreaper the command is the only
 // child, and its process group has been killed.
 func killChildren(Mode) {}
+
+// terminate sends SIGTERM to the command's process group, and wakes what is stopped.
+func terminate(_ Mode, pid int) {
+	_ = syscall.Kill(-pid, syscall.SIGTERM)
+	_ = syscall.Kill(-pid, syscall.SIGCONT)
+}
+
+// orphansRemain reports whether the command's process group still has a member.
+func orphansRemain(pid int) bool { return syscall.Kill(-pid, 0) == nil }
+
+func survivors() []string { return []string{unnamed} }
+
+// TrySockets has nothing to try outside Linux.
+func TrySockets() error { return nil }

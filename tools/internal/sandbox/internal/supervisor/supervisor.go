@@ -13,7 +13,11 @@ import (
 // controlFD is the supervisor's end of its connection to the worker.
 const controlFD = 3
 
-var errExpired = errors.New("the lease has expired")
+var (
+	errExpired  = errors.New("the lease has expired")
+	errTimedOut = errors.New("the command ran past its timeout")
+	errEnded    = errors.New("the worker ended the command")
+)
 
 // A staleError reports that a Guard vanished, or changed its type, after the worker looked at it.
 type staleError struct{ error }
@@ -25,9 +29,9 @@ func init() {
 	}
 	syscall.CloseOnExec(controlFD)
 	control := os.NewFile(controlFD, "control")
-	code, err := supervise(control)
-	_, stale := errors.AsType[staleError](err)
-	result := Result{Code: code, Expired: errors.Is(err, errExpired), Stale: stale}
+	result, err := supervise(control)
+	_, result.Stale = errors.AsType[staleError](err)
+	result.Expired, result.TimedOut = errors.Is(err, errExpired), errors.Is(err, errTimedOut)
 	if err != nil {
 		result.Error = err.Error()
 	}
@@ -40,12 +44,12 @@ func init() {
 	syscall.Exit(0)
 }
 
-// supervise runs the worker's command and returns its exit code, once all its processes have gone.
-func supervise(control *os.File) (int, error) {
+// supervise runs the worker's command and returns its result, once all its processes have gone.
+func supervise(control *os.File) (Result, error) {
 	worker := gob.NewDecoder(control)
 	var spec Spec
 	if err := worker.Decode(&spec); err != nil {
-		return -1, fmt.Errorf("read the command: %w", err)
+		return Result{}, fmt.Errorf("read the command: %w", err)
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
@@ -54,51 +58,32 @@ func supervise(control *os.File) (int, error) {
 
 	if spec.Tmp != "" {
 		if err := os.Mkdir(spec.Tmp, 0o700); err != nil {
-			return -1, fmt.Errorf("create the private TMPDIR: %w", err)
+			return Result{}, fmt.Errorf("create the private TMPDIR: %w", err)
 		}
 		defer removeTree(spec.Tmp)
 	}
 	pid, err := start(&spec)
 	if err != nil {
-		return -1, err
+		return Result{}, err
 	}
 	defer endTree(spec.Mode, pid)
 	_ = syscall.Close(0) // so that the worker learns when the command stops reading
 	// If the worker has gone, the loop below finds out.
 	_, _ = control.Write([]byte{byte(Started)})
 
-	renewals := make(chan int64)
+	orders := make(chan Order)
 	go func() {
-		defer close(renewals)
+		defer close(orders)
 		for {
-			var lease int64
-			if worker.Decode(&lease) != nil {
+			var order Order
+			if worker.Decode(&order) != nil {
 				return
 			}
-			renewals <- lease
+			orders <- order
 		}
 	}()
-	for {
-		// The wait is short because timers stand still while a machine sleeps.
-		wait := time.Duration(min(spec.Lease-time.Now().UnixMilli(), 1000)) * time.Millisecond
-		select {
-		case <-exits:
-			if code, ended, _ := reap(pid); ended {
-				return code, nil
-			}
-		case lease, ok := <-renewals:
-			if !ok {
-				return -1, errors.New("the worker ended the command")
-			}
-			spec.Lease = lease
-		case <-time.After(wait):
-			if spec.expired() {
-				return -1, errExpired
-			}
-		case s := <-signals:
-			return -1, fmt.Errorf("the command's supervisor was stopped by a signal (%v)", s)
-		}
-	}
+	command := tree{spec: &spec, pid: pid}
+	return command.await(exits, signals, orders)
 }
 
 func (s *Spec) expired() bool { return time.Now().UnixMilli() >= s.Lease }

@@ -1,0 +1,85 @@
+package tools
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/remit-run/remit/internal/template"
+	"github.com/remit-run/remit/jobctx"
+)
+
+const (
+	// maxVariable is the most that the kernel passes in one environment variable, with room for its name.
+	maxVariable = 120 << 10
+	whyUnfit    = "is over 120 KiB or holds a NUL"
+)
+
+func fitsVariable(value string) bool {
+	return len(value) <= maxVariable && !strings.ContainsRune(value, 0)
+}
+
+// unsetInputs names the inputs that do not fit in their variables, less those whose variable the step sets itself.
+func (r *ruling) unsetInputs(inputs jobctx.Vars) (names []string) {
+	for name, value := range inputs {
+		if fitsVariable(value) {
+			continue
+		}
+		variable := template.InputVariable(name)
+		if _, set := r.env[variable]; !set && !slices.Contains(r.secrets, variable) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// checkVariables returns an error if a command might run without a variable that it depends on.
+// An input may be left unset only if the routine passes it on by a template, and nothing that the command
+// can be seen to run names its variable.
+func (a *authority) checkVariables(r *ruling) error {
+	for _, name := range slices.Sorted(maps.Keys(r.env)) {
+		if !fitsVariable(r.env[name]) {
+			return fmt.Errorf("env %s %s; pass it as stdin", name, whyUnfit)
+		}
+	}
+	for _, name := range r.unsetInputs(a.job.Plan.Inputs) {
+		ref, variable := template.Ref{Kind: template.InputRef, Name: name}, template.InputVariable(name)
+		risk := "the routine passes it in no other way"
+		if refersTo(a.job.Plan.Steps, ref) {
+			risk = a.searchCommand(r, variable)
+		}
+		if risk != "" {
+			return fmt.Errorf("$%s cannot be set, because the input %s %s, and %s; "+
+				`read it from stdin with stdin: "%s", or give a step that does not need the variable env: {%s: ""}`,
+				variable, name, whyUnfit, risk, ref, variable)
+		}
+	}
+	return nil
+}
+
+// variableUse matches an input's variable, and a name that is put together from the inputs' prefix.
+func variableUse(variable string) *regexp.Regexp {
+	prefix := template.InputVariable("")
+	return regexp.MustCompile(`\b(` + regexp.QuoteMeta(variable) + `|` + prefix + `)\b`)
+}
+
+// refersTo reports whether the parameters of any step hold a reference.
+func refersTo(steps []jobctx.Step, wanted template.Ref) (found bool) {
+	note := func(ref template.Ref) (string, error) {
+		found = found || ref == wanted
+		return "", nil
+	}
+	for i := range steps {
+		params, _ := decode(steps[i].With) // a step whose parameters or templates are bad passes nothing on
+		walk(params, func(leaf any) any {
+			if text, ok := leaf.(string); ok {
+				_, _ = template.Expand(text, note)
+			}
+			return nil
+		})
+	}
+	return found
+}
