@@ -38,8 +38,11 @@ type Approval struct {
 	Env       Vars     `json:"env,omitzero"`
 	Secrets   []string `json:"secrets,omitzero"`
 	Diff      string   `json:"diff,omitzero"`
-	// Changed says what differs from when this same call was last approved.
-	Changed []string `json:"changed,omitzero"`
+	// Pushes has what each `git push` in the call would send.
+	Pushes []Push `json:"pushes,omitzero"`
+	// Changed says what differs from when this same call was last approved, and ChangedDiff shows how.
+	Changed     []string `json:"changed,omitzero"`
+	ChangedDiff string   `json:"changed_diff,omitzero"`
 	// Untrusted is set if the job has taken in content from outside, which its inputs and parameters may carry.
 	Untrusted bool `json:"untrusted,omitzero"`
 	// ByModel is set if a model chose the call. Said is what it wrote with it, which nobody has verified.

@@ -6,15 +6,13 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/witness"
 )
-
-// maxDiff bounds the diff in a request. The parameters are always there in full.
-const maxDiff = 256 << 10
 
 // digestOf returns a digest of values that encode as JSON.
 func digestOf(values ...any) string {
@@ -59,13 +57,14 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 			return nil
 		}
 	}
-	state, err := s.witness(ctx, r)
+	subject := s.witnessed(r)
+	snapshot, state, err := s.witness(ctx, subject)
 	if err != nil {
 		return s.undecided(ctx, start, err)
 	}
 	var changed []string
 	if last.State == jobctx.Approved {
-		if changed = witness.State(last.Witness).Changes(state); len(changed) == 0 || resumed {
+		if changed = changesSince(last, state); len(changed) == 0 || resumed {
 			start.Action, start.ApprovalID, start.By = jobctx.Allow, last.ID, last.DecidedBy
 			return nil
 		}
@@ -76,6 +75,11 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 		Untrusted: s.ledger.untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary), Key: key, GrantKey: grantKey, Witness: state,
 		ExpiresAt: s.claim.Store.Now().Add(s.patience(r)),
 	}
+	a.Pushes = snapshot.Pushes
+	if len(changed) > 0 {
+		a.ChangedDiff = subject.Diff(ctx, last.Witness, state, snapshot, s.copies())
+	}
+	_ = s.copies().Keep(snapshot, s.claim.Store.Now(), a.ExpiresAt) // a repeated ask says so if it finds no copy
 	a.Params, _ = s.masker.JSON(r.params)
 	a.Inputs, _ = maskVars(s.masker, plan.Inputs)
 	a.Env, _ = maskVars(s.masker, r.env)
@@ -83,9 +87,18 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 		a.Exec = r.exec
 	}
 	if r.intent.Diff != nil {
-		a.Diff = clipped(s.masker.Param(r.intent.Diff()), maxDiff)
+		a.Diff = clipped(s.masker.Param(r.intent.Diff()), witness.MaxDiff)
 	}
 	return s.halt(&hosting.Halt{State: jobctx.Waiting, Ask: a})
+}
+
+// changesSince says how a state differs from the one that an ask was approved for.
+func changesSince(approved jobctx.Approval, state witness.State) []string {
+	if _, bound := approved.Witness[witness.PushState]; !bound { // a stored ask may have no preview of its push
+		state = maps.Clone(state)
+		delete(state, witness.PushState)
+	}
+	return witness.State(approved.Witness).Changes(state)
 }
 
 // undecided denies a call whose approval could not be established.

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/internal/witness"
 )
 
 // A Site is where a call would run.
@@ -40,6 +41,8 @@ type Intent struct {
 	Targets func() Targets
 	// Diff, if set, shows that person the change that the call would make.
 	Diff func() string
+	// Pushes, if set, finds the call's git pushes, given the job's inputs. Only Remit's own tools can set it.
+	Pushes func(inputs jobctx.Vars) []witness.Push
 }
 
 // Targets are what an approval is bound to, besides the workspace's repository.

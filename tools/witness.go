@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,8 +14,8 @@ import (
 	"github.com/remit-run/remit/tools/internal/witness"
 )
 
-// witness returns the state of what a call would act on, masked.
-func (s *session) witness(ctx context.Context, r *ruling) (witness.State, error) {
+// witnessed returns what a call would act on.
+func (s *session) witnessed(r *ruling) witness.Subject {
 	var targets Targets
 	if r.intent.Targets != nil {
 		targets = r.intent.Targets()
@@ -28,16 +29,45 @@ func (s *session) witness(ctx context.Context, r *ruling) (witness.State, error)
 	subject := witness.Subject{
 		Workspace: s.workspace, Words: targets.Words, Run: s.inspect, Ceiling: s.host.site.Scratches(),
 		Files: slices.DeleteFunc(targets.Files, unseen), Dirs: slices.DeleteFunc(targets.Dirs, unseen),
+		Masker: s.masker,
 	}
+	if r.intent.Pushes != nil {
+		subject.Pushes = r.intent.Pushes(s.job.Plan.Inputs)
+		subject.Home, subject.GitSettings = s.gitHome(r.exec)
+	}
+	for i, push := range subject.Pushes {
+		if push.Dir != "" && unseen(push.Dir) {
+			subject.Pushes[i].Dir = ""
+		}
+	}
+	return subject
+}
+
+// gitHome returns a command's home folder, and the paths in it that hold git's settings.
+func (s *session) gitHome(exec jobctx.Exec) (home string, settings []string) {
+	if exec != jobctx.ExecHost {
+		return s.cacheHome(), existing([]string{s.cacheHome()})
+	}
+	home = os.Getenv("HOME")
+	return home, existing([]string{filepath.Join(home, ".gitconfig"), filepath.Join(home, ".config", "git")})
+}
+
+// copies returns where this machine keeps the text of what asks are bound to.
+func (s *session) copies() witness.Copies {
+	return witness.Copies(filepath.Join(s.host.site.Data, "asked"))
+}
+
+// witness returns a subject's snapshot, and its state as it is stored: masked.
+func (s *session) witness(ctx context.Context, subject witness.Subject) (witness.Snapshot, witness.State, error) {
 	if s.job.Plan.Workspace != "" && !s.job.Plan.Portable {
 		s.claim.Lease.Tie() // another machine's folder of that name is not what the person approved
 	}
-	state, err := witness.Take(ctx, subject)
-	masked := make(witness.State, len(state))
-	for name, value := range state {
+	snapshot, err := witness.Take(ctx, subject)
+	masked := make(witness.State, len(snapshot.State))
+	for name, value := range snapshot.State {
 		masked[strings.ToValidUTF8(s.masker.Text(name), "?")] += strings.ToValidUTF8(s.masker.Text(value), "?")
 	}
-	return masked, err
+	return snapshot, masked, err
 }
 
 // inspect runs text in a sandbox that can change nothing but a home of its own, and reach no network.

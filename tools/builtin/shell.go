@@ -15,6 +15,7 @@ import (
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/internal/realpath"
 	"github.com/remit-run/remit/tools/internal/shellscan"
+	"github.com/remit-run/remit/tools/internal/witness"
 )
 
 type shellParams struct {
@@ -54,6 +55,7 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 		return tools.Intent{}, err
 	}
 	intent := tools.Intent{Shell: true, Subjects: script.Commands, Targets: func() tools.Targets { return targets(site, script) }}
+	intent.Pushes = func(inputs jobctx.Vars) []witness.Push { return pushes(site, script, p.Command, inputs) }
 	if slices.ContainsFunc(script.Commands, func(c jobctx.Subject) bool { return c.Requirement == jobctx.Always }) {
 		intent.Requirement = jobctx.Always
 	}
@@ -103,7 +105,7 @@ func candidates(site tools.Site, word string, dirs []string) (paths []string) {
 
 // targets returns the files that the text names, except those that it only redirects output to.
 func targets(site tools.Site, script shellscan.Script) (t tools.Targets) {
-	words := script.Words
+	words := slices.DeleteFunc(slices.Clone(script.Words), shellscan.Word.IsPush)
 	for _, r := range script.Redirections {
 		if !r.Write {
 			words = append(slices.Clip(words), shellscan.Word{Text: r.Target, Dirs: r.Dirs})

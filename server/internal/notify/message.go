@@ -33,9 +33,17 @@ var titles = map[jobctx.NoticeKind]string{
 	jobctx.NoticePaused: "a routine was paused", jobctx.NoticeRecovery: "a routine recovered", jobctx.NoticeSuccess: "a job succeeded",
 }
 
+// title names a kind of notice, even one that a newer process has stored.
+func title(kind jobctx.NoticeKind) string {
+	return "Remit: " + cmp.Or(titles[kind], fmt.Sprintf("something needs attention (%.40s)", plain.Line(string(kind))))
+}
+
 // compose returns nil for an ask that no longer waits.
 func compose(ctx context.Context, st *storage.Store, url string, d *storage.Delivery) (*Message, error) {
-	m, path := &Message{Title: "Remit: " + titles[d.Kind]}, "/jobs/"+string(d.Job)
+	m, path := &Message{Title: title(d.Kind)}, "/jobs/"+string(d.Job)
+	if d.Job == "" {
+		path = "/routines"
+	}
 	if d.Kind == jobctx.NoticeAsk {
 		ask, err := st.Approval(ctx, d.Approval)
 		if errors.Is(err, refusal.ErrNotFound) || err == nil && ask.State != jobctx.Pending {
@@ -44,7 +52,7 @@ func compose(ctx context.Context, st *storage.Store, url string, d *storage.Deli
 		if err != nil {
 			return nil, err
 		}
-		m.Ask, m.Text, path = &ask, Describe(ask), "/asks/"+string(ask.ID)
+		m.Ask, m.Text, path = &ask, summarize(ask), "/asks/"+string(ask.ID)
 	} else {
 		var f facts
 		f.add("Routine", d.Routine)
@@ -88,7 +96,17 @@ func (f *facts) vars(label string, vars jobctx.Vars) {
 	}
 }
 
-// Describe writes all that Remit verified of an ask, and nothing that a model said.
+// summarize writes an ask for a short message: without long inputs, or the diffs of its evidence.
+func summarize(a jobctx.Approval) string {
+	a.Inputs, a.ChangedDiff, a.Witness = abridged(a.Inputs), "", nil
+	a.Pushes = slices.Clone(a.Pushes)
+	for i := range a.Pushes {
+		a.Pushes[i].Diff, a.Pushes[i].Uncommitted = "", ""
+	}
+	return Describe(a)
+}
+
+// Describe writes all that Remit verified of an ask, and nothing that a model said. The diffs come last.
 func Describe(a jobctx.Approval) string {
 	var f facts
 	f.add("Routine", a.Routine)
@@ -96,8 +114,6 @@ func Describe(a jobctx.Approval) string {
 	for _, p := range desk.Params(a.Params) {
 		f.add("- "+p.Name, cmp.Or(p.Value, `""`))
 	}
-	f.add("Rule", fmt.Sprintf("%s (%s layer)", a.Rule, a.Layer))
-	f.add("Because", a.Reason)
 	f.add("Changed since the last ask", strings.Join(a.Changed, "; "))
 	if a.Exec == jobctx.ExecHost {
 		f.add("Runs", "on the host, with no sandbox")
@@ -108,7 +124,18 @@ func Describe(a jobctx.Approval) string {
 	if a.Untrusted {
 		f.add("Untrusted", "the job has taken in content from outside, which these values may carry")
 	}
-	f.vars("Input", abridged(a.Inputs))
+	evidence := a.Evidence()
+	for _, part := range evidence {
+		for _, fact := range part.Facts {
+			f.add(strings.ToUpper(fact.Label[:1])+fact.Label[1:], fact.Text)
+		}
+	}
+	if a.Subject != a.Summary {
+		f.add("Asks for", a.Subject)
+	}
+	f.add("Rule", fmt.Sprintf("%s (%s layer)", a.Rule, a.Layer))
+	f.add("Because", a.Reason)
+	f.vars("Input", a.Inputs)
 	f.vars("Env", a.Env)
 	f.add("Secrets", strings.Join(a.Secrets, ", "))
 	f.add("Workspace", a.Workspace)
@@ -116,5 +143,8 @@ func Describe(a jobctx.Approval) string {
 	f.add("Ask", string(a.ID))
 	f.add("Job", string(a.Job))
 	f.add("Diff", a.Diff)
+	for _, part := range evidence {
+		f.add(part.Title, part.Diff)
+	}
 	return strings.Join(f, "\n")
 }

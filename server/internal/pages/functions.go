@@ -64,11 +64,17 @@ func span(d time.Duration) string {
 
 type diffLine struct{ Class, Text string }
 
+// startsFile reports whether lines begin with the two that name a file, before its first hunk.
+func startsFile(lines []string) bool {
+	return len(lines) > 2 &&
+		strings.HasPrefix(lines[0], "--- ") && strings.HasPrefix(lines[1], "+++ ") && strings.HasPrefix(lines[2], "@@")
+}
+
 func diff(text string) (lines []diffLine) {
 	all := slices.Collect(strings.Lines(text))
 	for i, line := range all {
 		class := map[byte]string{'+': "added", '-': "removed", '@': "hunk"}[line[0]]
-		if i < 2 && strings.HasPrefix(all[0], "--- ") {
+		if startsFile(all[i:]) || i > 0 && startsFile(all[i-1:]) {
 			class = "hunk"
 		}
 		lines = append(lines, diffLine{class, line})

@@ -30,8 +30,15 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 	}
 	var ask jobctx.Approval
 	by, err := a.caller(press.User.ID), notListed(press.User.ID)
+	id, approves := jobctx.ApprovalID(actions[0].Value), actions[0].ActionID == approveAction
 	if by.Sender.Trusted() {
-		ask, err = a.desk.Answer(r.Context(), by, jobctx.ApprovalID(actions[0].Value), jobctx.Answer{Approve: actions[0].ActionID == approveAction})
+		err = nil
+	}
+	if err == nil && approves {
+		err = a.refuseUnseen(r.Context(), id)
+	}
+	if err == nil {
+		ask, err = a.desk.Answer(r.Context(), by, id, jobctx.Answer{Approve: approves})
 	}
 
 	// Slack wants its acknowledgement within three seconds, and the outcome by a call of its own.
@@ -44,7 +51,10 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 		_, err = a.client.PostEphemeralContext(ctx, press.Container.ChannelID, press.User.ID, content(plain.Line(reply.Explain(a.desk.Log, err).Detail)))
 	} else {
 		outcome := fmt.Sprintf("Remit: %s by %s", ask.State, ask.DecidedBy)
-		body, _ := sections(notify.Describe(ask))
+		body, whole := sections(notify.Describe(ask))
+		if !whole {
+			body = append(body, aside(tooLong))
+		}
 		blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(outcome))}, body...)
 		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs, content(outcome, blocks...))
 	}

@@ -2,22 +2,29 @@ package slackapp
 
 import (
 	"context"
-	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/slack-go/slack"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/notify"
+	"github.com/remit-run/remit/server/internal/reply"
 )
 
 const (
 	// Slack takes 3,000 characters in a section.
 	sectionBytes = 2900
 	maxSections  = 4
+	// asideRunes fits a block even if each one is escaped as &amp;.
+	asideRunes = sectionBytes / len("&amp;")
 
 	approveAction = "approve"
 	denyAction    = "deny"
+
+	tooLong = "This is too long to show in full here. Open it in Remit."
 )
 
 func plainText(escaped string) *slack.TextBlockObject {
@@ -50,15 +57,22 @@ func aside(text string) slack.Block {
 
 // Send posts a message. An ask gets an Approve button only if the message shows all of it.
 func (a *App) Send(ctx context.Context, m notify.Message) error {
-	body, whole := sections(m.Text)
+	text := m.Text
+	if m.Ask != nil {
+		text = notify.Describe(*m.Ask)
+	}
+	body, whole := sections(text)
 	blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(m.Title))}, body...)
 	if !whole {
-		blocks = append(blocks, aside("This is too long to show in full here. Open it in Remit."))
+		blocks = append(blocks, aside(tooLong))
 	}
 	var buttons []slack.BlockElement
 	if m.Ask != nil {
 		if said := plain.Line(m.Ask.Said); said != "" {
-			blocks = append(blocks, slack.NewDividerBlock(), aside(fmt.Sprintf("The model said, and nobody has verified: %.500s", said)))
+			blocks = append(blocks, slack.NewDividerBlock())
+			for part := range slices.Chunk([]rune("The model said, and nobody has verified: "+said), asideRunes) {
+				blocks = append(blocks, aside(string(part)))
+			}
 		}
 		if whole {
 			buttons = append(buttons, slack.NewButtonBlockElement(approveAction, string(m.Ask.ID), plainText("Approve")).WithStyle(slack.StylePrimary))
@@ -74,6 +88,18 @@ func (a *App) Send(ctx context.Context, m notify.Message) error {
 	routine, _, _ := strings.Cut(m.Text, "\n")
 	_, _, err := a.client.PostMessageContext(ctx, a.settings.Channel, content(m.Title+". "+routine, blocks...))
 	return err
+}
+
+// refuseUnseen refuses to approve an ask that no message shows in full, whatever buttons its message has.
+func (a *App) refuseUnseen(ctx context.Context, id jobctx.ApprovalID) error {
+	ask, err := a.desk.Store.Approval(ctx, id)
+	if err != nil {
+		return err
+	}
+	if _, whole := sections(notify.Describe(ask)); !whole && ask.State == jobctx.Pending {
+		return reply.Refuse(http.StatusConflict, "this ask is too long to show in full in Slack; approve it in Remit")
+	}
+	return nil
 }
 
 // content is a message whose text, which is what a phone's banner shows, is not markup either.

@@ -37,6 +37,7 @@ var (
 
 // git sees through global options, and finds the ways in which git runs other commands.
 func (s *scanner) git(c call) {
+	s.notePush(c)
 	rest, why := skipGitOptions(c.args[1:])
 	if len(rest) > 0 && why == "" {
 		why = gitRuns(rest[0].text, rest[1:])

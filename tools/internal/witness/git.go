@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/tools/internal/realpath"
 )
 
@@ -70,7 +71,7 @@ func Repository(dir string) []string {
 
 // inspect adds a repository's state. Git runs only in the sandbox, because a
 // repository's config can run code. Where it cannot, every file's size and time stands in.
-func (s Subject) inspect(ctx context.Context, top string, state State) {
+func (s Subject) inspect(ctx context.Context, top string, snapshot *Snapshot) {
 	where := ""
 	if top != s.Workspace {
 		where = " in " + s.shown(top)
@@ -78,7 +79,8 @@ func (s Subject) inspect(ctx context.Context, top string, state State) {
 	mark := rand.Text()
 	r, w := io.Pipe()
 	parsed := make(chan State)
-	go func() { parsed <- s.parse(r, mark) }()
+	texts := map[string][]byte{}
+	go func() { parsed <- s.parse(r, mark, texts) }()
 	read := append([]string{top}, gitDirs(top)...)
 	exit, err := s.Run(ctx, top, strings.ReplaceAll(report, "MARK", mark), read, w)
 	_ = w.Close() // it cannot fail
@@ -90,7 +92,14 @@ func (s Subject) inspect(ctx context.Context, top string, state State) {
 		}
 	}
 	for name, value := range found {
-		state[name+where] = value
+		snapshot.State[name+where], snapshot.repositories[name+where] = value, top
+		text := string(texts[name])
+		if name == "the repository's config" {
+			text = credentialSetting.ReplaceAllString(text, "${1}"+mask.Hidden)
+		}
+		if text != "" && len(text) <= MaxDiff {
+			snapshot.addText(name+where, s.masked(text))
+		}
 	}
 }
 
@@ -117,7 +126,8 @@ func gitDirs(top string) []string {
 }
 
 // parse reads what report printed. HEAD and refs are kept as text, and all else as digests.
-func (s Subject) parse(r io.Reader, mark string) State {
+// It adds to texts what each digest is of, and stops once that is over MaxDiff.
+func (s Subject) parse(r io.Reader, mark string, texts map[string][]byte) State {
 	state := State{}
 	hashes := map[string]hash.Hash{}
 	var section, name string
@@ -129,10 +139,11 @@ func (s Subject) parse(r io.Reader, mark string) State {
 			name = section
 			continue
 		}
+		printed := line
 		if strings.HasPrefix(section, "diff") && bytes.HasPrefix(line, []byte("diff --git ")) {
-			name = "uncommitted changes to more files"
+			name = uncommitted + "more files"
 			if len(hashes) < maxDiffs {
-				name = "uncommitted changes to " + changedFile(string(line))
+				name = uncommitted + changedFile(string(line))
 			}
 			line = append([]byte(section), line...) // staging a change is a change
 		}
@@ -149,6 +160,9 @@ func (s Subject) parse(r io.Reader, mark string) State {
 				hashes[name] = sha256.New()
 			}
 			hashes[name].Write(line)
+			if len(texts[name]) <= MaxDiff {
+				texts[name] = append(texts[name], printed...)
+			}
 		}
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			break

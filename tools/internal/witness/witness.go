@@ -12,10 +12,37 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/jobctx"
 )
 
 // A State maps the names of things to their state, which is mostly a digest.
 type State map[string]string
+
+// The names of files and of their uncommitted changes start with these.
+const (
+	aFile       = "the file "
+	uncommitted = "uncommitted changes to "
+)
+
+// A Snapshot is a subject's state, with what a person is shown of it.
+type Snapshot struct {
+	State  State
+	Pushes []jobctx.Push
+
+	// texts holds the masked text behind some of the state's digests, and size counts its bytes.
+	texts map[string]string
+	size  int
+	// repositories gives the work tree that each name of a repository's state belongs to.
+	repositories map[string]string
+}
+
+func (s *Snapshot) addText(name, text string) {
+	if s.size+len(text) <= maxTexts {
+		s.texts[name] = text
+		s.size += len(text)
+	}
+}
 
 // A Subject is what a call would act on.
 type Subject struct {
@@ -25,30 +52,42 @@ type Subject struct {
 	// Files are the real paths that the call names, and Dirs the folders that it works in.
 	Files, Dirs []string
 	// Words are the call's literal words, which may name branches and tags.
-	Words []string
+	Words  []string
+	Pushes []Push
+	// Home is the call's home folder, and GitSettings are the paths in it that git may read.
+	Home        string
+	GitSettings []string
+	Masker      *mask.Masker
 	// Run runs bash text in a folder, inside a read-only sandbox that can read the given paths.
 	Run func(ctx context.Context, dir, script string, read []string, out io.Writer) (exit int, err error)
 }
 
 // Take returns the subject's present state.
-func Take(ctx context.Context, s Subject) (State, error) {
-	state := State{}
+func Take(ctx context.Context, s Subject) (Snapshot, error) {
+	snapshot := Snapshot{State: State{}, texts: map[string]string{}, repositories: map[string]string{}}
 	dirs := append([]string{s.Workspace}, s.Dirs...)
 	var repositories []string
 	for _, path := range slices.Concat(dirs, s.Files) {
 		if top := s.repository(path); top != "" && !slices.Contains(repositories, top) {
 			repositories = append(repositories, top)
-			s.inspect(ctx, top, state)
+			s.inspect(ctx, top, &snapshot)
 		}
 	}
 	for _, path := range s.Files {
-		if !slices.Contains(dirs, path) && !slices.Contains(repositories, path) {
-			if digest := contents(ctx, path); digest != "" {
-				state["the file "+s.shown(path)] = digest
-			}
+		if slices.Contains(dirs, path) || slices.Contains(repositories, path) {
+			continue
+		}
+		name, digest := aFile+s.shown(path), contents(ctx, path)
+		if digest == "" {
+			continue
+		}
+		snapshot.State[name] = digest
+		if text, ok := fileText(path); ok && snapshot.size+len(text) <= maxTexts {
+			snapshot.addText(name, s.masked(text))
 		}
 	}
-	return state, ctx.Err()
+	s.previewPushes(ctx, &snapshot)
+	return snapshot, ctx.Err()
 }
 
 // shown writes a path for a person: relative, if it lies in the workspace.

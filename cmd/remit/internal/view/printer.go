@@ -111,9 +111,14 @@ func (p *Printer) Prompt(spans ...Span) { p.write(p.join(spans)) }
 func (p *Printer) Linef(format string, args ...any) { p.Line(S(format, args...)) }
 
 // Block writes each line of text after a margin, so that none can pass for a line of Remit's own.
+// Remit indents its own lines too, so a margin of spaces gains a bar from the second line on.
+// With no margin at all the text is a document, and is written as it is.
 func (p *Printer) Block(margin string, tone Tone, text string) {
 	for line := range strings.Lines(text) {
 		p.write(p.paint(Faint, margin) + p.paint(tone, plain.Text(strings.TrimSuffix(line, "\n"))) + "\n")
+		if margin != "" && strings.TrimSpace(margin) == "" {
+			margin += "| "
+		}
 	}
 }
 

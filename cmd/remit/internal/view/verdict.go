@@ -115,8 +115,13 @@ func (p *Printer) Ask(a jobctx.Approval) {
 	for _, change := range a.Changed {
 		p.Field("changed", Span{Bad, change + ", since the last ask"})
 	}
-	for line := range strings.Lines(a.Diff) {
-		p.Block("    | ", map[byte]Tone{'+': Good, '-': Bad}[line[0]], line)
+	p.diff(a.Diff)
+	for _, part := range a.Evidence() {
+		p.Line(S("  %s:", part.Title).In(Strong))
+		for _, fact := range part.Facts {
+			p.Line(S("    %-11s", fact.Label).In(Faint), Span{map[bool]Tone{true: Warn}[fact.Warning], fact.Text})
+		}
+		p.diff(part.Diff)
 	}
 	if a.ByModel {
 		p.Field("chosen by", S("a model, whose words nobody has verified"))
@@ -126,6 +131,12 @@ func (p *Printer) Ask(a jobctx.Approval) {
 		p.Field("expires", S("%s", When(a.ExpiresAt)))
 	} else {
 		p.Field("outcome", S("%s at %s", strings.TrimSuffix(string(a.State)+" by "+a.DecidedBy, " by "), When(a.DecidedAt)))
+	}
+}
+
+func (p *Printer) diff(text string) {
+	for line := range strings.Lines(text) {
+		p.Block("    | ", map[byte]Tone{'+': Good, '-': Bad}[line[0]], line)
 	}
 }
 
