@@ -74,6 +74,15 @@ func TestAnAskShowsWhatAPushWouldSend(t *testing.T) {
 			[]string{"../../backup (backup)", "main: new at", "Published", "+base", "whole history"}, nil},
 		"URL": {"", "git push https://git.example.invalid/r.git main",
 			[]string{"remote     https://git.example.invalid/r.git", "+outgoing line"}, nil},
+		"URL with a token": {"", `git push "https://me:$TOKEN@git.example.invalid/r.git" main`,
+			[]string{"remote     https://***@git.example.invalid/r.git", "main: new at"}, []string{"run time"}},
+		"computed option": {"", `git -c "http.extraHeader=$H" push "--force-with-lease=main:$(cat id)" origin main`,
+			ahead, []string{"only at run time;", "not followed"}},
+		"shallow clone": {
+			`git push -q && cd .. && rm -rf repo && git clone -q --depth 1 -b main "file://$PWD/../origin" repo && cd repo
+			echo shallow line >> file && git commit -qam Shallow`, "git push", []string{"+shallow line"}, exact},
+		"linked work tree": {"git switch -q --detach && mv ../repo ../first && git -C ../first worktree add -q ../repo main",
+			"git push", ahead, exact},
 		"rewritten address": {
 			"git remote set-url origin gh:r && git config url.https://sesame@git.example.invalid/.pushInsteadOf gh:", "git push",
 			[]string{"https://***@git.example.invalid/r (origin)"}, []string{"sesame"}},

@@ -26,7 +26,11 @@ type Push struct {
 
 // A push is kept among a Script's words, so that it loses its folder where they do: in loops, functions and traps.
 // The word is pushMark and then, each after a NUL, the index of the push's command and git's arguments.
-const pushMark = jobctx.AnyText + "push"
+// An argument with variables, which Pushes may know, is followed by sourceMark and its source.
+const (
+	pushMark   = jobctx.AnyText + "push"
+	sourceMark = jobctx.AnyWords
+)
 
 // IsPush reports whether a word stands for a push, and names no file.
 func (w Word) IsPush() bool { return strings.HasPrefix(w.Text, pushMark) }
@@ -42,7 +46,7 @@ func (s *scanner) notePush(c call) {
 	}
 	for i, a := range c.args[1:] {
 		if !a.literal() && a.node != nil {
-			fields[i+2] = jobctx.AnyText + s.source(a.node) // Pushes may know its variables
+			fields[i+2] += sourceMark + s.source(a.node)
 		}
 	}
 	s.Words = append(s.Words, Word{strings.Join(fields, "\x00"), s.here()})
@@ -105,11 +109,11 @@ func (s Script) Pushes(text string, env jobctx.Vars) (pushes []Push) {
 // expanded returns the words that a field of notePush turns into. It fills in
 // only plain variables of env that the text does nothing with but read.
 func expanded(field, text string, env jobctx.Vars) []string {
-	source, open := strings.CutPrefix(field, jobctx.AnyText)
+	word, source, open := strings.Cut(field, sourceMark)
 	if !open {
-		return []string{field}
+		return []string{word}
 	}
-	unknown := []string{jobctx.AnyText}
+	unknown := []string{word}
 	file, err := parse(": " + source)
 	if err != nil || len(file.Stmts) != 1 || strings.ContainsAny(source, "*?[~") {
 		return unknown

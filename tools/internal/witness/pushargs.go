@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -37,9 +38,16 @@ var (
 	routing = regexp.MustCompile(`(?i)^(push|remote|branch|url)\.`)
 )
 
+// gap stands in an address for what is known only at run time. That is mostly a token, which openLogin finds.
+const gap = "…"
+
+var openLogin = regexp.MustCompile(`^(https?://)[^/@]*` + gap + `[^/@]*@`)
+
 func readPush(p Push) (a pushArgs) {
 	for _, setting := range p.Settings {
-		if strings.Contains(setting, jobctx.AnyText) || strings.HasPrefix(strings.ToLower(setting), "include") {
+		name, value, _ := strings.Cut(setting, "=")
+		open := strings.Contains(name, jobctx.AnyText) || routing.MatchString(name) && strings.Contains(value, jobctx.AnyText)
+		if open || strings.HasPrefix(strings.ToLower(name), "include") {
 			a.warnings = append(a.warnings, "a setting that is given with -c was not followed, and may change what is sent")
 		} else if routing.MatchString(setting) {
 			a.settings = append(a.settings, "-c", setting)
@@ -67,8 +75,11 @@ func readPush(p Push) (a pushArgs) {
 	if len(operands) > 0 {
 		a.remote, a.refspecs = operands[0], operands[1:]
 	}
-	if a.openRemote = strings.Contains(a.remote, jobctx.AnyText); a.openRemote {
+	a.remote = openLogin.ReplaceAllString(strings.ReplaceAll(a.remote, jobctx.AnyText, gap), "${1}"+mask.Hidden+"@")
+	if a.openRemote = strings.HasPrefix(a.remote, gap); a.openRemote {
 		a.remote = ""
+	} else if strings.Contains(a.remote, gap) {
+		a.warnings = append(a.warnings, "part of the remote's address, shown as "+gap+", is known only at run time")
 	}
 	for _, refspec := range a.refspecs {
 		a.openRefs = a.openRefs || strings.Contains(refspec, jobctx.AnyText)
