@@ -53,7 +53,7 @@ func (s *Store) OfferTargets(ctx context.Context, targets []Target) error {
 			err := errors.Join(
 				t.Exec("INSERT INTO targets VALUES (?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET opt_in = excluded.opt_in, seen_at = excluded.seen_at",
 					target.Name, target.OptIn, at(t.now), at(t.now)).Error,
-				t.Exec("UPDATE deliveries SET ready_at = 0 WHERE target = ?", target.Name).Error)
+				t.Exec("UPDATE deliveries SET ready_at = 0 WHERE target = ? AND held_until <= ?", target.Name, at(t.now)).Error)
 			if err != nil {
 				return err
 			}
@@ -148,10 +148,12 @@ func (s *Store) TakeDelivery(ctx context.Context, target string, hold time.Durat
 	var rows []deliveryRow
 	// One that has failed a few times may be at fault itself, so it does not stand before newer ones.
 	const order = " ORDER BY CASE WHEN attempts < 3 THEN 0 ELSE attempts END, id LIMIT 1"
+	const unpaused = " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE target = ? AND ready_at > ? AND held_until > ?)"
 	err := s.transact(ctx, func(t tx) error {
+		now := at(t.now)
 		return t.Raw("UPDATE deliveries SET held_until = ?, attempts = attempts + 1 WHERE target = ? AND id = "+
-			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?"+order+s.dialect.skip+") "+
-			"RETURNING attempts, "+noticeColumns, at(t.now.Add(hold)), target, target, at(t.now), at(t.now)).Scan(&rows).Error
+			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?"+order+s.dialect.skip+")"+unpaused+
+			" RETURNING attempts, "+noticeColumns, at(t.now.Add(hold)), target, target, now, now, target, now, now).Scan(&rows).Error
 	})
 	if err != nil || len(rows) == 0 {
 		return nil, err
@@ -164,6 +166,16 @@ func (s *Store) TakeDelivery(ctx context.Context, target string, hold time.Durat
 func (s *Store) FinishDelivery(ctx context.Context, d *Delivery) error {
 	return s.transact(ctx, func(t tx) error {
 		return t.Exec("DELETE FROM deliveries WHERE target = ? AND id = ?", d.Target, d.id).Error
+	})
+}
+
+// PauseTarget gives back a delivery whose target asked for a wait. Until that is over, no server
+// takes any of the target's deliveries. The mark of a pause is a delivery that is both held and not ready.
+func (s *Store) PauseTarget(ctx context.Context, d *Delivery, wait time.Duration) error {
+	return s.transact(ctx, func(t tx) error {
+		until := at(t.now.Add(wait))
+		return t.Exec("UPDATE deliveries SET held_until = ?, ready_at = ? WHERE target = ? AND id = ?",
+			until, until, d.Target, d.id).Error
 	})
 }
 

@@ -152,6 +152,9 @@ func (o *Outbox) deliver(running context.Context, t Target, url string, d *stora
 		err = t.Send(ctx, *m)
 		o.Tried(t.Name, err)
 	}
+	if busy, ok := errors.AsType[busyError](err); ok {
+		return errors.Join(err, o.Store.PauseTarget(lasting, d, busy.wait))
+	}
 	if err != nil {
 		return errors.Join(err, o.Store.PostponeDelivery(lasting, d, backoff(d.Attempts, maxDeliveryDelay)))
 	}

@@ -13,25 +13,29 @@ import (
 	"github.com/nicholas-fedor/shoutrrr/pkg/types"
 
 	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/internal/plain"
 )
 
-const (
-	// maxText fits the smallest limit among the services, with room for the title and the link.
-	maxText = 750
-	// maxHanging bounds the sends that were given up on. Shoutrrr takes no context, so they cannot be stopped.
-	maxHanging = 8
-)
+// maxText fits the smallest limit among the services, with room for the title and the link.
+const maxText = 750
 
 // A service sends through shoutrrr.
 type service struct {
 	address, scheme string
 	titled          bool // the service takes a title, and the URL gives none
 	credentials     *mask.Masker
-	underWay        chan struct{}
 }
 
 // Service returns the Send of a shoutrrr URL. No error quotes the URL, which may hold a credential.
 func Service(address string) (func(context.Context, Message) error, error) {
+	s, err := newService(address)
+	if err != nil {
+		return nil, err
+	}
+	return s.send, nil
+}
+
+func newService(address string) (*service, error) {
 	var r router.ServiceRouter
 	scheme, parsed, err := r.ExtractServiceName(address)
 	if err == nil {
@@ -53,43 +57,35 @@ func Service(address string) (func(context.Context, Message) error, error) {
 	if query.Has("parsemode") || query.Has("usehtml") {
 		return nil, errors.New("remove parsemode and usehtml from it: they would let a job's text become markup")
 	}
-	s := &service{address: address, scheme: scheme, underWay: make(chan struct{}, maxHanging)}
+	s := &service{address: address, scheme: scheme}
 	s.titled = slices.Contains([]string{"bark", "generic", "gotify", "ntfy", "pushover", "smtp"}, scheme) && !query.Has("title") && !query.Has("subject")
 	password, _ := parsed.User.Password()
 	s.credentials = s.credentials.With(password) // a nil masker is an empty one
-	return s.send, nil
+	return s, nil
 }
 
 var webAddress = regexp.MustCompile(`\w+://[^\s"]+`)
 
 func (s *service) send(ctx context.Context, m Message) error {
-	select {
-	case s.underWay <- struct{}{}:
-	default:
-		return fmt.Errorf("%d earlier sends still hang", maxHanging)
+	result, err := s.order(m).dispatch(ctx)
+	switch {
+	case err != nil || result.Sent:
+		return err
+	case result.RetryAfter > 0:
+		return busyError{result.RetryAfter}
 	}
+	return errors.New(plain.Cut(s.credentials.Text(webAddress.ReplaceAllString(result.Error, "URL")), maxText))
+}
+
+func (s *service) order(m Message) order {
 	params := types.Params{}
 	if s.titled {
 		params.SetTitle(m.Title)
 	}
-	done := make(chan error, 1)
-	go func() {
-		defer func() { <-s.underWay }()
-		located, err := new(router.ServiceRouter).Locate(s.address)
-		if err == nil {
-			err = located.Send(render(s.scheme, m), &params)
-		}
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return errors.New("the endpoint did not answer in time")
-	case err := <-done:
-		if err == nil {
-			return nil
-		}
-		return errors.New(s.credentials.Text(webAddress.ReplaceAllString(err.Error(), "URL")))
+	if s.scheme == "discord" {
+		params["splitlines"] = "no" // or it overwrites the first lines of a message of over ten, and breaks its code block
 	}
+	return order{Address: s.address, Text: render(s.scheme, m), Params: params}
 }
 
 // SlackText escapes the three characters that Slack builds mentions and links from.

@@ -12,6 +12,7 @@ import (
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/server/internal/notify"
 	"github.com/remit-run/remit/server/internal/reply"
 )
 
@@ -24,7 +25,7 @@ type App struct {
 
 // New returns an app. It does not yet talk to Slack.
 func New(d desk.Desk, settings config.Slack) *App {
-	var options []slack.Option
+	options := []slack.Option{slack.OptionHTTPClient(notify.Client())}
 	if settings.APIURL != "" {
 		options = append(options, slack.OptionAPIURL(strings.TrimRight(settings.APIURL, "/")+"/"))
 	}
