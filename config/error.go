@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/remit-run/remit/internal/plain"
 )
 
 // An Error is one fault in a file. A file with several gives them joined by errors.Join, in the order of their lines.
@@ -17,7 +19,7 @@ type Error struct {
 	Message string
 }
 
-// Error returns "file:line: key: message".
+// Error returns "file:line: key: message", on one line whatever the file and its name hold.
 func (e *Error) Error() string {
 	place := e.File
 	if e.Line > 0 {
@@ -28,7 +30,7 @@ func (e *Error) Error() string {
 	} else if e.Key != "" {
 		place += fmt.Sprintf(": %.200s", e.Key)
 	}
-	return place + ": " + e.Message
+	return plain.Line(place + ": " + e.Message)
 }
 
 // synonyms are words that people bring from other tools.

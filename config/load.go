@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/document"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -27,13 +28,17 @@ const (
 	maxSteps  = 1000
 	maxRules  = 10000
 	maxErrors = 20
+	// maxMessage and maxKey bound what a fault quotes of its file.
+	maxMessage = 600
+	maxKey     = 100
 )
 
 // A loader holds the faults of one file, and what its later keys depend on.
 type loader struct {
 	file, dir string
 	tools     []tools.Info
-	faults    []*Error
+	// faults has an entry for each fault, so that a reader can tell whether it added one. Past maxErrors they are nil.
+	faults []*Error
 
 	zone   *time.Location
 	inputs []string
@@ -50,20 +55,26 @@ type value struct {
 }
 
 func (v value) fail(format string, args ...any) {
-	if l := v.loader; len(l.faults) < maxErrors {
-		l.faults = append(l.faults, &Error{File: l.file, Line: v.line, Key: v.key, Message: fmt.Sprintf(format, args...)})
+	l := v.loader
+	if len(l.faults) >= maxErrors {
+		l.faults = append(l.faults, nil)
+		return
 	}
+	message := plain.Cut(fmt.Sprintf(format, args...), maxMessage)
+	l.faults = append(l.faults, &Error{File: l.file, Line: v.line, Key: v.key, Message: message})
 }
 
 // unknown reports a word that is not among the known ones.
 func (v value) unknown(what, word string, known []string) {
+	hint := ""
 	if len(v.loader.faults) < maxErrors {
-		v.fail("unknown %s %.80q%s", what, word, suggest(word, known))
+		hint = suggest(word, known)
 	}
+	v.fail("unknown %s %.80q%s", what, word, hint)
 }
 
 func (v value) entry(pair document.Pair) value {
-	return value{pair.Value, v.loader, strings.TrimPrefix(v.key+"."+pair.Key, "."), pair.Line}
+	return value{pair.Value, v.loader, strings.TrimPrefix(v.key+"."+plain.Cut(pair.Key, maxKey), "."), pair.Line}
 }
 
 // get returns the value of a key in a map. If there is none, it returns v, so that a fault still has a place.
@@ -109,7 +120,8 @@ func (v value) is(kind document.Kind) bool {
 func load[T any](data []byte, path string, known []tools.Info, f form[T]) (zero T, _ error) {
 	root, fault := document.Parse(data)
 	if fault != nil {
-		return zero, &Error{File: path, Line: fault.Line, Key: fault.Key, Message: fault.Message}
+		key, message := plain.Cut(fault.Key, maxKey), plain.Cut(fault.Message, maxMessage)
+		return zero, &Error{File: path, Line: fault.Line, Key: key, Message: message}
 	}
 	if root.Null() {
 		return zero, &Error{File: path, Line: 1, Message: "the file is empty"}
@@ -126,9 +138,13 @@ func load[T any](data []byte, path string, known []tools.Info, f form[T]) (zero 
 	case 1:
 		return zero, l.faults[0]
 	}
-	slices.SortStableFunc(l.faults, func(a, b *Error) int { return a.Line - b.Line })
-	faults := make([]error, len(l.faults))
-	for i, fault := range l.faults {
+	kept := l.faults[:min(len(l.faults), maxErrors)]
+	slices.SortStableFunc(kept, func(a, b *Error) int { return a.Line - b.Line })
+	if more := len(l.faults) - len(kept); more > 0 {
+		kept[len(kept)-1].Message += fmt.Sprintf(" (and %d more faults, which are not listed)", more)
+	}
+	faults := make([]error, len(kept))
+	for i, fault := range kept {
 		faults[i] = fault
 	}
 	return zero, errors.Join(faults...)

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/jobctx"
@@ -24,6 +25,8 @@ import (
 
 const (
 	maxBatchFile = 16 << 20
+	// maxBatchError bounds what a refusal quotes of a line.
+	maxBatchError = 1000
 	// batchChunk is how many jobs go into one transaction, so that a large batch does not hold up other writes.
 	batchChunk = 4096
 )
@@ -110,7 +113,9 @@ func (a *app) triggerBatch(ctx context.Context, s *scheduler.Scheduler, name, pa
 		return nil, err
 	}
 	var batch []jobctx.Vars
-	for i, line := range bytes.Split(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\n")) {
+	number := 0
+	for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\uFEFF"))) {
+		number++
 		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
@@ -119,7 +124,7 @@ func (a *app) triggerBatch(ctx context.Context, s *scheduler.Scheduler, name, pa
 			_, err = roster.NewJob(&routine.Routine, jobctx.Overrides{}, roster.Request{Inputs: inputs})
 		}
 		if err != nil {
-			return nil, usagef("%s:%d: %w; no job was queued", path, i+1, err)
+			return nil, usagef("%s:%d: %s; no job was queued", path, number, plain.Cut(err.Error(), maxBatchError))
 		}
 		batch = append(batch, inputs)
 	}

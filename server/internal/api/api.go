@@ -39,6 +39,7 @@ func New(d desk.Desk, known []tools.Info, base string, closing <-chan struct{}) 
 	// The documentation page would load from a CDN, and the hook would add $schema to every object.
 	cfg.DocsPath, cfg.SchemasPath, cfg.CreateHooks = "", "", nil
 	cfg.RejectUnknownQueryParameters = true
+	cfg.Transformers = []huma.Transformer{boundErrors}
 	cfg.Servers = []*huma.Server{{URL: base + Prefix}}
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	a.huma = humago.NewWithPrefix(a.mux, Prefix, cfg)
@@ -79,6 +80,8 @@ type route struct {
 	persists bool
 	// batch gives it the larger limit for its body.
 	batch bool
+	// file is set if its body is a routine's file, which is bounded as it is read.
+	file bool
 	// media is the type of an answer that is not JSON.
 	media string
 }
@@ -146,6 +149,9 @@ func (a *API) admit(w http.ResponseWriter, r *http.Request, rt route) (storage.P
 		limit = reply.Batch
 	}
 	body, err := limit.Read(w, r)
+	if err == nil && !rt.file {
+		err = reply.Shape{TextOnly: rt.batch}.Check(body)
+	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	r.Header.Set("Content-Type", "application/json") // whatever `curl -d` calls it
 	return pass, err

@@ -39,7 +39,7 @@ func (a *API) jobRoutes() {
 			}
 			return ok(page[batchJob]{Items: items}, err)
 		})
-	handle(a, route{id: "submit-job", pattern: "POST /jobs", scope: storage.ScopeAdmin, summary: "Queue a job of a routine that is not stored"},
+	handle(a, route{id: "submit-job", pattern: "POST /jobs", scope: storage.ScopeAdmin, file: true, summary: "Queue a job of a routine that is not stored"},
 		func(ctx context.Context, _ roster.Caller, in *submitRequest) (*answer[jobctx.Job], error) {
 			r, err := a.parse(in.RawBody, in.Dir, "api")
 			if err != nil {

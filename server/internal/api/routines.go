@@ -28,7 +28,7 @@ func (a *API) routineRoutes() {
 		func(ctx context.Context, _ roster.Caller, in *named) (*answer[storage.Routine], error) {
 			return ok(d.Shown(ctx, in.Name))
 		})
-	handle(a, route{id: "apply-routine", pattern: "PUT /routines/{name}", scope: storage.ScopeAdmin, summary: "Store a routine from its YAML or JSON"}, a.apply)
+	handle(a, route{id: "apply-routine", pattern: "PUT /routines/{name}", scope: storage.ScopeAdmin, file: true, summary: "Store a routine from its YAML or JSON"}, a.apply)
 	handle(a, route{id: "delete-routine", pattern: "DELETE /routines/{name}", scope: storage.ScopeAdmin, summary: "Remove a routine and its grants"},
 		func(ctx context.Context, by roster.Caller, in *named) (*nothing, error) {
 			return nil, d.Delete(ctx, in.Name, by.Name)

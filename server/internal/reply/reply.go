@@ -10,6 +10,7 @@ import (
 	"net/http"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/scheduler"
@@ -24,9 +25,13 @@ type Problem struct {
 	Saved *bool `json:"saved,omitempty"`
 }
 
-// Refuse returns a problem with a status.
+// maxDetail has room for all the faults that a file is refused with.
+const maxDetail = 8 << 10
+
+// Refuse returns a problem with a status. A long detail, which can only be a quote of the request, is cut.
 func Refuse(status int, format string, args ...any) *Problem {
-	return &Problem{Status: status, Title: http.StatusText(status), Detail: fmt.Sprintf(format, args...)}
+	detail := plain.Cut(fmt.Sprintf(format, args...), maxDetail)
+	return &Problem{Status: status, Title: http.StatusText(status), Detail: detail}
 }
 
 // Error returns the detail.
@@ -56,7 +61,7 @@ func Explain(log *slog.Logger, err error) *Problem {
 	case file || errors.Is(err, scheduler.ErrInvalid):
 		return Refuse(http.StatusUnprocessableEntity, "%v", err)
 	case !errors.Is(err, context.Canceled):
-		log.Error("a request failed", "error", err)
+		log.Error("a request failed", "error", plain.Cut(err.Error(), maxDetail))
 	}
 	return Refuse(http.StatusServiceUnavailable, "the server could not do that; its log says why")
 }

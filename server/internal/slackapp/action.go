@@ -20,8 +20,12 @@ const followUp = 5 * time.Second
 
 // action takes the press of a button.
 func (a *App) action(w http.ResponseWriter, r *http.Request) error {
+	payload := []byte(r.PostForm.Get("payload"))
+	if err := (reply.Shape{}).Check(payload); err != nil {
+		return err
+	}
 	var press slack.InteractionCallback
-	if err := json.Unmarshal([]byte(r.PostForm.Get("payload")), &press); err != nil {
+	if err := json.Unmarshal(payload, &press); err != nil {
 		return reply.Refuse(http.StatusBadRequest, "the payload is not an interaction: %v", err)
 	}
 	actions := press.ActionCallback.BlockActions

@@ -44,7 +44,8 @@ func (a *App) command(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		text = reply.Explain(a.desk.Log, err).Detail
 	}
-	reply.JSON(w, ephemeral{ResponseType: "ephemeral", Text: notify.SlackText.Replace(plain.Text(text))})
+	text = plain.Cut(plain.Text(text), sectionBytes)
+	reply.JSON(w, ephemeral{ResponseType: "ephemeral", Text: notify.SlackText.Replace(text)})
 	return nil
 }
 
