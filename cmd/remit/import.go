@@ -83,18 +83,26 @@ func existingRoutines(dir string) (existing []crontab.Existing, _ error) {
 	return existing, nil
 }
 
+const overlapWarning = "warning: like cron, each imported routine has `overlap: allow` and `timeout: none`, so runs that hang " +
+	"can fill every slot and hold up all other routines; set a timeout, or `overlap: skip`"
+
 func (a *app) writeImport(source, dir string, files []crontab.File, notes []crontab.Note) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
 	var failed error
+	firstWritten := 0
 	for _, file := range files {
 		path := filepath.Join(dir, file.Name)
 		if err := writeNew(path, file.YAML, 0o600); err != nil { // crontabs often hold passwords
 			notes, failed = append(notes, crontab.Note{Line: file.Line, Text: err.Error()}), statusFailed
 			continue
 		}
+		firstWritten = cmp.Or(firstWritten, file.Line)
 		result(a, imported{Line: file.Line, File: path}, "wrote %s from line %d", path, file.Line)
+	}
+	if firstWritten > 0 {
+		notes = append(notes, crontab.Note{Line: firstWritten, Text: overlapWarning})
 	}
 	for _, note := range notes {
 		if note.Duplicate {
@@ -106,8 +114,8 @@ func (a *app) writeImport(source, dir string, files []crontab.File, notes []cron
 			a.err.Linef("%s:%d: %s", source, note.Line, note.Text)
 		}
 	}
-	if len(files) == 0 && failed == nil && !a.json {
-		a.err.Linef("%s has no entry that carries over", source)
+	if len(files) == 0 && failed == nil {
+		return fmt.Errorf("%s has no entry that carries over, so nothing was imported", source)
 	}
 	return failed
 }

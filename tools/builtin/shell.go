@@ -50,7 +50,7 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 			env[name] = mask.Hidden // a secret named BASH_ENV is as opaque as any other assignment to it
 		}
 	}
-	script, err := shellscan.Scan(p.Command, env)
+	script, err := scan(p.Command, env)
 	if err != nil {
 		return tools.Intent{}, err
 	}
@@ -76,6 +76,18 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 		}
 	}
 	return intent, nil
+}
+
+// systemShells are those that the analysis assumes wherever a command, such as flock -c, hands text to $SHELL.
+var systemShells = []string{"/bin/sh", "/bin/bash", "/bin/dash", "/usr/bin/sh", "/usr/bin/bash", "/usr/bin/dash"}
+
+// scan analyses shell text. A SHELL in env makes it opaque only if that names some other program.
+func scan(text string, env jobctx.Vars) (shellscan.Script, error) {
+	if slices.Contains(systemShells, env["SHELL"]) {
+		env = maps.Clone(env)
+		delete(env, "SHELL")
+	}
+	return shellscan.Scan(text, env)
 }
 
 // unknownTarget keeps only what is sure of a target that is known at run time: how its last name ends.
@@ -138,7 +150,7 @@ func targets(site tools.Site, script shellscan.Script) (t tools.Targets) {
 
 // ShellRules returns the narrowest allows that cover shell text in an environment.
 func ShellRules(text string, env jobctx.Vars) ([]jobctx.Rule, error) {
-	script, err := shellscan.Scan(text, env)
+	script, err := scan(text, env)
 	var rules []jobctx.Rule
 	for _, c := range script.Commands {
 		if rule := c.Rule("shell"); c.Kind != jobctx.Free && !slices.Contains(rules, rule) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit-run/remit/internal/cron"
 	"github.com/remit-run/remit/internal/document"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -60,7 +61,7 @@ func Import(data []byte, opts Options) (files []File, notes []Note) {
 	if fault != nil {
 		return nil, []Note{{Line: fault.Line, Text: fault.Message}}
 	}
-	c := importer{opts: opts, env: jobctx.Vars{}, shell: "/bin/sh", zone: opts.Zone, home: cmp.Or(opts.Home, "~"), names: map[string]int{}}
+	c := importer{opts: opts, env: jobctx.Vars{}, shell: defaultShell, zone: opts.Zone, home: cmp.Or(opts.Home, "~"), names: map[string]int{}}
 	c.survey()
 	for line := range strings.Lines(text) {
 		c.line++
@@ -73,7 +74,13 @@ func Import(data []byte, opts Options) (files []File, notes []Note) {
 	return c.files, c.notes
 }
 
-const maxImport = 16 << 20
+const (
+	maxImport = 16 << 20
+	// maxNote bounds what a note quotes of a line.
+	maxNote = 600
+	// defaultShell is cron's, and also the SHELL of a step that runs on the host.
+	defaultShell = "/bin/sh"
+)
 
 // An importer holds what the lines so far have set, and what they have made.
 type importer struct {
@@ -94,7 +101,7 @@ type importer struct {
 }
 
 func (c *importer) note(format string, args ...any) {
-	c.notes = append(c.notes, Note{Line: c.line, Text: fmt.Sprintf(format, args...)})
+	c.notes = append(c.notes, Note{Line: c.line, Text: plain.Cut(fmt.Sprintf(format, args...), maxNote)})
 }
 
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -131,7 +138,11 @@ func (c *importer) set(name, value string) {
 	case "CRON_TZ":
 		c.zone = cmp.Or(value, c.opts.Zone)
 	case "SHELL":
-		c.shell = cmp.Or(value, "/bin/sh")
+		c.shell = cmp.Or(value, defaultShell)
+		delete(c.env, name)
+		if c.shell != defaultShell {
+			c.env[name] = value // flock -c and its kin run text with it
+		}
 	case "RANDOM_DELAY":
 		var err error
 		if c.jitter, err = strconv.Atoi(value); err != nil {
@@ -185,7 +196,7 @@ func (c *importer) readEntry(line string) {
 		return
 	}
 	if background.MatchString(command) {
-		c.note("imported, but what it starts with & is ended when the command returns; take the & out, since Remit runs it in the background anyway")
+		c.note("imported, but what it starts with & is ended soon after the command returns; take the & out, since Remit runs it in the background anyway")
 	}
 	env := maps.Clone(c.env)
 	if _, set := env["LOGNAME"]; !set && c.opts.User != "" {

@@ -65,6 +65,7 @@ func (c *importer) write(e entry) {
 	if c.jitter > 0 {
 		line("jitter: ", strconv.Itoa(c.jitter), "m")
 	}
+	line("# As under cron, runs may overlap and never time out. Runs that hang can then fill every slot.")
 	line("overlap: allow\ncatchup: none\ntimeout: none")
 	line("workspace: ", yamltext.Scalar(c.home))
 	if broad {
@@ -100,6 +101,10 @@ func (c *importer) write(e entry) {
 	}
 	if len(rules) == 0 {
 		c.note("no rule could be made for its command, so %s is denied until one is added", file.Name)
+	}
+	if endsWithGuard(e.command) {
+		c.note("imported, but its job counts as failed whenever the test before && is false; " +
+			"to let it succeed with nothing to do, write `if TEST; then COMMAND; fi`")
 	}
 	c.files = append(c.files, file)
 }
