@@ -104,9 +104,10 @@ func TestAnAskShowsWhatAPushWouldSend(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := pushSite(t, tt.setUp, tt.command)
-			before := s.sh("git -C origin for-each-ref; git -C ws/repo for-each-ref; cat ws/repo/.git/config")
+			const state = "git -C origin for-each-ref; git -C ws/repo for-each-ref; git -C ws/repo config --local --list"
+			before := s.sh(state)
 			s.run(4, "run", "r.yaml", "--no-wait").says(tt.says...).lacks(tt.lacks...)
-			if after := s.sh("git -C origin for-each-ref; git -C ws/repo for-each-ref; cat ws/repo/.git/config"); after != before {
+			if after := s.sh(state); after != before {
 				t.Errorf("asking changed a repository from\n%s\nto\n%s", before, after)
 			}
 		})
