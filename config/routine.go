@@ -165,7 +165,7 @@ var budgetForm = object(
 var notifyForm = pointer(object(
 	key("targets", "Names of the server's targets. [] means none.", listOf(text), func(n *jobctx.Notify) *[]string { return &n.Targets }),
 	key("events", "What to send. The default is all but success.",
-		listOf(oneOf(jobctx.NoticeAsk, jobctx.NoticeFailure, jobctx.NoticeMissed, jobctx.NoticePaused, jobctx.NoticeRecovery, jobctx.NoticeSuccess)),
+		listOf(oneOf(jobctx.NoticeAsk, jobctx.NoticeFailure, jobctx.NoticeMissed, jobctx.NoticePaused, jobctx.NoticeRecovery, jobctx.NoticeStalled, jobctx.NoticeSuccess)),
 		func(n *jobctx.Notify) *[]jobctx.NoticeKind { return &n.Events }),
 ))
 

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -90,6 +91,9 @@ func (a *alarm) rewind(ctx context.Context, now time.Time) error {
 
 // plan turns a due routine's slots up to now into jobs and records.
 func (a *alarm) plan(r storage.Routine, unreadable error, now time.Time) storage.Firing {
+	if errors.Is(unreadable, storage.ErrNewer) && now.Sub(r.NextAt) < roster.Outage {
+		return storage.Firing{NextSlot: r.NextSlot, NextAt: r.NextAt} // a newer scheduler may be about to fire it
+	}
 	next, err := roster.Slots(&r.Routine)
 	if err != nil {
 		next, unreadable = func(time.Time) time.Time { return time.Time{} }, err
@@ -125,7 +129,7 @@ func (a *alarm) plan(r storage.Routine, unreadable error, now time.Time) storage
 			d = skipped(&r, slot, 1, err.Error())
 		}
 		if d.Job.ScheduledAt = new(slot.UTC()); i > 0 && i <= len(late) && d.Overlap != jobctx.OverlapAllow {
-			d.Overlap = jobctx.OverlapQueue // else all but one of them would be skipped or replaced after all
+			d.Overlap, d.Alone = jobctx.OverlapQueue, true // else all but one of them would be skipped or replaced after all
 		}
 		f.Drafts = append(f.Drafts, d)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -67,4 +68,51 @@ func removeTree(dir string) error {
 		return nil
 	})
 	return os.RemoveAll(dir)
+}
+
+// pruneHomes removes this machine's sandbox homes that no job has used for as long as jobs are kept,
+// unless a stored routine or an unfinished job would use them again.
+func (s *Scheduler) pruneHomes(ctx context.Context) (time.Duration, error) {
+	site, wait := s.store.Site(), min(pruneEvery, s.opts.Keep)
+	entries, err := os.ReadDir(site.Caches())
+	if errors.Is(err, fs.ErrNotExist) {
+		return wait, nil
+	}
+	unused := map[string]bool{}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > s.opts.Keep {
+			unused[filepath.Join(site.Caches(), entry.Name())] = true
+		}
+	}
+	if err != nil || len(unused) == 0 {
+		return wait, err
+	}
+	routines, err := s.store.Routines(ctx)
+	if err != nil {
+		return wait, err
+	}
+	for _, r := range routines {
+		if r.Paused != storage.Removed {
+			delete(unused, site.Home(r.Name, r.File))
+		}
+	}
+	for _, state := range []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting} {
+		for filter := (storage.Filter{State: state, Limit: page}); len(unused) > 0; {
+			jobs, err := s.store.Jobs(ctx, filter)
+			if err != nil {
+				return wait, err
+			}
+			if len(jobs) == 0 {
+				break
+			}
+			for _, job := range jobs {
+				delete(unused, site.Home(job.Routine, job.Plan.File))
+				filter.Before = job.ID
+			}
+		}
+	}
+	for home := range unused {
+		err = errors.Join(err, removeTree(home))
+	}
+	return wait, err
 }

@@ -24,20 +24,37 @@ type reaper struct {
 }
 
 func (r *reaper) pass(ctx context.Context) (time.Duration, error) {
-	err := r.store.ExpireAsks(ctx)
+	// Only an outage holds the expiry of leases back. A record that cannot be dealt with holds up nothing else.
+	outage := r.store.Ping(ctx)
 	now := time.Now().Round(0)
-	if err != nil || now.Sub(r.last).Abs() > renewal {
+	if outage != nil || now.Sub(r.last).Abs() > renewal {
 		r.steady = now
 	}
 	r.last = now
+	if outage != nil {
+		return reapEvery, outage
+	}
+	var errs []error
 	if now.Sub(r.steady) >= renewal {
-		err = r.store.ExpireLeases(ctx)
+		errs = append(errs, r.expireLeases(ctx))
 	}
-	if r.passes++; r.passes%strandEvery == 0 && now.Sub(r.steady) >= max(renewal, min(r.opts.Away, homecoming)) {
-		err = errors.Join(err, r.store.FailStranded(ctx, r.opts.Away))
+	errs = append(errs, r.store.ExpireAsks(ctx))
+	r.passes++
+	if r.passes%strandEvery == 0 && now.Sub(r.steady) >= max(renewal, min(r.opts.Away, homecoming)) {
+		errs = append(errs, r.store.FailStranded(ctx, r.opts.Away))
 	}
+	return reapEvery, errors.Join(errs...)
+}
+
+// expireLeases counts a database that answers reads, but takes no writes, as an outage too: no worker could renew.
+func (r *reaper) expireLeases(ctx context.Context) error {
+	err := r.store.ExpireLeases(ctx)
 	if err != nil {
-		r.steady = now
+		r.steady = time.Now().Round(0)
 	}
-	return reapEvery, err
+	return err
+}
+
+func (s *Scheduler) finishRevocations(ctx context.Context) (time.Duration, error) {
+	return reapEvery, s.store.FinishRevocations(ctx)
 }

@@ -18,10 +18,14 @@ func (s *Scheduler) Apply(ctx context.Context, author string, routines ...jobctx
 	return roster.Apply(ctx, s.store, author, "", routines)
 }
 
-// Pause stops a routine's schedule and its webhook. Live jobs carry on, and a person can still trigger it.
+// Pause stops a routine's schedule and its webhook. Jobs under way carry on, a backlog
+// under `overlap: queue` waits for Resume, and a person can still trigger it.
 func (s *Scheduler) Pause(ctx context.Context, name, author string) error {
 	return roster.Edit(ctx, s.store, author, []string{name}, func(r *storage.Routine) (string, error) {
 		r.Paused = cmp.Or(r.Paused, storage.Paused)
+		if r.Paused == storage.Removed {
+			r.AlsoPaused = cmp.Or(r.AlsoPaused, storage.Paused)
+		}
 		roster.Aim(r, time.Time{})
 		return "paused", nil
 	})
@@ -29,17 +33,24 @@ func (s *Scheduler) Pause(ctx context.Context, name, author string) error {
 
 // Resume undoes a pause or a revocation. The routine does not catch up.
 func (s *Scheduler) Resume(ctx context.Context, name, author string) error {
+	// A revocation that was cut short has left jobs that must not come back to life.
+	if _, err := s.store.StopRevoked(ctx, name); err != nil {
+		return err
+	}
 	return roster.Edit(ctx, s.store, author, []string{name}, func(r *storage.Routine) (string, error) {
-		switch r.Paused {
-		case "":
-			return "", nil
-		case storage.Removed:
-			return "", removed(r)
-		case storage.PausedFailing:
+		if r.Paused == storage.PausedFailing || r.AlsoPaused == storage.PausedFailing {
 			r.Failures = 0
-		case storage.Paused, storage.Revoked:
 		}
-		r.Paused = ""
+		switch {
+		case r.Paused == "":
+			return "", nil
+		case r.Paused == storage.Removed && r.AlsoPaused == "":
+			return "", removed(r)
+		case r.Paused == storage.Removed || r.AlsoPaused == storage.Removed:
+			r.Paused, r.AlsoPaused = storage.Removed, ""
+		default:
+			r.Paused = ""
+		}
 		return "resumed", roster.Restart(r, s.store.Now())
 	})
 }

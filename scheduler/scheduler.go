@@ -62,7 +62,7 @@ func New(public *store.Store, opts Options) (*Scheduler, error) {
 // Close sends what has yet to reach Redis, and disconnects from it. The store stays open.
 func (s *Scheduler) Close() error { return s.queue.Close() }
 
-// Ping reports whether the database and Redis answer.
+// Ping reports whether the database answers, and Redis takes writes.
 func (s *Scheduler) Ping(ctx context.Context) error {
 	return errors.Join(s.store.Ping(ctx), s.queue.Ping(ctx))
 }
@@ -73,6 +73,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	defer loops.Wait()
 	loops.Go(func() { s.repeat(ctx, "fire schedules", (&alarm{Scheduler: s}).pass, nil) })
 	loops.Go(func() { s.repeat(ctx, "prune old jobs", s.pruneJobs, nil) })
+	loops.Go(func() { s.repeat(ctx, "look for jobs that cannot start", (&stallWatcher{Scheduler: s}).pass, nil) })
 	return s.Reconcile(ctx)
 }
 
@@ -89,6 +90,8 @@ func (s *Scheduler) Reconcile(ctx context.Context) error {
 	})
 	loops.Go(func() { s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass, rung) })
 	loops.Go(func() { s.repeat(ctx, "remove unused scratch folders", s.pruneScratch, nil) })
+	loops.Go(func() { s.repeat(ctx, "remove unused home folders", s.pruneHomes, nil) })
+	loops.Go(func() { s.repeat(ctx, "finish revocations", s.finishRevocations, nil) })
 	s.repeat(ctx, "expire leases and asks", (&reaper{Scheduler: s}).pass, nil)
 	return nil
 }

@@ -46,16 +46,17 @@ func (s *Scheduler) draft(r *storage.Routine, by jobctx.Trigger, req Request) (s
 	})
 	job.Trigger = by
 	d := storage.Draft{Job: job, Version: r.Version, Overlap: r.Overlap, Holder: req.Holder}
+	d.Alone = r.Overlap != "" && r.Overlap != jobctx.OverlapAllow
 	if req.Key != "" {
 		d.Key = string(by) + " " + req.Key
 	}
 	switch {
 	case by == jobctx.BySchedule:
 		d.Overlap = cmp.Or(r.Overlap, jobctx.OverlapSkip)
-	case by == jobctx.ByBatch && (r.Overlap == jobctx.OverlapSkip || r.Overlap == jobctx.OverlapReplace):
-		d.Overlap = jobctx.OverlapQueue // a batch is never skipped, but its jobs still keep out of each other's way
-	case by == jobctx.ByRun || r.Overlap == jobctx.OverlapAllow:
+	case !d.Alone:
 		d.Overlap = ""
+	case by == jobctx.ByBatch || by == jobctx.ByRun:
+		d.Overlap = jobctx.OverlapQueue // these are never skipped and replace nothing, but still keep out of others' way
 	}
 	return d, err
 }

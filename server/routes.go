@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/api"
 	"github.com/remit-run/remit/server/internal/hooks"
 	"github.com/remit-run/remit/server/internal/pages"
@@ -15,6 +17,9 @@ import (
 
 // readyTimeout is how long the database and Redis get to answer /readyz.
 const readyTimeout = 2 * time.Second
+
+// requestTimeout bounds a request that is no stream and no batch.
+const requestTimeout = 10 * time.Second
 
 // contentPolicy lets a page load only the server's own style and script, and be framed by nobody.
 const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; " +
@@ -40,6 +45,11 @@ func (s *Server) handler(closing <-chan struct{}) http.Handler {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Referrer-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
+		if !strings.HasSuffix(r.URL.Path, "/stream") {
+			ctx, cancel := context.WithTimeout(r.Context(), timeoutOf(r))
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
 		query, err := url.QueryUnescape(r.URL.RawQuery)
 		address := r.URL.Path + query
 		switch {
@@ -55,6 +65,34 @@ func (s *Server) handler(closing <-chan struct{}) http.Handler {
 	}))
 }
 
+// timeoutOf returns how long a request may wait for a database that neither answers nor hangs up.
+func timeoutOf(r *http.Request) time.Duration {
+	if strings.HasSuffix(r.URL.Path, "/batch") || strings.HasSuffix(r.URL.Path, "/revoke") {
+		return 2 * reply.Batch.Time
+	}
+	return requestTimeout
+}
+
+// A writeProbe finds out whether the database takes writes. Anyone may ask, so it writes at most once a second.
+type writeProbe struct {
+	mu  sync.Mutex
+	at  time.Time
+	err error
+}
+
+func (p *writeProbe) check(ctx context.Context, st *storage.Store) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.at) >= time.Second {
+		// A caller that hangs up must not make the next one see a failure.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
+		defer cancel()
+		p.err = st.ProbeWrite(ctx)
+		p.at = time.Now()
+	}
+	return p.err
+}
+
 type health struct {
 	Status string `json:"status"`
 }
@@ -65,8 +103,10 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case s.desk.Store.Ping(ctx) != nil:
 		reply.Refuse(http.StatusServiceUnavailable, "the database does not answer").Write(w, r)
+	case s.writable.check(ctx, s.desk.Store) != nil:
+		reply.Refuse(http.StatusServiceUnavailable, "the database takes no writes").Write(w, r)
 	case s.desk.Ping(ctx) != nil:
-		reply.Refuse(http.StatusServiceUnavailable, "Redis does not answer").Write(w, r)
+		reply.Refuse(http.StatusServiceUnavailable, "Redis does not answer, or takes no writes").Write(w, r)
 	default:
 		reply.JSON(w, health{"ok"})
 	}

@@ -53,13 +53,14 @@ type Options struct {
 
 // A Server answers HTTP requests and sends notifications. It is run once.
 type Server struct {
-	desk    desk.Desk
-	opts    Options
-	public  *url.URL // empty if the server has neither a listener nor a public URL
-	tls     *tls.Config
-	slack   *slackapp.App
-	outbox  notify.Outbox
-	metrics *metrics
+	desk     desk.Desk
+	opts     Options
+	public   *url.URL // empty if the server has neither a listener nor a public URL
+	tls      *tls.Config
+	slack    *slackapp.App
+	outbox   notify.Outbox
+	metrics  *metrics
+	writable writeProbe
 }
 
 // New checks the settings, and registers the notification targets, so that they miss no later notice.

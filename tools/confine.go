@@ -3,7 +3,6 @@ package tools
 import (
 	"errors"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/remit-run/remit/tools/internal/sandbox"
@@ -16,7 +15,7 @@ func (a *authority) confine(r *ruling) sandbox.Command {
 	c := sandbox.Command{
 		Dir:  a.workspace,
 		Read: slices.DeleteFunc(scopes.Read, hidden), Write: append(slices.DeleteFunc(scopes.Write, hidden), a.cacheHome()),
-		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: h.policy.Files, FrozenDirs: h.policy.RoutineFolders,
+		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: h.policy.Files, FrozenDirs: h.folders.list(),
 	}
 	if a.job.Plan.Workspace == "" {
 		// A wide scope holds the scratch folder too, but must name it to reach into the data folder.
@@ -33,9 +32,9 @@ func (a *authority) confine(r *ruling) sandbox.Command {
 	return c
 }
 
-// cacheHome is the home folder of a routine's sandboxed commands. Files that only share a name do not share it.
+// cacheHome is the home folder of a routine's sandboxed commands.
 func (a *authority) cacheHome() string {
-	return filepath.Join(a.host.site.Caches(), digestOf(a.job.Routine, a.job.Plan.File)[:20])
+	return a.host.site.Home(a.job.Routine, a.job.Plan.File)
 }
 
 // own lists the parts of the data folder that are this job's.

@@ -24,6 +24,7 @@ type host struct {
 	tools      toolbox
 	toolchains *toolchain.Set
 	recent     recent
+	folders    routineFolders
 
 	mu     sync.Mutex
 	masked []string // the stored secrets that masker was made from
@@ -62,6 +63,7 @@ func (policy Policy) Host(site storage.Site) (hosting.Host, error) {
 		return nil, fmt.Errorf("the worker's policy: %w", err)
 	}
 	h.policy.Files, h.policy.RoutineFolders = realPaths(policy.Files), realPaths(policy.RoutineFolders)
+	h.folders.paths, h.folders.steps = h.policy.RoutineFolders, map[*trackedStep]bool{}
 	h.masker = h.newMasker(nil)
 	return h, nil
 }

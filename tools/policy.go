@@ -22,7 +22,10 @@ type Policy struct {
 	// Files, such as the policy's own, cannot be changed by any job.
 	Files []string
 	// RoutineFolders are folders in which no job can create or change a file directly.
+	// A worker adds those that any server on its database follows.
 	RoutineFolders []string
+	// Revision stands for the settings behind Tools and MoreTools. A worker takes another one for another policy.
+	Revision string
 }
 
 // OpenContext returns a worker's context that lists the given tools and leaves

@@ -73,7 +73,7 @@ func (a *authority) outsidePath(r *ruling, path string, write bool) *jobctx.Verd
 		return protected(path, "no scope reaches Remit's own data")
 	case write && slices.Contains(a.host.policy.Files, path):
 		return protected(path, "no job may change the worker's policy or settings")
-	case write && slices.Contains(a.host.policy.RoutineFolders, filepath.Dir(path)):
+	case write && slices.Contains(a.host.folders.list(), filepath.Dir(path)):
 		return protected(path, "no job may create or change a file directly in the routines folder; use a sub-folder")
 	case !r.intent.Shell && inAny(kernelFolders, path):
 		return protected(path, "file tools do not reach the kernel's folders")

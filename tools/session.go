@@ -103,7 +103,10 @@ func (s *session) Step(ctx context.Context, index int, values hosting.Values) (h
 				return hosting.Outcome{}, s.halt(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonBackoff, Delay: backoff(req.step, h.failures)})
 			}
 		}
-		if err := s.attempt(ctx, pos, req); err != nil {
+		done := s.host.folders.track(s.authority)
+		err := s.attempt(ctx, pos, req)
+		done()
+		if err != nil {
 			return hosting.Outcome{}, err
 		}
 	}
@@ -142,10 +145,15 @@ func emptyDir(path string) bool {
 
 // settle makes the scratch folder, which a job that needs none never gets.
 func (s *session) settle() error {
-	if s.settled || s.job.Plan.Workspace != "" {
+	if s.settled {
 		return nil
 	}
 	s.settled = true
+	now := time.Now()
+	_ = os.Chtimes(s.cacheHome(), now, now) // its time keeps it from being pruned; it may not exist yet
+	if s.job.Plan.Workspace != "" {
+		return nil
+	}
 	return os.MkdirAll(s.workspace, 0o700)
 }
 

@@ -42,7 +42,7 @@ func (w *Worker) renew(ctx context.Context) error {
 	}
 	self.Policy = w.setup.Load().digest
 	sent := time.Now()
-	if err := w.store.Heartbeat(ctx, self); err != nil {
+	if err := w.heartbeat(ctx, self); err != nil {
 		return err
 	}
 	w.mu.Lock()

@@ -59,6 +59,9 @@ type Worker struct {
 	self  storage.Worker
 	setup atomic.Pointer[setup]
 	ready chan struct{}
+
+	folders  folderGuard
+	protects []string // as of the last heartbeat
 	// started tells an idle lease keeper that there is a job to watch.
 	started chan struct{}
 	free    chan struct{} // holds a token for each free slot
@@ -108,7 +111,8 @@ func (w *Worker) SetPolicy(policy tools.Policy) error {
 	if err != nil {
 		return err
 	}
-	digest := sha256.Sum256(text)
+	digest := sha256.Sum256(append(text, policy.Revision...))
+	w.folders.add(host)
 	next := &setup{host, hex.EncodeToString(digest[:6])}
 	if old := w.setup.Swap(next); old != nil && old.digest != next.digest {
 		w.each(func(r *run) { r.drain(jobctx.ReasonPolicyChanged) })

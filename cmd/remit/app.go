@@ -24,6 +24,7 @@ type app struct {
 	data, db, redis string
 	json            bool
 	started         bool // the command line has been accepted
+	serving         bool // the command is serve or worker
 
 	out, err *view.Printer
 	level    slog.LevelVar
@@ -78,7 +79,10 @@ func (a *app) open(ctx context.Context) (*scheduler.Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	st, err := storage.Open(ctx, storage.Options{Data: dir, URL: a.dbURL(), Key: os.Getenv("REMIT_KEY")})
+	if err := a.checkEnvironment(); err != nil && !a.serving {
+		a.warn(dir, []string{err.Error()})
+	}
+	st, err := storage.Open(ctx, storage.Options{Data: dir, URL: a.dbURL(), Key: os.Getenv("REMIT_KEY"), Log: a.log})
 	if err != nil {
 		return nil, err
 	}

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"os/exec"
 	"slices"
 
@@ -17,7 +19,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "doctor",
 		Short:   "Say what this machine can enforce, and how to mend what it cannot",
-		Long:    "Say what this machine can enforce, and how to mend what it cannot.\nThe exit status is 1 if sandboxed shell steps could not run here.",
+		Long:    "Say what this machine can enforce, and how to mend what it cannot.\nThe exit status is 1 if storage, the key or sandboxed shell steps do not work here.",
 		Example: "  remit doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -33,6 +35,9 @@ func (a *app) doctorCommand() *cobra.Command {
 			}
 			if !needed[2].OK {
 				needed[2].Remedy = "mend one of the mechanisms below; until then a shell step is refused unless it has `exec: host`"
+			}
+			if a.store != nil {
+				needed = slices.Insert(needed, 1, a.keyFinding(cmd.Context()))
 			}
 			for _, f := range slices.Concat(needed, trials, []hosting.Finding{program("git", "approvals are bound to a repository's state through it")}) {
 				a.finding(f)
@@ -61,12 +66,28 @@ func (a *app) finding(f hosting.Finding) {
 func (a *app) storage(ctx context.Context) hosting.Finding {
 	s, err := a.open(ctx)
 	if err == nil {
-		err = s.Ping(ctx)
+		err = cmp.Or(a.checkEnvironment(), s.Ping(ctx), a.store.ProbeWrite(ctx))
 	}
 	if err != nil {
 		return hosting.Finding{Name: "storage", Detail: err.Error(), Remedy: "check --data, --db and --redis"}
 	}
-	return hosting.Finding{Name: "storage", OK: true, Detail: "the database and Redis answer; the data folder is " + a.store.Site().Data}
+	return hosting.Finding{Name: "storage", OK: true, Detail: "the database and Redis answer and take writes; the data folder is " + a.store.Site().Data}
+}
+
+// keyFinding says whether this command's key opens the stored secrets.
+func (a *app) keyFinding(ctx context.Context) hosting.Finding {
+	unopened, stored, err := a.store.UnopenedSecrets(ctx)
+	switch {
+	case err != nil:
+		return hosting.Finding{Name: "key", Detail: err.Error(), Remedy: "check --db"}
+	case len(unopened) > 0:
+		return hosting.Finding{
+			Name:   "key",
+			Detail: fmt.Sprintf("the key does not open %d of %s: %.500s", len(unopened), view.Count(stored, "stored secret"), view.List(unopened)),
+			Remedy: "give every process the same REMIT_KEY, or the data folder's file `key`; if that key is lost, set those secrets again",
+		}
+	}
+	return hosting.Finding{Name: "key", OK: true, Detail: "it opens " + view.Count(stored, "stored secret")}
 }
 
 func program(name, why string) hosting.Finding {

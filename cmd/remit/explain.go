@@ -41,7 +41,9 @@ func (a *app) newTrial(ctx context.Context, policyPath string) (t trial, err err
 	}
 	var site storage.Site
 	if t.store != nil {
-		site, err = t.store.Site(), t.policy.guardFolders(ctx, t.store)
+		var folders []storage.Folder
+		folders, err = t.store.Folders(ctx)
+		site, t.policy.RoutineFolders = t.store.Site(), storage.LocalFolders(folders)
 	} else {
 		site.Data, err = a.dataDir()
 		site.Private = []string{site.Data}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/tools"
@@ -37,6 +39,11 @@ type folder struct {
 	known  []tools.Info
 	files  map[string]loaded
 	synced bool
+	// protected is set once no live worker's jobs can write there. Exposures are the times when some could.
+	protected bool
+	exposures []storage.Exposure
+	renewed   time.Time
+	nested    map[string]bool // the routines in sub-folders that the log has named
 }
 
 // loaded is a file as it was last read.
@@ -53,10 +60,29 @@ func (a *app) followFolder(ctx context.Context, s *scheduler.Scheduler, dir stri
 		return nil, err
 	}
 	f := &folder{app: a, sched: s, dir: dir, known: known, except: except}
+	if err := a.store.NoteFolder(ctx, dir); err != nil {
+		return nil, err
+	}
+	// An idle worker needs a second. One with a step under way that can write there needs as long as the step.
+	start, cancel := context.WithTimeout(ctx, protectionPatience)
+	defer cancel()
+	if err := f.awaitProtection(start, false); errors.Is(err, context.DeadlineExceeded) {
+		return f.run, nil
+	} else if err != nil {
+		return nil, err
+	}
 	return f.run, f.sync(ctx)
 }
 
 func (f *folder) run(ctx context.Context) error {
+	for !f.protected {
+		if err := f.awaitProtection(ctx, true); ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			f.log.Error("cannot tell whether workers protect the routines folder", "error", err)
+			time.Sleep(folderRetry)
+		}
+	}
 	every := folderEvery
 	var events <-chan fsnotify.Event
 	var faults <-chan error
@@ -100,8 +126,36 @@ func (f *folder) run(ctx context.Context) error {
 	}
 }
 
+// load reads a file, unless a job may have written it.
+func (f *folder) load(path string) (jobctx.Routine, error) {
+	if err := f.checkExposure(path); err != nil {
+		return jobctx.Routine{}, err
+	}
+	return config.LoadRoutine(path, f.known)
+}
+
+// renew tells the workers, now and then, that the folder is still followed, and looks into its sub-folders.
+func (f *folder) renew(ctx context.Context) error {
+	if time.Since(f.renewed) < folderEvery/2 {
+		return nil
+	}
+	f.renewed = time.Now()
+	named := f.nested
+	f.nested = map[string]bool{}
+	for _, path := range nestedRoutines(f.dir, f.known) {
+		f.nested[path] = true
+		if !named[path] {
+			f.log.Warn(nestedWarning, "file", path)
+		}
+	}
+	return f.store.RenewFolder(ctx, f.dir)
+}
+
 // sync reads the files that have changed, and stores the result if any has.
 func (f *folder) sync(ctx context.Context) error {
+	if err := f.renew(ctx); err != nil {
+		return err
+	}
 	paths, err := routinedir.List(f.dir, f.except...)
 	if err != nil {
 		return err
@@ -110,9 +164,9 @@ func (f *folder) sync(ctx context.Context) error {
 	for _, path := range paths {
 		file, was := f.files[path]
 		info, _ := os.Stat(path) // LoadRoutine reports a file that cannot be read
-		if !was || !sameFile(file.info, info) {
+		if !was || !sameFile(file.info, info) || errors.Is(file.err, errExposed) && f.checkExposure(path) == nil {
 			file.info, f.synced = info, false
-			if file.routine, file.err = config.LoadRoutine(path, f.known); file.err != nil {
+			if file.routine, file.err = f.load(path); file.err != nil {
 				f.log.Error("a routine's file is invalid; its last good version, if any, keeps running", "error", file.err)
 			} else {
 				for _, warning := range lint.Routine(file.routine) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/signal"
 	"sync"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/worker"
@@ -51,7 +54,7 @@ func (a *app) attend(ctx context.Context, f foreground, obtain func(context.Cont
 	if d.sched, err = a.open(ctx); err != nil {
 		return "", err
 	}
-	if err := errors.Join(d.sched.Ping(ctx), d.policy.guardFolders(ctx, a.store)); err != nil {
+	if err := d.sched.Ping(ctx); err != nil {
 		return "", err
 	}
 	d.worker, err = worker.New(a.public(), worker.Options{
@@ -74,7 +77,7 @@ func (a *app) attend(ctx context.Context, f foreground, obtain func(context.Cont
 		return "", context.Cause(telling)
 	}
 	signals := make(chan os.Signal, 2)
-	// With SIGPIPE caught, a closed pipe is a failed write, and the job is handed back in good order.
+	// With SIGPIPE caught, a closed pipe is only a failed write.
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(signals, syscall.SIGHUP)
@@ -86,7 +89,17 @@ func (a *app) attend(ctx context.Context, f foreground, obtain func(context.Cont
 	}
 	services.Go(func() { a.obey(telling, signals, d, job.ID, stopWorking) })
 	t := teller{app: a, sched: d.sched, story: a.out.Story(job), noWait: f.noWait, asks: true}
+	if obstacle, _ := review.Obstacle(ctx, a.store, d.sched.Ping, job); obstacle != "" { // only a hint
+		a.err.Linef("%s", obstacle)
+	}
 	err = t.follow(telling, job.ID)
+	if closed := a.out.Err(); closed != nil {
+		// A reader that leaves, as `head` does, must not leave a job half run for some later worker to find.
+		a.err.Linef("remit: %v; the job runs on to its end, and `remit logs %s` has its output", closed, job.ID)
+		a.out = view.New(io.Discard)
+		t = teller{app: a, sched: d.sched, story: a.out.Story(job), noWait: f.noWait, asks: true}
+		err = t.follow(telling, job.ID)
+	}
 	if errors.Is(err, errHandedBack) {
 		err = t.leave(ctx, job.ID)
 	}

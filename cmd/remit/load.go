@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
 	"github.com/remit-run/remit/config"
@@ -29,6 +31,11 @@ func (a *app) loadRoutines(paths []string, except ...string) (routines []jobctx.
 	for _, path := range paths {
 		files, err := routineFiles(path, except)
 		faults = append(faults, err)
+		for _, nested := range nestedRoutines(path, known) {
+			if !slices.Contains(paths, nested) && !slices.Contains(paths, filepath.Dir(nested)) {
+				a.warn(nested, []string{nestedWarning})
+			}
+		}
 		for _, file := range files {
 			r, err := config.LoadRoutine(file, known)
 			routines, faults = append(routines, r), append(faults, err)
@@ -64,4 +71,14 @@ func (a *app) knownTools() ([]tools.Info, error) {
 		known[i] = t.Info()
 	}
 	return known, nil
+}
+
+const nestedWarning = "this routine is in a sub-folder, so it is not loaded; move it up, or `remit apply` it"
+
+// nestedRoutines returns the files below a folder's sub-folders that are routines.
+func nestedRoutines(dir string, known []tools.Info) []string {
+	return slices.DeleteFunc(routinedir.Nested(dir), func(path string) bool {
+		_, err := config.LoadRoutine(path, known)
+		return err != nil
+	})
 }

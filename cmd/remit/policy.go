@@ -2,14 +2,14 @@ package main
 
 import (
 	"context"
-	"errors"
-	"io/fs"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"os"
 	"slices"
 
 	"github.com/remit-run/remit/cmd/remit/internal/lint"
 	"github.com/remit-run/remit/config"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
@@ -32,6 +32,9 @@ func (a *app) loadPolicy(path string) (p policy, err error) {
 			return p, err
 		}
 		p.Files = []string{p.file.File}
+		if p.Revision, err = revision(p.file); err != nil {
+			return p, err
+		}
 	}
 	set, err := newToolset(p.file, a.log)
 	if err != nil {
@@ -46,15 +49,15 @@ func (a *app) loadPolicy(path string) (p policy, err error) {
 	return p, nil
 }
 
-// guardFolders keeps jobs out of the routines folders that any server on this database follows.
-func (p *policy) guardFolders(ctx context.Context, st *storage.Store) error {
-	folders, err := st.Folders(ctx)
-	for _, dir := range folders {
-		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) { // else it is another machine's
-			p.RoutineFolders = append(p.RoutineFolders, dir)
-		}
+// revision returns a digest of all that a policy file says besides its approval block, or "" if that is nothing.
+func revision(file config.Policy) (string, error) {
+	if len(file.MCP)+len(file.Models)+len(file.Toolchains) == 0 {
+		return "", nil
 	}
-	return err
+	file.File, file.Approval = "", nil
+	text, err := json.Marshal(file)
+	digest := sha256.Sum256(text)
+	return hex.EncodeToString(digest[:]), err
 }
 
 // describe lists the policy's tools, with those that come and go.

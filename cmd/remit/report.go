@@ -50,7 +50,7 @@ func (a *app) reportCommand() *cobra.Command {
 const maxReportedAsks = 20
 
 func (a *app) reportNeeds(r review.Report, now time.Time) {
-	if len(r.Asks)+len(r.Stopped) == 0 {
+	if len(r.Asks)+len(r.Stopped)+len(r.Stalled) == 0 {
 		a.out.Linef("Nothing needs a person.")
 		return
 	}
@@ -64,6 +64,9 @@ func (a *app) reportNeeds(r review.Report, now time.Time) {
 	}
 	for _, routine := range r.Stopped {
 		a.out.Linef("  %s: %s", routine.Name, cmp.Or(routine.Problem, nextOf(routine, now).Text))
+	}
+	for _, stall := range r.Stalled {
+		a.out.Linef("  %s: %s cannot start, the oldest %s: %s", stall.Routine, view.Count(stall.Count, "job"), stall.Job, stall.Detail)
 	}
 }
 

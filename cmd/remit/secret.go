@@ -32,6 +32,7 @@ func (a *app) secretCommand() *cobra.Command {
 			}
 			return nil
 		},
+		PreRunE: func(*cobra.Command, []string) error { return a.checkEnvironment() },
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
 			value, err := a.readSecret(args[0])
 			if err == nil {
@@ -39,6 +40,9 @@ func (a *app) secretCommand() *cobra.Command {
 			}
 			if err != nil {
 				return err
+			}
+			if key := a.keyFinding(ctx); !key.OK {
+				a.warn(args[0], []string{key.Detail + "; " + key.Remedy})
 			}
 			if ordinary(value) {
 				a.warn(args[0], []string{"this value could turn up in ordinary text, and is masked wherever it does, in every job"})

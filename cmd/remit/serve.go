@@ -53,11 +53,7 @@ func (a *app) serveCommand() *cobra.Command {
 				return err
 			}
 			return a.operate(cmd.Context(), &c, func(ctx context.Context, s *scheduler.Scheduler) ([]service, error) {
-				web, err := a.openFront(ctx, s, f)
-				if err != nil {
-					return nil, err
-				}
-				services := []service{s.Run, web.Run}
+				services := []service{s.Run}
 				for _, dir := range c.folders {
 					follow, err := a.followFolder(ctx, s, dir, append(slices.Clone(c.files), c.policy)...)
 					if err != nil {
@@ -65,7 +61,11 @@ func (a *app) serveCommand() *cobra.Command {
 					}
 					services = append(services, follow)
 				}
-				return services, nil
+				web, err := a.openFront(ctx, s, f)
+				if err != nil {
+					return nil, err
+				}
+				return append(services, web.Run), nil
 			})
 		},
 	}

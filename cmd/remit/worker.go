@@ -90,6 +90,7 @@ type service func(context.Context) error
 // operate runs a worker, unless it has no slots, beside other services, until a signal ends them.
 func (a *app) operate(ctx context.Context, c *crew, others func(context.Context, *scheduler.Scheduler) ([]service, error)) error {
 	a.level.Set(slog.LevelInfo)
+	a.serving = true
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
@@ -110,11 +111,12 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	a.warnOfPolicy(p)
 	s, err := a.open(ctx)
 	if err == nil {
-		err = errors.Join(s.Ping(ctx), c.guard(ctx, &p, a.store))
+		err = errors.Join(s.Ping(ctx), a.noteEnvironment())
 	}
 	if err != nil {
 		return err
 	}
+	c.guard(&p)
 	services, err := others(ctx, s)
 	if err != nil {
 		return err
@@ -143,7 +145,7 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 		case sig := <-signals:
 			switch {
 			case sig == syscall.SIGHUP && w != nil:
-				loaded = append(loaded, a.reload(ctx, c, w)...)
+				loaded = append(loaded, a.reload(c, w)...)
 			case sig == syscall.SIGHUP:
 			case ctx.Err() == nil:
 				a.log.Info("stopping; calls under way may finish", "grace", c.grace)
@@ -155,19 +157,16 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	}
 }
 
-func (c *crew) guard(ctx context.Context, p *policy, st *storage.Store) error {
+func (c *crew) guard(p *policy) {
 	p.Files, p.RoutineFolders = append(p.Files, c.files...), slices.Clone(c.folders)
-	return p.guardFolders(ctx, st)
 }
 
 // reload gives the worker its policy file anew, and returns the policy if that worked.
-func (a *app) reload(ctx context.Context, c *crew, w *worker.Worker) []policy {
+func (a *app) reload(c *crew, w *worker.Worker) []policy {
 	p, err := a.loadPolicy(c.policy)
 	if err == nil {
-		if err = c.guard(ctx, &p, a.store); err == nil {
-			err = w.SetPolicy(p.Policy)
-		}
-		if err != nil {
+		c.guard(&p)
+		if err = w.SetPolicy(p.Policy); err != nil {
 			p.close()
 		}
 	}

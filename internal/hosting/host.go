@@ -18,6 +18,9 @@ type Host interface {
 	Explain(ctx context.Context, job jobctx.Job, tool jobctx.ToolName, params json.RawMessage, now time.Time) Explanation
 	// ExplainStep decides the step of a job at an index.
 	ExplainStep(ctx context.Context, job jobctx.Job, index int, values Values, now time.Time) Explanation
+	// Protect keeps calls that start from now on out of some routines folders, besides the policy's own.
+	// It returns those that a step under way could still write to.
+	Protect(folders []string) (exposed []string)
 	// Probe tries the sandbox. It returns the mechanism that commands get here
 	// ("namespaces", "landlock" or "none") and what each trial showed.
 	Probe() (mechanism string, findings []Finding)

@@ -88,10 +88,21 @@ func (q *Queue) Close() error {
 	return err
 }
 
-// Ping reports whether Redis answers.
+// probe does what sending a job does: it runs a script, writes a key and publishes.
+var probe = redis.NewScript(`
+redis.call("SET", KEYS[1], "", "PX", 1000)
+return redis.call("PUBLISH", KEYS[1], "")`)
+
+// Ping reports whether Redis answers and takes writes. A replica, a full one and a narrow ACL all answer, but take none.
 func (q *Queue) Ping(ctx context.Context) error {
 	if err := q.redis.Ping(ctx).Err(); err != nil {
 		return fmt.Errorf("reach Redis (check --redis): %w", err)
+	}
+	if q.embedded != nil {
+		return nil
+	}
+	if err := probe.Run(ctx, q.redis, []string{q.prefix + "probe"}).Err(); err != nil {
+		return fmt.Errorf("write to Redis (it must be a primary with free memory, and let this user write): %w", err)
 	}
 	return nil
 }

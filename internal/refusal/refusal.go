@@ -28,3 +28,8 @@ func Conflict(text string) error { return &refusal{ErrConflict, text} }
 
 // Invalid refuses what is the fault of the caller's request.
 func Invalid(text string) error { return &refusal{ErrInvalid, text} }
+
+// Is reports whether an error is of one of the kinds, so that trying again would not help.
+func Is(err error) bool {
+	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrConflict) || errors.Is(err, ErrInvalid)
+}

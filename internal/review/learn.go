@@ -22,6 +22,9 @@ type Lesson struct {
 	Calls    int             `json:"calls"`
 	// Notes say where the context had to be wider than what was seen.
 	Notes []string `json:"notes,omitzero"`
+
+	// unasked has the learnt rules whose calls ran with no ask, by the written asks and denies that were then in force.
+	unasked map[exception]bool
 }
 
 // Learn reads a routine's recorded calls. Those that were denied teach it nothing.
@@ -33,7 +36,7 @@ func Learn(ctx context.Context, st *storage.Store, routine string) (Lesson, erro
 	if len(jobs) == 0 {
 		return Lesson{}, refusal.Conflict(fmt.Sprintf("no job of a routine %q is on record; run it once, with autonomy: supervised", routine))
 	}
-	l := Lesson{Approval: &jobctx.Context{Autonomy: jobctx.Strict}, Jobs: len(jobs)}
+	l := Lesson{Approval: &jobctx.Context{Autonomy: jobctx.Strict}, Jobs: len(jobs), unasked: map[exception]bool{}}
 	for _, job := range slices.Backward(jobs) {
 		events, err := st.Journal(ctx, job.ID)
 		if err != nil {
@@ -43,7 +46,15 @@ func Learn(ctx context.Context, st *storage.Store, routine string) (Lesson, erro
 			l.add(job.Approval, e)
 		}
 	}
-	l.finish(jobs[0].Approval)
+	written := jobs[0].Approval
+	stored, err := st.Routines(ctx, routine)
+	if err != nil {
+		return Lesson{}, err
+	}
+	if len(stored) > 0 && jobs[0].Trigger != jobctx.ByRun {
+		written = stored[0].Approval // it may have gained a rule since
+	}
+	l.finish(cmp.Or(written, &jobctx.Context{}))
 	return l, nil
 }
 
@@ -56,6 +67,15 @@ func (l *Lesson) add(context *jobctx.Context, e jobctx.Event) {
 	}
 	c, u := l.Approval, e.Uses
 	c.Rules = union(c.Rules, u.Rules)
+	if context != nil && e.By == "" {
+		for _, written := range context.Rules {
+			for _, learnt := range u.Rules {
+				if written.Action != jobctx.Allow {
+					l.unasked[exception{learnt, written}] = true
+				}
+			}
+		}
+	}
 	c.Read, c.Write, c.Network, c.Secrets = union(c.Read, u.Read), union(c.Write, u.Write), union(c.Network, u.Network), union(c.Secrets, u.Secrets)
 	if u.Exec == jobctx.ExecHost && context != nil && context.Exec == jobctx.ExecHost {
 		c.Exec = jobctx.ExecHost
@@ -66,8 +86,8 @@ func (l *Lesson) add(context *jobctx.Context, e jobctx.Event) {
 	}
 }
 
-// finish orders the rules so that none cancels another, and keeps the latest job's time limits.
-func (l *Lesson) finish(latest *jobctx.Context) {
+// finish orders the rules so that none cancels another, and keeps the written context's gates and time limits.
+func (l *Lesson) finish(written *jobctx.Context) {
 	c := l.Approval
 	rank := func(r jobctx.Rule) int {
 		switch {
@@ -82,6 +102,10 @@ func (l *Lesson) finish(latest *jobctx.Context) {
 	if slices.Contains(c.Rules, jobctx.Rule{Action: jobctx.Ask, Tool: "shell"}) {
 		l.Notes = append(l.Notes, "some shell text could run anything, so no pattern covers it: it asks, and so does any new command")
 	}
+	l.keepGates(written.Rules)
+	if written.Autonomy == jobctx.Confirm {
+		c.Autonomy = jobctx.Confirm // it is as strict, and its asks were written too
+	}
 	var wide []string
 	for _, r := range c.Rules {
 		if r.Action == jobctx.Allow && strings.Contains(r.Pattern, "*") {
@@ -91,12 +115,7 @@ func (l *Lesson) finish(latest *jobctx.Context) {
 	if wide != nil {
 		l.Notes = append(l.Notes, "a * stands for a glob, a variable or itself, and matches any text, so these allow more than ran: "+strings.Join(wide, ", "))
 	}
-	if latest != nil {
-		c.AskTimeout, c.Expires = latest.AskTimeout, latest.Expires
-		if wide != nil {
-			l.keepDenies(latest.Rules)
-		}
-	}
+	c.AskTimeout, c.Expires = written.AskTimeout, written.Expires
 	c.Read = slices.DeleteFunc(outermost(c.Read), jobctx.Scopes{Read: c.Write}.Reads)
 	c.Write = outermost(c.Write)
 	for _, list := range []*[]string{&c.Read, &c.Write, &c.Network, &c.Secrets} {
@@ -106,23 +125,41 @@ func (l *Lesson) finish(latest *jobctx.Context) {
 	}
 }
 
-// keepDenies adds the denies that a wildcard might lift. A learnt rule that was an exception to one comes after it again.
-func (l *Lesson) keepDenies(rules []jobctx.Rule) {
-	c := l.Approval
-	for _, deny := range rules {
-		if deny.Action != jobctx.Deny {
+// An exception is a learnt rule, and a written ask or deny that did not stop its calls.
+type exception struct{ learnt, written jobctx.Rule }
+
+// keepGates keeps every written ask and deny, in their order. Each learnt rule takes the place of the written
+// allow that decided its calls, so that it lifts no more of them than that did.
+func (l *Lesson) keepGates(written []jobctx.Rule) {
+	after := make([][]jobctx.Rule, len(written)+1) // after[i] stand after the first i written rules
+	for _, learnt := range l.Approval.Rules {
+		i := len(written)
+		for i > 0 && !covers(written[i-1], learnt) {
+			i--
+		}
+		if i == 0 || written[i-1].Action == jobctx.Allow {
+			after[i] = append(after[i], learnt)
 			continue
 		}
-		var before, after []jobctx.Rule
-		for _, r := range c.Rules {
-			if deny.Cancels(r) {
-				after = append(after, r)
-			} else {
-				before = append(before, r)
-			}
+		// A gate covers it. If its calls ran all the same, a later allow spelt them another way, such as ./file.
+		if l.unasked[exception{learnt, written[i-1]}] && !strings.Contains(learnt.Pattern, "*") {
+			after[i] = append(after[i], learnt)
 		}
-		c.Rules = slices.Concat(before, []jobctx.Rule{deny}, after)
 	}
+	rules := after[0]
+	for i, rule := range written {
+		if rule.Action != jobctx.Allow {
+			rules = append(rules, rule)
+		}
+		rules = append(rules, after[i+1]...)
+	}
+	l.Approval.Rules = rules
+}
+
+// covers reports whether a written rule matches every call that a learnt one does.
+func covers(written, learnt jobctx.Rule) bool {
+	written.Action, learnt.Action = jobctx.Deny, jobctx.Allow // only rules of different actions cancel each other
+	return written.Cancels(learnt)
 }
 
 func outermost(paths []string) []string {

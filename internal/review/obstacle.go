@@ -9,13 +9,35 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// Obstacle says why no worker can take a queued job, or returns "" if one can. Ping asks Redis.
+// Obstacle says what keeps a queued job from starting, or returns "" if nothing does. Ping asks Redis.
 func Obstacle(ctx context.Context, st *storage.Store, ping func(context.Context) error, job jobctx.Job) (string, error) {
 	if job.State != jobctx.Queued {
 		return "", nil
 	}
 	if err := ping(ctx); err != nil {
 		return "the job is stored, and waits until Redis is back: cannot " + err.Error(), nil
+	}
+	if why, err := noWorker(ctx, st, job); why != "" || err != nil {
+		return why, err
+	}
+	turn, err := st.Turn(ctx, job.ID)
+	switch {
+	case turn.Paused:
+		return fmt.Sprintf("its routine is paused, and its backlog waits; `remit resume %s` lets it go on", job.Routine), nil
+	case turn.Behind != "":
+		return fmt.Sprintf("it waits its turn after job %s, because its routine's jobs do not overlap", turn.Behind), nil
+	}
+	return "", err
+}
+
+// noWorker says why no live worker can take a job, or returns "" if one can.
+func noWorker(ctx context.Context, st *storage.Store, job jobctx.Job) (string, error) {
+	newer, err := st.NeedsNewer(ctx, job.ID)
+	if err != nil {
+		return "", err
+	}
+	if newer {
+		return "the job has keys that this Remit does not know, so it is left to a newer worker; upgrade", nil
 	}
 	workers, err := st.Workers(ctx)
 	if err != nil {

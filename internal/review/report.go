@@ -18,6 +18,8 @@ type Report struct {
 	// Asks and Stopped need a person. The latter are routines that paused themselves, whose file is broken, or that are overdue.
 	Asks    []jobctx.Approval `json:"asks"`
 	Stopped []storage.Routine `json:"stopped"`
+	// Stalled need one too: their jobs cannot start.
+	Stalled []Stall `json:"stalled"`
 
 	Failed    []storage.Tally `json:"failed"`
 	Missed    []storage.Tally `json:"missed"`
@@ -39,6 +41,9 @@ func Summarise(ctx context.Context, st *storage.Store, since time.Time) (r Repor
 	r.Stopped = slices.DeleteFunc(r.Stopped, func(routine storage.Routine) bool {
 		return routine.Paused != storage.PausedFailing && routine.Problem == "" && !roster.Overdue(routine, st.Now())
 	})
+	if r.Stalled, err = Stalls(ctx, st); err != nil {
+		return r, err
+	}
 	tallies, err := st.Tallies(ctx, since)
 	for _, t := range tallies {
 		switch t.State {

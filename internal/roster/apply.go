@@ -33,7 +33,9 @@ func Apply(ctx context.Context, st *storage.Store, author, folder string, routin
 		same := stored.Paused != storage.Removed && stored.Schedule == r.Schedule && stored.Timezone == r.Timezone && stored.At.Equal(r.At)
 		stored.Routine, stored.Folder, stored.Problem = r, folder, ""
 		if stored.Paused == storage.Removed {
-			stored.Paused = ""
+			stored.Paused, stored.AlsoPaused = stored.AlsoPaused, ""
+		} else if stored.AlsoPaused == storage.Removed {
+			stored.AlsoPaused = ""
 		}
 		if same {
 			Aim(stored, stored.NextSlot)
@@ -72,8 +74,12 @@ func Sync(ctx context.Context, st *storage.Store, folder string, routines []jobc
 			r.Problem = err.Error()
 			return "", nil
 		}
-		if r.Problem = ""; r.Paused != storage.Revoked { // putting the file back must not undo a revocation
-			r.Paused = storage.Removed
+		r.Problem = ""
+		// The file may be back in a moment, and that must undo neither a pause nor a revocation.
+		if r.Paused == storage.Revoked {
+			r.AlsoPaused = storage.Removed
+		} else if r.Paused != storage.Removed {
+			r.Paused, r.AlsoPaused = storage.Removed, r.Paused
 		}
 		Aim(r, time.Time{})
 		return "its file was removed", nil

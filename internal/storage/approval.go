@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -28,8 +29,38 @@ func bodies[T any](query *gorm.DB, table string) ([]T, error) {
 	return list, nil
 }
 
+type approvalRow struct {
+	ID        jobctx.ApprovalID
+	Job       jobctx.JobID
+	State     jobctx.Decision
+	ExpiresAt millis
+	Body      []byte
+}
+
+func (approvalRow) TableName() string { return "approvals" }
+
+// approval decodes a row. A damaged one stands in the way of no other, and can still be denied or expire.
+// It matches no call, so approving it only makes its job ask again.
+func (row approvalRow) approval() (a jobctx.Approval) {
+	if err := json.Unmarshal(row.Body, &a); err != nil || a.ID != row.ID {
+		return jobctx.Approval{
+			ID: row.ID, Job: row.Job, State: row.State, ExpiresAt: row.ExpiresAt.time(), Tool: "an unknown tool",
+			Reason: "the record of this ask is damaged; approving it runs nothing, and makes the job ask again",
+		}
+	}
+	return a
+}
+
 func approvals(query *gorm.DB) ([]jobctx.Approval, error) {
-	return bodies[jobctx.Approval](query, "approvals")
+	var rows []approvalRow
+	if err := query.Order("id").Find(&rows).Error; err != nil {
+		return nil, fmt.Errorf("read approvals: %w", err)
+	}
+	list := make([]jobctx.Approval, len(rows))
+	for i, row := range rows {
+		list[i] = row.approval()
+	}
+	return list, nil
 }
 
 // Approvals returns the asks that wait for a person, oldest first.
@@ -105,6 +136,9 @@ func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.
 		if err != nil {
 			return err
 		}
+		if err := t.stopIfRevoked(job); err != nil {
+			return err
+		}
 		if a, err = oneApproval(t.DB, a.ID); err != nil {
 			return err
 		}
@@ -166,18 +200,20 @@ func (t tx) settle(job *jobRow, a *jobctx.Approval) error {
 // ExpireAsks fails the jobs whose ask nobody answered in time.
 func (s *Store) ExpireAsks(ctx context.Context) error {
 	due, err := approvals(s.read.WithContext(ctx).Where("state = 'pending' AND expires_at <= ?", at(s.Now())).Limit(maxRows * 8))
-	for i := 0; err == nil && i < len(due); i++ {
-		err = s.transact(ctx, func(t tx) error {
-			job, err := t.job(due[i].Job)
+	errs := []error{err}
+	for _, ask := range due {
+		err := s.transact(ctx, func(t tx) error {
+			job, err := t.job(ask.Job)
 			if err != nil {
 				return err
 			}
-			a, err := oneApproval(t.DB, due[i].ID)
+			a, err := oneApproval(t.DB, ask.ID)
 			if err != nil {
 				return err
 			}
 			return t.expire(job, &a)
 		})
+		errs = append(errs, err) // one that cannot expire must not keep the others waiting
 	}
-	return err
+	return errors.Join(errs...)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/remit-run/remit/jobctx"
 )
@@ -81,19 +80,4 @@ func (s *Store) queued(ctx context.Context, condition string, limit int, args ..
 		ids, envelopes = append(ids, id), append(envelopes, envelope)
 	}
 	return ids, envelopes, errors.Join(err, rows.Err(), rows.Close())
-}
-
-// Unblock frees each blocked job that has become the oldest live one of its routine.
-func (s *Store) Unblock(ctx context.Context) error {
-	var ids []string
-	err := s.read.WithContext(ctx).Raw("SELECT id FROM jobs WHERE " + isQueued + " AND hold = 2 AND id IN " +
-		"(SELECT MIN(id) FROM jobs WHERE " + isLive + " GROUP BY routine || '')").Scan(&ids).Error
-	for some := range slices.Chunk(ids, maxRows) {
-		if err == nil {
-			err = s.transact(ctx, func(t tx) error {
-				return in(t.sql("UPDATE jobs SET hold = 1 WHERE hold + 0 = 2 AND id"), some).exec()
-			})
-		}
-	}
-	return err
 }

@@ -32,6 +32,10 @@ func (s *Store) Claim(ctx context.Context, w *Worker, envelopes [][]byte) (lease
 			dropped = append(dropped, "an envelope names no job")
 			continue
 		}
+		if err := s.understands(data); err != nil {
+			dropped = append(dropped, s.leaveToNewer(id, err)...)
+			continue
+		}
 		digest := sha256.Sum256(data)
 		c.ids, c.digests, byDigest[digest] = append(c.ids, id), append(c.digests, digest[:]), data
 	}
@@ -71,7 +75,7 @@ func (t tx) claim(claims []*claim) error {
 		}
 		slices.SortFunc(bids, func(a, b bid) int { return strings.Compare(a.id, b.id) }) // the order of locking
 		for some := range slices.Chunk(bids, maxRows) {
-			won, err := t.lease(w, some)
+			won, err := t.leaseAll(w, some)
 			if err != nil {
 				return err
 			}
@@ -90,12 +94,27 @@ type bid struct {
 	digest []byte
 }
 
-// lease is the one conditional update that gives jobs to a worker. One of a revoked routine is marked to stop.
-func (t tx) lease(w *Worker, bids []bid) (won []*jobRow, err error) {
-	ids, digests := make([]string, len(bids)), make([][]byte, len(bids))
+func columnsOf(bids []bid) (ids []string, digests [][]byte) {
+	ids, digests = make([]string, len(bids)), make([][]byte, len(bids))
 	for i, b := range bids {
 		ids[i], digests[i] = b.id, b.digest
 	}
+	return ids, digests
+}
+
+// leaseAll claims the jobs that need not wait for a turn in one statement, and then the rest one by one.
+func (t tx) leaseAll(w *Worker, bids []bid) ([]*jobRow, error) {
+	won, err := t.lease(w, bids, "(overlap = '' OR started_at > 0)")
+	if err != nil || len(won) == len(bids) {
+		return won, err
+	}
+	inTurn, err := t.leaseInTurn(w, bids)
+	return append(won, inTurn...), err
+}
+
+// lease is the one conditional update that gives jobs to a worker. One of a revoked routine is marked to stop.
+func (t tx) lease(w *Worker, bids []bid, condition string) (won []*jobRow, err error) {
+	ids, digests := columnsOf(bids)
 	var lanes []string
 	for _, lane := range w.Lanes() {
 		lanes = append(lanes, string(lane))
@@ -104,10 +123,10 @@ func (t tx) lease(w *Worker, bids []bid) (won []*jobRow, err error) {
 	// A digest covers its envelope's id, so matching any of each is matching a pair.
 	// The concatenation keeps the planner on the primary key.
 	s := t.sql("UPDATE jobs SET state = 'running', lane = '', fence = fence + 1, session = ?, worker = ?, claimed_at = ?, "+
-		"cancel = COALESCE((SELECT paused FROM routines WHERE name = jobs.routine AND paused = 'revoked' AND jobs.cause <> 'run'), ''), "+
+		"cancel = CASE WHEN "+isRevoked+" THEN 'revoked' ELSE '' END, "+
 		"started_at = CASE WHEN started_at = 0 THEN ? ELSE started_at END WHERE id", string(w.ID), w.Name, now, now)
 	in(s, ids).add(" AND digest")
-	in(s, digests).add(" AND state || '' = 'queued' AND hold = 0 AND machine IN ('', ?) AND lane", w.Machine)
+	in(s, digests).add(" AND state || '' = 'queued' AND hold = 0 AND "+condition+" AND machine IN ('', ?) AND lane", w.Machine)
 	in(s, lanes).add(" RETURNING id, digest, fence, cause, machine, scheduled_at, ran")
 	err = s.query(func(rows *sql.Rows) error {
 		row := &jobRow{State: jobctx.Running, Session: w.ID, Worker: w.Name}

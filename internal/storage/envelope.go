@@ -2,7 +2,9 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -28,11 +30,30 @@ type contents struct {
 	text []byte // as it was read
 }
 
-// A lenient context is none if it cannot be read, so that its job still runs what needs no approval.
-type lenient struct{ *jobctx.Context }
+// A lenient context is none if it is damaged, so that its job still runs what needs no approval.
+type lenient struct {
+	*jobctx.Context
+	newer error // set if it is whole, but has a key that this version does not know
+}
 
 func (l *lenient) UnmarshalJSON(data []byte) error {
-	l.Context, _ = jobctx.ParseContext(data)
+	err := decodeKnown(data, &l.Context)
+	if err != nil {
+		l.Context = nil
+	}
+	if errors.Is(err, ErrNewer) {
+		l.newer = err
+	}
+	return nil
+}
+
+// decode reads a whole envelope.
+func (e *envelope) decode(data []byte) error {
+	err := decodeKnown(data, e)
+	err = cmp.Or(err, e.Approval.newer, knownValues(&e.Plan.Work, e.Approval.Context, e.Plan.Limit, e.Plan.Policy))
+	if err != nil {
+		return fmt.Errorf("read the stored steps: %w", err)
+	}
 	return nil
 }
 
@@ -71,12 +92,12 @@ func (s *Store) reveal(work *jobctx.Work, sealed []byte) error {
 		return fmt.Errorf("read the masked steps: %w", err)
 	}
 	*work = jobctx.Work{}
-	return json.Unmarshal(plain, work)
+	return decodeKnown(plain, work)
 }
 
 // pack returns the envelope of a new job, and leaves the job's plan masked.
 func (s *Store) pack(masker *mask.Masker, id jobctx.JobID, job *jobctx.Job) ([]byte, error) {
-	e := envelope{ID: id, contents: contents{Routine: job.Routine, Approval: lenient{job.Approval}}}
+	e := envelope{ID: id, contents: contents{Routine: job.Routine, Approval: lenient{Context: job.Approval}}}
 	encode := func() ([]byte, error) {
 		e.Plan, e.Inputs = job.Plan, job.Plan.Inputs
 		e.Plan.Inputs = nil
@@ -95,10 +116,11 @@ func (s *Store) pack(masker *mask.Masker, id jobctx.JobID, job *jobctx.Job) ([]b
 // unpack fills in a job's plan and context, and returns what is sealed.
 func unpack(data []byte, job *jobctx.Job) (sealed []byte, err error) {
 	var e envelope
-	if err := json.Unmarshal(data, &e); err != nil {
-		return nil, fmt.Errorf("read the stored steps: %w", err)
+	err = e.decode(data)
+	if err != nil && !errors.Is(err, ErrNewer) {
+		return nil, err
 	}
-	return e.fill(job), nil
+	return e.fill(job), err
 }
 
 func (e *envelope) fill(job *jobctx.Job) (sealed []byte) {
@@ -114,14 +136,14 @@ func (s *Store) unpackShared(data []byte, job *jobctx.Job) (sealed []byte, err e
 	last := s.lastContents.Load()
 	if last != nil && bytes.HasSuffix(data, last.text) {
 		head := data[:len(data)-len(last.text)]
-		if len(head) == len(`{"id":""`)+idLength || json.Unmarshal(append(slices.Clip(head), '}'), &e) == nil {
+		if len(head) == len(`{"id":""`)+idLength || decodeKnown(append(slices.Clip(head), '}'), &e) == nil {
 			e.contents = *last
 			return e.fill(job), nil
 		}
 	}
 	e = envelope{}
-	if err := json.Unmarshal(data, &e); err != nil {
-		return nil, fmt.Errorf("read the stored steps: %w", err)
+	if err := e.decode(data); err != nil {
+		return nil, err
 	}
 	// An input may be named "routine" too, but then what goes before is no whole object, here or above.
 	if i := bytes.Index(data, []byte(`,"routine":`)); i >= 0 && json.Valid(append(data[:i:i], '}')) {

@@ -19,8 +19,9 @@ func (s *Store) ExpireLeases(ctx context.Context) error {
 	err := s.read.WithContext(ctx).Raw("SELECT id FROM workers WHERE NOT " + s.isAlive() + " AND id IN " +
 		"(SELECT session FROM jobs WHERE " + isRunning + " UNION SELECT holder FROM jobs WHERE " + isLive + " AND holder <> '' AND " +
 		"EXISTS (SELECT 1 FROM workers WHERE NOT gone AND NOT " + s.isAlive() + "))").Scan(&silent).Error
-	for i := 0; err == nil && i < len(silent); i++ {
-		err = s.transact(ctx, func(t tx) error {
+	errs := []error{err}
+	for i := range silent {
+		err := s.transact(ctx, func(t tx) error {
 			// The lock makes a late heartbeat wait, so that it cannot cover jobs that are being taken away.
 			var last []millis
 			err := t.Raw("SELECT heartbeat FROM workers WHERE id = ? AND NOT "+s.isAlive()+s.dialect.lock, silent[i]).Scan(&last).Error
@@ -29,8 +30,9 @@ func (s *Store) ExpireLeases(ctx context.Context) error {
 			}
 			return t.release(silent[i], last[0])
 		})
+		errs = append(errs, err) // one worker's jobs must not keep another's waiting
 	}
-	if err != nil {
+	if err := errors.Join(errs...); err != nil {
 		return fmt.Errorf("expire leases: %w", err)
 	}
 	return nil
@@ -57,7 +59,7 @@ func (t tx) reclaim(row *jobRow, seen millis) error {
 	if row.Cancel != "" {
 		return t.end(row, ending{state: jobctx.Cancelled, reason: row.Cancel})
 	}
-	past, err := records(t.DB, row.ID)
+	past, err := records(t.DB, row.ID, 0)
 	if errors.Is(err, refusal.ErrConflict) {
 		return t.end(row, ending{jobctx.Failed, jobctx.ReasonToolError, err.Error()})
 	}

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -15,35 +14,34 @@ const (
 	followEvery = 50 * time.Millisecond
 	// followPause keeps a follower in a busy process from reading after every write.
 	followPause = 5 * time.Millisecond
+	// maxReadFailures outlasts the connections that a restart of the database has left broken in the pool.
+	maxReadFailures = 20
 )
 
-// Follow passes a job's events from a cursor on to see, as they happen, until the
-// job ends, ctx ends or see fails. It moves the cursor, and needs the job's full id.
+// Follow passes a job's events from a cursor on to see, as they happen, until the job ends, ctx ends or see fails.
+// It moves the cursor, and needs the job's full id. It waits out an outage of the database, but no other error.
 func (s *Store) Follow(ctx context.Context, id jobctx.JobID, cursor *Cursor, see func(jobctx.Event) error) error {
-	for first := true; ; first = false {
-		changed := s.Changed()
-		over := false
-		if first && cursor.Seq > 0 { // the cursor may already be past the end
-			job, err := s.Job(ctx, id)
-			if err != nil {
-				return err
-			}
-			over = job.State.Ended()
+	over := false
+	if cursor.Seq > 0 { // the cursor may already be past the end
+		job, err := s.Job(ctx, id)
+		if err != nil {
+			return err
 		}
-		for {
-			events, err := s.Events(ctx, id, cursor)
-			if errors.Is(err, refusal.ErrNotFound) || errors.Is(err, refusal.ErrConflict) {
+		over = job.State.Ended()
+	}
+	for {
+		changed := s.Changed()
+		events, err := patiently(ctx, s, func() ([]jobctx.Event, error) { return s.Events(ctx, id, cursor) })
+		if err != nil {
+			return err
+		}
+		for _, e := range events {
+			if err := see(e); err != nil || e.Type == jobctx.JobEnd {
 				return err
 			}
-			over = over && err == nil // after any other error the database may come back
-			if len(events) == 0 {
-				break
-			}
-			for _, e := range events {
-				if err := see(e); err != nil || e.Type == jobctx.JobEnd {
-					return err
-				}
-			}
+		}
+		if len(events) > 0 {
+			continue
 		}
 		if over {
 			return nil
@@ -51,6 +49,29 @@ func (s *Store) Follow(ctx context.Context, id jobctx.JobID, cursor *Cursor, see
 		if err := await(ctx, changed); err != nil {
 			return err
 		}
+	}
+}
+
+// patiently repeats a read for as long as the database is away, and logs that it does.
+// An error that comes back although the database answers is returned.
+func patiently[T any](ctx context.Context, s *Store, read func() (T, error)) (T, error) {
+	for failures, logged := 0, false; ; {
+		value, err := read()
+		switch {
+		case err == nil || refusal.Is(err) || s.closed.Load():
+			return value, err
+		case ctx.Err() != nil:
+			return value, context.Cause(ctx)
+		case s.Ping(ctx) == nil:
+			failures++
+		case !logged:
+			logged = true
+			s.log.Warn("cannot read from the database; waiting until it is back", "error", err)
+		}
+		if failures == maxReadFailures {
+			return value, err
+		}
+		time.Sleep(followEvery)
 	}
 }
 
@@ -74,15 +95,21 @@ func (s *Store) Wait(ctx context.Context, jobs ...jobctx.Job) ([]jobctx.Job, err
 	for {
 		changed := s.Changed()
 		// The last job is the likeliest to be live, and the cheapest to ask about.
-		tail, err := s.Job(ctx, last.ID)
-		if errors.Is(err, refusal.ErrNotFound) {
+		tail, err := patiently(ctx, s, func() (jobctx.Job, error) { return s.Job(ctx, last.ID) })
+		if err != nil {
 			return nil, err
 		}
-		if err == nil && tail.State.Ended() && len(jobs) == 1 {
+		if tail.State.Ended() && len(jobs) == 1 {
 			return []jobctx.Job{tail}, nil
 		}
-		if err == nil && tail.State.Ended() {
-			if ended, ok := s.outcomes(ctx, jobs, first, last); ok {
+		if tail.State.Ended() {
+			stored, err := patiently(ctx, s, func() (map[jobctx.JobID]jobctx.Job, error) {
+				return s.Between(ctx, first.Routine, first.ID, last.ID)
+			})
+			if err != nil {
+				return nil, err
+			}
+			if ended, ok := outcomes(jobs, stored); ok {
 				return ended, nil
 			}
 		}
@@ -92,11 +119,8 @@ func (s *Store) Wait(ctx context.Context, jobs ...jobctx.Job) ([]jobctx.Job, err
 	}
 }
 
-func (s *Store) outcomes(ctx context.Context, jobs []jobctx.Job, first, last jobctx.Job) ([]jobctx.Job, bool) {
-	stored, err := s.Between(ctx, first.Routine, first.ID, last.ID)
-	if err != nil {
-		return nil, false
-	}
+// outcomes returns jobs as they are stored, if all of them have ended.
+func outcomes(jobs []jobctx.Job, stored map[jobctx.JobID]jobctx.Job) ([]jobctx.Job, bool) {
 	jobs = slices.Clone(jobs)
 	for i := range jobs {
 		now, ok := stored[jobs[i].ID]

@@ -37,6 +37,7 @@ type jobRow struct {
 	Node        string
 	Machine     string
 	Holder      jobctx.WorkerID // a foreground worker that alone may claim the job
+	Overlap     jobctx.Overlap  // set if the job must not start beside another of its routine
 	Dedupe      string
 	Scratch     string
 	Missed      int
@@ -185,4 +186,13 @@ func (s *Store) Tallies(ctx context.Context, since time.Time) ([]Tally, error) {
 		return nil, fmt.Errorf("count jobs: %w", err)
 	}
 	return tallies, nil
+}
+
+// NeedsNewer reports whether a job has keys or values that only a newer Remit knows.
+func (s *Store) NeedsNewer(ctx context.Context, id jobctx.JobID) (bool, error) {
+	row, err := loadJob(s.read.WithContext(ctx), id, "")
+	if err != nil {
+		return false, err
+	}
+	return s.understands(row.Envelope) != nil, nil
 }

@@ -87,14 +87,14 @@ func (t tx) appendEntries(job string, events []Entry) error {
 	return t.insertJournal([]journalRow{row}, false)
 }
 
-// records returns a job's stored events, without its output.
-func records(db *gorm.DB, job string) ([]record, error) {
+// records returns a job's stored events after a seq, without its output.
+func records(db *gorm.DB, job string, after int64) ([]record, error) {
 	var rows []journalRow
-	if err := db.Where("job = ? AND part = 0", job).Order("seq").Find(&rows).Error; err != nil {
+	if err := db.Where("job = ? AND seq > ? AND part = 0", job, after).Order("seq").Find(&rows).Error; err != nil {
 		return nil, fmt.Errorf("read the journal of job %s: %w", job, err)
 	}
 	var all []record
-	var seen int64
+	seen := after
 	for _, row := range rows {
 		some, err := row.decode(seen)
 		if err != nil {

@@ -67,12 +67,13 @@ func (l *Lease) Tie() {
 
 // A share is one lease's part of a batch.
 type share struct {
-	job     *jobRow // as it was claimed
-	rows    []journalRow
-	ruleset *ruleset
-	tie     bool
-	end     *ending
-	again   bool // its rows may be stored already
+	job       *jobRow // as it was claimed
+	rows      []journalRow
+	ruleset   *ruleset
+	usedUntil time.Time // of the ruleset
+	tie       bool
+	end       *ending
+	again     bool // its rows may be stored already
 
 	held bool          // set by the transaction
 	stop jobctx.Reason // likewise
@@ -111,6 +112,9 @@ func (l *Lease) End(ctx context.Context, state jobctx.State, reason jobctx.Reaso
 	defer l.mu.Unlock()
 	e := l.share()
 	e.end = &ending{state, reason, storable(detail)}
+	if l.row.Fence > 1 {
+		l.store.journals.take(l.row.ID)
+	}
 	return l.write(ctx, e, nil)
 }
 
@@ -156,8 +160,10 @@ func (l *Lease) share() *share {
 		e.rows = []journalRow{{Job: l.row.ID, Seq: l.seq, Body: l.lines}}
 	}
 	if l.ruleset != nil {
-		if _, stored := l.store.rulesets.Load(l.ruleset.digest); !stored {
-			e.ruleset = l.ruleset
+		now := l.store.Now()
+		until, stored := l.store.rulesets.Load(l.ruleset.digest)
+		if !stored || now.After(until.(time.Time)) {
+			e.ruleset, e.usedUntil = l.ruleset, now.Add(rulesetRenewal)
 		}
 	}
 	return e
@@ -189,7 +195,7 @@ func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error 
 		return l.err
 	}
 	if e.ruleset != nil {
-		l.store.rulesets.Store(e.ruleset.digest, true)
+		l.store.rulesets.Store(e.ruleset.digest, e.usedUntil)
 	}
 	if e.tie {
 		l.row.Machine = l.store.machine

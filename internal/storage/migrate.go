@@ -61,7 +61,7 @@ func (t tx) upgrade(files []string) (version int, err error) {
 		}
 	}
 	if fresh {
-		err = t.Exec("INSERT INTO installation VALUES (?)", newID()).Error
+		err = t.Exec("INSERT INTO installation (id) VALUES (?)", newID()).Error
 	}
 	return version, err
 }

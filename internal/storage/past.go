@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -25,24 +27,12 @@ type Past struct {
 func (l *Lease) Open(ctx context.Context) (Past, error) {
 	past := Past{Job: l.row.head(), Ran: time.Duration(l.row.Ran) * time.Millisecond}
 	if l.row.Fence > 1 || l.row.Cause == jobctx.ByRetry {
-		db := l.store.read.WithContext(ctx)
-		var stored []record
-		err := persist(ctx, func() (err error) {
-			if err = db.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, l.row.ID).Scan(&l.seq).Error; err != nil {
-				return err
-			}
-			if past.Approvals, err = approvals(db.Where("job = ?", l.row.ID)); err != nil {
-				return err
-			}
-			stored, err = records(db, l.row.ID)
-			return err
-		})
-		if err == nil {
-			past.Events, err = l.store.unseal(stored)
-		}
-		if err != nil {
+		known := l.store.journals.take(l.row.ID)
+		if err := l.catchUp(ctx, &known); err != nil {
 			return past, fmt.Errorf("read the journal: %w", err)
 		}
+		l.store.journals.put(l.row.ID, known)
+		past.Events, past.Approvals = known.events, known.approvals
 	}
 	sealed, err := l.store.unpackShared(l.row.Envelope, &past.Job)
 	l.row.Routine = past.Job.Routine
@@ -50,4 +40,47 @@ func (l *Lease) Open(ctx context.Context) (Past, error) {
 		err = l.store.reveal(&past.Job.Plan.Work, sealed)
 	}
 	return past, err
+}
+
+// catchUp adds to what is known of the leased job's journal and asks whatever has been stored since.
+func (l *Lease) catchUp(ctx context.Context, known *knownJournal) error {
+	db := l.store.read.WithContext(ctx)
+	var stored []record
+	var asks []jobctx.Approval
+	err := persist(ctx, func() (err error) {
+		err = db.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, l.row.ID).Scan(&l.seq).Error
+		if err != nil {
+			return err
+		}
+		if stored, err = records(db, l.row.ID, known.seq); err != nil {
+			return err
+		}
+		// A job that is claimed has no pending ask, so those that are known can no longer change.
+		asks, err = approvalsOf(db, stored)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	events, err := l.store.unseal(stored)
+	if err != nil {
+		return err
+	}
+	known.add(l.seq, events, asks)
+	return nil
+}
+
+// approvalsOf returns the asks that some events made, in their order.
+func approvalsOf(db *gorm.DB, events []record) (asks []jobctx.Approval, _ error) {
+	for _, e := range events {
+		if e.Type != jobctx.ApprovalRequested {
+			continue
+		}
+		found, err := approvals(db.Where("id = ?", e.ApprovalID))
+		if err != nil {
+			return nil, err
+		}
+		asks = append(asks, found...)
+	}
+	return asks, nil
 }

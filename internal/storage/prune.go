@@ -23,6 +23,8 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 	err = s.transact(ctx, func(t tx) error {
 		if len(ids) == 0 {
 			return errors.Join(
+				t.pruneRulesets(before),
+				t.pruneFolders(),
 				t.Exec("DELETE FROM grants WHERE expires_at < ?", at(t.now)).Error,
 				t.Exec("DELETE FROM notices WHERE created_at < ?", at(before)).Error,
 				t.Exec("DELETE FROM workers WHERE heartbeat < "+s.dialect.now+" - ? AND id NOT IN "+

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"database/sql"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -18,7 +19,7 @@ func (t tx) record(shares []*share) error {
 	var again bool
 	var ties []string
 	var ended []result
-	rulesets := map[string][]byte{}
+	rulesets := map[string]*share{}
 	for _, e := range shares {
 		if !e.held {
 			continue
@@ -28,14 +29,14 @@ func (t tx) record(shares []*share) error {
 			ties = append(ties, e.job.ID)
 		}
 		if e.ruleset != nil {
-			rulesets[e.ruleset.digest] = e.ruleset.body
+			rulesets[e.ruleset.digest] = e
 		}
 		if e.end != nil {
 			ended = append(ended, result{e.job, *e.end})
 		}
 	}
-	for digest, body := range rulesets {
-		if err := t.sql("INSERT INTO rulesets VALUES (?, ?) ON CONFLICT DO NOTHING", digest, body).exec(); err != nil {
+	for _, digest := range slices.Sorted(maps.Keys(rulesets)) {
+		if err := t.saveRuleset(rulesets[digest].ruleset, rulesets[digest].usedUntil); err != nil {
 			return err
 		}
 	}

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -32,7 +35,7 @@ func (s *Store) Retry(ctx context.Context, id jobctx.JobID, carrier Carrier) (Re
 	var stored []record
 	var events []Entry
 	if err == nil {
-		stored, err = records(db, old.ID)
+		stored, err = records(db, old.ID, 0)
 	}
 	if err == nil {
 		events, err = s.unseal(stored)
@@ -51,7 +54,11 @@ func (s *Store) Retry(ctx context.Context, id jobctx.JobID, carrier Carrier) (Re
 	if err != nil {
 		return Receipt{}, err
 	}
-	sub, err := s.prepare(masker, []Draft{{Job: job, Key: "retry " + old.ID}}, carrier)
+	overlap, err := s.retryOverlap(ctx, old)
+	if err != nil {
+		return Receipt{}, err
+	}
+	sub, err := s.prepare(masker, []Draft{{Job: job, Key: "retry " + old.ID, Overlap: overlap, Alone: overlap != ""}}, carrier)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -65,7 +72,7 @@ func (s *Store) Retry(ctx context.Context, id jobctx.JobID, carrier Carrier) (Re
 		if r := sub.receipts[0]; r.Repeat {
 			return refusal.Conflict(fmt.Sprintf("job %s was already retried as job %s; look at that one, or retry it", id, r.Job.ID))
 		}
-		return t.appendEntries(sub.rows[0].ID, finished(events))
+		return t.appendEntries(sub.rows[0].ID, inheritable(job.Plan.Steps, events))
 	})
 	if err != nil {
 		return Receipt{}, err
@@ -73,43 +80,45 @@ func (s *Store) Retry(ctx context.Context, id jobctx.JobID, carrier Carrier) (Re
 	return sub.receipts[0], nil
 }
 
-// finished returns the results of the steps that succeeded, or that the job went on from.
-func finished(events []Entry) []Entry {
-	var results []Entry
-	var open *Entry // the latest result, while it is a failure that may have ended the job
-	for i, e := range events {
-		if e.Call == "" || e.Call.Parent() != "" {
-			continue
+// inheritable returns the results that a retry keeps: those of the steps that succeeded, unless they
+// depend on a step that runs again.
+func inheritable(steps []jobctx.Step, events []Entry) (results []Entry) {
+	succeeded := map[jobctx.Position]Entry{}
+	skipped := map[jobctx.Position]bool{}
+	for _, e := range events {
+		if e.Type == jobctx.CallEnd && e.OK {
+			succeeded[e.Call] = e
 		}
-		if open != nil && e.Call != open.Call {
-			results = append(results, *open)
-		}
-		open = nil
-		if e.Type != jobctx.CallEnd {
-			continue
-		}
-		if e.OK || e.Inherited {
-			results = append(results, e)
-		} else {
-			open = &events[i]
+		if e.Type == jobctx.StepSkipped {
+			skipped[e.Call] = true
 		}
 	}
-	for i := range results {
-		results[i].Inherited, results[i].Logged = true, false
+	again := map[string]bool{} // the ids of the steps whose outcome may differ this time
+	for i, step := range steps {
+		position := jobctx.Position(strconv.Itoa(i + 1))
+		result, ok := succeeded[position]
+		switch {
+		case slices.ContainsFunc(template.StepsUsedBy(step), func(id string) bool { return again[id] }):
+			again[step.ID] = true
+		case ok:
+			result.Inherited, result.Logged = true, false
+			results = append(results, result)
+		case !skipped[position]:
+			again[step.ID] = true
+		}
 	}
 	return results
 }
 
-func (t tx) refuseRevoked(job *jobRow) error {
-	// Taking the routine's row first puts this retry before or after a revocation, never beside it.
-	if err := t.Exec("SELECT name FROM routines WHERE name = ?"+t.store.dialect.lock, job.Routine).Error; err != nil {
-		return err
+// retryOverlap returns the overlap of a job's retry, which waits its turn unless its routine allows overlap.
+func (s *Store) retryOverlap(ctx context.Context, old *jobRow) (jobctx.Overlap, error) {
+	overlap := old.Overlap
+	routines, err := s.Routines(ctx, old.Routine)
+	if len(routines) > 0 && old.Cause != jobctx.ByRun {
+		overlap = routines[0].Overlap
 	}
-	var n int64
-	err := t.Model(&changeRow{}).Where("routine = ? AND what = ? AND made_at >= ?", job.Routine, string(Revoked), job.CreatedAt).Count(&n).Error
-	if err == nil && n > 0 {
-		return refusal.Conflict(fmt.Sprintf("the routine %q was revoked after job %s was made, so that job's context no longer counts; "+
-			"resume the routine and trigger a new job", job.Routine, job.ID))
+	if overlap == "" || overlap == jobctx.OverlapAllow {
+		return "", err
 	}
-	return err
+	return jobctx.OverlapQueue, err
 }

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -28,6 +29,11 @@ const (
 	Removed       Pause = "removed" // its file has left the routines folder
 )
 
+// holdsBacklog reports whether any of some pauses keeps the routine's backlog from starting.
+func holdsBacklog(pauses ...Pause) bool {
+	return slices.Contains(pauses, Paused) || slices.Contains(pauses, PausedFailing)
+}
+
 // A Routine is a stored routine with its state.
 type Routine struct {
 	jobctx.Routine
@@ -39,6 +45,9 @@ type Routine struct {
 	// Problem says why its file could not be loaded. The stored version is then the last good one.
 	Problem string `json:"problem,omitzero"`
 	Paused  Pause  `json:"paused,omitzero"`
+	// AlsoPaused is a second reason, which counts again when the first has gone: the pause of a
+	// routine whose file was then removed, or the removal of one that is revoked.
+	AlsoPaused Pause `json:"also_paused,omitzero"`
 	// NextSlot is its next scheduled time, and NextAt that with its jitter.
 	NextSlot time.Time `json:"next,omitzero"`
 	NextAt   time.Time `json:"-"`
@@ -58,12 +67,15 @@ type routineRow struct {
 	Folder        string
 	Problem       string
 	Paused        Pause
+	AlsoPaused    Pause
+	PausedAt      millis
 	NextSlot      millis
 	NextAt        millis
 	PauseAfter    int
 	NotifySuccess bool
 	Failures      int
-	NoticedAt     millis
+	NoticedAt     millis // unused since format 4
+	Failing       string
 	LastJob       jobctx.JobID
 	LastState     jobctx.State
 	LastAt        millis
@@ -74,10 +86,14 @@ func (routineRow) TableName() string { return "routines" }
 // routine decodes a row, with its credentials masked.
 func (row *routineRow) routine() (Routine, error) {
 	r := Routine{
-		Version: row.Version, Folder: row.Folder, Problem: row.Problem, Paused: row.Paused, NextSlot: row.NextSlot.time(),
+		Version: row.Version, Folder: row.Folder, Problem: row.Problem, Paused: row.Paused, AlsoPaused: row.AlsoPaused, NextSlot: row.NextSlot.time(),
 		NextAt: row.NextAt.time(), Failures: row.Failures, LastJob: row.LastJob, LastState: row.LastState, LastAt: row.LastAt.time(),
 	}
-	if err := errors.Join(json.Unmarshal(row.Spec, &r.Routine), json.Unmarshal(row.Overrides, &r.Overrides)); err != nil {
+	err := cmp.Or(decodeKnown(row.Spec, &r.Routine), decodeKnown(row.Overrides, &r.Overrides), knownValues(&r.Work, r.Approval))
+	if errors.Is(err, ErrNewer) {
+		return r, fmt.Errorf("the stored routine %q cannot be used here: %w", row.Name, err)
+	}
+	if err != nil {
 		r.Name = row.Name
 		return r, fmt.Errorf("the stored routine %q is damaged; delete it and apply its file again: %w", row.Name, err)
 	}
@@ -137,12 +153,6 @@ func (s *Store) Routines(ctx context.Context, names ...string) ([]Routine, error
 		}
 	}
 	return routines, nil
-}
-
-// Folders returns the routines folders that stored routines come from.
-func (s *Store) Folders(ctx context.Context) (folders []string, err error) {
-	err = s.read.WithContext(ctx).Raw("SELECT DISTINCT folder FROM routines WHERE folder <> '' AND paused <> ?", Removed).Scan(&folders).Error
-	return folders, err
 }
 
 // Edit changes routines by name, all or none. Each is passed to edit with its true
@@ -205,7 +215,11 @@ func (s *Store) fill(masker *mask.Masker, row *routineRow, r Routine) (err error
 	if row.Spec, err = json.Marshal(r.Routine); err != nil {
 		return err
 	}
-	row.Folder, row.Problem, row.Paused, row.Failures = r.Folder, storable(r.Problem), r.Paused, r.Failures
+	if holdsBacklog(r.Paused, r.AlsoPaused) && !holdsBacklog(row.Paused, row.AlsoPaused) {
+		row.PausedAt = at(s.Now())
+	}
+	row.Paused, row.AlsoPaused = r.Paused, r.AlsoPaused
+	row.Folder, row.Problem, row.Failures = r.Folder, storable(r.Problem), r.Failures
 	row.NextSlot, row.NextAt, row.PauseAfter = at(r.NextSlot), at(r.NextAt), r.PauseAfter
 	row.NotifySuccess = r.Notify != nil && slices.Contains(r.Notify.Events, jobctx.NoticeSuccess)
 	row.Overrides, err = json.Marshal(r.Overrides)

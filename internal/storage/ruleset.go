@@ -4,11 +4,13 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"gorm.io/gorm"
 
@@ -74,6 +76,9 @@ func (r *record) expand(db *gorm.DB) error {
 	var row bodyRow
 	var set ruleset
 	err := db.Table("rulesets").Where("digest = ?", r.Ruleset).Take(&row).Error
+	if errors.Is(err, gorm.ErrRecordNotFound) {
+		return nil // where clocks differ, it may be pruned a little before its last job
+	}
 	if err == nil {
 		err = json.Unmarshal(row.Body, &set)
 	}
@@ -87,4 +92,22 @@ func (r *record) expand(db *gorm.DB) error {
 		return path
 	})
 	return nil
+}
+
+// rulesetRenewal is how long a process uses a ruleset before it says again that it does, so that it is not pruned.
+const rulesetRenewal = 3 * time.Second
+
+func (t tx) saveRuleset(r *ruleset, usedUntil time.Time) error {
+	const upsert = `
+		INSERT INTO rulesets VALUES (?, ?, ?)
+		ON CONFLICT (digest) DO UPDATE SET used_until = excluded.used_until WHERE rulesets.used_until < excluded.used_until`
+	return t.sql(upsert, r.digest, r.body, int64(at(usedUntil))).exec()
+}
+
+// pruneRulesets deletes the rulesets that were last used before the oldest stored job was made.
+func (t tx) pruneRulesets(before time.Time) error {
+	const prune = `
+		DELETE FROM rulesets
+		WHERE used_until < ? AND used_until < COALESCE((SELECT created_at FROM jobs ORDER BY id LIMIT 1), ?)`
+	return t.Exec(prune, at(before), at(before)).Error
 }

@@ -144,3 +144,17 @@ func (s *Store) forgetSecrets() {
 	defer s.secrets.mu.Unlock()
 	s.secrets.read = time.Time{}
 }
+
+// UnopenedSecrets returns the names of the stored secrets that this store's key does not open, and how many there are in all.
+func (s *Store) UnopenedSecrets(ctx context.Context) (names []string, stored int, _ error) {
+	var rows []secretRow
+	if err := s.read.WithContext(ctx).Order("name").Find(&rows).Error; err != nil {
+		return nil, 0, fmt.Errorf("read secrets: %w", err)
+	}
+	for _, row := range rows {
+		if _, err := s.vault.Open(secretLabel+row.Name, row.Sealed); err != nil {
+			names = append(names, row.Name)
+		}
+	}
+	return names, len(rows), nil
+}

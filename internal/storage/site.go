@@ -2,6 +2,9 @@ package storage
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -85,4 +88,12 @@ func readOrMake(path, fresh string) (string, error) {
 	}
 	text, err = os.ReadFile(path)
 	return strings.TrimSpace(string(text)), err
+}
+
+// Home returns the home folder of a routine's sandboxed commands. Files that only share a name do not share it.
+func (s Site) Home(routine, file string) string {
+	digest := sha256.New()
+	lines := json.NewEncoder(digest)
+	_, _ = lines.Encode(routine), lines.Encode(file) // a hash takes every write
+	return filepath.Join(s.Caches(), hex.EncodeToString(digest.Sum(nil))[:20])
 }

@@ -3,10 +3,8 @@ package storage
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
@@ -84,51 +82,6 @@ func (t tx) lastSeqs(ids []string) (map[string]int64, error) {
 		}
 	}
 	return seqs, nil
-}
-
-// revokePause leaves the database to other work between two parts of a revoked backlog.
-const revokePause = 3 * time.Millisecond
-
-// Revoke pauses a routine, drops its grants, stops its live jobs and bars the
-// retry of all its jobs so far. It returns how many it stopped. The name may
-// also be one that only unstored routines have run under.
-//
-// The revocation is committed first, and the jobs follow in parts, so that no backlog
-// is too large. Meanwhile, or if this is cut short, a claim marks such a job to stop.
-func (s *Store) Revoke(ctx context.Context, name, author string) (stopped int, err error) {
-	if err := s.transact(ctx, func(t tx) error { return t.revoke(name, author) }); err != nil {
-		return 0, err
-	}
-	var live []string
-	err = s.read.WithContext(ctx).Table("jobs").Where(isLive).Where("routine || '' = ?", name).Order("state = 'queued', id").Pluck("id", &live).Error
-	for err == nil && stopped < len(live) {
-		some := live[stopped:min(stopped+maxKeys, len(live))]
-		if err = s.transact(ctx, func(t tx) error { return t.stop(some, jobctx.ReasonRevoked, s.dialect.lock) }); err == nil {
-			stopped += len(some)
-			time.Sleep(revokePause)
-		}
-	}
-	if err != nil {
-		return stopped, fmt.Errorf("the routine is revoked, but not all of its jobs were stopped; revoke it again: %w", err)
-	}
-	return stopped, nil
-}
-
-func (t tx) revoke(name, author string) error {
-	_, err := loadRoutine(t.DB, name, t.store.dialect.lock)
-	if errors.Is(err, refusal.ErrNotFound) {
-		var ids []string
-		if t.Table("jobs").Where("routine = ?", storable(name)).Limit(1).Pluck("id", &ids); len(ids) > 0 {
-			err = nil
-		}
-	}
-	if err == nil {
-		err = t.Exec("UPDATE routines SET paused = ?, next_slot = 0, next_at = 0, version = version + 1 WHERE name = ?", Revoked, name).Error
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(t.dropGrants(name), t.change(name, author, string(Revoked)))
 }
 
 // Cancel ends a job that is queued or waiting, and tells the worker of a running one to stop it.

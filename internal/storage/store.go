@@ -5,9 +5,11 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,29 +29,35 @@ type Options struct {
 	Key string
 	// Clock tells the time for everything but leases, which use the database's. Nil means time.Now.
 	Clock func() time.Time
+	// Log is nil for slog's default.
+	Log *slog.Logger
 }
 
 // A Store is an open database. It is safe for concurrent use, and many processes may share one database.
 type Store struct {
-	dialect      dialect
-	read, write  *gorm.DB
-	data         string
-	files        []string // the SQLite database and its companions
-	machine      string
-	installation string
-	clock        func() time.Time
-	vault        *vault.Vault
-	writers      writers
-	changed      signal
-	secrets      secretCache
-	rulesets     sync.Map // digests known to be stored
-	lastRuleset  atomic.Pointer[ruleset]
-	lastContents atomic.Pointer[contents]
+	dialect       dialect
+	read, write   *gorm.DB
+	data          string
+	files         []string // the SQLite database and its companions
+	machine       string
+	installation  string
+	clock         func() time.Time
+	vault         *vault.Vault
+	writers       writers
+	changed       signal
+	secrets       secretCache
+	log           *slog.Logger
+	closed        atomic.Bool
+	journals      journalCache
+	newerLoggedAt atomic.Int64 // in minutes
+	rulesets      sync.Map     // digest to the used_until that is known to be stored
+	lastRuleset   atomic.Pointer[ruleset]
+	lastContents  atomic.Pointer[contents]
 }
 
 // Open opens a store and migrates it to this version. It refuses one from a newer version.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	s := &Store{clock: opts.Clock}
+	s := &Store{clock: opts.Clock, log: cmp.Or(opts.Log, slog.Default())}
 	if s.clock == nil {
 		s.clock = time.Now
 	}
@@ -68,6 +76,7 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 
 // Close closes the database's connections.
 func (s *Store) Close() error {
+	s.closed.Store(true)
 	var errs []error
 	for _, db := range []*gorm.DB{s.read, s.write} {
 		if db == nil {
@@ -86,6 +95,13 @@ func (s *Store) Close() error {
 func (s *Store) Ping(ctx context.Context) error {
 	var id string
 	return s.read.WithContext(ctx).Raw("SELECT id FROM installation").Scan(&id).Error
+}
+
+// ProbeWrite reports whether the database takes a write before ctx ends.
+func (s *Store) ProbeWrite(ctx context.Context) error {
+	// SQLite writes nothing for a value that stays the same.
+	const write = "UPDATE installation SET probed_at = ?"
+	return awaitLock(ctx, func() error { return s.write.WithContext(ctx).Exec(write, time.Now().UnixNano()).Error })
 }
 
 // Now returns the time on the store's clock, to the millisecond that it stores.

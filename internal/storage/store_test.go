@@ -166,7 +166,6 @@ func TestRevokeBarsRetry(t *testing.T) {
 		r.apply(func(stored *storage.Routine) { stored.Folder = "/routines" })
 		ask := r.park()
 		equal(r, "stopped", get(r.Revoke(r.ctx, "r", "tester"))(r), 1)
-		equal(r, "folders", fmt.Sprint(get(r.Folders(r.ctx))(r)), "[/routines]")
 		r.must(r.Delete(r.ctx, "r", "tester"))
 		_, err := r.Retry(r.ctx, ask.Job, nil)
 		equal(r, "retry is refused", errors.Is(err, refusal.ErrConflict), true)

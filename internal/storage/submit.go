@@ -27,6 +27,8 @@ type Draft struct {
 	Key string
 	// Overlap says what to do if the routine has a live job. The zero value allows it.
 	Overlap jobctx.Overlap
+	// Alone makes the overlap hold until the job starts: it is not claimed while another of its routine is under way.
+	Alone bool
 	// Holder is a foreground worker that alone may claim the job, for as long as it lives.
 	Holder jobctx.WorkerID
 }
@@ -83,6 +85,9 @@ func (s *Store) prepare(masker *mask.Masker, drafts []Draft, carrier Carrier) (*
 			Cause: d.Job.Trigger, Queue: cmp.Or(d.Job.Queue, DefaultQueue), Node: d.Job.Node, Machine: d.Job.Machine,
 			Holder: d.Holder, Dedupe: storable(d.Key), Scratch: string(d.Job.Plan.Scratch), Missed: d.Job.Missed,
 			Digest: digest[:], Envelope: packed,
+		}
+		if d.Alone {
+			sub.rows[i].Overlap = d.Overlap
 		}
 		if d.Job.ScheduledAt != nil {
 			sub.rows[i].ScheduledAt = at(*d.Job.ScheduledAt)
@@ -227,12 +232,12 @@ func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
 
 func (n *intake) save() error {
 	const into = "jobs (id, routine, state, hold, lane, reason, detail, cause, queue, node, machine, holder, dedupe, scratch, " +
-		"missed, scheduled_at, created_at, ended_at, digest, envelope)"
+		"missed, scheduled_at, created_at, ended_at, digest, envelope, overlap)"
 	err := insert(n.tx, into, "", n.rows, func(r *jobRow) []any {
 		return []any{
 			r.ID, r.Routine, string(r.State), int64(r.Hold), string(r.Lane), string(r.Reason), r.Detail, string(r.Cause), r.Queue,
 			r.Node, r.Machine, string(r.Holder), r.Dedupe, r.Scratch, int64(r.Missed), int64(r.ScheduledAt), int64(r.CreatedAt),
-			int64(r.EndedAt), r.Digest, r.Envelope,
+			int64(r.EndedAt), r.Digest, r.Envelope, string(r.Overlap),
 		}
 	})
 	if err != nil {

@@ -24,6 +24,8 @@ type Worker struct {
 	Sandbox string          `json:"sandbox"`
 	// Policy is a digest of its policy.
 	Policy string `json:"policy"`
+	// Protects lists the routines folders that none of its jobs can write to.
+	Protects []string `json:"protects,omitzero"`
 	// Foreground is set for a worker that takes only the job that it holds.
 	Foreground bool      `json:"foreground,omitzero"`
 	StartedAt  time.Time `json:"started_at"`

@@ -21,8 +21,8 @@ func Routine(r jobctx.Routine) []string {
 	warnings := contextWarnings("approval", r.Approval, needed, now)
 	for i, step := range r.Steps {
 		warnings = append(warnings, contextWarnings(fmt.Sprintf("steps[%d].limit", i+1), step.Limit, needed, now)...)
-		if step.Backoff != 0 && step.Retries == 0 {
-			warnings = append(warnings, fmt.Sprintf("steps[%d].backoff: it has no effect without retries", i+1))
+		for _, warning := range stepWarnings(r, step) {
+			warnings = append(warnings, fmt.Sprintf("steps[%d].%s", i+1, warning))
 		}
 	}
 	if !r.At.IsZero() && r.At.Before(now) {

@@ -47,3 +47,30 @@ func wanted(file string, excepted []fs.FileInfo) bool {
 	target, err := os.Stat(file)
 	return err != nil || target.Mode().IsRegular() && !slices.ContainsFunc(excepted, func(other fs.FileInfo) bool { return os.SameFile(target, other) })
 }
+
+// A sub-folder may be a workspace of any size, so Nested looks at the nearest few folders and files alone.
+const (
+	maxNestedFolders = 200
+	maxNestedFiles   = 50
+)
+
+// Nested returns files in a folder's sub-folders that List would return if they were in the folder itself.
+func Nested(dir string) (files []string) {
+	queue := subFolders(dir)
+	for i := 0; i < min(len(queue), maxNestedFolders) && len(files) < maxNestedFiles; i++ {
+		found, _ := List(queue[i]) // a folder that cannot be read has nothing to warn of
+		files = append(files, found...)
+		queue = append(queue, subFolders(queue[i])...)
+	}
+	return files[:min(len(files), maxNestedFiles)]
+}
+
+func subFolders(dir string) (folders []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
+			folders = append(folders, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return folders
+}

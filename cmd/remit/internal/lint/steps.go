@@ -1,0 +1,100 @@
+package lint
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/builtin"
+)
+
+// stepWarnings returns the warnings about one step. Each starts with its key.
+func stepWarnings(r jobctx.Routine, step jobctx.Step) (warnings []string) {
+	if step.Backoff != 0 && step.Retries == 0 {
+		warnings = append(warnings, "backoff: it has no effect without retries")
+	}
+	if why := neverHolds(step.If, r.Steps); why != "" {
+		warnings = append(warnings, fmt.Sprintf("if: %s.%s never holds, because %s", step.If.Step, step.If.State, why))
+	}
+	if step.Limit != nil && step.Limit.Exec == jobctx.ExecHost && (r.Approval == nil || r.Approval.Exec != jobctx.ExecHost) {
+		warnings = append(warnings, "limit.exec: a limit only narrows, so `exec: host` here leaves the step in the sandbox; "+
+			"put it in `approval`, and give the other steps `limit: {exec: sandbox}`")
+	}
+	var with struct{ Command string }
+	if step.Tool == "shell" && json.Unmarshal(step.With, &with) == nil {
+		if program := lostFailure(with.Command); program != "" {
+			warnings = append(warnings, fmt.Sprintf("shell: the step succeeds even if %.80s fails, because a pipeline has "+
+				"the status of its last command; start the text with `set -o pipefail`", program))
+		}
+	}
+	return warnings
+}
+
+// neverHolds says why a condition cannot hold, or returns "".
+func neverHolds(when jobctx.Condition, steps []jobctx.Step) string {
+	i := slices.IndexFunc(steps, func(s jobctx.Step) bool { return s.ID == when.Step })
+	switch {
+	case when.Step == "" || i < 0:
+		return ""
+	case when.State == jobctx.Failed && !steps[i].MayFail:
+		return "that step's failure ends the job; give it `may_fail: true`"
+	case when.State == jobctx.Skipped && steps[i].If.Step == "":
+		return "that step has no `if`, and so is never skipped"
+	}
+	return ""
+}
+
+// infallible are the commands that only make text up, so that a pipeline loses nothing with their status.
+var infallible = []string{"echo", "printf", "yes", "seq", "true", "date", "env", "pwd", "whoami", "hostname", "uname"}
+
+// lostFailure returns the first program in shell text whose failure a pipeline hides, or "".
+func lostFailure(text string) (program string) {
+	if !strings.Contains(text, "|") || strings.Contains(text, "pipefail") || strings.Contains(text, "PIPESTATUS") {
+		return ""
+	}
+	if _, err := builtin.ShellRules(text, nil); err != nil {
+		return "" // the gate refuses it, and it may be nested too deeply to parse
+	}
+	file, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil {
+		return ""
+	}
+	tested := map[*syntax.Stmt]bool{} // conditions, whose status says yes or no
+	syntax.Walk(file, func(node syntax.Node) bool {
+		var conditions []*syntax.Stmt
+		switch n := node.(type) {
+		case *syntax.Stmt:
+			return !tested[n] && !n.Negated && program == ""
+		case *syntax.IfClause:
+			conditions = n.Cond
+		case *syntax.WhileClause:
+			conditions = n.Cond
+		case *syntax.BinaryCmd:
+			if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
+				program = fallible(n.X)
+			}
+		}
+		for _, stmt := range conditions {
+			tested[stmt] = true
+		}
+		return true
+	})
+	return program
+}
+
+// fallible returns the first program in a statement that can fail, or "".
+func fallible(stmt *syntax.Stmt) (program string) {
+	syntax.Walk(stmt, func(node syntax.Node) bool {
+		call, ok := node.(*syntax.CallExpr)
+		if ok && len(call.Args) > 0 && program == "" && !slices.Contains(infallible, call.Args[0].Lit()) {
+			program = cmp.Or(call.Args[0].Lit(), "an earlier command")
+		}
+		return program == ""
+	})
+	return program
+}

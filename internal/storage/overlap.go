@@ -1,0 +1,112 @@
+package storage
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// isHeldByPause selects the backlog of a paused routine. A job that a person triggered after the pause is not part of
+// it, and neither is one of `remit run`, which only shares the routine's name.
+const isHeldByPause = `(jobs.overlap = 'queue' AND jobs.cause <> 'run' AND EXISTS (
+	SELECT 1 FROM routines
+	WHERE name = jobs.routine AND paused_at > jobs.created_at
+		AND (paused IN ('paused', 'failing') OR also_paused IN ('paused', 'failing'))))`
+
+// Unblock frees the oldest blocked job of each routine that has no other job under way or about to start.
+func (s *Store) Unblock(ctx context.Context) error {
+	// "routine || ''" keeps the planner on the index of live jobs, and off that of all of a routine's history.
+	const nextInTurn = `
+		SELECT MIN(id) FROM jobs
+		WHERE ` + isQueued + ` AND hold = 2 AND NOT ` + isHeldByPause + `
+			AND routine || '' NOT IN (SELECT routine FROM jobs WHERE ` + isLive + ` AND hold < 2)
+		GROUP BY routine || ''`
+
+	var ids []string
+	if err := s.read.WithContext(ctx).Raw(nextInTurn).Scan(&ids).Error; err != nil {
+		return err
+	}
+	for some := range slices.Chunk(ids, maxRows) {
+		err := s.transact(ctx, func(t tx) error {
+			return in(t.sql("UPDATE jobs SET hold = 1 WHERE hold + 0 = 2 AND id"), some).exec()
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// leaseInTurn claims the jobs that must not start beside another of their routine, if it is their turn.
+// It blocks those whose turn it is not.
+func (t tx) leaseInTurn(w *Worker, bids []bid) (won []*jobRow, err error) {
+	type candidate struct {
+		bid
+		routine string
+	}
+	var candidates []candidate
+	ids, digests := columnsOf(bids)
+	s := in(t.sql("SELECT id, digest, routine FROM jobs WHERE id"), ids).add(" AND digest")
+	in(s, digests).add(" AND state || '' = 'queued' AND hold = 0 AND overlap <> '' AND started_at = 0 ORDER BY id")
+	err = s.query(func(rows *sql.Rows) error {
+		var c candidate
+		err := rows.Scan(&c.id, &c.digest, &c.routine)
+		candidates = append(candidates, c)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	// Every transaction locks routines in the order of their names.
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return strings.Compare(a.routine, b.routine) })
+	for _, c := range candidates {
+		if err := t.awaitTurn(c.id, c.routine); err != nil {
+			return nil, err
+		}
+		rows, err := t.lease(w, []bid{c.bid}, "TRUE")
+		if err != nil {
+			return nil, err
+		}
+		won = append(won, rows...)
+	}
+	return won, nil
+}
+
+// awaitTurn blocks a job if another of its routine is under way, or a pause holds it back.
+// Until the transaction ends, no other can start a job of that routine that takes turns.
+func (t tx) awaitTurn(job, routine string) error {
+	if t.store.dialect.postgres { // SQLite runs one transaction at a time
+		if err := t.Exec("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", routine).Error; err != nil {
+			return err
+		}
+	}
+	const block = `
+		UPDATE jobs SET hold = 2
+		WHERE id = ? AND state || '' = 'queued' AND started_at = 0 AND (` + isHeldByPause + ` OR EXISTS (
+			SELECT 1 FROM jobs WHERE ` + isLive + ` AND hold < 2 AND started_at > 0 AND routine || '' = ?))`
+	return t.Exec(block, job, routine).Error
+}
+
+// A Turn says what a queued job waits for, under its routine's overlap. The zero value means nothing.
+type Turn struct {
+	// Paused is set if the job is in the backlog of a paused routine.
+	Paused bool
+	// Behind is the job that goes before it.
+	Behind jobctx.JobID
+}
+
+// Turn returns what keeps a job from its turn.
+func (s *Store) Turn(ctx context.Context, id jobctx.JobID) (turn Turn, err error) {
+	const query = `
+		SELECT ` + isHeldByPause + ` AS paused, COALESCE((
+			SELECT other.id FROM (SELECT id, routine, hold FROM jobs WHERE ` + isLive + `) AS other
+			WHERE other.routine || '' = jobs.routine AND other.id <> jobs.id AND (other.hold < 2 OR other.id < jobs.id)
+			ORDER BY other.hold, other.id LIMIT 1), '') AS behind
+		FROM jobs WHERE id = ? AND hold = 2`
+	err = s.read.WithContext(ctx).Raw(query, id).Scan(&turn).Error
+	return turn, err
+}

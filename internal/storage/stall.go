@@ -1,0 +1,83 @@
+package storage
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"gorm.io/gorm/clause"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// stallMemory is how long a stall must have been gone before its return gets a notice of its own.
+const stallMemory = time.Hour
+
+// A Waiters counts the jobs of one routine that are due in a lane.
+type Waiters struct {
+	Routine string
+	Count   int
+	// Batched is how many of them came in a batch.
+	Batched int
+	Oldest  jobctx.JobID
+}
+
+// Waiters returns the due jobs of a lane, by routine.
+func (s *Store) Waiters(ctx context.Context, lane Lane) (list []Waiters, err error) {
+	// "routine || ''" keeps the planner on the index of live jobs, and off that of all of a routine's history.
+	const query = `
+		SELECT MIN(routine) AS routine, COUNT(*) AS count, COUNT(CASE WHEN cause = 'batch' THEN 1 END) AS batched,
+			MIN(id) AS oldest
+		FROM jobs WHERE ` + isQueued + ` AND hold IN (0, 1) AND lane = ? AND ready_at <= ?
+		GROUP BY routine || '' ORDER BY 1`
+	err = s.read.WithContext(ctx).Raw(query, lane, at(s.Now())).Scan(&list).Error
+	return list, err
+}
+
+// An Occupant is a running job, as it holds a slot.
+type Occupant struct {
+	Job     jobctx.JobID
+	Routine string
+	Worker  jobctx.WorkerID
+	Since   time.Time
+}
+
+// Occupants returns the running jobs, oldest first.
+func (s *Store) Occupants(ctx context.Context) ([]Occupant, error) {
+	var rows []jobRow
+	err := s.read.WithContext(ctx).Select("id", "routine", "session", "claimed_at").Where(isRunning).Find(&rows).Error
+	occupants := make([]Occupant, len(rows))
+	for i, row := range rows {
+		occupants[i] = Occupant{jobctx.JobID(row.ID), row.Routine, row.Session, row.ClaimedAt.time()}
+	}
+	slices.SortFunc(occupants, func(a, b Occupant) int { return a.Since.Compare(b.Since) })
+	return occupants, err
+}
+
+type stallRow struct {
+	Routine   string `gorm:"primaryKey"`
+	Cause     string `gorm:"primaryKey"`
+	NoticedAt millis
+	SeenAt    millis
+}
+
+func (stallRow) TableName() string { return "stalls" }
+
+// NoteStall records that a routine's jobs cannot start, and stores the notice unless some server has lately done so.
+func (s *Store) NoteStall(ctx context.Context, cause string, notice Notice) error {
+	return s.transact(ctx, func(t tx) error {
+		err := t.Where("seen_at < ? OR noticed_at < ?", at(t.now.Add(-stallMemory)), at(t.now.Add(-reminderGap))).Delete(&stallRow{}).Error
+		if err != nil {
+			return err
+		}
+		row := stallRow{notice.Routine, cause, at(t.now), at(t.now)}
+		created := t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row)
+		if created.Error != nil {
+			return created.Error
+		}
+		if created.RowsAffected == 0 {
+			return t.Model(&row).Update("seen_at", row.SeenAt).Error
+		}
+		return t.notify(notice)
+	})
+}

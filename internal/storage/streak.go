@@ -1,0 +1,135 @@
+package storage
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/jobctx"
+)
+
+const (
+	// reminderGap is the least time between two notices of one trouble.
+	reminderGap = 6 * time.Hour
+	// maxNoticed is how many of a routine's streaks get a notice within that time, so that a batch floods nobody.
+	maxNoticed = 10
+	// maxStreaks is how many a routine remembers.
+	maxStreaks = 100
+
+	// A notice names up to maxNamedInputs inputs, with up to maxNamedValue characters of each.
+	maxNamedInputs = 10
+	maxNamedValue  = 80
+)
+
+// A streak is a run of failures of a routine's jobs that have the same inputs. People have been told of it.
+type streak struct {
+	// Inputs is their digest. It is empty for a streak from before format 4, which any inputs belong to.
+	Inputs    string `json:"inputs,omitzero"`
+	Count     int    `json:"count"`
+	NoticedAt millis `json:"noticed_at"`
+}
+
+// streaks are those of one routine, oldest first.
+type streaks []streak
+
+func decodeStreaks(column string) (list streaks) {
+	_ = json.Unmarshal([]byte(column), &list) // an empty column has none
+	return list
+}
+
+func (list streaks) encode() string {
+	if len(list) == 0 {
+		return ""
+	}
+	text, _ := json.Marshal(list) // strings and numbers always encode
+	return string(text)
+}
+
+func (list streaks) index(inputs string) int {
+	return slices.IndexFunc(list, func(s streak) bool { return s.Inputs == inputs || s.Inputs == "" })
+}
+
+func (list streaks) noticedLately(now time.Time) (count int) {
+	for _, s := range list {
+		if now.Sub(s.NoticedAt.time()) < reminderGap {
+			count++
+		}
+	}
+	return count
+}
+
+// end ends the streak of a job that has succeeded, and returns its length, or zero if there was none.
+func (list *streaks) end(job *jobRow) int {
+	if len(*list) == 0 {
+		return 0
+	}
+	i := list.index(inputsDigest(job))
+	if i < 0 {
+		return 0
+	}
+	count := (*list)[i].Count
+	*list = slices.Delete(*list, i, i+1)
+	return count
+}
+
+// extend counts a job that has failed. It returns the length of its streak, and whether a notice is due.
+func (list *streaks) extend(job *jobRow, now time.Time) (count int, due bool) {
+	inputs := inputsDigest(job)
+	room := list.noticedLately(now) < maxNoticed
+	i := list.index(inputs)
+	if i < 0 && room {
+		kept := (*list)[max(0, len(*list)+1-maxStreaks):]
+		*list = append(kept, streak{inputs, 1, at(now)})
+	}
+	if i < 0 {
+		return 1, room
+	}
+	s := &(*list)[i]
+	s.Inputs = inputs
+	s.Count++
+	due = room && now.Sub(s.NoticedAt.time()) >= reminderGap
+	if due {
+		s.NoticedAt = at(now)
+	}
+	return s.Count, due
+}
+
+// inputsOf returns a job's inputs, with credentials masked.
+func inputsOf(job *jobRow) jobctx.Vars {
+	var e struct{ Inputs jobctx.Vars }
+	_ = json.Unmarshal(job.Envelope, &e) // a damaged envelope has none
+	return e.Inputs
+}
+
+func inputsDigest(job *jobRow) string {
+	text, _ := json.Marshal(inputsOf(job)) // strings always encode
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:8])
+}
+
+// describeInputs returns a further line for a notice, or "" for a job with no inputs.
+func describeInputs(job *jobRow) string {
+	inputs := inputsOf(job)
+	if len(inputs) == 0 {
+		return ""
+	}
+	var words []string
+	for i, name := range slices.Sorted(maps.Keys(inputs)) {
+		if i == maxNamedInputs {
+			words = append(words, fmt.Sprintf("and %d more", len(inputs)-i))
+			break
+		}
+		word := fmt.Sprintf("%.*s=%.*s", maxNamedValue, name, maxNamedValue, inputs[name])
+		if len(word) <= len(name)+len(inputs[name]) {
+			word += "…"
+		}
+		words = append(words, plain.Line(word))
+	}
+	return "\nInputs: " + strings.Join(words, ", ")
+}
