@@ -247,3 +247,20 @@ func TestALeftoverHasItsGraceWhateverTheTimeout(t *testing.T) {
 	s.run(0, "run", "r.yaml")
 	s.wantFile("ws/late", "late\n")
 }
+
+func TestAShutdownWithoutADatabaseDoesNotSitOutAnUnusedGrace(t *testing.T) {
+	t.Parallel()
+	db := testkit.OwnPostgres(t)
+	s := newSite(t).with("REMIT_DB=" + db.URL)
+	s.apply("r", `
+workspace: ws
+approval: {tools: [shell]}
+steps: [{shell: 'trap "echo done > cleaned" EXIT; echo on > on; sleep 600', stop_grace: 1h}]`)
+	server := s.serve("--grace", "10ms")
+	s.trigger("r")
+	s.awaitFile("ws/on")
+	db.Stop()
+	server.signal(syscall.SIGTERM)
+	server.wait()
+	s.wantFile("ws/cleaned", "done\n")
+}

@@ -68,6 +68,10 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 		return -1, err
 	}
 	stop := hosting.StopOf(ctx)
+	if stop.Hold != nil {
+		release := stop.Hold()
+		defer release()
+	}
 	cmd.StartBy, cmd.Lease = s.claim.Deadline(), c.commandLease
 	cmd.Timeout, cmd.Kill = stop.Timeout, stop.Kill
 	cmd.Grace = hosting.StopGrace(r.step)

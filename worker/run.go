@@ -21,6 +21,7 @@ type run struct {
 	cancel   context.CancelCauseFunc // its cause is a *hosting.Halt
 	kill     context.CancelFunc      // takes their grace from the job's commands
 	stopping atomic.Bool
+	commands atomic.Int32  // that are running, or whose result still has time to be written
 	done     chan struct{} // closed once nothing of the run is left
 	drained  atomic.Pointer[jobctx.Reason]
 	deadline atomic.Pointer[time.Time]
@@ -51,9 +52,9 @@ func (r *run) draining() jobctx.Reason {
 func (w *Worker) start(recording context.Context, lease *storage.Lease, covered time.Time) {
 	killed, kill := context.WithCancel(context.Background())
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(recording))
-	ctx = hosting.WithStop(ctx, hosting.Stop{Kill: killed.Done()})
 	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, cancel: cancel, kill: kill}
 	r.done = make(chan struct{})
+	ctx = hosting.WithStop(ctx, hosting.Stop{Kill: killed.Done(), Hold: r.hold})
 	r.deadline.Store(&covered)
 	w.mu.Lock()
 	w.running[r.key] = r
@@ -63,6 +64,8 @@ func (w *Worker) start(recording context.Context, lease *storage.Lease, covered 
 	default:
 	}
 	w.occupy(func() {
+		recording, release := r.outlastCommands(recording)
+		defer release()
 		if err := w.work(ctx, recording, r); err != nil {
 			w.log.Warn("gave up a job; it carries on from its journal", "job", r.key.id, "error", err)
 		}
@@ -102,9 +105,6 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	if past.Job.Plan.RetryOf != "" || r.key.fence > 1 {
 		w.awaitEarlierRuns(ctx, r, &past.Job)
 	}
-	// A worker that shuts down waits for a command's grace, and so must the writing of its result.
-	recording, release := outlast(recording, hosting.LongestStopGrace(past.Job.Plan.Steps))
-	defer release()
 	if limit := time.Duration(cmp.Or(past.Job.Plan.Timeout, jobctx.Duration(defaultTimeout))); limit > 0 {
 		late := func() {
 			r.stop(&hosting.Halt{State: jobctx.Failed, Reason: jobctx.ReasonTimeout, Detail: "the job ran past its timeout of " + limit.String()})
@@ -159,11 +159,20 @@ func (w *Worker) awaitEarlierRuns(ctx context.Context, r *run, job *jobctx.Job) 
 	}
 }
 
-// outlast returns a context that ends some time after its parent.
-func outlast(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+// hold counts a command until lastWrites after its end.
+func (r *run) hold() (release func()) {
+	r.commands.Add(1)
+	return func() { time.AfterFunc(lastWrites, func() { r.commands.Add(-1) }) }
+}
+
+// outlastCommands returns a context that ends with its parent, but not while the run holds a command.
+// A worker that shuts down waits for a command's stop_grace, and so must the writing of its result.
+func (r *run) outlastCommands(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	unhook := context.AfterFunc(parent, func() {
-		pause(ctx, by)
+		for r.commands.Load() > 0 && ctx.Err() == nil {
+			pause(ctx, watchEvery)
+		}
 		cancel()
 	})
 	return ctx, func() {

@@ -17,14 +17,6 @@ func StopGrace(step *jobctx.Step) time.Duration {
 	return max(0, time.Duration(*step.StopGrace))
 }
 
-// LongestStopGrace returns the longest StopGrace among steps.
-func LongestStopGrace(steps []jobctx.Step) (longest time.Duration) {
-	for i := range steps {
-		longest = max(longest, StopGrace(&steps[i]))
-	}
-	return longest
-}
-
 // A Stop tells a command what the end of its context cannot: when that will come, and whether it leaves any grace.
 // The zero value has no timeout, and never kills.
 type Stop struct {
@@ -33,6 +25,8 @@ type Stop struct {
 	Timeout time.Time
 	// Kill is closed once commands must end without their grace, even if they were given it before.
 	Kill <-chan struct{}
+	// Hold, if set, is called as a command starts. Until release, a worker that shuts down keeps the journal open.
+	Hold func() (release func())
 }
 
 type stopKey struct{}
