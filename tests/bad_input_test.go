@@ -23,17 +23,17 @@ func numbered(format, separator string, count int) string {
 
 // oversized returns JSON that is wrong in large ways.
 func oversized() map[string]string {
-	long := strings.Repeat("k", 300_000)
+	long, list := strings.Repeat("k", 300_000), "["+numbered("%d", ",", 9000)+"]"
 	return map[string]string{
 		"many keys":    "{" + numbered(`"k%d": 1`, ",", 4000) + "}",
 		"more keys":    "{" + numbered(`"k%d": 1`, ",", 60_000) + "}",
 		"nested keys":  `{"limit": {` + numbered(`"k%d": 1`, ",", 4000) + "}}",
-		"many items":   "[" + numbered("%d", ",", 9000) + "]",
+		"many items":   list,
 		"wrong inputs": "[{" + numbered(`"k%d": 1`, ",", 9000) + "}]",
 		"long key":     `{"` + long + `": "a"}`,
 		"long input":   `{"inputs": {"` + long + `!": "a"}}`,
 		"long name":    `{"name": "` + long + `", "scopes": ["` + long + `"]}`,
-		"long values":  `{"steps": [{"tool": "echo", "if": "` + long + `", "with": {"` + long + `": [` + numbered("%d", ",", 9000) + "]}}]}",
+		"long values":  `{"steps": [{"tool": "echo", "if": "` + long + `", "with": {"` + long + `": ` + list + "}}]}",
 		"long anchor":  "steps: *" + long,
 		"deep":         strings.Repeat(`{"limit":`, 9000) + "1" + strings.Repeat("}", 9000),
 		"unclosed":     strings.Repeat("[", 500_000),
@@ -62,11 +62,14 @@ func TestEveryRefusalOfTheServerIsShort(t *testing.T) {
 		}
 		short(name, f.call("POST /hooks/r", body))
 	}
-	f.call("POST /api/v1/routines/r/trigger", oversized()["many keys"], admin).is(http.StatusUnprocessableEntity, "20 of the 4000")
+	f.call("POST /api/v1/routines/r/trigger", oversized()["many keys"], admin).
+		is(http.StatusUnprocessableEntity, "20 of the 4000")
 	f.call("POST /api/v1/routines/r/trigger", oversized()["deep"], admin).is(http.StatusUnprocessableEntity, "32 levels")
 
 	long := strings.Repeat("k", 60_000)
-	for _, path := range []string{"/jobs?" + numbered("k%d=1", "&", 5000), "/jobs?state=" + long, "/jobs/" + long, "/routines/" + long} {
+	for _, path := range []string{
+		"/jobs?" + numbered("k%d=1", "&", 5000), "/jobs?state=" + long, "/jobs/" + long, "/routines/" + long,
+	} {
 		short("address", f.call("GET /api/v1"+path, "", admin))
 	}
 	short("page", web.call("GET /routines/"+long, ""))

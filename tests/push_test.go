@@ -12,10 +12,11 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// pushSite has a repository in ws/repo whose main is one commit ahead of the remote's, and a routine that asks for a command.
+// pushSite has a repository in ws/repo that is one commit ahead of its remote, and a routine that asks for a command.
 func pushSite(t *testing.T, setUp, command string) *site {
 	s := newSite(t)
-	s.sh(`git init -q --bare origin && git init -q -b main ws/repo && cd ws/repo && git remote add origin "$PWD/../../origin"
+	s.sh(`git init -q --bare origin && git init -q -b main ws/repo && cd ws/repo
+		git remote add origin "$PWD/../../origin"
 		echo base > file && git add . && git commit -qm Published && git push -qu origin main main:old
 		git branch -qu origin/main && echo outgoing line >> file && git commit -qam 'Add a line'
 		` + setUp)
@@ -88,8 +89,10 @@ func TestAnAskShowsWhatAPushWouldSend(t *testing.T) {
 			[]string{"https://***@git.example.invalid/r (origin)"}, []string{"sesame"}},
 		"commit first": {"echo pending line >> file && touch loose", "git add -A && git commit -m More && git push",
 			[]string{unknown + " yet", "`git commit -m More` runs first", "+outgoing line", "+pending line", "loose"}, nil},
-		"tag first":       {"", "git tag v2 && git push origin v2", []string{unknown, "would refuse it now", "+outgoing line"}, nil},
-		"computed branch": {"", "git push origin $(cat name)", []string{"branch is known only at run time", "+outgoing line"}, nil},
+		"tag first": {"", "git tag v2 && git push origin v2",
+			[]string{unknown, "would refuse it now", "+outgoing line"}, nil},
+		"computed branch": {"", "git push origin $(cat name)",
+			[]string{"branch is known only at run time", "+outgoing line"}, nil},
 		"reassigned input": {"", `INPUT_BRANCH=x; git push origin "HEAD:$INPUT_BRANCH"`,
 			[]string{"branch is known only at run time"}, []string{"from-input: new"}},
 		"computed folder": {"", `cd "$(cat name)" && git push`, []string{unknown}, []string{"+outgoing line"}},
@@ -98,7 +101,8 @@ func TestAnAskShowsWhatAPushWouldSend(t *testing.T) {
 			`echo '* diff=x' > .git/info/attributes && git config diff.x.textconv 'echo converted' &&
 			git config diff.x.command 'echo external' && git config diff.x.binary true && echo more >> file`,
 			"make && git push", ahead, []string{"converted", "external"}},
-		"long": {"seq 200000 > big && git add big && git commit -qm Big && for i in $(seq 99); do git commit -qm $i --allow-empty; done",
+		"long": {"seq 200000 > big && git add big && git commit -qm Big\n" +
+			"for i in $(seq 99); do git commit -qm $i --allow-empty; done",
 			"git push", []string{"only 100 of the 101 outgoing commits", "the diff is cut after 256 KiB", "[… cut after"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -81,8 +81,9 @@ func TestSlackApprovesOnlyWhatItShows(t *testing.T) {
 
 	long := strings.Repeat("x", 600) + "the end"
 	job := s.trigger("r", "--input", "text="+long)
-	if message := slack.await("chat.postMessage"); !strings.Contains(message.text(), long) || message.button("approve") == "" {
-		t.Errorf("Slack got %s", message.text())
+	fits := slack.await("chat.postMessage")
+	if !strings.Contains(fits.text(), long) || fits.button("approve") == "" {
+		t.Errorf("Slack got %s", fits.text())
 	}
 	s.run(0, "cancel", job)
 
@@ -92,7 +93,8 @@ func TestSlackApprovesOnlyWhatItShows(t *testing.T) {
 	if message.button("approve") != "" {
 		t.Error("Approve is offered for an ask that is cut")
 	}
-	press := fmt.Sprintf(`{"type": "block_actions", "user": {"id": "UOWNER"}, "container": {"channel_id": "C1", "message_ts": "1.2"},
+	press := fmt.Sprintf(`{"type": "block_actions", "user": {"id": "UOWNER"},
+		"container": {"channel_id": "C1", "message_ts": "1.2"},
 		"actions": [{"type": "button", "block_id": "b", "action_id": "approve", "value": %q}]}`, id)
 	slackRequest(f, "/slack/actions", url.Values{"payload": {press}}, slackSecret, time.Now()).is(http.StatusOK)
 	if text := slack.await("chat.postEphemeral").text(); !strings.Contains(text, "approve it in Remit") {

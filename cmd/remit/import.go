@@ -83,8 +83,8 @@ func existingRoutines(dir string) (existing []crontab.Existing, _ error) {
 	return existing, nil
 }
 
-const overlapWarning = "warning: like cron, each imported routine has `overlap: allow` and `timeout: none`, so runs that hang " +
-	"can fill every slot and hold up all other routines; set a timeout, or `overlap: skip`"
+const overlapWarning = "warning: like cron, each imported routine has `overlap: allow` and `timeout: none`, " +
+	"so runs that hang can fill every slot and hold up all other routines; set a timeout, or `overlap: skip`"
 
 func (a *app) writeImport(source, dir string, files []crontab.File, notes []crontab.Note) error {
 	if err := os.MkdirAll(dir, 0o755); err != nil {

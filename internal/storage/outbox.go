@@ -153,7 +153,8 @@ func (s *Store) TakeDelivery(ctx context.Context, target string, hold time.Durat
 		now := at(t.now)
 		return t.Raw("UPDATE deliveries SET held_until = ?, attempts = attempts + 1 WHERE target = ? AND id = "+
 			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?"+order+s.dialect.skip+")"+unpaused+
-			" RETURNING attempts, "+noticeColumns, at(t.now.Add(hold)), target, target, now, now, target, now, now).Scan(&rows).Error
+			" RETURNING attempts, "+noticeColumns,
+			at(t.now.Add(hold)), target, target, now, now, target, now, now).Scan(&rows).Error
 	})
 	if err != nil || len(rows) == 0 {
 		return nil, err

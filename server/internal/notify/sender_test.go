@@ -163,8 +163,9 @@ func TestDiscordGetsEveryLineOnce(t *testing.T) {
 }
 
 func TestAnUnknownKindHasATitle(t *testing.T) {
-	m, err := compose(t.Context(), nil, "", &storage.Delivery{Notice: storage.Notice{Kind: "novel", Detail: "no worker takes it"}})
-	if err != nil || m.Title != "Remit: something needs attention (novel)" || !strings.Contains(m.Text, "Detail: no worker takes it") {
+	notice := storage.Notice{Kind: "novel", Detail: "no worker"}
+	m, err := compose(t.Context(), nil, "", &storage.Delivery{Notice: notice})
+	if err != nil || m.Title != "Remit: something needs attention (novel)" || !strings.Contains(m.Text, notice.Detail) {
 		t.Errorf("got %+v, %v", m, err)
 	}
 }

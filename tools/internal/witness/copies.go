@@ -68,8 +68,8 @@ func (c Copies) Keep(snapshot Snapshot, now, expires time.Time) error {
 }
 
 // credentialFile matches the usual names of files that hold keys and passwords.
-var credentialFile = regexp.MustCompile(
-	`(?i)^(\.env\b.*|.*\.(env|pem|key|tfvars)|id_\w+|\.(netrc|npmrc|pypirc|pgpass|my\.cnf)|(secrets?|credentials)(\.\w+)?)$`)
+var credentialFile = regexp.MustCompile(`(?i)^(\.env\b.*|.*\.(env|pem|key|tfvars)|id_\w+|` +
+	`\.(netrc|npmrc|pypirc|pgpass|my\.cnf)|(secrets?|credentials)(\.\w+)?)$`)
 
 // fileText returns the content of a small text file that does not seem to hold credentials.
 func fileText(path string) (text string, ok bool) {

@@ -74,7 +74,8 @@ func (s Subject) preview(ctx context.Context, push Push) (shown jobctx.Push) {
 		shown.Warnings = append(shown.Warnings, s.masked(fmt.Sprintf(format, args...)))
 	}
 	if push.After != "" {
-		warn("what will be sent cannot be known yet, because `%s` runs first; this is how things stand now", s.line(push.After))
+		warn("what will be sent cannot be known yet, because `%s` runs first; this is how things stand now",
+			s.line(push.After))
 	}
 	if push.Doubt != "" {
 		warn("%s", push.Doubt)
@@ -164,7 +165,8 @@ func (s Subject) pushedFrom(dir string) string {
 
 // refChanges gives the meaning of each flag of `git push --porcelain`.
 var refChanges = map[string]jobctx.RefChange{
-	"*": jobctx.RefCreated, " ": jobctx.RefAdvanced, "+": jobctx.RefForced, "-": jobctx.RefDeleted, "=": jobctx.RefUnchanged,
+	"*": jobctx.RefCreated, " ": jobctx.RefAdvanced, "+": jobctx.RefForced,
+	"-": jobctx.RefDeleted, "=": jobctx.RefUnchanged,
 }
 
 func (s Subject) refs(text string) (refs []jobctx.PushedRef) {

@@ -30,7 +30,9 @@ func flag(set bool) []string {
 
 // sections runs a script in the sandbox, and returns its output by section. A section starts with a line of
 // $mark and its name. The mark is random, so that no commit or file can pass for a section.
-func (s Subject) sections(ctx context.Context, dir string, read []string, script string, given variables) (map[string]string, error) {
+func (s Subject) sections(
+	ctx context.Context, dir string, read []string, script string, given variables,
+) (map[string]string, error) {
 	mark := rand.Text()
 	var text strings.Builder
 	// A script prints a little more than is shown, so that a cut is noticed.

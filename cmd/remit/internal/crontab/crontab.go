@@ -196,7 +196,8 @@ func (c *importer) readEntry(line string) {
 		return
 	}
 	if background.MatchString(command) {
-		c.note("imported, but what it starts with & is ended soon after the command returns; take the & out, since Remit runs it in the background anyway")
+		c.note("imported, but what it starts with & is ended soon after the command returns; " +
+			"take the & out, since Remit runs it in the background anyway")
 	}
 	env := maps.Clone(c.env)
 	if _, set := env["LOGNAME"]; !set && c.opts.User != "" {
