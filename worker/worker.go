@@ -182,7 +182,8 @@ func (w *Worker) announce(ctx context.Context) {
 	}
 }
 
-// Abort ends the calls under way at once, without the grace period. Each counts as interrupted.
+// Abort ends the calls under way without the grace period. Each counts as interrupted.
+// A command still gets its stop_grace, until Abort is called again.
 func (w *Worker) Abort() {
 	w.each(func(r *run) {
 		r.stop(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown, Detail: "the worker was shutting down"})

@@ -42,6 +42,10 @@ func (a *app) doctorCommand() *cobra.Command {
 			for _, f := range slices.Concat(needed, trials, []hosting.Finding{program("git", "approvals are bound to a repository's state through it")}) {
 				a.finding(f)
 			}
+			// The other trials are of mechanisms that stand in for each other.
+			if i := slices.IndexFunc(trials, func(f hosting.Finding) bool { return f.Name == "connections" }); i >= 0 {
+				needed = append(needed, trials[i])
+			}
 			if slices.ContainsFunc(needed, func(f hosting.Finding) bool { return !f.OK }) {
 				return statusFailed
 			}
