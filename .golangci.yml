@@ -119,7 +119,7 @@ linters:
           deny:
             - {pkg: github.com/remit-run/remit/store, desc: a lease would let a tool make a gate}
             - {pkg: github.com/remit-run/remit/internal/storage, desc: a lease would let a tool make a gate}
-            - {pkg: github.com/remit-run/remit/internal/hosting, desc: a lease would let a tool make a gate}
+            - {pkg: github.com/remit-run/remit/internal/execution, desc: a lease would let a tool make a gate}
         asynq:
           list-mode: lax
           files: ["$all", "!${base-path}/internal/**", "!${base-path}/tests/**", "!$test"]

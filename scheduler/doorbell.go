@@ -14,7 +14,7 @@ import (
 type doorbell string
 
 func (s *Scheduler) doorbell() doorbell {
-	return doorbell(filepath.Join(s.store.Site().Data, "doorbell"))
+	return doorbell(filepath.Join(s.store.Location().Data, "doorbell"))
 }
 
 func (d doorbell) touch() error {

@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -42,7 +43,7 @@ func (a *alarm) pass(ctx context.Context) (time.Duration, error) {
 			return 0, err
 		}
 	}
-	if now.Sub(a.last) >= roster.Outage || now.Before(a.awake) {
+	if now.Sub(a.last) >= routines.Outage || now.Before(a.awake) {
 		a.awake = now.Add(-tolerance)
 	}
 	due, err := a.store.NextFiring(ctx)
@@ -69,16 +70,16 @@ func (a *alarm) pass(ctx context.Context) (time.Duration, error) {
 
 // rewind re-aims the routines whose next slot was computed by a clock that ran far ahead.
 func (a *alarm) rewind(ctx context.Context, now time.Time) error {
-	routines, err := a.store.Routines(ctx)
+	stored, err := a.store.Routines(ctx)
 	if err != nil {
 		return err
 	}
 	var ahead []string
-	for _, r := range routines {
+	for _, r := range stored {
 		if r.Schedule == "" || r.NextSlot.Sub(now) < correction {
 			continue
 		}
-		if next, err := roster.Slots(&r.Routine); err == nil && r.NextSlot.Sub(next(now)) >= correction {
+		if next, err := routines.Slots(&r.Routine); err == nil && r.NextSlot.Sub(next(now)) >= correction {
 			ahead = append(ahead, r.Name)
 		}
 	}
@@ -86,19 +87,19 @@ func (a *alarm) rewind(ctx context.Context, now time.Time) error {
 		return nil
 	}
 	a.log.Warn("the clock has gone back; schedules start again from now, and no slot fires twice", "routines", len(ahead))
-	return roster.Edit(ctx, a.store, "the scheduler", ahead, func(r *storage.Routine) (string, error) { return "", roster.Restart(r, now) })
+	return routines.Edit(ctx, a.store, "the scheduler", ahead, func(r *resource.Routine) (string, error) { return "", routines.Restart(r, now) })
 }
 
 // plan turns a due routine's slots up to now into jobs and records.
-func (a *alarm) plan(r storage.Routine, unreadable error, now time.Time) storage.Firing {
-	if errors.Is(unreadable, storage.ErrNewer) && now.Sub(r.NextAt) < roster.Outage {
+func (a *alarm) plan(r resource.Routine, unreadable error, now time.Time) storage.Firing {
+	if errors.Is(unreadable, storage.ErrNewer) && now.Sub(r.NextAt) < routines.Outage {
 		return storage.Firing{NextSlot: r.NextSlot, NextAt: r.NextAt} // a newer scheduler may be about to fire it
 	}
-	next, err := roster.Slots(&r.Routine)
+	next, err := routines.Slots(&r.Routine)
 	if err != nil {
 		next, unreadable = func(time.Time) time.Time { return time.Time{} }, err
 	}
-	delay := roster.Jitter(&r.Routine)
+	delay := routines.Jitter(&r.Routine)
 	oldest := now.Add(-cmp.Or(time.Duration(r.CatchupWindow), defaultWindow))
 	keep := map[jobctx.Catchup]int{"": 1, jobctx.CatchupLast: 1, jobctx.CatchupAll: maxCatchup}[r.Catchup]
 
@@ -133,7 +134,7 @@ func (a *alarm) plan(r storage.Routine, unreadable error, now time.Time) storage
 		}
 		f.Drafts = append(f.Drafts, d)
 	}
-	roster.Aim(&r, slot)
+	routines.SetNextSlot(&r, slot)
 	f.NextSlot, f.NextAt = r.NextSlot, r.NextAt
 	return f
 }
@@ -156,7 +157,7 @@ func (g *gap) add(slot time.Time) {
 	g.last = slot
 }
 
-func (g *gap) records(r *storage.Routine, cause error) (drafts []storage.Draft) {
+func (g *gap) records(r *resource.Routine, cause error) (drafts []storage.Draft) {
 	why := "no scheduler was running"
 	if cause != nil {
 		why = cause.Error()
@@ -173,7 +174,7 @@ func (g *gap) records(r *storage.Routine, cause error) (drafts []storage.Draft) 
 	return drafts
 }
 
-func skipped(r *storage.Routine, slot time.Time, count int, detail string) storage.Draft {
+func skipped(r *resource.Routine, slot time.Time, count int, detail string) storage.Draft {
 	return storage.Draft{Key: string(jobctx.BySchedule) + " " + slotKey(slot), Job: jobctx.Job{
 		Routine: r.Name, Queue: r.Queue, Trigger: jobctx.BySchedule, ScheduledAt: new(slot.UTC()), Approval: r.Approval,
 		State: jobctx.Skipped, Reason: jobctx.ReasonMissed, Missed: count, Detail: detail,

@@ -12,7 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
@@ -71,7 +72,7 @@ func (g *rig) reach(to time.Duration) {
 // want checks the records, oldest first, each as its slot's hour and its fate.
 func (g *rig) want(want string) {
 	g.t.Helper()
-	jobs, err := g.store.Jobs(g.t.Context(), storage.Filter{})
+	jobs, err := g.store.Jobs(g.t.Context(), resource.JobFilter{})
 	g.must(err)
 	var got []string
 	for _, j := range slices.Backward(jobs) {
@@ -161,8 +162,8 @@ func TestResumedRoutineDoesNotCatchUp(t *testing.T) {
 
 func TestJitterDelaysASlotByTheSameAmount(t *testing.T) {
 	r := jobctx.Routine{Name: "r", Schedule: "@hourly", Jitter: jobctx.Duration(30 * time.Minute), Overlap: jobctx.OverlapAllow, Catchup: jobctx.CatchupNone}
-	delay := roster.Jitter(&r)
-	if other := roster.Jitter(&jobctx.Routine{Name: "s", Jitter: r.Jitter}); delay <= time.Second || delay >= 30*time.Minute || other == delay {
+	delay := routines.Jitter(&r)
+	if other := routines.Jitter(&jobctx.Routine{Name: "s", Jitter: r.Jitter}); delay <= time.Second || delay >= 30*time.Minute || other == delay {
 		t.Fatalf("delays %s and %s", delay, other)
 	}
 	g := newRig(t, "", r)
@@ -177,7 +178,7 @@ func TestOldJobsAndTheirScratchFoldersArePruned(t *testing.T) {
 	g := newRig(t, "", jobctx.Routine{})
 	jobs, err := g.TriggerBatch(t.Context(), "r", make([]jobctx.Vars, 300))
 	g.must(err)
-	folder := func(j jobctx.Job) string { return filepath.Join(g.store.Site().Scratches(), string(j.ID)) }
+	folder := func(j jobctx.Job) string { return filepath.Join(g.store.Location().Scratches(), string(j.ID)) }
 	for i, j := range jobs {
 		if i < 2 {
 			g.must(errors.Join(os.MkdirAll(folder(j)+"/a/b", 0o700), os.Chmod(folder(j)+"/a", 0o500)))
@@ -193,7 +194,7 @@ func TestOldJobsAndTheirScratchFoldersArePruned(t *testing.T) {
 			wait, err = g.pruneJobs(t.Context())
 			g.must(err)
 		}
-		if left, err := g.store.Jobs(t.Context(), storage.Filter{Limit: 1000}); want > 0 && len(left) != want {
+		if left, err := g.store.Jobs(t.Context(), resource.JobFilter{Limit: 1000}); want > 0 && len(left) != want {
 			t.Fatalf("after %d days, %d jobs are left (%v)", days, len(left), err)
 		}
 	}

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -46,7 +46,7 @@ func (s *Scheduler) Decide(ctx context.Context, id jobctx.ApprovalID, answer job
 // Follow passes all of a job's events to see, as they happen, until the job ends,
 // ctx ends or see fails. It needs the job's full id.
 func (s *Scheduler) Follow(ctx context.Context, id jobctx.JobID, see func(jobctx.Event) error) error {
-	return s.store.Follow(ctx, id, &storage.Cursor{}, see)
+	return s.store.Follow(ctx, id, &resource.Cursor{}, see)
 }
 
 // Wait returns the jobs, which are those of one trigger or batch, once they have all ended.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -35,7 +35,7 @@ func (s *Scheduler) pruneJobs(ctx context.Context) (time.Duration, error) {
 
 // pruneScratch removes this machine's scratch folders whose jobs have been pruned.
 func (s *Scheduler) pruneScratch(ctx context.Context) (time.Duration, error) {
-	root := s.store.Site().Scratches()
+	root := s.store.Location().Scratches()
 	entries, err := os.ReadDir(root)
 	if errors.Is(err, fs.ErrNotExist) {
 		return pruneEvery, nil
@@ -73,7 +73,7 @@ func removeTree(dir string) error {
 // pruneHomes removes this machine's sandbox homes that no job has used for as long as jobs are kept,
 // unless a stored routine or an unfinished job would use them again.
 func (s *Scheduler) pruneHomes(ctx context.Context) (time.Duration, error) {
-	site, wait := s.store.Site(), min(pruneEvery, s.opts.Keep)
+	site, wait := s.store.Location(), min(pruneEvery, s.opts.Keep)
 	entries, err := os.ReadDir(site.Caches())
 	if errors.Is(err, fs.ErrNotExist) {
 		return wait, nil
@@ -92,12 +92,12 @@ func (s *Scheduler) pruneHomes(ctx context.Context) (time.Duration, error) {
 		return wait, err
 	}
 	for _, r := range routines {
-		if r.Paused != storage.Removed {
+		if r.Paused != resource.Removed {
 			delete(unused, site.Home(r.Name, r.File))
 		}
 	}
 	for _, state := range []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting} {
-		for filter := (storage.Filter{State: state, Limit: page}); len(unused) > 0; {
+		for filter := (resource.JobFilter{State: state, Limit: page}); len(unused) > 0; {
 			jobs, err := s.store.Jobs(ctx, filter)
 			if err != nil {
 				return wait, err

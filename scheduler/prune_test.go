@@ -14,7 +14,7 @@ func TestOnlyHomesThatNothingWouldUseAgainArePruned(t *testing.T) {
 	g.must(err)
 	kept := map[string]bool{"r": true, "queued": true, "recent": true, "forgotten": false}
 	for name := range kept {
-		home := g.store.Site().Home(name, "")
+		home := g.store.Location().Home(name, "")
 		g.must(os.MkdirAll(home+"/modules", 0o700))
 		if long := time.Now().Add(-2 * defaultKeep); name != "recent" {
 			g.must(os.Chtimes(home, long, long))
@@ -23,7 +23,7 @@ func TestOnlyHomesThatNothingWouldUseAgainArePruned(t *testing.T) {
 	_, err = g.pruneHomes(t.Context())
 	g.must(err)
 	for name, want := range kept {
-		if _, err := os.Stat(g.store.Site().Home(name, "")); (err == nil) != want {
+		if _, err := os.Stat(g.store.Location().Home(name, "")); (err == nil) != want {
 			t.Errorf("the home of %s: %v, want it kept: %v", name, err, want)
 		}
 	}

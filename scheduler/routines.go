@@ -7,26 +7,26 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/roster"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 )
 
 // Apply stores routines, all or none. Each keeps its overrides, its pause and its
 // history. Jobs that already exist keep the context that they were made with.
-func (s *Scheduler) Apply(ctx context.Context, author string, routines ...jobctx.Routine) error {
-	return roster.Apply(ctx, s.store, author, "", routines)
+func (s *Scheduler) Apply(ctx context.Context, author string, list ...jobctx.Routine) error {
+	return routines.Apply(ctx, s.store, author, "", list)
 }
 
 // Pause stops a routine's schedule and its webhook. Jobs under way carry on, a backlog
 // under `overlap: queue` waits for Resume, and a person can still trigger it.
 func (s *Scheduler) Pause(ctx context.Context, name, author string) error {
-	return roster.Edit(ctx, s.store, author, []string{name}, func(r *storage.Routine) (string, error) {
-		r.Paused = cmp.Or(r.Paused, storage.Paused)
-		if r.Paused == storage.Removed {
-			r.AlsoPaused = cmp.Or(r.AlsoPaused, storage.Paused)
+	return routines.Edit(ctx, s.store, author, []string{name}, func(r *resource.Routine) (string, error) {
+		r.Paused = cmp.Or(r.Paused, resource.Paused)
+		if r.Paused == resource.Removed {
+			r.AlsoPaused = cmp.Or(r.AlsoPaused, resource.Paused)
 		}
-		roster.Aim(r, time.Time{})
+		routines.SetNextSlot(r, time.Time{})
 		return "paused", nil
 	})
 }
@@ -37,25 +37,25 @@ func (s *Scheduler) Resume(ctx context.Context, name, author string) error {
 	if _, err := s.store.StopRevoked(ctx, name); err != nil {
 		return err
 	}
-	return roster.Edit(ctx, s.store, author, []string{name}, func(r *storage.Routine) (string, error) {
-		if r.Paused == storage.PausedFailing || r.AlsoPaused == storage.PausedFailing {
+	return routines.Edit(ctx, s.store, author, []string{name}, func(r *resource.Routine) (string, error) {
+		if r.Paused == resource.PausedFailing || r.AlsoPaused == resource.PausedFailing {
 			r.Failures = 0
 		}
 		switch {
 		case r.Paused == "":
 			return "", nil
-		case r.Paused == storage.Removed && r.AlsoPaused == "":
+		case r.Paused == resource.Removed && r.AlsoPaused == "":
 			return "", removed(r)
-		case r.Paused == storage.Removed || r.AlsoPaused == storage.Removed:
-			r.Paused, r.AlsoPaused = storage.Removed, ""
+		case r.Paused == resource.Removed || r.AlsoPaused == resource.Removed:
+			r.Paused, r.AlsoPaused = resource.Removed, ""
 		default:
 			r.Paused = ""
 		}
-		return "resumed", roster.Restart(r, s.store.Now())
+		return "resumed", routines.Restart(r, s.store.Now())
 	})
 }
 
-func removed(r *storage.Routine) error {
+func removed(r *resource.Routine) error {
 	return refusal.Conflict(fmt.Sprintf("the file of the routine %q has left %s; put it back, or apply it", r.Name, r.Folder))
 }
 

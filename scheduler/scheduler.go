@@ -51,7 +51,7 @@ type Scheduler struct {
 // New returns a scheduler. It starts nothing, and does not yet connect to Redis.
 func New(public *store.Store, opts Options) (*Scheduler, error) {
 	st := (*storage.Store)(public)
-	q, err := queue.Open(opts.Redis, st.Site().Installation)
+	q, err := queue.Open(opts.Redis, st.Location().Installation)
 	if err != nil {
 		return nil, refusal.Invalid(err.Error())
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
@@ -26,7 +27,7 @@ type stallWatcher struct {
 
 type stallKey struct {
 	routine string
-	cause   review.StallCause
+	cause   resource.StallCause
 }
 
 type stallState struct{ since, noted time.Time }
@@ -59,7 +60,7 @@ func (w *stallWatcher) pass(ctx context.Context) (time.Duration, error) {
 	return stallEvery, nil
 }
 
-func (w *stallWatcher) announce(ctx context.Context, stall review.Stall, first bool) error {
+func (w *stallWatcher) announce(ctx context.Context, stall resource.Stall, first bool) error {
 	if first {
 		w.log.Warn("jobs cannot start", "routine", stall.Routine, "jobs", stall.Count, "oldest", stall.Job, "why", stall.Detail)
 	}

@@ -9,7 +9,8 @@ import (
 
 	"github.com/remit-run/remit/internal/queue"
 	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -33,7 +34,7 @@ type Request struct {
 
 const maxKey = 256
 
-func (s *Scheduler) draft(r *storage.Routine, by jobctx.Trigger, req Request) (storage.Draft, error) {
+func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (storage.Draft, error) {
 	if len(req.Key) > maxKey {
 		return storage.Draft{}, refusal.Invalid(fmt.Sprintf("an idempotency key has at most %d bytes", maxKey))
 	}
@@ -41,7 +42,7 @@ func (s *Scheduler) draft(r *storage.Routine, by jobctx.Trigger, req Request) (s
 	if !overrides.ElevatedUntil.After(s.store.Now()) {
 		overrides.ElevatedUntil = time.Time{}
 	}
-	job, err := roster.NewJob(&r.Routine, overrides, roster.Request{
+	job, err := routines.NewJob(&r.Routine, overrides, routines.Request{
 		Inputs: req.Inputs, Webhook: req.Webhook, Limit: req.Limit, Policy: req.Policy, Node: req.Node, Verbose: req.Verbose,
 	})
 	job.Trigger = by
@@ -82,14 +83,14 @@ func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
 // Submit stores and queues a job for a routine as given, which need not be stored.
 // The job is durable when it returns.
 func (s *Scheduler) Submit(ctx context.Context, r jobctx.Routine, req Request) (jobctx.Job, error) {
-	if err := roster.Validate(&r); err != nil {
+	if err := routines.Validate(&r); err != nil {
 		return jobctx.Job{}, err
 	}
-	stored, err := roster.Stored(ctx, s.store, r)
+	stored, err := routines.Stored(ctx, s.store, r)
 	if err != nil {
 		return jobctx.Job{}, err
 	}
-	if stored.Paused == storage.Revoked {
+	if stored.Paused == resource.Revoked {
 		return jobctx.Job{}, stopped(&stored)
 	}
 	d, err := s.draft(&stored, jobctx.ByRun, req)
@@ -137,7 +138,7 @@ func (s *Scheduler) TriggerBatch(ctx context.Context, name string, inputs []jobc
 
 func (s *Scheduler) trigger(ctx context.Context, name string, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
 	if cached, ok := s.routines.Load(name); ok {
-		jobs, err := s.triggerAs(ctx, cached.(*storage.Routine), by, requests)
+		jobs, err := s.triggerAs(ctx, cached.(*resource.Routine), by, requests)
 		if !errors.Is(err, storage.ErrStale) && !errors.Is(err, ErrInvalid) && !errors.Is(err, refusal.ErrConflict) {
 			return jobs, err
 		}
@@ -155,15 +156,15 @@ func (s *Scheduler) trigger(ctx context.Context, name string, by jobctx.Trigger,
 	}
 }
 
-func stopped(r *storage.Routine) error {
+func stopped(r *resource.Routine) error {
 	return refusal.Conflict(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
 }
 
-func (s *Scheduler) triggerAs(ctx context.Context, r *storage.Routine, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
+func (s *Scheduler) triggerAs(ctx context.Context, r *resource.Routine, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
 	switch {
-	case r.Paused == storage.Removed:
+	case r.Paused == resource.Removed:
 		return nil, removed(r)
-	case r.Paused == storage.Revoked || r.Paused != "" && by == jobctx.ByWebhook:
+	case r.Paused == resource.Revoked || r.Paused != "" && by == jobctx.ByWebhook:
 		return nil, stopped(r)
 	}
 	drafts := make([]storage.Draft, len(requests))

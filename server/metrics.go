@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
@@ -53,7 +54,7 @@ func (m *metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if named {
 		pass, err := m.desk.Bearer(w, r)
 		if err == nil {
-			err = desk.Need(pass, storage.ScopeRead, "GET /metrics")
+			err = desk.Need(pass, resource.ScopeRead, "GET /metrics")
 		}
 		if err != nil {
 			reply.Explain(m.desk.Log, err).Write(w, r)

@@ -7,6 +7,7 @@ import (
 	"context"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -57,7 +58,7 @@ type Filter struct {
 
 // Jobs returns jobs, newest first.
 func (s *Store) Jobs(ctx context.Context, f Filter) ([]jobctx.Job, error) {
-	return s.inside().Jobs(ctx, storage.Filter(f))
+	return s.inside().Jobs(ctx, resource.JobFilter(f))
 }
 
 // Journal returns all of a job's events so far. It needs the job's full id.

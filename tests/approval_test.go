@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -195,7 +195,7 @@ func TestStandingGrants(t *testing.T) {
 	s.run(1, "approve", "--always", string(s.awaitAsk().ID)).says("worker")
 	s.run(0, "cancel", s.latest())
 
-	s.run(0, "grants", "remove", query[storage.Grant](s, "grants")[0].ID)
+	s.run(0, "grants", "remove", query[resource.Grant](s, "grants")[0].ID)
 	asks()
 	grant()
 	s.write("r.yaml", strings.Replace(asking, "approval:", "approval:\n  tools: [http]", 1))
@@ -225,7 +225,7 @@ func TestRevoke(t *testing.T) {
 	s.run(1, "approve", string(ask.ID)).says("withdrawn")
 	s.run(1, "trigger", "r").says("revoked")
 	s.run(1, "run", "r.yaml").says("revoked")
-	if r := query[storage.Routine](s, "routines")[0]; !r.NextSlot.IsZero() || len(query[storage.Grant](s, "grants")) > 0 {
+	if r := query[resource.Routine](s, "routines")[0]; !r.NextSlot.IsZero() || len(query[resource.Grant](s, "grants")) > 0 {
 		t.Errorf("still scheduled or granted: %+v", r)
 	}
 	s.run(0, "resume", "r")
@@ -321,7 +321,7 @@ func TestAThousandWaitingJobsHoldNoSlot(t *testing.T) {
 	s.run(0, "trigger", "free", "--wait")
 	testkit.Await(t, "all to wait", func() bool { return len(s.jobs("--state", "waiting")) == 1000 })
 	s.run(0, "trigger", "free", "--wait")
-	if w := query[storage.Worker](s, "workers")[0]; w.Running != 0 {
+	if w := query[resource.Worker](s, "workers")[0]; w.Running != 0 {
 		t.Errorf("%d slots are held", w.Running)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
@@ -74,7 +75,7 @@ func TestQueuesAndNodes(t *testing.T) {
 			t.Errorf("%s ran on %s", job.Routine, job.Worker)
 		}
 	}
-	if w := query[storage.Worker](s, "workers")[1]; fmt.Sprint(w.Queues, w.Slots, w.Alive) != "[default gpu] 3 true" || w.Sandbox == "" || w.Policy == "" {
+	if w := query[resource.Worker](s, "workers")[1]; fmt.Sprint(w.Queues, w.Slots, w.Alive) != "[default gpu] 3 true" || w.Sandbox == "" || w.Policy == "" {
 		t.Errorf("%+v", w)
 	}
 }
@@ -118,7 +119,7 @@ func TestWorkersOfOneName(t *testing.T) {
 	s.machine("b")
 	s.machine("a")
 	testkit.Await(t, "the restarted worker to take its earlier self's place", func() bool {
-		workers := query[storage.Worker](s, "workers")
+		workers := query[resource.Worker](s, "workers")
 		return len(workers) == 2 && workers[0].Name == "a" && workers[1].Alive
 	})
 	s.machine("a", "--data", s.dataDir()+"-elsewhere").awaitText("another machine has this name")

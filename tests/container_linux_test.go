@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/resource"
 )
 
 // startFiltered starts remit under a seccomp filter that refuses pidfd_getfd, as a container's may.
@@ -49,10 +49,10 @@ func (s *site) startFiltered(args ...string) *process {
 func TestABlockedPidfdGetfdIsNamedWithItsRemedy(t *testing.T) {
 	t.Parallel()
 	s := sandboxedSite(t, "landlock")
-	connections := func(doctor *process) hosting.Finding {
+	connections := func(doctor *process) resource.Finding {
 		doctor.wait()
-		findings := objects[hosting.Finding](doctor)
-		i := slices.IndexFunc(findings, func(f hosting.Finding) bool { return f.Name == "connections" })
+		findings := objects[resource.Finding](doctor)
+		i := slices.IndexFunc(findings, func(f resource.Finding) bool { return f.Name == "connections" })
 		if i < 0 {
 			t.Fatalf("doctor says nothing of connections:\n%s", doctor.text())
 		}

@@ -20,7 +20,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit-run/remit/internal/review"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
@@ -249,7 +249,7 @@ func (s *storm) blow() {
 			time.Sleep(time.Second)
 			before := live
 			live = 0
-			for _, tally := range query[review.Report](s.site, "report")[0].Live {
+			for _, tally := range query[resource.Report](s.site, "report")[0].Live {
 				live += tally.Count
 			}
 			return live < before

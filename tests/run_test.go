@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -184,7 +184,7 @@ func TestInvalidFileChangesNothing(t *testing.T) {
 	for _, args := range [][]string{{"apply", "other.yaml", "r.yaml"}, {"run", "r.yaml"}, {"check", "r.yaml"}, {"explain", "r.yaml", "time"}} {
 		s.run(2, args...).says("r.yaml:4", "denny", "did you mean", "deny")
 	}
-	if stored := query[storage.Routine](s, "routines"); len(stored) != 1 || stored[0].Description != "first" || len(s.jobs()) > 0 {
+	if stored := query[resource.Routine](s, "routines"); len(stored) != 1 || stored[0].Description != "first" || len(s.jobs()) > 0 {
 		t.Errorf("stored: %+v", stored)
 	}
 	s.run(2, "rnu").says("run")

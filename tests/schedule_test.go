@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -55,7 +55,7 @@ func TestRoutinesFolderIsFollowed(t *testing.T) {
 	version := func(name string) string {
 		return "schedule: '@every 1s'\nworkspace: ../ws\napproval: {tools: [shell]}\nsteps: [{shell: 'echo $REMIT_SCHEDULED_AT > " + name + "'}]\n"
 	}
-	routine := func() storage.Routine { return query[storage.Routine](s, "routines", "r")[0] }
+	routine := func() resource.Routine { return query[resource.Routine](s, "routines", "r")[0] }
 	s.write("routines/r.yaml", version("first"))
 	p := s.serve("--routines", "routines")
 	s.awaitFile("ws/first")
@@ -73,7 +73,7 @@ func TestRoutinesFolderIsFollowed(t *testing.T) {
 	must(t, os.Remove(s.path("routines/r.yaml")))
 	testkit.Await(t, "the schedule to stop", func() bool {
 		r := routine()
-		return r.Paused == storage.Removed && r.NextSlot.IsZero() && r.Problem == ""
+		return r.Paused == resource.Removed && r.NextSlot.IsZero() && r.Problem == ""
 	})
 	testkit.Await(t, "the last slot's job", func() bool {
 		at, _ := time.Parse(time.RFC3339, strings.TrimSpace(s.read("ws/second")))
@@ -90,11 +90,11 @@ func TestFailuresPauseARoutineAndShowInTheReport(t *testing.T) {
 	s.apply("good", "steps: [{tool: time}]")
 	s.serve()
 	s.run(0, "trigger", "good", "--wait")
-	testkit.Await(t, "the pause", func() bool { return query[storage.Routine](s, "routines", "bad")[0].Paused != "" })
+	testkit.Await(t, "the pause", func() bool { return query[resource.Routine](s, "routines", "bad")[0].Paused != "" })
 	s.run(0, "routines").says("paused after 2 failures")
 	s.run(0, "report", "--since", "2d").says("Needs a person", "bad: 2 failed (tool_error)", "exit status 7", "good: 1 succeeded")
 	s.run(0, "resume", "bad").says("next at")
-	if r := query[storage.Routine](s, "pause", "bad")[0]; !r.NextSlot.IsZero() {
+	if r := query[resource.Routine](s, "pause", "bad")[0]; !r.NextSlot.IsZero() {
 		t.Errorf("paused, and due at %s", r.NextSlot)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -63,7 +63,7 @@ func TestSignInLinksAndForms(t *testing.T) {
 		for _, path := range []string{"/routines/r/trigger", "/routines/r/pause", "/routines/r/resume", "/jobs/" + id + "/cancel", "/jobs/" + id + "/retry"} {
 			approver.submit(path).is(http.StatusForbidden, "the scope write")
 		}
-		if jobs := s.jobs(); len(jobs) != 1 || jobs[0].State != jobctx.Waiting || query[storage.Routine](s, "routines")[0].Paused != "" {
+		if jobs := s.jobs(); len(jobs) != 1 || jobs[0].State != jobctx.Waiting || query[resource.Routine](s, "routines")[0].Paused != "" {
 			t.Fatalf("a refused form had an effect: %+v", jobs)
 		}
 

@@ -9,7 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
@@ -21,10 +22,10 @@ import (
 func storedState(t *testing.T, st *storage.Store) string {
 	t.Helper()
 	routines, err1 := st.Routines(t.Context())
-	jobs, err2 := st.Jobs(t.Context(), storage.Filter{Limit: 1000})
+	jobs, err2 := st.Jobs(t.Context(), resource.JobFilter{Limit: 1000})
 	asks, err3 := st.Approvals(t.Context())
 	grants, err4 := st.Grants(t.Context())
-	tokens, err5 := st.Passes(t.Context(), storage.TokenPass)
+	tokens, err5 := st.Credentials(t.Context(), storage.TokenCredential)
 	state, err := json.Marshal([]any{routines, jobs, asks, grants, tokens})
 	must(t, errors.Join(err1, err2, err3, err4, err5, err))
 	return string(state)
@@ -46,7 +47,7 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 		s.run(0, "token", "revoke", "admin-read")
 		_, link, _ := strings.Cut(s.signInLink(), "code=")
 		callers["a sign-in link"] = "Authorization: Bearer " + link
-		expired, err := st.IssuePass(t.Context(), storage.TokenPass, &storage.Pass{Name: "old", Scopes: []storage.Scope{"admin"}, ExpiresAt: time.Now().Add(-time.Second)})
+		expired, err := st.IssueCredential(t.Context(), storage.TokenCredential, &resource.Credential{Name: "old", Scopes: []resource.Scope{"admin"}, ExpiresAt: time.Now().Add(-time.Second)})
 		must(t, err)
 		callers["an expired token"] = "Authorization: Bearer " + expired
 		scopes := []string{"read", "write", "approve", "admin"}
@@ -92,7 +93,7 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 			{"POST /approvals/{id}/deny", "approve", `{"note": "no"}`, ask},
 			{"POST /approvals/{id}/approve", "admin", `{"always": true}`, ask},
 			{"GET /grants", "admin", "", nil},
-			{"DELETE /grants/{id}", "admin", "", func() string { return decoded[apiPage[storage.Grant]](as("GET /api/v1/grants", "")).Items[0].ID }},
+			{"DELETE /grants/{id}", "admin", "", func() string { return decoded[apiPage[resource.Grant]](as("GET /api/v1/grants", "")).Items[0].ID }},
 			{"PUT /routines/{name}/overrides", "admin", `{"verbose": true}`, quiet},
 			{"DELETE /routines/{name}/overrides", "admin", "", quiet},
 			{"POST /jobs", "admin", quietRoutine, nil},
@@ -197,15 +198,15 @@ func TestWhoMayPersistAnOverride(t *testing.T) {
 		return func() string { return slack.command(f, member, "set r exec=host").body }
 	}
 	// These callers cannot be made from outside.
-	direct := func(by roster.Caller) func() string {
+	direct := func(by routines.Caller) func() string {
 		return func() string {
-			if _, err := roster.Persist(t.Context(), st, by, "r", roster.Settings{"exec": "host"}, false); err != nil {
+			if _, err := routines.Persist(t.Context(), st, by, "r", routines.Settings{"exec": "host"}, false); err != nil {
 				return err.Error()
 			}
 			return "done"
 		}
 	}
-	admin := storage.Pass{Scopes: []storage.Scope{storage.ScopeAdmin}}
+	admin := resource.Credential{Scopes: []resource.Scope{resource.ScopeAdmin}}
 	for _, row := range []struct {
 		who    string
 		try    func() string
@@ -216,19 +217,19 @@ func TestWhoMayPersistAnOverride(t *testing.T) {
 		{"an admin token", byToken("admin"), "token admin", `"saved":true`},
 		{"a token with every other scope", byToken("read,write,approve"), "", "not saved: that needs the scope admin"},
 		{"a write token", byToken("write"), "", `"saved":false`},
-		{"an empty scope list", direct(roster.Caller{Pass: storage.Pass{Scopes: []storage.Scope{}}}), "", "not saved"},
-		{"no scope list", direct(roster.Caller{}), "", "not saved"},
+		{"an empty scope list", direct(routines.Caller{Pass: resource.Credential{Scopes: []resource.Scope{}}}), "", "not saved"},
+		{"no scope list", direct(routines.Caller{}), "", "not saved"},
 		{"an admin session", bySession("admin"), "web admin", "Saved."},
 		{"a write session", bySession("write"), "", "not saved: that needs the scope admin"},
 		{"the channel's owner", bySlack("UOWNER"), "slack UOWNER", "Saved."},
 		{"a sender on the allow-list", bySlack("UALLOWED"), "slack UALLOWED", "Saved."},
 		{"a guest", bySlack("UGUEST"), "", "not saved"},
 		{"a stranger", bySlack("USTRANGER"), "", "nothing was done"},
-		{"a listed sender with a read token", direct(roster.Caller{
-			Name: "listed", Pass: storage.Pass{Scopes: []storage.Scope{storage.ScopeRead}}, Sender: &roster.Sender{ID: "a", Allowed: []string{"a"}},
+		{"a listed sender with a read token", direct(routines.Caller{
+			Name: "listed", Pass: resource.Credential{Scopes: []resource.Scope{resource.ScopeRead}}, Sender: &routines.Sender{ID: "a", Allowed: []string{"a"}},
 		}), "listed", "done"},
-		{"an unlisted sender with an admin token", direct(roster.Caller{Pass: admin, Sender: &roster.Sender{ID: "b", Owner: "a"}}), "", "not saved"},
-		{"a nameless sender where nobody is the owner", direct(roster.Caller{Sender: &roster.Sender{}}), "", "not saved"},
+		{"an unlisted sender with an admin token", direct(routines.Caller{Pass: admin, Sender: &routines.Sender{ID: "b", Owner: "a"}}), "", "not saved"},
+		{"a nameless sender where nobody is the owner", direct(routines.Caller{Sender: &routines.Sender{}}), "", "not saved"},
 	} {
 		said := row.try()
 		r, err := st.Routine(t.Context(), "r")

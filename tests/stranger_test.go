@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/config"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -28,7 +28,7 @@ func TestAPolicyIsNotTakenForARoutine(t *testing.T) {
 		s.run(0, "check", "--policy", "policy.yaml").says("is valid")
 		s.run(0, "check", ".", "--policy", s.path("policy.yaml")).says("hello")
 	}
-	if stored := query[storage.Routine](s, "routines"); len(stored) != 0 {
+	if stored := query[resource.Routine](s, "routines"); len(stored) != 0 {
 		t.Errorf("a refused apply stored %v", stored)
 	}
 }
@@ -71,7 +71,7 @@ func TestASecondImportJoinsTheFirst(t *testing.T) {
 	s.pipe("@daily echo two\n", 0, args...).says("wrote out/cron-echo-3.yaml", "out/cron-echo.yaml has the name")
 	s.pipe("@daily echo two\n@hourly date\n", 1, args...).says("exists, in out/cron-echo-3.yaml", "wrote out/cron-date.yaml")
 	s.wantFile("out/cron-echo.yaml", first)
-	if applied := query[storage.Routine](s, "apply", "out"); len(applied) != 4 {
+	if applied := query[resource.Routine](s, "apply", "out"); len(applied) != 4 {
 		t.Errorf("the folder has %d routines, want each entry once and the one that was there", len(applied))
 	}
 }

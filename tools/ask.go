@@ -9,7 +9,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/witness"
 )
@@ -89,7 +89,7 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 	if r.intent.Diff != nil {
 		a.Diff = clipped(s.masker.Param(r.intent.Diff()), witness.MaxDiff)
 	}
-	return s.halt(&hosting.Halt{State: jobctx.Waiting, Ask: a})
+	return s.halt(&execution.Halt{State: jobctx.Waiting, Ask: a})
 }
 
 // changesSince says how a state differs from the one that an ask was approved for.

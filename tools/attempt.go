@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
@@ -79,7 +79,7 @@ func (r *ruling) touchesWorkspace() bool {
 func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err error) error {
 	s, r := c.session, c.ruling
 	private := c.output().finish(text, &end)
-	halt, _ := errors.AsType[*hosting.Halt](s.stopped(ctx))
+	halt, _ := errors.AsType[*execution.Halt](s.stopped(ctx))
 	if halt != nil && !halt.State.Ended() && (r.tool.subTools != nil || err != nil && r.recovery() != Fails) {
 		return halt
 	}
@@ -94,7 +94,7 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 		reason := reasonOf(err)
 		if _, late := errors.AsType[callTimeout](err); late {
 			reason = jobctx.ReasonTimeout
-		} else if h, ok := errors.AsType[*hosting.Halt](err); ok && h.State.Ended() {
+		} else if h, ok := errors.AsType[*execution.Halt](err); ok && h.State.Ended() {
 			reason = h.Reason
 		} else if ok || errors.Is(err, sandbox.ErrLeaseExpired) {
 			reason, err = jobctx.ReasonInterrupted, fmt.Errorf("it was stopped half-way, so its outcome is unknown: %w", err)

@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox"
@@ -67,14 +67,14 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	if cmd.Env, err = c.environment(cmd.Env); err != nil {
 		return -1, err
 	}
-	stop := hosting.StopOf(ctx)
+	stop := execution.StopOf(ctx)
 	if stop.Hold != nil {
 		release := stop.Hold()
 		defer release()
 	}
 	cmd.StartBy, cmd.Lease = s.claim.Deadline(), c.commandLease
 	cmd.Timeout, cmd.Kill = stop.Timeout, stop.Kill
-	cmd.Grace = hosting.StopGrace(r.step)
+	cmd.Grace = execution.StopGrace(r.step)
 	cmd.Killed = func(names []string) { c.reportKilled(names, cmd.Grace) }
 	// Without --norc, bash reads ~/.bashrc when its input is a socket.
 	cmd.Args, cmd.Stdin, cmd.Output = []string{bash(), "--norc", "-c", "--", text, "bash"}, stdin, c

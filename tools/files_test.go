@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -31,7 +31,7 @@ func TestFileToolsStayInsideTheScopes(t *testing.T) {
 		r.want(r.submit(c, s), "failed denied")
 	}
 	c.Write = []string{"*"}
-	for _, path := range []string{r.store.Site().Data + "/key", "/proc/self/environ"} {
+	for _, path := range []string{r.store.Location().Data + "/key", "/proc/self/environ"} {
 		if _, err := os.Stat(path); err == nil {
 			r.want(r.submit(c, step("read_file", `{"path": "`+path+`"}`)), "failed denied")
 		}
@@ -71,7 +71,7 @@ func TestAnInterruptedPatchHappensExactlyOnce(t *testing.T) {
 		dead.Foreground = true
 		r.must(st.Heartbeat(ctx, dead))
 		patch := step("apply_patch", `{"path": "f", "old_string": "a", "new_string": "aa", "replace_all": true}`)
-		job, err := roster.NewJob(new(r.routine(listing("*"), patch)), jobctx.Overrides{}, roster.Request{})
+		job, err := routines.NewJob(new(r.routine(listing("*"), patch)), jobctx.Overrides{}, routines.Request{})
 		r.must(err)
 		receipts, err := st.Submit(ctx, []storage.Draft{{Job: job, Holder: dead.ID}}, func(storage.Lane) bool { return true })
 		r.must(err)

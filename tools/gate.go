@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -64,7 +64,7 @@ func (g Gate) Call(ctx context.Context, r Request) (Result, error) {
 	pos := jobctx.Position(fmt.Sprintf("%s.%d", c.pos, s.history(c.pos).base+c.calls))
 	h := s.history(pos)
 	if h.digest != "" && h.digest != r.digest() {
-		return Result{}, s.halt(&hosting.Halt{
+		return Result{}, s.halt(&execution.Halt{
 			State: jobctx.Failed, Reason: jobctx.ReasonToolError,
 			Detail: fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has", c.ruling.Tool, pos),
 		})

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
@@ -146,7 +146,7 @@ func TestAnElevationExpires(t *testing.T) {
 	r := newRig(t, nil)
 	outside := filepath.Join(t.TempDir(), "out")
 	r.must(r.Apply(t.Context(), "tester", r.routine(listing("shell"), step("shell", `{"command": "touch `+outside+`"}`))))
-	_, err := roster.Persist(t.Context(), r.store, roster.Caller{Name: "tester", Local: true}, "r", roster.Settings{"elevated": "30m"}, false)
+	_, err := routines.Persist(t.Context(), r.store, routines.Caller{Name: "tester", Local: true}, "r", routines.Settings{"elevated": "30m"}, false)
 	r.must(err)
 	trigger := func() jobctx.JobID {
 		job, err := r.Trigger(t.Context(), "r", scheduler.Request{})
@@ -245,7 +245,7 @@ func TestAProgramsRoutineIsCheckedBeforeItIsStored(t *testing.T) {
 			}
 		}
 	}
-	if _, err := (tools.Policy{Approval: &jobctx.Context{Scopes: jobctx.Scopes{Read: []string{"."}}}}).Host(r.store.Site()); err == nil {
+	if _, err := (tools.Policy{Approval: &jobctx.Context{Scopes: jobctx.Scopes{Read: []string{"."}}}}).Host(r.store.Location()); err == nil {
 		t.Error("a worker took a relative scope")
 	}
 }

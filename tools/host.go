@@ -8,19 +8,19 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/mask"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/realpath"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 	"github.com/remit-run/remit/tools/internal/toolchain"
 )
 
-// A host is the hosting.Host of a policy.
+// A host is the execution.Host of a policy.
 type host struct {
 	policy     Policy
-	site       storage.Site
+	site       resource.Location
 	tools      toolbox
 	toolchains *toolchain.Set
 	recent     recent
@@ -54,12 +54,12 @@ func (b toolbox) with(tools []Tool) toolbox {
 
 // Host is how Remit's own worker and commands put a policy in force. Other
 // programs cannot name its types, and hand the policy to worker.New instead.
-func (policy Policy) Host(site storage.Site) (hosting.Host, error) {
+func (policy Policy) Host(site resource.Location) (execution.Host, error) {
 	h := &host{policy: policy, site: site, tools: toolbox(nil).with(slices.Clone(policy.Tools)), toolchains: toolchain.Discover(policy.Toolchains)}
 	if len(h.tools) != len(policy.Tools) {
 		return nil, fmt.Errorf("the policy has a tool that tools.New did not make, or two of one name")
 	}
-	if err := errors.Join(policy.Approval.Validate(), hosting.Anchored(policy.Approval)); err != nil {
+	if err := errors.Join(policy.Approval.Validate(), execution.Anchored(policy.Approval)); err != nil {
 		return nil, fmt.Errorf("the worker's policy: %w", err)
 	}
 	h.policy.Files, h.policy.RoutineFolders = realPaths(policy.Files), realPaths(policy.RoutineFolders)
@@ -103,10 +103,10 @@ func (h *host) maskerFor(stored []string) *mask.Masker {
 
 // Probe tries the sandbox. It returns the mechanism that commands get here
 // ("namespaces", "landlock" or "none") and what each trial showed.
-func (*host) Probe() (mechanism string, findings []hosting.Finding) {
+func (*host) Probe() (mechanism string, findings []resource.Finding) {
 	report := sandbox.Probe()
 	for _, f := range report.Findings {
-		findings = append(findings, hosting.Finding(f))
+		findings = append(findings, resource.Finding(f))
 	}
 	return string(report.Mechanism), findings
 }

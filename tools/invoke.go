@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
@@ -40,7 +40,7 @@ func (c *Call) invoke(ctx context.Context) (text string, err error) {
 		timeout = cmp.Or(time.Duration(r.step.Timeout), timeout)
 	}
 	if timeout > 0 {
-		ctx = hosting.WithTimeout(ctx, timeout)
+		ctx = execution.WithTimeout(ctx, timeout)
 		defer time.AfterFunc(timeout, func() { cancel(callTimeout(timeout)) }).Stop()
 	}
 	if c.guarded {

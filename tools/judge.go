@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/fspath"
-	"github.com/remit-run/remit/internal/hosting"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
@@ -32,7 +32,7 @@ type request struct {
 	step   *jobctx.Step // the step that it is, or is part of
 	env    jobctx.Vars  // that step's, filled in
 	// values is set for a step's own call, whose Params are a template.
-	values hosting.Values
+	values execution.Values
 	// swayed is set if a model chose the call after the job read untrusted content.
 	swayed bool
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/google/jsonschema-go/jsonschema"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -143,7 +143,7 @@ func plainNumbers(value any) any {
 }
 
 // fill expands the templates in a step's parameters, in one pass over the routine's own text.
-func (t *Tool) fill(with json.RawMessage, values hosting.Values, secret func(name string) string) (object, error) {
+func (t *Tool) fill(with json.RawMessage, values execution.Values, secret func(name string) string) (object, error) {
 	params, err := decode(with)
 	if err != nil {
 		return params, err
@@ -172,7 +172,7 @@ func (t *Tool) fill(with json.RawMessage, values hosting.Values, secret func(nam
 }
 
 // fillEnv expands the templates in a step's env.
-func fillEnv(env jobctx.Vars, values hosting.Values) (filled jobctx.Vars, err error) {
+func fillEnv(env jobctx.Vars, values execution.Values) (filled jobctx.Vars, err error) {
 	filled = maps.Clone(env)
 	for name, text := range env {
 		filled[name], err = template.Expand(text, func(ref template.Ref) (string, error) {

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
@@ -22,20 +22,20 @@ const (
 	maxBackoff   = time.Hour
 )
 
-// A session is the hosting.Session of one claimed job.
+// A session is the execution.Session of one claimed job.
 type session struct {
 	*authority
-	claim  hosting.Claim
+	claim  execution.Claim
 	masker *mask.Masker
 
 	mu      sync.Mutex // for a tool's own goroutines
 	ledger  ledger
-	halted  *hosting.Halt
+	halted  *execution.Halt
 	settled bool // the workspace exists
 }
 
 // Start records a job_start and returns the job's session.
-func (h *host) Start(ctx context.Context, claim hosting.Claim) (hosting.Session, error) {
+func (h *host) Start(ctx context.Context, claim execution.Claim) (execution.Session, error) {
 	secrets, err := claim.Store.SecretValues(ctx)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (s *session) Check() error {
 	if dir := s.job.Plan.Workspace; dir != "" {
 		if info, err := os.Stat(s.workspace); err != nil || !info.IsDir() {
 			detail := fmt.Sprintf("the workspace %s is not a folder on worker %s; create it, or change `workspace`", dir, s.job.Worker)
-			return s.halt(&hosting.Halt{State: jobctx.Failed, Reason: jobctx.ReasonWorkspaceLost, Detail: detail})
+			return s.halt(&execution.Halt{State: jobctx.Failed, Reason: jobctx.ReasonWorkspaceLost, Detail: detail})
 		}
 	}
 	for i := range s.job.Plan.Steps {
@@ -66,7 +66,7 @@ func (s *session) Check() error {
 			continue
 		}
 		if err := s.check(i); err != nil {
-			return s.halt(&hosting.Halt{State: jobctx.Failed, Reason: reasonOf(err), Detail: fmt.Sprintf("step %d: %v", i+1, err)})
+			return s.halt(&execution.Halt{State: jobctx.Failed, Reason: reasonOf(err), Detail: fmt.Sprintf("step %d: %v", i+1, err)})
 		}
 	}
 	return nil
@@ -90,24 +90,24 @@ func (s *session) Skip(index int, why string) {
 
 // Step returns the final result of the step at an index: from the journal if it
 // has one, and otherwise by deciding and running it. The error is a *Halt.
-func (s *session) Step(ctx context.Context, index int, values hosting.Values) (hosting.Outcome, error) {
+func (s *session) Step(ctx context.Context, index int, values execution.Values) (execution.Outcome, error) {
 	req, pos := s.stepRequest(index, values), position(index)
 	for fresh := false; ; fresh = true {
 		h := s.history(pos)
 		if h.result != nil {
 			r := outcome(h.result)
 			if r.Reason == "" || r.final() || h.result.Inherited || h.failures > req.step.Retries {
-				return hosting.Outcome{Output: r.Output, Reason: r.Reason, Error: r.Error, Final: r.final()}, nil
+				return execution.Outcome{Output: r.Output, Reason: r.Reason, Error: r.Error, Final: r.final()}, nil
 			}
 			if fresh && r.Reason != jobctx.ReasonInterrupted {
-				return hosting.Outcome{}, s.halt(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonBackoff, Delay: backoff(req.step, h.failures)})
+				return execution.Outcome{}, s.halt(&execution.Halt{State: jobctx.Queued, Reason: jobctx.ReasonBackoff, Delay: backoff(req.step, h.failures)})
 			}
 		}
 		done := s.host.folders.track(s.authority)
 		err := s.attempt(ctx, pos, req)
 		done()
 		if err != nil {
-			return hosting.Outcome{}, err
+			return execution.Outcome{}, err
 		}
 	}
 }
@@ -174,7 +174,7 @@ func (s *session) recordMasked(e jobctx.Event, private []byte) {
 }
 
 // halt keeps the first halt, so that a tool cannot carry on by ignoring it.
-func (s *session) halt(h *hosting.Halt) *hosting.Halt {
+func (s *session) halt(h *execution.Halt) *execution.Halt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.halted = cmp.Or(s.halted, h)
@@ -184,14 +184,14 @@ func (s *session) halt(h *hosting.Halt) *hosting.Halt {
 // proceed returns nil if new work may start.
 func (s *session) proceed(ctx context.Context) error {
 	if why := s.claim.Draining(); why != "" {
-		return s.halt(&hosting.Halt{State: jobctx.Queued, Reason: why})
+		return s.halt(&execution.Halt{State: jobctx.Queued, Reason: why})
 	}
 	return s.stopped(ctx)
 }
 
 // stopped returns the job's halt, if it has one, or else the cause of ctx's end.
 func (s *session) stopped(ctx context.Context) error {
-	h, _ := errors.AsType[*hosting.Halt](context.Cause(ctx))
+	h, _ := errors.AsType[*execution.Halt](context.Cause(ctx))
 	if h = s.halt(h); h != nil {
 		return h
 	}
@@ -205,9 +205,9 @@ func (s *session) flush(ctx context.Context) error {
 	case err != nil && ctx.Err() != nil:
 		return s.stopped(ctx)
 	case err != nil:
-		return s.halt(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost, Detail: err.Error()})
+		return s.halt(&execution.Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost, Detail: err.Error()})
 	case stop != "":
-		return s.halt(&hosting.Halt{State: jobctx.Cancelled, Reason: stop})
+		return s.halt(&execution.Halt{State: jobctx.Cancelled, Reason: stop})
 	}
 	return nil
 }

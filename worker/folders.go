@@ -5,7 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 )
 
@@ -13,11 +14,11 @@ import (
 type folderGuard struct {
 	mu sync.Mutex
 	// hosts has one for each policy that the worker has had, since a job may still run under an earlier one.
-	hosts []hosting.Host
+	hosts []execution.Host
 	local []string // the folders that are on this machine
 }
 
-func (g *folderGuard) add(host hosting.Host) {
+func (g *folderGuard) add(host execution.Host) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	host.Protect(g.local)
@@ -49,7 +50,7 @@ func (g *folderGuard) refresh(ctx context.Context, st *storage.Store) (protected
 //
 // It reads the folders after it has written, and takes no job before it has. A server does the opposite: it writes
 // its folder and then reads the workers. So either the server waits for this worker, or this worker knows the folder.
-func (w *Worker) heartbeat(ctx context.Context, self storage.Worker) error {
+func (w *Worker) heartbeat(ctx context.Context, self resource.Worker) error {
 	self.Protects = w.protects
 	if err := w.store.Heartbeat(ctx, self); err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -18,7 +18,7 @@ const defaultTimeout = time.Hour
 type run struct {
 	key      leaseKey
 	lease    *storage.Lease
-	cancel   context.CancelCauseFunc // its cause is a *hosting.Halt
+	cancel   context.CancelCauseFunc // its cause is a *execution.Halt
 	kill     context.CancelFunc      // takes their grace from the job's commands
 	stopping atomic.Bool
 	commands atomic.Int32  // that are running, or whose result still has time to be written
@@ -29,7 +29,7 @@ type run struct {
 
 // stop ends the run's calls. Commands get their stop_grace, unless the job has lost its right
 // to run, or a shutdown finds them stopping already, as a second Ctrl-C does.
-func (r *run) stop(halt *hosting.Halt) {
+func (r *run) stop(halt *execution.Halt) {
 	again := r.stopping.Swap(true)
 	r.cancel(halt)
 	barred := halt.Reason == jobctx.ReasonRevoked || halt.Reason == jobctx.ReasonLeaseLost
@@ -54,7 +54,7 @@ func (w *Worker) start(recording context.Context, lease *storage.Lease, covered 
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(recording))
 	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, cancel: cancel, kill: kill}
 	r.done = make(chan struct{})
-	ctx = hosting.WithStop(ctx, hosting.Stop{Kill: killed.Done(), Hold: r.hold})
+	ctx = execution.WithStop(ctx, execution.Stop{Kill: killed.Done(), Hold: r.hold})
 	r.deadline.Store(&covered)
 	w.mu.Lock()
 	w.running[r.key] = r
@@ -107,15 +107,15 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	}
 	if limit := time.Duration(cmp.Or(past.Job.Plan.Timeout, jobctx.Duration(defaultTimeout))); limit > 0 {
 		late := func() {
-			r.stop(&hosting.Halt{State: jobctx.Failed, Reason: jobctx.ReasonTimeout, Detail: "the job ran past its timeout of " + limit.String()})
+			r.stop(&execution.Halt{State: jobctx.Failed, Reason: jobctx.ReasonTimeout, Detail: "the job ran past its timeout of " + limit.String()})
 		}
-		ctx = hosting.WithTimeout(ctx, limit-past.Ran)
+		ctx = execution.WithTimeout(ctx, limit-past.Ran)
 		defer time.AfterFunc(limit-past.Ran, late).Stop()
 		if past.Ran >= limit {
 			late()
 		}
 	}
-	session, err := w.setup.Load().host.Start(ctx, hosting.Claim{
+	session, err := w.setup.Load().host.Start(ctx, execution.Claim{
 		Store: w.store, Lease: r.lease, Past: past, Draining: r.draining, Recording: recording,
 		Deadline: func() time.Time { return *r.deadline.Load() },
 	})
@@ -127,7 +127,7 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	if err == nil {
 		return r.lease.End(recording, jobctx.Succeeded, "", "")
 	}
-	halt, ok := errors.AsType[*hosting.Halt](err)
+	halt, ok := errors.AsType[*execution.Halt](err)
 	if !ok || halt.Reason == jobctx.ReasonLeaseLost {
 		return err
 	}

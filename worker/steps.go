@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -17,7 +17,7 @@ type ended struct {
 }
 
 // runSteps goes through a plan from its first step. Those that have ended come back from the journal.
-func runSteps(ctx context.Context, session hosting.Session, plan *jobctx.Plan) error {
+func runSteps(ctx context.Context, session execution.Session, plan *jobctx.Plan) error {
 	if err := session.Check(); err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func runSteps(ctx context.Context, session hosting.Session, plan *jobctx.Plan) e
 			steps[step.ID] = ended{jobctx.Failed, result.Output}
 		default:
 			name := strings.TrimSuffix(fmt.Sprintf("step %d (%s)", i+1, step.ID), " ()")
-			return &hosting.Halt{State: jobctx.Failed, Reason: result.Reason, Detail: name + ": " + result.Error}
+			return &execution.Halt{State: jobctx.Failed, Reason: result.Reason, Detail: name + ": " + result.Error}
 		}
 	}
 	return nil

@@ -17,8 +17,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/queue"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/store"
@@ -56,7 +57,7 @@ type Worker struct {
 	store *storage.Store
 	opts  Options
 	log   *slog.Logger
-	self  storage.Worker
+	self  resource.Worker
 	setup atomic.Pointer[setup]
 	ready chan struct{}
 
@@ -76,7 +77,7 @@ type Worker struct {
 
 // A setup is a policy in force.
 type setup struct {
-	host   hosting.Host
+	host   execution.Host
 	digest string
 }
 
@@ -93,7 +94,7 @@ func New(public *store.Store, opts Options) (*Worker, error) {
 	}
 	w.self.Slots, w.self.Foreground = cmp.Or(opts.Slots, defaultSlots), opts.Foreground
 	if w.self.Queues = opts.Queues; len(opts.Queues) == 0 {
-		w.self.Queues = []string{storage.DefaultQueue}
+		w.self.Queues = []string{resource.DefaultQueue}
 	}
 	w.free = make(chan struct{}, w.self.Slots)
 	w.release(w.self.Slots)
@@ -103,7 +104,7 @@ func New(public *store.Store, opts Options) (*Worker, error) {
 // SetPolicy replaces the policy. A running job is handed back after its present
 // call, and carries on under the new one. After an error the old one stays.
 func (w *Worker) SetPolicy(policy tools.Policy) error {
-	host, err := policy.Host(w.store.Site())
+	host, err := policy.Host(w.store.Location())
 	if err != nil {
 		return err
 	}
@@ -129,7 +130,7 @@ func (w *Worker) Ready() <-chan struct{} { return w.ready }
 // Run works until ctx ends. Calls under way then get the grace period to finish,
 // and unfinished jobs are handed back. It may be called once.
 func (w *Worker) Run(ctx context.Context) error {
-	q, err := queue.Open(w.opts.Redis, w.store.Site().Installation)
+	q, err := queue.Open(w.opts.Redis, w.store.Location().Installation)
 	if err != nil {
 		return err
 	}
@@ -145,7 +146,7 @@ func (w *Worker) Run(ctx context.Context) error {
 	keeper.Go(func() { w.keepLeases(recording) })
 
 	var lanes []queue.Lane
-	for _, lane := range w.self.Lanes() {
+	for _, lane := range storage.LanesOf(w.self) {
 		lanes = append(lanes, queue.Lane(lane))
 	}
 	stopDraining := context.AfterFunc(ctx, func() { w.each(func(r *run) { r.drain(jobctx.ReasonShutdown) }) })
@@ -175,7 +176,7 @@ func (w *Worker) announce(ctx context.Context) {
 	mechanism, _ := w.setup.Load().host.Probe()
 	w.log.Info("worker started", "name", w.self.Name, "queues", w.self.Queues, "slots", w.self.Slots, "sandbox", mechanism)
 	others, _ := w.store.Workers(ctx) // the lease keeper reports a database that is away
-	if slices.ContainsFunc(others, func(o storage.Worker) bool {
+	if slices.ContainsFunc(others, func(o resource.Worker) bool {
 		return o.Alive && !o.Foreground && o.Name == w.self.Name && o.Machine != w.self.Machine
 	}) {
 		w.log.Warn("a worker on another machine has this name, so jobs pinned to it may go to either; give one another --name", "name", w.self.Name)
@@ -186,7 +187,7 @@ func (w *Worker) announce(ctx context.Context) {
 // A command still gets its stop_grace, until Abort is called again.
 func (w *Worker) Abort() {
 	w.each(func(r *run) {
-		r.stop(&hosting.Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown, Detail: "the worker was shutting down"})
+		r.stop(&execution.Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown, Detail: "the worker was shutting down"})
 	})
 }
 

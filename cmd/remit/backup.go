@@ -31,7 +31,7 @@ func (a *app) backupCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result(a, written{args[0]}, "wrote %s; keep the files key and machine from %s too, apart from it", args[0], st.Site().Data)
+			result(a, written{args[0]}, "wrote %s; keep the files key and machine from %s too, apart from it", args[0], st.Location().Data)
 			return nil
 		},
 	}

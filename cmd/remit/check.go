@@ -12,9 +12,8 @@ import (
 
 	"github.com/remit-run/remit/cmd/remit/internal/lint"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/hosting"
-	"github.com/remit-run/remit/internal/roster"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -24,7 +23,7 @@ type checkedStep struct {
 	Routine string `json:"routine"`
 	Step    int    `json:"step"`
 	ID      string `json:"id,omitzero"`
-	hosting.Explanation
+	resource.Explanation
 	// Depends is set if the verdict may turn on a value that is known only at run time.
 	Depends bool `json:"depends,omitzero"`
 }
@@ -86,7 +85,7 @@ func (a *app) check(ctx context.Context, t trial, r jobctx.Routine, inputs jobct
 	now := time.Now()
 	if !a.json {
 		a.out.Line(view.S("%s", r.Name).In(view.Strong), view.S("  %s", r.File).In(view.Faint))
-		times, _ := roster.Upcoming(r, now, 3) // loading has checked the schedule
+		times, _ := routines.Upcoming(r, now, 3) // loading has checked the schedule
 		for _, at := range times {
 			a.out.Field("runs at", view.S("%s", at.Format(fireFormat)))
 		}
@@ -144,12 +143,12 @@ func (t trial) missing(ctx context.Context, r jobctx.Routine, secrets []string) 
 	if _, err := os.Stat(r.Workspace); r.Workspace != "" && err != nil {
 		warnings = append(warnings, fmt.Sprintf("the workspace %s does not exist on this machine", r.Workspace))
 	}
-	var stored []storage.Secret
+	var stored []resource.Secret
 	if t.store != nil {
 		stored, _ = t.store.Secrets(ctx) // then all count as missing
 	}
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(secrets))) {
-		if t.policy.Secrets[name] == "" && !slices.ContainsFunc(stored, func(s storage.Secret) bool { return s.Name == name }) {
+		if t.policy.Secrets[name] == "" && !slices.ContainsFunc(stored, func(s resource.Secret) bool { return s.Name == name }) {
 			warnings = append(warnings, fmt.Sprintf("the secret %s is not set here; run `remit secret set %[1]s`", name))
 		}
 	}

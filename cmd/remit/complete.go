@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -32,8 +33,8 @@ func complete[T any](a *app, cmd *cobra.Command, args []string, typed string,
 }
 
 func (a *app) completeRoutines(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	read := func(st *storage.Store, ctx context.Context) ([]storage.Routine, error) { return st.Routines(ctx) }
-	return complete(a, cmd, args, typed, read, func(r storage.Routine) (string, string) { return r.Name, r.Schedule })
+	read := func(st *storage.Store, ctx context.Context) ([]resource.Routine, error) { return st.Routines(ctx) }
+	return complete(a, cmd, args, typed, read, func(r resource.Routine) (string, string) { return r.Name, r.Schedule })
 }
 
 // completeJobs offers the latest jobs in each of some states, or with none, the latest of all.
@@ -43,7 +44,7 @@ func (a *app) completeJobs(states ...jobctx.State) cobra.CompletionFunc {
 	}
 	read := func(st *storage.Store, ctx context.Context) (jobs []jobctx.Job, _ error) {
 		for _, state := range states {
-			found, err := st.Jobs(ctx, storage.Filter{State: state})
+			found, err := st.Jobs(ctx, resource.JobFilter{State: state})
 			if err != nil {
 				return nil, err
 			}

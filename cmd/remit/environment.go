@@ -22,7 +22,7 @@ func (a *app) noteEnvironment() error {
 			set = append(set, name)
 		}
 	}
-	path := filepath.Join(a.store.Site().Data, environmentFile)
+	path := filepath.Join(a.store.Location().Data, environmentFile)
 	if len(set) > 0 {
 		return os.WriteFile(path, []byte(strings.Join(set, "\n")+"\n"), 0o600)
 	}

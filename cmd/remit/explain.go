@@ -12,9 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/fspath"
-	"github.com/remit-run/remit/internal/hosting"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
@@ -22,7 +23,7 @@ import (
 
 // A trial is a host that decides calls without running them.
 type trial struct {
-	hosting.Host
+	execution.Host
 	policy policy
 	store  *storage.Store // nil if there is none yet
 }
@@ -39,11 +40,11 @@ func (a *app) newTrial(ctx context.Context, policyPath string) (t trial, err err
 	if t.store, err = a.peek(ctx); err != nil {
 		return t, err
 	}
-	var site storage.Site
+	var site resource.Location
 	if t.store != nil {
 		var folders []storage.Folder
 		folders, err = t.store.Folders(ctx)
-		site, t.policy.RoutineFolders = t.store.Site(), storage.LocalFolders(folders)
+		site, t.policy.RoutineFolders = t.store.Location(), storage.LocalFolders(folders)
 	} else {
 		site.Data, err = a.dataDir()
 		site.Private = []string{site.Data}
@@ -56,18 +57,18 @@ func (a *app) newTrial(ctx context.Context, policyPath string) (t trial, err err
 
 // job returns the job that a routine would make now, with its stored overrides.
 func (t trial) job(ctx context.Context, r jobctx.Routine, inputs jobctx.Vars) (_ jobctx.Job, err error) {
-	var stored storage.Routine
+	var stored resource.Routine
 	if t.store != nil {
-		if stored, err = roster.Stored(ctx, t.store, r); err != nil {
+		if stored, err = routines.Stored(ctx, t.store, r); err != nil {
 			return jobctx.Job{}, err
 		}
 	}
-	return roster.NewJob(&r, stored.Overrides, roster.Request{Inputs: inputs})
+	return routines.NewJob(&r, stored.Overrides, routines.Request{Inputs: inputs})
 }
 
 // An explained call is the JSON of explain.
 type explained struct {
-	hosting.Explanation
+	resource.Explanation
 	Overrides jobctx.Overrides `json:"overrides,omitzero"`
 }
 
@@ -112,7 +113,7 @@ func (a *app) explainCommand() *cobra.Command {
 func (a *app) explainedJob(ctx context.Context, t trial, path string) (jobctx.Job, error) {
 	if info, err := os.Stat(path); (err != nil || info.IsDir()) && t.store != nil {
 		if stored, err := t.store.Routine(ctx, path); err == nil {
-			return roster.NewJob(&stored.Routine, stored.Overrides, roster.Request{})
+			return routines.NewJob(&stored.Routine, stored.Overrides, routines.Request{})
 		}
 	}
 	routine, err := a.loadRoutine(path)
@@ -141,7 +142,7 @@ func explainParams(known []tools.Info, tool jobctx.ToolName, args []string) json
 	return raw
 }
 
-func (a *app) explanation(margin string, e hosting.Explanation, job jobctx.Job) {
+func (a *app) explanation(margin string, e resource.Explanation, job jobctx.Job) {
 	if e.Action == jobctx.Deny {
 		a.out.Refusal(margin, e.Verdict, e.Tools, job.Plan.File)
 		return

@@ -15,7 +15,6 @@ import (
 	"github.com/remit-run/remit/cmd/remit/internal/lint"
 	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
 	"github.com/remit-run/remit/config"
-	"github.com/remit-run/remit/internal/roster"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
@@ -180,12 +179,12 @@ func (f *folder) sync(ctx context.Context) error {
 		return nil
 	}
 	f.files, f.synced = files, false
-	routines, broken, err := f.sort(ctx)
+	valid, broken, err := f.sort(ctx)
 	if err == nil {
-		err = roster.Sync(ctx, f.store, f.dir, routines, broken)
+		err = routines.Sync(ctx, f.store, f.dir, valid, broken)
 	}
 	if f.synced = err == nil; f.synced {
-		f.log.Info("routines loaded", "folder", f.dir, "routines", len(routines), "invalid", len(broken))
+		f.log.Info("routines loaded", "folder", f.dir, "routines", len(valid), "invalid", len(broken))
 	}
 	return err
 }

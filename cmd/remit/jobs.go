@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -18,7 +18,7 @@ import (
 var states = []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Skipped}
 
 func (a *app) jobsCommand() *cobra.Command {
-	var f storage.Filter
+	var f resource.JobFilter
 	cmd := &cobra.Command{
 		Use:     "jobs",
 		Short:   "List jobs, newest first",

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/signin"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
@@ -30,7 +31,7 @@ func (a *app) loginCommand() *cobra.Command {
 				result(a, removal{Name: "sessions"}, "signed every browser out, and voided the unused links")
 				return nil
 			}
-			pass, err := newPass(cmp.Or(name, loginName()), append(scopes, string(storage.ScopeRead)))
+			pass, err := newPass(cmp.Or(name, loginName()), append(scopes, string(resource.ScopeRead)))
 			if err == nil && at == "" {
 				at, err = a.store.Address(ctx)
 			}
@@ -48,20 +49,20 @@ func (a *app) loginCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&at, "url", "", "the server's `URL` (default: that of the last one started)")
 	cmd.Flags().StringVar(&name, "name", "", "the `NAME` that the session's decisions are recorded under (default: yours)")
-	cmd.Flags().StringSliceVar(&scopes, "scope", []string{string(storage.ScopeAdmin)}, "what the session may do besides read: write, approve or admin")
+	cmd.Flags().StringSliceVar(&scopes, "scope", []string{string(resource.ScopeAdmin)}, "what the session may do besides read: write, approve or admin")
 	cmd.Flags().BoolVar(&revoke, "revoke-all", false, "sign every browser out instead")
 	return cmd
 }
 
 // loginName is the author, unless the system's names have characters that a session's cannot.
 func loginName() string {
-	if pass, err := newPass(author(), []string{string(storage.ScopeRead)}); err == nil {
+	if pass, err := newPass(author(), []string{string(resource.ScopeRead)}); err == nil {
 		return pass.Name
 	}
 	return "owner"
 }
 
-func (a *app) printLink(ctx context.Context, st *storage.Store, at, name string, scopes []storage.Scope) error {
+func (a *app) printLink(ctx context.Context, st *storage.Store, at, name string, scopes []resource.Scope) error {
 	link, err := signin.NewLink(ctx, st, at, name, scopes)
 	if err != nil {
 		return err

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/review"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 )
 
@@ -32,7 +32,7 @@ func (a *app) reportCommand() *cobra.Command {
 			}
 			a.out.Line(view.S("Since %s", view.When(r.Since)).In(view.Faint))
 			a.reportNeeds(r, now)
-			a.reportTallies("Failed", view.Bad, r.Failed, func(t storage.Tally) string {
+			a.reportTallies("Failed", view.Bad, r.Failed, func(t resource.Tally) string {
 				job, _ := a.store.Job(ctx, t.Latest) // it may just have been pruned
 				return job.Detail
 			})
@@ -49,7 +49,7 @@ func (a *app) reportCommand() *cobra.Command {
 
 const maxReportedAsks = 20
 
-func (a *app) reportNeeds(r review.Report, now time.Time) {
+func (a *app) reportNeeds(r resource.Report, now time.Time) {
 	if len(r.Asks)+len(r.Stopped)+len(r.Stalled) == 0 {
 		a.out.Linef("Nothing needs a person.")
 		return
@@ -70,7 +70,7 @@ func (a *app) reportNeeds(r review.Report, now time.Time) {
 	}
 }
 
-func (a *app) reportTallies(title string, tone view.Tone, tallies []storage.Tally, detail func(storage.Tally) string) {
+func (a *app) reportTallies(title string, tone view.Tone, tallies []resource.Tally, detail func(resource.Tally) string) {
 	if len(tallies) > 0 {
 		a.out.Line(view.S("%s", title).In(tone))
 	}

@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
@@ -35,7 +36,7 @@ func (a *app) routinesCommand() *cobra.Command {
 			}
 			now := a.store.Now()
 			heading := []string{"NAME", "SCHEDULE", "NEXT", "LAST RESULT", "FAILURES", "OVERRIDES"}
-			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading, func(r storage.Routine) []view.Span {
+			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading, func(r resource.Routine) []view.Span {
 				return []view.Span{
 					view.S("%s", r.Name), view.S("%s", scheduleOf(r.Routine)), nextOf(r, now), a.lastResult(ctx, r), view.S("%d", r.Failures),
 					view.S("%s", view.Overrides(r.Overrides, now)).In(view.Warn),
@@ -62,16 +63,16 @@ func (a *app) listChanges(ctx context.Context, st *storage.Store, args []string)
 	if err != nil {
 		return err
 	}
-	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"}, func(c storage.Change) []view.Span {
+	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"}, func(c resource.Change) []view.Span {
 		return []view.Span{view.S("%s", view.When(c.At)), view.S("%s", c.Author), view.S("%s", c.What)}
 	})
 }
 
 // lastResult says how a routine's last job ended or, while none has run to an end, where its newest stands.
-func (a *app) lastResult(ctx context.Context, r storage.Routine) view.Span {
+func (a *app) lastResult(ctx context.Context, r resource.Routine) view.Span {
 	last, at := view.State(r.LastState, ""), r.LastAt
 	if r.LastState == "" {
-		jobs, err := a.store.Jobs(ctx, storage.Filter{Routine: r.Name, Limit: 1})
+		jobs, err := a.store.Jobs(ctx, resource.JobFilter{Routine: r.Name, Limit: 1})
 		if err != nil {
 			a.log.Warn("cannot find the routine's newest job", "routine", r.Name, "error", err)
 		}
@@ -94,13 +95,13 @@ func scheduleOf(r jobctx.Routine) string {
 	return "-"
 }
 
-func nextOf(r storage.Routine, now time.Time) view.Span {
+func nextOf(r resource.Routine, now time.Time) view.Span {
 	switch {
-	case r.Paused == storage.PausedFailing:
+	case r.Paused == resource.PausedFailing:
 		return view.S("paused after %s", view.Count(r.Failures, "failure")).In(view.Bad)
 	case r.Paused != "":
 		return view.S("%s", r.Paused).In(view.Warn)
-	case roster.Overdue(r, now):
+	case routines.Overdue(r, now):
 		return view.S("overdue since %s: is `remit serve` running?", view.When(r.NextAt)).In(view.Bad)
 	}
 	return view.S("%s", view.When(r.NextSlot))
@@ -150,7 +151,7 @@ func (a *app) deleteCommand() *cobra.Command {
 			return err
 		}
 		result(a, removal{Name: name}, "deleted %s", name)
-		if len(stored) > 0 && stored[0].Folder != "" && stored[0].Paused != storage.Removed {
+		if len(stored) > 0 && stored[0].Folder != "" && stored[0].Paused != resource.Removed {
 			a.warn(stored[0].File, []string{"remove this file too, or `serve` will load it again"})
 		}
 		return nil

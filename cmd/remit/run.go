@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/lint"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -42,7 +42,7 @@ func (a *app) runCommand() *cobra.Command {
 
 // runRoutine runs a routine in the foreground. It returns the job's id, if one was made, and the exit status as an error.
 func (a *app) runRoutine(ctx context.Context, f foreground, routine jobctx.Routine, inputs jobctx.Vars) (jobctx.JobID, error) {
-	if _, err := roster.NewJob(&routine, jobctx.Overrides{}, roster.Request{Inputs: inputs}); err != nil {
+	if _, err := routines.NewJob(&routine, jobctx.Overrides{}, routines.Request{Inputs: inputs}); err != nil {
 		return "", err
 	}
 	return a.attend(ctx, f, func(ctx context.Context, d desk) (jobctx.Job, error) {

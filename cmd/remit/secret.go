@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -47,7 +48,7 @@ func (a *app) secretCommand() *cobra.Command {
 			if ordinary(value) {
 				a.warn(args[0], []string{"this value could turn up in ordinary text, and is masked wherever it does, in every job"})
 			}
-			result(a, storage.Secret{Name: args[0], UpdatedAt: a.store.Now()}, "stored the secret %s", args[0])
+			result(a, resource.Secret{Name: args[0], UpdatedAt: a.store.Now()}, "stored the secret %s", args[0])
 			return nil
 		}),
 	}
@@ -58,7 +59,7 @@ func (a *app) secretCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return list(a, secrets, "no secrets", []string{"NAME", "UPDATED"}, func(secret storage.Secret) []view.Span {
+			return list(a, secrets, "no secrets", []string{"NAME", "UPDATED"}, func(secret resource.Secret) []view.Span {
 				return []view.Span{view.S("%s", secret.Name), view.S("%s", view.When(secret.UpdatedAt))}
 			})
 		}),
@@ -66,7 +67,7 @@ func (a *app) secretCommand() *cobra.Command {
 	remove := &cobra.Command{
 		Use: "delete NAME", Short: "Remove a stored secret", Example: "  remit secret delete DEPLOY_TOKEN", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return complete(a, cmd, args, typed, (*storage.Store).Secrets, func(s storage.Secret) (string, string) { return s.Name, "" })
+			return complete(a, cmd, args, typed, (*storage.Store).Secrets, func(s resource.Secret) (string, string) { return s.Name, "" })
 		},
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
 			if err := a.store.DeleteSecret(ctx, args[0]); err != nil {

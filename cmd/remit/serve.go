@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server"
@@ -128,7 +129,7 @@ func (a *app) openFront(ctx context.Context, s *scheduler.Scheduler, f front) (_
 func (a *app) welcome(ctx context.Context, st *storage.Store, url string) error {
 	earlier, err := st.Address(ctx)
 	if err == nil && earlier == "" {
-		err = a.printLink(ctx, st, url, loginName(), []storage.Scope{storage.ScopeAdmin})
+		err = a.printLink(ctx, st, url, loginName(), []resource.Scope{resource.ScopeAdmin})
 	}
 	if err != nil {
 		return err

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/scheduler"
 )
 
@@ -36,7 +36,7 @@ KEY= with no value removes one override.`,
 			if len(settings) == 0 && !reset {
 				return usagef("give at least one KEY=VALUE, or --clear")
 			}
-			overrides, err := roster.Persist(ctx, a.store, roster.Caller{Name: author(), Local: true}, args[0], settings, reset)
+			overrides, err := routines.Persist(ctx, a.store, routines.Caller{Name: author(), Local: true}, args[0], settings, reset)
 			if err == nil {
 				result(a, overrides, "overrides of %s: %s", args[0], cmp.Or(view.Overrides(overrides, a.store.Now()), "none"))
 			}

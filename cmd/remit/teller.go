@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -14,7 +14,7 @@ type teller struct {
 	*app
 	sched  *scheduler.Scheduler
 	story  *view.Story
-	cursor storage.Cursor
+	cursor resource.Cursor
 	// asks is set to put pending asks to the user, and noWait to leave at one.
 	asks, noWait bool
 	prompt       *prompt

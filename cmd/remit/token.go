@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -18,11 +19,11 @@ func (a *app) tokenCommand() *cobra.Command {
 	ls := &cobra.Command{
 		Use: "list", Short: "List the tokens' names and scopes", Example: "  remit token list", Args: cobra.NoArgs,
 		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
-			tokens, err := a.store.Passes(ctx, storage.TokenPass)
+			tokens, err := a.store.Credentials(ctx, storage.TokenCredential)
 			if err != nil {
 				return err
 			}
-			return list(a, tokens, "no tokens", []string{"NAME", "SCOPES", "CREATED", "EXPIRES"}, func(p storage.Pass) []view.Span {
+			return list(a, tokens, "no tokens", []string{"NAME", "SCOPES", "CREATED", "EXPIRES"}, func(p resource.Credential) []view.Span {
 				expires := view.S("never")
 				if !p.ExpiresAt.IsZero() {
 					expires = view.S("%s", view.When(p.ExpiresAt))
@@ -46,7 +47,7 @@ func (a *app) tokenCommand() *cobra.Command {
 
 // A newToken is the JSON of token create.
 type newToken struct {
-	storage.Pass
+	resource.Credential
 	Token string `json:"token"`
 }
 
@@ -75,7 +76,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 			if life > 0 {
 				pass.ExpiresAt = a.store.Now().Add(life)
 			}
-			token, err := a.store.IssuePass(ctx, storage.TokenPass, &pass)
+			token, err := a.store.IssueCredential(ctx, storage.TokenCredential, &pass)
 			if err == nil {
 				result(a, newToken{pass, token}, "%s", token)
 			}
@@ -83,15 +84,15 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "a `SCOPE`; may be repeated, or a list with commas")
-	completeWords(cmd, "scope", []storage.Scope{storage.ScopeRead, storage.ScopeWrite, storage.ScopeApprove, storage.ScopeAdmin})
+	completeWords(cmd, "scope", []resource.Scope{resource.ScopeRead, resource.ScopeWrite, resource.ScopeApprove, resource.ScopeAdmin})
 	cmd.Flags().Var(&duration{value: &life}, "expires", "how long it lasts, such as 90d (default: until it is revoked)")
 	return cmd
 }
 
-func newPass(name string, scopes []string) (storage.Pass, error) {
-	pass := storage.Pass{Name: name}
+func newPass(name string, scopes []string) (resource.Credential, error) {
+	pass := resource.Credential{Name: name}
 	for _, scope := range scopes {
-		pass.Scopes = append(pass.Scopes, storage.Scope(strings.ToLower(strings.TrimSpace(scope))))
+		pass.Scopes = append(pass.Scopes, resource.Scope(strings.ToLower(strings.TrimSpace(scope))))
 	}
 	if err := pass.Validate(); err != nil {
 		return pass, usageError{err}

@@ -18,7 +18,7 @@ import (
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/review"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -121,7 +121,7 @@ func (a *app) triggerBatch(ctx context.Context, s *scheduler.Scheduler, name, pa
 		}
 		inputs, err := batchLine(line, shared)
 		if err == nil {
-			_, err = roster.NewJob(&routine.Routine, jobctx.Overrides{}, roster.Request{Inputs: inputs})
+			_, err = routines.NewJob(&routine.Routine, jobctx.Overrides{}, routines.Request{Inputs: inputs})
 		}
 		if err != nil {
 			return nil, usagef("%s:%d: %s; no job was queued", path, number, plain.Cut(err.Error(), maxBatchError))

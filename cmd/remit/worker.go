@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/worker"
 )
@@ -37,7 +37,7 @@ func (a *app) crewFlags(cmd *cobra.Command, c *crew) {
 	graceFlag(cmd, &c.grace)
 	durationFlag(cmd, &a.schedule.Away, "away", "1h", "how long another machine may stay away before the jobs tied to it fail")
 	cmd.Flags().StringVar(&c.name, "name", "", "the `NAME` that node pins jobs to (default: the host's name)")
-	cmd.Flags().StringSliceVar(&c.queues, "queues", []string{storage.DefaultQueue}, "the `QUEUES` to take jobs from")
+	cmd.Flags().StringSliceVar(&c.queues, "queues", []string{resource.DefaultQueue}, "the `QUEUES` to take jobs from")
 	cmd.Flags().IntVar(&c.slots, "slots", 16, "how many jobs to run at once")
 }
 
@@ -135,7 +135,7 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	for _, run := range services {
 		group.Go(func() error { return run(ctx) })
 	}
-	a.log.Info("started", "data", a.store.Site().Data)
+	a.log.Info("started", "data", a.store.Location().Data)
 	done := make(chan error, 1)
 	go func() { done <- group.Wait() }()
 	for {

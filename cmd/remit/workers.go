@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/scheduler"
 )
 
@@ -23,9 +23,9 @@ func (a *app) workersCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			slices.SortStableFunc(workers, func(a, b storage.Worker) int { return cmp.Compare(a.Name, b.Name) })
+			slices.SortStableFunc(workers, func(a, b resource.Worker) int { return cmp.Compare(a.Name, b.Name) })
 			heading := []string{"NAME", "QUEUES", "SLOTS", "SANDBOX", "POLICY", "HEARTBEAT"}
-			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading, func(w storage.Worker) []view.Span {
+			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading, func(w resource.Worker) []view.Span {
 				queues, beat := view.List(w.Queues), view.S("%s", view.When(w.Heartbeat))
 				if w.Foreground {
 					queues = "(its own job)"

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -29,7 +30,7 @@ type Lesson struct {
 
 // Learn reads a routine's recorded calls. Those that were denied teach it nothing.
 func Learn(ctx context.Context, st *storage.Store, routine string) (Lesson, error) {
-	jobs, err := st.Jobs(ctx, storage.Filter{Routine: routine, Limit: learnJobs})
+	jobs, err := st.Jobs(ctx, resource.JobFilter{Routine: routine, Limit: learnJobs})
 	if err != nil {
 		return Lesson{}, err
 	}

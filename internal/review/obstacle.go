@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -44,25 +45,25 @@ func noWorker(ctx context.Context, st *storage.Store, job jobctx.Job) (string, e
 		return "", err
 	}
 	held, err := st.Holder(ctx, job.ID)
-	workers = slices.DeleteFunc(workers, func(w storage.Worker) bool { return !w.Alive || w.Foreground && w.ID != held })
-	if err != nil || slices.ContainsFunc(workers, func(w storage.Worker) bool { return w.Foreground }) {
+	workers = slices.DeleteFunc(workers, func(w resource.Worker) bool { return !w.Alive || w.Foreground && w.ID != held })
+	if err != nil || slices.ContainsFunc(workers, func(w resource.Worker) bool { return w.Foreground }) {
 		return "", err
 	}
 	for _, need := range []struct {
-		unfit func(storage.Worker) bool
+		unfit func(resource.Worker) bool
 		why   string
 	}{
-		{func(storage.Worker) bool { return false }, fmt.Sprintf("none is running; start `remit serve`, or run `remit continue %s`", job.ID)},
+		{func(resource.Worker) bool { return false }, fmt.Sprintf("none is running; start `remit serve`, or run `remit continue %s`", job.ID)},
 		{
-			func(w storage.Worker) bool { return !slices.Contains(w.Queues, job.Queue) },
+			func(w resource.Worker) bool { return !slices.Contains(w.Queues, job.Queue) },
 			fmt.Sprintf("none serves the queue %q; start one with --queues %[1]s", job.Queue),
 		},
 		{
-			func(w storage.Worker) bool { return job.Node != "" && w.Name != job.Node },
+			func(w resource.Worker) bool { return job.Node != "" && w.Name != job.Node },
 			fmt.Sprintf("it is pinned to the node %q; start a worker with --name %[1]s and --queues %s", job.Node, job.Queue),
 		},
 		{
-			func(w storage.Worker) bool { return job.Machine != "" && w.Machine != job.Machine },
+			func(w resource.Worker) bool { return job.Machine != "" && w.Machine != job.Machine },
 			fmt.Sprintf("its files are on the machine of worker %s; start a worker there, with the same --data", job.Worker),
 		},
 	} {

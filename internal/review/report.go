@@ -7,39 +7,24 @@ import (
 	"slices"
 	"time"
 
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
-// A Report is the morning's summary.
-type Report struct {
-	Since time.Time `json:"since"`
-	// Asks and Stopped need a person. The latter are routines that paused themselves, whose file is broken, or that are overdue.
-	Asks    []jobctx.Approval `json:"asks"`
-	Stopped []storage.Routine `json:"stopped"`
-	// Stalled need one too: their jobs cannot start.
-	Stalled []Stall `json:"stalled"`
-
-	Failed    []storage.Tally `json:"failed"`
-	Missed    []storage.Tally `json:"missed"`
-	Cancelled []storage.Tally `json:"cancelled"`
-	Live      []storage.Tally `json:"live"`
-	Succeeded []storage.Tally `json:"succeeded"`
-}
-
 // Summarise sums up what needs a person now, and what has happened since a time.
-func Summarise(ctx context.Context, st *storage.Store, since time.Time) (r Report, err error) {
-	none := []storage.Tally{}
-	r = Report{Since: since, Failed: none, Missed: none, Cancelled: none, Live: none, Succeeded: none}
+func Summarise(ctx context.Context, st *storage.Store, since time.Time) (r resource.Report, err error) {
+	none := []resource.Tally{}
+	r = resource.Report{Since: since, Failed: none, Missed: none, Cancelled: none, Live: none, Succeeded: none}
 	if r.Asks, err = st.Approvals(ctx); err != nil {
 		return r, err
 	}
 	if r.Stopped, err = st.Routines(ctx); err != nil {
 		return r, err
 	}
-	r.Stopped = slices.DeleteFunc(r.Stopped, func(routine storage.Routine) bool {
-		return routine.Paused != storage.PausedFailing && routine.Problem == "" && !roster.Overdue(routine, st.Now())
+	r.Stopped = slices.DeleteFunc(r.Stopped, func(routine resource.Routine) bool {
+		return routine.Paused != resource.PausedFailing && routine.Problem == "" && !routines.Overdue(routine, st.Now())
 	})
 	if r.Stalled, err = Stalls(ctx, st); err != nil {
 		return r, err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -18,28 +19,9 @@ const (
 	busyFor = time.Hour
 )
 
-// A StallCause says why jobs cannot start.
-type StallCause string
-
-// The causes of a stall.
-const (
-	NoWorker  StallCause = "no_worker"
-	SlotsFull StallCause = "slots_full"
-)
-
-// A Stall is queued jobs of one routine that will not start unless a person does something.
-type Stall struct {
-	Routine string     `json:"routine"`
-	Cause   StallCause `json:"cause"`
-	// Count is how many wait, and Job the oldest of them.
-	Count  int          `json:"count"`
-	Job    jobctx.JobID `json:"job"`
-	Detail string       `json:"detail"`
-}
-
 // Stalls returns the routines whose jobs cannot start.
-func Stalls(ctx context.Context, st *storage.Store) ([]Stall, error) {
-	stalls := []Stall{}
+func Stalls(ctx context.Context, st *storage.Store) ([]resource.Stall, error) {
+	stalls := []resource.Stall{}
 	backlog, err := st.Backlog(ctx)
 	lanes := slices.AppendSeq(backlog.Pending, maps.Keys(backlog.Dispatched))
 	if err != nil || len(lanes) == 0 {
@@ -63,7 +45,7 @@ func Stalls(ctx context.Context, st *storage.Store) ([]Stall, error) {
 // A capacity is the live workers, and the jobs in their slots.
 type capacity struct {
 	store     *storage.Store
-	workers   []storage.Worker
+	workers   []resource.Worker
 	occupants []storage.Occupant
 }
 
@@ -72,14 +54,14 @@ func readCapacity(ctx context.Context, st *storage.Store) (c capacity, err error
 	if c.workers, err = st.Workers(ctx); err != nil {
 		return c, err
 	}
-	c.workers = slices.DeleteFunc(c.workers, func(w storage.Worker) bool { return !w.Alive })
+	c.workers = slices.DeleteFunc(c.workers, func(w resource.Worker) bool { return !w.Alive })
 	c.occupants, err = st.Occupants(ctx)
 	return c, err
 }
 
 // stallsIn looks at one lane, whose oldest dispatched job is head.
-func (c capacity) stallsIn(ctx context.Context, lane storage.Lane, head jobctx.JobID) (stalls []Stall, err error) {
-	workers := slices.DeleteFunc(slices.Clone(c.workers), func(w storage.Worker) bool { return !slices.Contains(w.Lanes(), lane) })
+func (c capacity) stallsIn(ctx context.Context, lane storage.Lane, head jobctx.JobID) (stalls []resource.Stall, err error) {
+	workers := slices.DeleteFunc(slices.Clone(c.workers), func(w resource.Worker) bool { return !slices.Contains(storage.LanesOf(w), lane) })
 	hung := c.hung(workers)
 	served := len(workers) > 0
 	if served && head != "" {
@@ -94,7 +76,7 @@ func (c capacity) stallsIn(ctx context.Context, lane storage.Lane, head jobctx.J
 		return nil, err
 	}
 	for _, w := range waiters {
-		stall := Stall{Routine: w.Routine, Cause: NoWorker, Count: w.Count, Job: w.Oldest}
+		stall := resource.Stall{Routine: w.Routine, Cause: resource.NoWorker, Count: w.Count, Job: w.Oldest}
 		if !served {
 			job, err := c.store.Job(ctx, w.Oldest)
 			if err != nil {
@@ -104,7 +86,7 @@ func (c capacity) stallsIn(ctx context.Context, lane storage.Lane, head jobctx.J
 				return nil, err
 			}
 		} else if w.Routine != hung[0].Routine || w.Batched < w.Count { // a batch is meant to wait for its own jobs
-			stall.Cause, stall.Detail = SlotsFull, describeHung(hung, c.store.Now())
+			stall.Cause, stall.Detail = resource.SlotsFull, describeHung(hung, c.store.Now())
 		}
 		if stall.Detail != "" {
 			stalls = append(stalls, stall)
@@ -114,7 +96,7 @@ func (c capacity) stallsIn(ctx context.Context, lane storage.Lane, head jobctx.J
 }
 
 // hung returns the jobs in some workers' slots, oldest first, if they fill them all and have done so for long.
-func (c capacity) hung(workers []storage.Worker) []storage.Occupant {
+func (c capacity) hung(workers []resource.Worker) []storage.Occupant {
 	free := map[jobctx.WorkerID]int{}
 	for _, w := range workers {
 		free[w.ID] = w.Slots

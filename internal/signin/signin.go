@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 )
 
@@ -23,9 +24,9 @@ type Link struct {
 }
 
 // NewLink returns a link to the server at a URL, for a session with a name and scopes.
-func NewLink(ctx context.Context, st *storage.Store, at, name string, scopes []storage.Scope) (Link, error) {
-	pass := storage.Pass{Name: name, Scopes: scopes, ExpiresAt: st.Now().Add(linkLife)}
-	code, err := st.IssuePass(ctx, storage.LinkPass, &pass)
+func NewLink(ctx context.Context, st *storage.Store, at, name string, scopes []resource.Scope) (Link, error) {
+	pass := resource.Credential{Name: name, Scopes: scopes, ExpiresAt: st.Now().Add(linkLife)}
+	code, err := st.IssueCredential(ctx, storage.LinkCredential, &pass)
 	if err != nil {
 		return Link{}, fmt.Errorf("make a sign-in link: %w", err)
 	}

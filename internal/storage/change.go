@@ -3,16 +3,9 @@ package storage
 import (
 	"context"
 	"fmt"
-	"time"
-)
 
-// A Change is one entry in the record of who did what to a routine.
-type Change struct {
-	Routine string    `json:"routine"`
-	At      time.Time `json:"at"`
-	Author  string    `json:"author"`
-	What    string    `json:"what"`
-}
+	"github.com/remit-run/remit/internal/resource"
+)
 
 type changeRow struct {
 	ID, Routine  string
@@ -27,14 +20,14 @@ func (t tx) change(routine, author, what string) error {
 }
 
 // Changes returns the last hundred changes of a routine, newest first.
-func (s *Store) Changes(ctx context.Context, routine string) ([]Change, error) {
+func (s *Store) Changes(ctx context.Context, routine string) ([]resource.Change, error) {
 	var rows []changeRow
 	if err := s.read.WithContext(ctx).Where("routine = ?", storable(routine)).Order("id DESC").Limit(100).Find(&rows).Error; err != nil {
 		return nil, fmt.Errorf("list changes: %w", err)
 	}
-	changes := make([]Change, len(rows))
+	changes := make([]resource.Change, len(rows))
 	for i, row := range rows {
-		changes[i] = Change{row.Routine, row.MadeAt.time(), row.Author, row.What}
+		changes[i] = resource.Change{Routine: row.Routine, At: row.MadeAt.time(), Author: row.Author, What: row.What}
 	}
 	return changes, nil
 }

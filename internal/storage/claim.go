@@ -9,12 +9,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
 // A claim is one worker's bid for the jobs of some envelopes.
 type claim struct {
-	worker  *Worker
+	worker  *resource.Worker
 	ids     []string
 	digests [][]byte
 	won     []*jobRow
@@ -23,7 +24,7 @@ type claim struct {
 // Claim starts a lease on each job whose envelope is the stored one, and which
 // the worker may have now. It returns a line for each envelope that is false or
 // not this worker's. A mere duplicate is dropped without one.
-func (s *Store) Claim(ctx context.Context, w *Worker, envelopes [][]byte) (leases []*Lease, dropped []string, err error) {
+func (s *Store) Claim(ctx context.Context, w *resource.Worker, envelopes [][]byte) (leases []*Lease, dropped []string, err error) {
 	c := &claim{worker: w}
 	byDigest := make(map[[sha256.Size]byte][]byte, len(envelopes))
 	for _, data := range envelopes {
@@ -60,7 +61,7 @@ func (s *Store) Claim(ctx context.Context, w *Worker, envelopes [][]byte) (lease
 // claim settles the claims of one transaction. A busy worker makes one for every few slots
 // that fall free, so each worker's share their statements.
 func (t tx) claim(claims []*claim) error {
-	byWorker := map[*Worker][]*claim{}
+	byWorker := map[*resource.Worker][]*claim{}
 	for _, c := range claims {
 		c.won, byWorker[c.worker] = nil, append(byWorker[c.worker], c)
 	}
@@ -103,7 +104,7 @@ func columnsOf(bids []bid) (ids []string, digests [][]byte) {
 }
 
 // leaseAll claims the jobs that need not wait for a turn in one statement, and then the rest one by one.
-func (t tx) leaseAll(w *Worker, bids []bid) ([]*jobRow, error) {
+func (t tx) leaseAll(w *resource.Worker, bids []bid) ([]*jobRow, error) {
 	won, err := t.lease(w, bids, "(overlap = '' OR started_at > 0)")
 	if err != nil || len(won) == len(bids) {
 		return won, err
@@ -113,10 +114,10 @@ func (t tx) leaseAll(w *Worker, bids []bid) ([]*jobRow, error) {
 }
 
 // lease is the one conditional update that gives jobs to a worker. One of a revoked routine is marked to stop.
-func (t tx) lease(w *Worker, bids []bid, condition string) (won []*jobRow, err error) {
+func (t tx) lease(w *resource.Worker, bids []bid, condition string) (won []*jobRow, err error) {
 	ids, digests := columnsOf(bids)
 	var lanes []string
-	for _, lane := range w.Lanes() {
+	for _, lane := range LanesOf(*w) {
 		lanes = append(lanes, string(lane))
 	}
 	now := int64(at(t.now))
@@ -153,7 +154,7 @@ func (s *Store) diagnose(ctx context.Context, c *claim, lost map[[sha256.Size]by
 			lines = append(lines, "job "+id+" is not in the database")
 		case !bytes.Equal(rows[j].Digest, c.digests[i]):
 			lines = append(lines, "the envelope of job "+id+" is not the stored one")
-		case rows[j].State == jobctx.Queued && rows[j].Hold == dispatched && !slices.Contains(c.worker.Lanes(), rows[j].Lane):
+		case rows[j].State == jobctx.Queued && rows[j].Hold == dispatched && !slices.Contains(LanesOf(*c.worker), rows[j].Lane):
 			lines = append(lines, "job "+id+" belongs in lane "+string(rows[j].Lane))
 		}
 	}

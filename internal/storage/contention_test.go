@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
@@ -60,7 +61,7 @@ func (r *rig) deadlocks() (n int) {
 func TestReplacingBusyJobsMakesNoDeadlock(t *testing.T) {
 	both(t, func(r *rig) {
 		d := draft()
-		d.Version, d.Overlap = r.apply(func(stored *storage.Routine) { stored.Folder = "/r" }).Version, jobctx.OverlapReplace
+		d.Version, d.Overlap = r.apply(func(stored *resource.Routine) { stored.Folder = "/r" }).Version, jobctx.OverlapReplace
 		var ended atomic.Int64
 		stop := r.work(&ended)
 		for range 40 {
@@ -75,7 +76,7 @@ func TestReplacingBusyJobsMakesNoDeadlock(t *testing.T) {
 
 func TestRevokingABusyBacklogStopsAllOfIt(t *testing.T) {
 	both(t, func(r *rig) {
-		r.apply(func(stored *storage.Routine) { stored.Folder = "/r" })
+		r.apply(func(stored *resource.Routine) { stored.Folder = "/r" })
 		ask := r.park()
 		last := get(r.Submit(r.ctx, slices.Repeat([]storage.Draft{draft()}, 5000), everywhere))(r)[4999].Job.ID
 		var ended atomic.Int64
@@ -83,7 +84,7 @@ func TestRevokingABusyBacklogStopsAllOfIt(t *testing.T) {
 		testkit.Await(r.t, "jobs to end", func() bool { return ended.Load() > 0 })
 		get(r.Revoke(r.ctx, "r", "tester"))(r)
 		stop()
-		equal(r, "live jobs", len(get(r.Jobs(r.ctx, storage.Filter{State: jobctx.Queued}))(r)), 0)
+		equal(r, "live jobs", len(get(r.Jobs(r.ctx, resource.JobFilter{State: jobctx.Queued}))(r)), 0)
 		equal(r, "the waiting job", r.outcome(ask.Job), "cancelled revoked")
 		equal(r, "its ask", get(r.Approval(r.ctx, ask.ID))(r).State, jobctx.Withdrawn)
 		for _, id := range []jobctx.JobID{ask.Job, last} {
@@ -98,7 +99,7 @@ func TestRevokingABusyBacklogStopsAllOfIt(t *testing.T) {
 func TestARevocationThatWasCutShortStillStopsJobs(t *testing.T) {
 	both(t, func(r *rig) {
 		r.submit(draft())
-		r.apply(func(stored *storage.Routine) { stored.Paused = storage.Revoked })
+		r.apply(func(stored *resource.Routine) { stored.Paused = resource.Revoked })
 		l, _ := r.claim()
 		equal(r, "what the worker hears before its first call", get(l.Flush(r.ctx))(r), jobctx.ReasonRevoked)
 	})

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"time"
+
+	"github.com/remit-run/remit/internal/resource"
 )
 
 // A Firing is what a due routine's schedule makes of the present time.
@@ -23,7 +25,7 @@ func (s *Store) NextFiring(ctx context.Context) (time.Time, error) {
 // Fire takes up to limit due routines, and stores the jobs that plan gives for
 // each together with its next time, so that no slot is fired twice or passed
 // over. A routine that cannot be read here comes with the error.
-func (s *Store) Fire(ctx context.Context, limit int, carrier Carrier, plan func(Routine, error, time.Time) Firing) (receipts []Receipt, err error) {
+func (s *Store) Fire(ctx context.Context, limit int, carrier Carrier, plan func(resource.Routine, error, time.Time) Firing) (receipts []Receipt, err error) {
 	masker, err := s.masker(ctx)
 	if err != nil {
 		return nil, err

@@ -5,28 +5,18 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
 // grantLife is how long a standing grant lasts.
 const grantLife = 30 * 24 * time.Hour
 
-// A Grant answers one exact call's asks in every job of a routine, until it expires.
-type Grant struct {
-	ID        string          `json:"id"`
-	Routine   string          `json:"routine"`
-	Tool      jobctx.ToolName `json:"tool"`
-	Params    json.RawMessage `json:"params"`
-	Summary   string          `json:"summary,omitzero"`
-	Inputs    jobctx.Vars     `json:"inputs,omitzero"`
-	Env       jobctx.Vars     `json:"env,omitzero"`
-	By        string          `json:"by"`
-	CreatedAt time.Time       `json:"created_at"`
-	ExpiresAt time.Time       `json:"expires_at"`
-}
-
 func (t tx) grant(a jobctx.Approval) error {
-	g := Grant{newID(), a.Routine, a.Tool, a.Params, a.Summary, a.Inputs, a.Env, a.DecidedBy, t.now, t.now.Add(grantLife)}
+	g := resource.Grant{
+		ID: newID(), Routine: a.Routine, Tool: a.Tool, Params: a.Params, Summary: a.Summary, Inputs: a.Inputs, Env: a.Env,
+		By: a.DecidedBy, CreatedAt: t.now, ExpiresAt: t.now.Add(grantLife),
+	}
 	body, err := json.Marshal(g)
 	if err != nil {
 		return err
@@ -41,11 +31,11 @@ func (t tx) dropGrants(routine string) error {
 }
 
 // Grant returns the standing grant of the leased job's routine for a key, or nil.
-func (l *Lease) Grant(ctx context.Context, routine, key string) (*Grant, error) {
-	var list []Grant
+func (l *Lease) Grant(ctx context.Context, routine, key string) (*resource.Grant, error) {
+	var list []resource.Grant
 	err := persist(ctx, func() (err error) {
 		query := l.store.read.WithContext(ctx).Where("routine = ? AND call_key = ? AND expires_at > ?", routine, key, at(l.store.Now()))
-		list, err = bodies[Grant](query, "grants")
+		list, err = bodies[resource.Grant](query, "grants")
 		return err
 	})
 	if len(list) == 0 {
@@ -55,8 +45,8 @@ func (l *Lease) Grant(ctx context.Context, routine, key string) (*Grant, error) 
 }
 
 // Grants returns the standing grants in force, oldest first.
-func (s *Store) Grants(ctx context.Context) ([]Grant, error) {
-	return bodies[Grant](s.read.WithContext(ctx).Where("expires_at > ?", at(s.Now())), "grants")
+func (s *Store) Grants(ctx context.Context) ([]resource.Grant, error) {
+	return bodies[resource.Grant](s.read.WithContext(ctx).Where("expires_at > ?", at(s.Now())), "grants")
 }
 
 // RemoveGrant removes the grant whose id is, starts with or ends with id.

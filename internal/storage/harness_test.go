@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
@@ -27,7 +28,7 @@ type rig struct {
 	ctx    context.Context
 	opts   storage.Options
 	ahead  atomic.Int64
-	worker storage.Worker
+	worker resource.Worker
 }
 
 // both runs a test on each database.
@@ -51,9 +52,9 @@ func (r *rig) open(opts storage.Options) *storage.Store {
 	return s
 }
 
-func (r *rig) join(s *storage.Store, name string) storage.Worker {
+func (r *rig) join(s *storage.Store, name string) resource.Worker {
 	w := s.NewWorker(name)
-	w.Queues = []string{storage.DefaultQueue}
+	w.Queues = []string{resource.DefaultQueue}
 	r.must(s.Heartbeat(r.ctx, w))
 	return w
 }
@@ -109,7 +110,7 @@ func (r *rig) due() (envelopes [][]byte) {
 	return envelopes
 }
 
-func (r *rig) claimAs(w storage.Worker, want int) []*storage.Lease {
+func (r *rig) claimAs(w resource.Worker, want int) []*storage.Lease {
 	r.t.Helper()
 	leases, _, err := r.Claim(r.ctx, &w, r.due())
 	r.must(err)
@@ -140,9 +141,9 @@ func (r *rig) park() jobctx.Approval {
 	return asks[len(asks)-1]
 }
 
-func (r *rig) apply(change func(*storage.Routine)) storage.Routine {
+func (r *rig) apply(change func(*resource.Routine)) resource.Routine {
 	r.t.Helper()
-	r.must(r.Edit(r.ctx, []string{"r"}, "tester", func(stored *storage.Routine) (string, error) {
+	r.must(r.Edit(r.ctx, []string{"r"}, "tester", func(stored *resource.Routine) (string, error) {
 		change(stored)
 		return "applied", nil
 	}))

@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -102,17 +103,8 @@ func (s *Store) Job(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
 	return row.job(), nil
 }
 
-// A Filter picks jobs. The zero value picks the newest 50.
-type Filter struct {
-	Routine string
-	State   jobctx.State
-	// Before continues a listing after the job with this id.
-	Before jobctx.JobID
-	Limit  int
-}
-
 // Jobs returns jobs, newest first.
-func (s *Store) Jobs(ctx context.Context, f Filter) ([]jobctx.Job, error) {
+func (s *Store) Jobs(ctx context.Context, f resource.JobFilter) ([]jobctx.Job, error) {
 	query := s.read.WithContext(ctx).Order("id DESC").Limit(cmp.Or(f.Limit, 50))
 	if f.Routine != "" {
 		query = query.Where("routine = ?", storable(f.Routine))
@@ -163,23 +155,13 @@ func (s *Store) Holder(ctx context.Context, id jobctx.JobID) (jobctx.WorkerID, e
 	return row.Holder, nil
 }
 
-// A Tally counts the jobs of one routine that share an outcome.
-type Tally struct {
-	Routine string        `json:"routine"`
-	State   jobctx.State  `json:"state"`
-	Reason  jobctx.Reason `json:"reason"`
-	// Count includes every slot that a skipped record stands for.
-	Count  int          `json:"count"`
-	Latest jobctx.JobID `json:"latest"`
-}
-
 // Tallies counts the live jobs, and those that ended since a time. The zero time counts live jobs alone.
-func (s *Store) Tallies(ctx context.Context, since time.Time) ([]Tally, error) {
+func (s *Store) Tallies(ctx context.Context, since time.Time) ([]resource.Tally, error) {
 	query := s.read.WithContext(ctx).Table("jobs").Where(isLive)
 	if !since.IsZero() {
 		query = query.Or("ended_at >= ?", at(since))
 	}
-	var tallies []Tally
+	var tallies []resource.Tally
 	err := query.Select("routine, state, reason, SUM(CASE WHEN missed > 0 THEN missed ELSE 1 END) AS count, MAX(id) AS latest").
 		Group("routine, state, reason").Order("routine, state, reason").Scan(&tallies).Error
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -131,17 +132,9 @@ func (s *Store) unseal(stored []record) (events []Entry, err error) {
 	return events, err
 }
 
-// A Cursor is a place in a job's journal. The zero value is its start.
-type Cursor struct {
-	// Seq is the last event read, and Part the last piece of output after it.
-	Seq, Part int64
-	// Output asks for call_output entries among the events.
-	Output bool
-}
-
 // Events returns the next page of a job's journal, which is empty at its present
 // end, and moves the cursor past it. It needs the job's full id.
-func (s *Store) Events(ctx context.Context, id jobctx.JobID, cursor *Cursor) ([]jobctx.Event, error) {
+func (s *Store) Events(ctx context.Context, id jobctx.JobID, cursor *resource.Cursor) ([]jobctx.Event, error) {
 	db := s.read.WithContext(ctx)
 	next := *cursor
 	var events []jobctx.Event
@@ -187,7 +180,7 @@ func (s *Store) Events(ctx context.Context, id jobctx.JobID, cursor *Cursor) ([]
 
 // Journal returns all of a job's events so far, without its output. It needs the job's full id.
 func (s *Store) Journal(ctx context.Context, id jobctx.JobID) (all []jobctx.Event, err error) {
-	for cursor := (Cursor{}); ; {
+	for cursor := (resource.Cursor{}); ; {
 		events, err := s.Events(ctx, id, &cursor)
 		if err != nil || len(events) == 0 {
 			return all, err

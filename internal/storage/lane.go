@@ -1,6 +1,10 @@
 package storage
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/remit-run/remit/internal/resource"
+)
 
 // A Lane is a line of queued jobs that the same workers may take. A job's row
 // names its lane, so moving an envelope within Redis changes nothing.
@@ -32,9 +36,6 @@ func (c Carrier) hold(lane Lane) hold {
 	return pending
 }
 
-// DefaultQueue is the queue of a routine that names none.
-const DefaultQueue = "default"
-
 func laneName(parts ...string) Lane { return Lane(strings.Join(parts, "/")) }
 
 // laneFor returns the row's lane. Scheduled and resumed jobs go first, so that no backlog starves them.
@@ -52,8 +53,8 @@ func (r *jobRow) laneFor(first bool) Lane {
 	return laneName(r.Queue, "rest")
 }
 
-// Lanes returns the lanes that a worker takes jobs from, most urgent first.
-func (w Worker) Lanes() []Lane {
+// LanesOf returns the lanes that a worker takes jobs from, most urgent first.
+func LanesOf(w resource.Worker) []Lane {
 	if w.Foreground {
 		return []Lane{laneName("held", string(w.ID))}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
@@ -85,11 +86,11 @@ func TestALostLeaseWritesNothing(t *testing.T) {
 			old, _ := r.claim()
 			r.must(r.Disown(r.ctx, storage.Holding{ID: id, Fence: old.Fence()}))
 			current, _ := r.claim()
-			before := len(get(r.Events(r.ctx, id, &storage.Cursor{Output: true}))(r))
+			before := len(get(r.Events(r.ctx, id, &resource.Cursor{Output: true}))(r))
 			old.Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"}, nil)
 			old.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1"}, nil)
 			equal(r, name, errors.Is(write(old), refusal.ErrConflict), true)
-			equal(r, name+": events", len(get(r.Events(r.ctx, id, &storage.Cursor{Output: true}))(r)), before)
+			equal(r, name+": events", len(get(r.Events(r.ctx, id, &resource.Cursor{Output: true}))(r)), before)
 			equal(r, name+": state", r.outcome(id), "running")
 			current.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1", OK: true}, nil) // progress, so that this is no crash loop
 			r.must(current.Requeue(r.ctx, storage.Leave{}, jobctx.ReasonShutdown, 0))
@@ -185,7 +186,7 @@ func TestJournalKeepsOrderAndSealsWhatIsPrivate(t *testing.T) {
 		equal(r, "replayed", string(past.Events[2].Private), "hidden")
 		r.must(l.End(r.ctx, jobctx.Failed, jobctx.ReasonToolError, "bad \x00\xff"))
 		var story []string
-		for _, e := range get(r.Events(r.ctx, id, &storage.Cursor{Output: true}))(r) {
+		for _, e := range get(r.Events(r.ctx, id, &resource.Cursor{Output: true}))(r) {
 			story = append(story, fmt.Sprint(e.Seq, e.Type, e.Output, len(e.Permissions)))
 		}
 		equal(r, "events", strings.Join(story, " "), "1job_queued0 2job_start1 3call_start0 3call_outputa\x000 3call_outputb0 4call_end***0 5job_requeued0 6job_end0")
@@ -198,7 +199,7 @@ func TestJournalKeepsOrderAndSealsWhatIsPrivate(t *testing.T) {
 		r.ahead.Store(int64(time.Hour))
 		equal(r, "pruned", get(r.Prune(r.ctx, r.Now()))(r), true)
 		equal(r, "more to prune", get(r.Prune(r.ctx, r.Now()))(r), false)
-		equal(r, "jobs left", get(r.Jobs(r.ctx, storage.Filter{}))(r)[0].ID, retry.ID)
+		equal(r, "jobs left", get(r.Jobs(r.ctx, resource.JobFilter{}))(r)[0].ID, retry.ID)
 		equal(r, "unused folders", fmt.Sprint(get(r.Unused(r.ctx, []jobctx.JobID{id, "gone", retry.ID}))(r)), "[gone]")
 	})
 }

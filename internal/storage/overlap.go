@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -42,7 +43,7 @@ func (s *Store) Unblock(ctx context.Context) error {
 
 // leaseInTurn claims the jobs that must not start beside another of their routine, if it is their turn.
 // It blocks those whose turn it is not.
-func (t tx) leaseInTurn(w *Worker, bids []bid) (won []*jobRow, err error) {
+func (t tx) leaseInTurn(w *resource.Worker, bids []bid) (won []*jobRow, err error) {
 	type candidate struct {
 		bid
 		routine string

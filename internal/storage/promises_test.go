@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -42,10 +43,10 @@ func TestOfJobsThatTakeTurnsOneIsClaimedWhateverWasDispatched(t *testing.T) {
 
 func TestAnInterruptedRevocationLeavesNothingToApproveOrRun(t *testing.T) {
 	both(t, func(r *rig) {
-		r.apply(func(stored *storage.Routine) { stored.Description = "r" })
+		r.apply(func(stored *resource.Routine) { stored.Description = "r" })
 		answered, left := r.park(), r.park()
 		r.must(r.BeginRevoke(r.ctx, "r"))
-		r.apply(func(stored *storage.Routine) { stored.Paused = "" })
+		r.apply(func(stored *resource.Routine) { stored.Paused = "" })
 
 		_, err := r.Decide(r.ctx, answered.ID, jobctx.Answer{Approve: true, By: "tester"})
 		equal(r, "the approval is refused", errors.Is(err, refusal.ErrConflict), true)
@@ -76,7 +77,7 @@ func TestFollowReturnsAnErrorThatIsNoOutage(t *testing.T) {
 	both(t, func(r *rig) {
 		job := r.submit(draft()).Job
 		r.must(r.Exec("DROP TABLE journal"))
-		err := r.Follow(r.ctx, job.ID, &storage.Cursor{}, func(jobctx.Event) error { return nil })
+		err := r.Follow(r.ctx, job.ID, &resource.Cursor{}, func(jobctx.Event) error { return nil })
 		equal(r, "it fails", err != nil && r.ctx.Err() == nil, true)
 	})
 }
@@ -105,7 +106,7 @@ func TestAJobWithUnknownKeysIsLeftToANewerVersion(t *testing.T) {
 
 func TestARoutineWithUnknownKeysMakesNoJob(t *testing.T) {
 	both(t, func(r *rig) {
-		r.apply(func(stored *storage.Routine) { stored.Description = "r" })
+		r.apply(func(stored *resource.Routine) { stored.Description = "r" })
 		r.must(r.Exec(`UPDATE routines SET spec = '{"name":"r","approval":{"rules":[{"action":"allow","tool":"shell","from_the_future":1}]}}'`))
 		_, err := r.Routine(r.ctx, "r")
 		equal(r, "it is refused", errors.Is(err, storage.ErrNewer), true)

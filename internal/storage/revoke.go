@@ -10,6 +10,7 @@ import (
 	"gorm.io/gorm/clause"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -72,7 +73,7 @@ func (t tx) revoke(name, author string) error {
 		t.Exec(pause, name).Error,
 		t.Clauses(clause.OnConflict{UpdateAll: true}).Create(&revocationRow{name, at(t.now)}).Error,
 		t.dropGrants(name),
-		t.change(name, author, string(Revoked)))
+		t.change(name, author, string(resource.Revoked)))
 }
 
 // StopRevoked stops whatever jobs a routine's revocation has left, and returns their number.
@@ -133,7 +134,7 @@ func (t tx) refuseRevoked(job *jobRow) error {
 		return err
 	}
 	var n int64
-	err := t.Model(&changeRow{}).Where("routine = ? AND what = ? AND made_at >= ?", job.Routine, string(Revoked), job.CreatedAt).Count(&n).Error
+	err := t.Model(&changeRow{}).Where("routine = ? AND what = ? AND made_at >= ?", job.Routine, string(resource.Revoked), job.CreatedAt).Count(&n).Error
 	if err == nil && n > 0 {
 		return refusal.Conflict(fmt.Sprintf("the routine %q was revoked after job %s was made, so that job's context no longer counts; "+
 			"resume the routine and trigger a new job", job.Routine, job.ID))

@@ -15,47 +15,13 @@ import (
 
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
-// A Pause says why a routine's schedule is stopped. The zero value means that it is not.
-type Pause string
-
-// The reasons for a pause.
-const (
-	Paused        Pause = "paused"
-	PausedFailing Pause = "failing" // by pause_after
-	Revoked       Pause = "revoked"
-	Removed       Pause = "removed" // its file has left the routines folder
-)
-
 // holdsBacklog reports whether any of some pauses keeps the routine's backlog from starting.
-func holdsBacklog(pauses ...Pause) bool {
-	return slices.Contains(pauses, Paused) || slices.Contains(pauses, PausedFailing)
-}
-
-// A Routine is a stored routine with its state.
-type Routine struct {
-	jobctx.Routine
-	// Version changes with everything that a new job depends on.
-	Version   int64            `json:"version"`
-	Overrides jobctx.Overrides `json:"overrides"`
-	// Folder is the routines folder that it is kept in step with, if any.
-	Folder string `json:"folder,omitzero"`
-	// Problem says why its file could not be loaded. The stored version is then the last good one.
-	Problem string `json:"problem,omitzero"`
-	Paused  Pause  `json:"paused,omitzero"`
-	// AlsoPaused is a second reason, which counts again when the first has gone: the pause of a
-	// routine whose file was then removed, or the removal of one that is revoked.
-	AlsoPaused Pause `json:"also_paused,omitzero"`
-	// NextSlot is its next scheduled time, and NextAt that with its jitter.
-	NextSlot time.Time `json:"next,omitzero"`
-	NextAt   time.Time `json:"-"`
-	// Failures counts the jobs that failed since the last success.
-	Failures  int          `json:"failures"`
-	LastJob   jobctx.JobID `json:"last_job,omitzero"`
-	LastState jobctx.State `json:"last_state,omitzero"`
-	LastAt    time.Time    `json:"last_at,omitzero"`
+func holdsBacklog(pauses ...resource.Pause) bool {
+	return slices.Contains(pauses, resource.Paused) || slices.Contains(pauses, resource.PausedFailing)
 }
 
 type routineRow struct {
@@ -66,8 +32,8 @@ type routineRow struct {
 	Overrides     []byte
 	Folder        string
 	Problem       string
-	Paused        Pause
-	AlsoPaused    Pause
+	Paused        resource.Pause
+	AlsoPaused    resource.Pause
 	PausedAt      millis
 	NextSlot      millis
 	NextAt        millis
@@ -84,8 +50,8 @@ type routineRow struct {
 func (routineRow) TableName() string { return "routines" }
 
 // routine decodes a row, with its credentials masked.
-func (row *routineRow) routine() (Routine, error) {
-	r := Routine{
+func (row *routineRow) routine() (resource.Routine, error) {
+	r := resource.Routine{
 		Version: row.Version, Folder: row.Folder, Problem: row.Problem, Paused: row.Paused, AlsoPaused: row.AlsoPaused, NextSlot: row.NextSlot.time(),
 		NextAt: row.NextAt.time(), Failures: row.Failures, LastJob: row.LastJob, LastState: row.LastState, LastAt: row.LastAt.time(),
 	}
@@ -101,7 +67,7 @@ func (row *routineRow) routine() (Routine, error) {
 }
 
 // revealed decodes a row with its true steps and inputs.
-func (s *Store) revealed(row *routineRow) (Routine, error) {
+func (s *Store) revealed(row *routineRow) (resource.Routine, error) {
 	r, err := row.routine()
 	if err == nil {
 		err = s.reveal(&r.Work, row.Sealed)
@@ -127,16 +93,16 @@ func NoRoutine(name string) error {
 }
 
 // Routine returns a routine with its true steps and inputs, to make a job from.
-func (s *Store) Routine(ctx context.Context, name string) (Routine, error) {
+func (s *Store) Routine(ctx context.Context, name string) (resource.Routine, error) {
 	row, err := loadRoutine(s.read.WithContext(ctx), name, "")
 	if err != nil {
-		return Routine{}, err
+		return resource.Routine{}, err
 	}
 	return s.revealed(row)
 }
 
 // Routines returns routines by name, with credentials masked: the named ones, or else all.
-func (s *Store) Routines(ctx context.Context, names ...string) ([]Routine, error) {
+func (s *Store) Routines(ctx context.Context, names ...string) ([]resource.Routine, error) {
 	query := s.read.WithContext(ctx).Order("name")
 	if len(names) > 0 {
 		query = query.Where("name IN ?", names)
@@ -145,7 +111,7 @@ func (s *Store) Routines(ctx context.Context, names ...string) ([]Routine, error
 	if err := query.Find(&rows).Error; err != nil {
 		return nil, fmt.Errorf("list routines: %w", err)
 	}
-	routines := make([]Routine, len(rows))
+	routines := make([]resource.Routine, len(rows))
 	for i := range rows {
 		var err error
 		if routines[i], err = rows[i].routine(); err != nil {
@@ -159,7 +125,7 @@ func (s *Store) Routines(ctx context.Context, names ...string) ([]Routine, error
 // steps; one that is not stored comes with version zero. The edit returns what it
 // did, for the record, or "" to leave no entry there. A routine whose approval
 // block changes loses its standing grants.
-func (s *Store) Edit(ctx context.Context, names []string, author string, edit func(*Routine) (string, error)) error {
+func (s *Store) Edit(ctx context.Context, names []string, author string, edit func(*resource.Routine) (string, error)) error {
 	masker, err := s.masker(ctx)
 	if err != nil {
 		return err
@@ -174,8 +140,8 @@ func (s *Store) Edit(ctx context.Context, names []string, author string, edit fu
 	})
 }
 
-func (t tx) edit(masker *mask.Masker, name, author string, edit func(*Routine) (string, error)) error {
-	r := Routine{Routine: jobctx.Routine{Name: name}}
+func (t tx) edit(masker *mask.Masker, name, author string, edit func(*resource.Routine) (string, error)) error {
+	r := resource.Routine{Routine: jobctx.Routine{Name: name}}
 	row, err := loadRoutine(t.DB, name, t.store.dialect.lock)
 	if errors.Is(err, refusal.ErrNotFound) {
 		row, err = &routineRow{Name: name}, nil
@@ -208,7 +174,7 @@ func (t tx) edit(masker *mask.Masker, name, author string, edit func(*Routine) (
 	return t.change(name, author, what)
 }
 
-func (s *Store) fill(masker *mask.Masker, row *routineRow, r Routine) (err error) {
+func (s *Store) fill(masker *mask.Masker, row *routineRow, r resource.Routine) (err error) {
 	if r.Work, row.Sealed, err = s.protect(masker, r.Work); err != nil {
 		return err
 	}

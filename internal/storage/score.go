@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -82,7 +83,7 @@ func (row *routineRow) count(r result, failing *streaks, now time.Time) (notices
 		tell(jobctx.NoticeFailure, detail)
 	}
 	if row.PauseAfter > 0 && row.Failures >= row.PauseAfter && row.Paused == "" {
-		row.Paused = PausedFailing
+		row.Paused = resource.PausedFailing
 		tell(jobctx.NoticePaused, "it was paused after "+failures(row.Failures))
 	}
 	return notices

@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 )
 
 const (
@@ -22,12 +23,6 @@ const (
 )
 
 var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-
-// A Secret describes a stored secret, without its value.
-type Secret struct {
-	Name      string    `json:"name"`
-	UpdatedAt time.Time `json:"updated_at"`
-}
 
 type secretRow struct {
 	Name      string
@@ -74,14 +69,14 @@ func (s *Store) DeleteSecret(ctx context.Context, name string) error {
 }
 
 // Secrets lists the stored secrets by name.
-func (s *Store) Secrets(ctx context.Context) ([]Secret, error) {
+func (s *Store) Secrets(ctx context.Context) ([]resource.Secret, error) {
 	var rows []secretRow
 	if err := s.read.WithContext(ctx).Omit("sealed").Order("name").Find(&rows).Error; err != nil {
 		return nil, fmt.Errorf("list secrets: %w", err)
 	}
-	list := make([]Secret, len(rows))
+	list := make([]resource.Secret, len(rows))
 	for i, row := range rows {
-		list[i] = Secret{row.Name, row.UpdatedAt.time()}
+		list[i] = resource.Secret{Name: row.Name, UpdatedAt: row.UpdatedAt.time()}
 	}
 	return list, nil
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
@@ -28,7 +29,7 @@ func TestManyProcessesMigrateAtOnce(t *testing.T) {
 				if s, err := storage.Open(r.ctx, opts); err != nil {
 					r.t.Error(err)
 				} else {
-					sites[i] = fmt.Sprint(s.Site(), s.Close())
+					sites[i] = fmt.Sprint(s.Location(), s.Close())
 				}
 			})
 		}
@@ -50,7 +51,7 @@ func TestAKeyMakesOneJob(t *testing.T) {
 			})
 		}
 		group.Wait()
-		equal(r, "jobs", [2]int{len(slices.Compact(ids)), len(get(r.Jobs(r.ctx, storage.Filter{}))(r))}, [2]int{1, 1})
+		equal(r, "jobs", [2]int{len(slices.Compact(ids)), len(get(r.Jobs(r.ctx, resource.JobFilter{}))(r))}, [2]int{1, 1})
 	})
 }
 
@@ -125,7 +126,9 @@ func TestAsksAndGrantsExpire(t *testing.T) {
 
 func TestFailuresInARowPauseARoutine(t *testing.T) {
 	both(t, func(r *rig) {
-		before := r.apply(func(stored *storage.Routine) { stored.PauseAfter, stored.NextSlot, stored.NextAt = 2, r.Now(), r.Now() })
+		before := r.apply(func(stored *resource.Routine) {
+			stored.PauseAfter, stored.NextSlot, stored.NextAt = 2, r.Now(), r.Now()
+		})
 		for i, state := range []jobctx.State{jobctx.Failed, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Failed} {
 			r.submit(draft())
 			l, _ := r.claim()
@@ -147,7 +150,7 @@ func TestCredentialsAreStoredOnlyEncrypted(t *testing.T) {
 		d := draft()
 		d.Job.Plan.Inputs = jobctx.Vars{"password": "typed-value", "note": "a stored-value"}
 		receipt := r.submit(d)
-		r.apply(func(stored *storage.Routine) { stored.Work = d.Job.Plan.Work })
+		r.apply(func(stored *resource.Routine) { stored.Work = d.Job.Plan.Work })
 		shown := fmt.Sprint(string(receipt.Dispatch.Envelope), receipt.Job, get(r.Job(r.ctx, receipt.Job.ID))(r), get(r.Routines(r.ctx))(r))
 		equal(r, "a value is shown", strings.Contains(shown, "-value"), false)
 		_, past := r.claim()
@@ -163,7 +166,7 @@ func TestCredentialsAreStoredOnlyEncrypted(t *testing.T) {
 
 func TestRevokeBarsRetry(t *testing.T) {
 	both(t, func(r *rig) {
-		r.apply(func(stored *storage.Routine) { stored.Folder = "/routines" })
+		r.apply(func(stored *resource.Routine) { stored.Folder = "/routines" })
 		ask := r.park()
 		equal(r, "stopped", get(r.Revoke(r.ctx, "r", "tester"))(r), 1)
 		r.must(r.Delete(r.ctx, "r", "tester"))

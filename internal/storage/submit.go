@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -82,7 +83,7 @@ func (s *Store) prepare(masker *mask.Masker, drafts []Draft, carrier Carrier) (*
 		digest := sha256.Sum256(packed)
 		sub.rows[i] = &jobRow{
 			ID: id, Routine: d.Job.Routine, State: cmp.Or(d.Job.State, jobctx.Queued), Reason: d.Job.Reason, Detail: d.Job.Detail,
-			Cause: d.Job.Trigger, Queue: cmp.Or(d.Job.Queue, DefaultQueue), Node: d.Job.Node, Machine: d.Job.Machine,
+			Cause: d.Job.Trigger, Queue: cmp.Or(d.Job.Queue, resource.DefaultQueue), Node: d.Job.Node, Machine: d.Job.Machine,
 			Holder: d.Holder, Dedupe: storable(d.Key), Scratch: string(d.Job.Plan.Scratch), Missed: d.Job.Missed,
 			Digest: digest[:], Envelope: packed,
 		}

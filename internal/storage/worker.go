@@ -8,37 +8,16 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
 // LeaseTime is how long after a worker's last heartbeat its jobs may be given to another.
 const LeaseTime = 6 * time.Second
 
-// A Worker is one running worker, as others see it. One heartbeat renews the leases of all its jobs.
-type Worker struct {
-	ID      jobctx.WorkerID `json:"id"`
-	Name    string          `json:"name"`
-	Machine string          `json:"machine"`
-	Queues  []string        `json:"queues"`
-	Slots   int             `json:"slots"`
-	Sandbox string          `json:"sandbox"`
-	// Policy is a digest of its policy.
-	Policy string `json:"policy"`
-	// Protects lists the routines folders that none of its jobs can write to.
-	Protects []string `json:"protects,omitzero"`
-	// Foreground is set for a worker that takes only the job that it holds.
-	Foreground bool      `json:"foreground,omitzero"`
-	StartedAt  time.Time `json:"started_at"`
-
-	// Heartbeat, Alive and Running are filled in by Workers.
-	Heartbeat time.Time `json:"heartbeat"`
-	Alive     bool      `json:"alive"`
-	Running   int       `json:"running"`
-}
-
 // NewWorker returns a worker on this machine with a fresh id. Its first heartbeat stores it.
-func (s *Store) NewWorker(name string) Worker {
-	return Worker{ID: jobctx.WorkerID(newID()), Name: name, Machine: s.machine, StartedAt: s.Now()}
+func (s *Store) NewWorker(name string) resource.Worker {
+	return resource.Worker{ID: jobctx.WorkerID(newID()), Name: name, Machine: s.machine, StartedAt: s.Now()}
 }
 
 func (s *Store) isAlive() string {
@@ -47,7 +26,7 @@ func (s *Store) isAlive() string {
 
 // Heartbeat renews a worker's leases, by the database's clock. It covers only
 // those jobs that a later call of Holdings still lists.
-func (s *Store) Heartbeat(ctx context.Context, w Worker) error {
+func (s *Store) Heartbeat(ctx context.Context, w resource.Worker) error {
 	body, err := json.Marshal(w)
 	if err != nil {
 		return err
@@ -102,20 +81,20 @@ func (s *Store) Retire(ctx context.Context, worker jobctx.WorkerID) error {
 }
 
 // Worker returns what a worker said of itself in its last heartbeat.
-func (s *Store) Worker(ctx context.Context, id jobctx.WorkerID) (Worker, error) {
-	found, err := bodies[Worker](s.read.WithContext(ctx).Where("id = ?", id), "workers")
+func (s *Store) Worker(ctx context.Context, id jobctx.WorkerID) (resource.Worker, error) {
+	found, err := bodies[resource.Worker](s.read.WithContext(ctx).Where("id = ?", id), "workers")
 	if err != nil {
-		return Worker{}, err
+		return resource.Worker{}, err
 	}
 	if len(found) == 0 {
-		return Worker{}, refusal.NotFound(fmt.Sprintf("no worker has the id %q; wait until it is ready", id))
+		return resource.Worker{}, refusal.NotFound(fmt.Sprintf("no worker has the id %q; wait until it is ready", id))
 	}
 	return found[0], nil
 }
 
 // Workers returns the live workers, and those that fell silent within the last hour
 // and have not been started again under their name.
-func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
+func (s *Store) Workers(ctx context.Context) ([]resource.Worker, error) {
 	var rows []struct {
 		Heartbeat millis
 		Alive     bool
@@ -125,7 +104,7 @@ func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
 	err := s.read.WithContext(ctx).Raw("SELECT heartbeat, body, "+s.isAlive()+" AS alive, "+
 		"(SELECT COUNT(*) FROM jobs WHERE "+isRunning+" AND session = workers.id) AS running "+
 		"FROM workers WHERE NOT gone AND heartbeat > "+s.dialect.now+" - ? ORDER BY id", time.Hour.Milliseconds()).Scan(&rows).Error
-	workers := make([]Worker, len(rows))
+	workers := make([]resource.Worker, len(rows))
 	for i := 0; err == nil && i < len(rows); i++ {
 		err = json.Unmarshal(rows[i].Body, &workers[i])
 		workers[i].Heartbeat, workers[i].Alive, workers[i].Running = rows[i].Heartbeat.time(), rows[i].Alive, rows[i].Running
@@ -134,8 +113,8 @@ func (s *Store) Workers(ctx context.Context) ([]Worker, error) {
 		return nil, fmt.Errorf("list workers: %w", err)
 	}
 	all := slices.Clone(workers)
-	return slices.DeleteFunc(workers, func(w Worker) bool {
-		return !w.Alive && w.Running == 0 && slices.ContainsFunc(all, func(later Worker) bool {
+	return slices.DeleteFunc(workers, func(w resource.Worker) bool {
+		return !w.Alive && w.Running == 0 && slices.ContainsFunc(all, func(later resource.Worker) bool {
 			return later.ID > w.ID && later.Name == w.Name && later.Machine == w.Machine && later.Foreground == w.Foreground
 		})
 	}), nil

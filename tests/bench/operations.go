@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -58,7 +59,7 @@ func (b *bench) wipedRedis() (gap time.Duration) {
 		must(b.redis.Wipe())
 	}
 	await(func() bool { return len(get(st.Tallies(b.ctx, time.Time{}))) == 0 })
-	jobs := get(st.Jobs(b.ctx, storage.Filter{Limit: 60}))
+	jobs := get(st.Jobs(b.ctx, resource.JobFilter{Limit: 60}))
 	slices.SortFunc(jobs, func(a, b jobctx.Job) int { return a.StartedAt.Compare(b.StartedAt) })
 	for i := range jobs[1:] {
 		gap = max(gap, jobs[i+1].StartedAt.Sub(jobs[i].StartedAt))
@@ -101,7 +102,7 @@ func (b *bench) idle() {
 	time.Sleep(time.Until(due.Add(10 * time.Second)))
 	st := s.open(b, "")
 	defer func() { must(st.Close()) }()
-	all := get(st.Jobs(b.ctx, storage.Filter{Limit: 2 * routines}))
+	all := get(st.Jobs(b.ctx, resource.JobFilter{Limit: 2 * routines}))
 	if len(all) != routines {
 		panic(fmt.Sprintf("%d jobs for %d routines", len(all), routines))
 	}

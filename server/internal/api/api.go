@@ -12,8 +12,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/remit-run/remit/internal/roster"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
 	"github.com/remit-run/remit/tools"
@@ -74,7 +74,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 type route struct {
 	id      string
 	pattern string // "METHOD /path"
-	scope   storage.Scope
+	scope   resource.Scope
 	summary string
 	// persists is set if it saves overrides, so that a refusal says that none were saved.
 	persists bool
@@ -89,7 +89,7 @@ type route struct {
 type passKey struct{}
 
 // handle registers a route. Its handler runs only after the token, the scope and the body's size have been checked.
-func handle[In, Out any](a *API, rt route, run func(context.Context, roster.Caller, *In) (*Out, error)) {
+func handle[In, Out any](a *API, rt route, run func(context.Context, routines.Caller, *In) (*Out, error)) {
 	method, path, _ := strings.Cut(rt.pattern, " ")
 	op := huma.Operation{
 		OperationID: rt.id, Method: method, Path: path, Summary: rt.summary, Tags: []string{strings.Split(path, "/")[1]},
@@ -100,8 +100,8 @@ func handle[In, Out any](a *API, rt route, run func(context.Context, roster.Call
 		op.Responses = map[string]*huma.Response{"200": {Description: "OK", Content: map[string]*huma.MediaType{rt.media: {}}}}
 	}
 	huma.Register(a.huma, op, func(ctx context.Context, in *In) (*Out, error) {
-		pass, _ := ctx.Value(passKey{}).(storage.Pass)
-		out, err := run(ctx, roster.Caller{Name: "token " + pass.Name, Pass: pass}, in)
+		pass, _ := ctx.Value(passKey{}).(resource.Credential)
+		out, err := run(ctx, routines.Caller{Name: "token " + pass.Name, Pass: pass}, in)
 		if err != nil {
 			return nil, reply.Explain(a.desk.Log, err)
 		}
@@ -123,13 +123,13 @@ func (a *API) guard(rt route) func(huma.Context, func(huma.Context)) {
 }
 
 // admit checks the token and its scope before anything else of a request, and then reads its body.
-func (a *API) admit(w http.ResponseWriter, r *http.Request, rt route) (storage.Pass, error) {
+func (a *API) admit(w http.ResponseWriter, r *http.Request, rt route) (resource.Credential, error) {
 	pass, err := a.desk.Bearer(w, r)
 	if err != nil {
 		return pass, err
 	}
 	if rt.persists {
-		err = roster.Caller{Pass: pass}.MayPersist()
+		err = routines.Caller{Pass: pass}.MayPersist()
 	} else {
 		err = desk.Need(pass, rt.scope, rt.pattern)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/remit-run/remit/internal/roster"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
 )
@@ -40,24 +40,24 @@ type streamRequest struct {
 }
 
 func (a *API) eventRoutes() {
-	handle(a, route{id: "list-events", pattern: "GET /jobs/{id}/events", scope: storage.ScopeRead, summary: "Read a page of a job's events"}, a.events)
-	handle(a, route{id: "stream-events", pattern: "GET /jobs/{id}/stream", scope: storage.ScopeRead, media: "text/event-stream", summary: "Follow a job's events until it ends"},
-		func(ctx context.Context, _ roster.Caller, in *streamRequest) (*huma.StreamResponse, error) {
+	handle(a, route{id: "list-events", pattern: "GET /jobs/{id}/events", scope: resource.ScopeRead, summary: "Read a page of a job's events"}, a.events)
+	handle(a, route{id: "stream-events", pattern: "GET /jobs/{id}/stream", scope: resource.ScopeRead, media: "text/event-stream", summary: "Follow a job's events until it ends"},
+		func(ctx context.Context, _ routines.Caller, in *streamRequest) (*huma.StreamResponse, error) {
 			job, err := a.desk.Store.Job(ctx, in.ID)
 			return &huma.StreamResponse{Body: func(ctx huma.Context) {
 				r, w := humago.Unwrap(ctx)
-				a.stream(w, r, job.ID, storage.Cursor{Seq: in.After, Output: in.Output})
+				a.stream(w, r, job.ID, resource.Cursor{Seq: in.After, Output: in.Output})
 			}}, err
 		})
 }
 
 // events gives a next cursor for as long as more may come.
-func (a *API) events(ctx context.Context, _ roster.Caller, in *eventsRequest) (*answer[page[jobctx.Event]], error) {
+func (a *API) events(ctx context.Context, _ routines.Caller, in *eventsRequest) (*answer[page[jobctx.Event]], error) {
 	job, err := a.desk.Store.Job(ctx, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	cursor := storage.Cursor{Output: in.Output}
+	cursor := resource.Cursor{Output: in.Output}
 	if _, err := fmt.Sscanf(in.Cursor, "%d.%d", &cursor.Seq, &cursor.Part); err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (a *API) events(ctx context.Context, _ roster.Caller, in *eventsRequest) (*
 }
 
 // stream sends events until the job ends, the reader leaves, its token is revoked or the server stops.
-func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cursor storage.Cursor) {
+func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cursor resource.Cursor) {
 	select {
 	case a.streams <- struct{}{}:
 		defer func() { <-a.streams }()

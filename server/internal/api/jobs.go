@@ -5,9 +5,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/review"
-	"github.com/remit-run/remit/internal/roster"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/cursor"
@@ -21,17 +21,17 @@ type oneJob struct {
 func (a *API) jobRoutes() {
 	d := a.desk
 	byID := func(rt route, run func(context.Context, jobctx.JobID) (jobctx.Job, error)) {
-		handle(a, rt, func(ctx context.Context, _ roster.Caller, in *oneJob) (*answer[jobctx.Job], error) {
+		handle(a, rt, func(ctx context.Context, _ routines.Caller, in *oneJob) (*answer[jobctx.Job], error) {
 			return ok(run(ctx, in.ID))
 		})
 	}
-	handle(a, route{id: "list-jobs", pattern: "GET /jobs", scope: storage.ScopeRead, summary: "List jobs, newest first"}, a.jobs)
-	byID(route{id: "get-job", pattern: "GET /jobs/{id}", scope: storage.ScopeRead, summary: "Show a job"}, d.Store.Job)
-	byID(route{id: "cancel-job", pattern: "POST /jobs/{id}/cancel", scope: storage.ScopeWrite, summary: "Cancel a job"}, d.Cancel)
-	byID(route{id: "retry-job", pattern: "POST /jobs/{id}/retry", scope: storage.ScopeWrite, summary: "Carry on from a failed or cancelled job, in a new one"}, d.Retry)
-	handle(a, route{id: "trigger", pattern: "POST /routines/{name}/trigger", scope: storage.ScopeWrite, summary: "Queue a job of a routine"}, a.trigger)
-	handle(a, route{id: "trigger-batch", pattern: "POST /routines/{name}/batch", scope: storage.ScopeWrite, batch: true, summary: "Queue a job for each set of inputs, all or none"},
-		func(ctx context.Context, _ roster.Caller, in *batchRequest) (*answer[page[batchJob]], error) {
+	handle(a, route{id: "list-jobs", pattern: "GET /jobs", scope: resource.ScopeRead, summary: "List jobs, newest first"}, a.jobs)
+	byID(route{id: "get-job", pattern: "GET /jobs/{id}", scope: resource.ScopeRead, summary: "Show a job"}, d.Store.Job)
+	byID(route{id: "cancel-job", pattern: "POST /jobs/{id}/cancel", scope: resource.ScopeWrite, summary: "Cancel a job"}, d.Cancel)
+	byID(route{id: "retry-job", pattern: "POST /jobs/{id}/retry", scope: resource.ScopeWrite, summary: "Carry on from a failed or cancelled job, in a new one"}, d.Retry)
+	handle(a, route{id: "trigger", pattern: "POST /routines/{name}/trigger", scope: resource.ScopeWrite, summary: "Queue a job of a routine"}, a.trigger)
+	handle(a, route{id: "trigger-batch", pattern: "POST /routines/{name}/batch", scope: resource.ScopeWrite, batch: true, summary: "Queue a job for each set of inputs, all or none"},
+		func(ctx context.Context, _ routines.Caller, in *batchRequest) (*answer[page[batchJob]], error) {
 			jobs, err := d.TriggerBatch(ctx, in.Name, in.Body)
 			items := make([]batchJob, len(jobs))
 			for i, job := range jobs {
@@ -39,25 +39,25 @@ func (a *API) jobRoutes() {
 			}
 			return ok(page[batchJob]{Items: items}, err)
 		})
-	handle(a, route{id: "submit-job", pattern: "POST /jobs", scope: storage.ScopeAdmin, file: true, summary: "Queue a job of a routine that is not stored"},
-		func(ctx context.Context, _ roster.Caller, in *submitRequest) (*answer[jobctx.Job], error) {
+	handle(a, route{id: "submit-job", pattern: "POST /jobs", scope: resource.ScopeAdmin, file: true, summary: "Queue a job of a routine that is not stored"},
+		func(ctx context.Context, _ routines.Caller, in *submitRequest) (*answer[jobctx.Job], error) {
 			r, err := a.parse(in.RawBody, in.Dir, "api")
 			if err != nil {
 				return nil, err
 			}
 			return ok(d.Submit(ctx, r, scheduler.Request{Key: in.Key}))
 		})
-	handle(a, route{id: "get-artifact", pattern: "GET /jobs/{id}/artifact", scope: storage.ScopeRead, media: archiveType, summary: "Download what a job built"},
-		func(ctx context.Context, _ roster.Caller, in *oneJob) (*download, error) {
+	handle(a, route{id: "get-artifact", pattern: "GET /jobs/{id}/artifact", scope: resource.ScopeRead, media: archiveType, summary: "Download what a job built"},
+		func(ctx context.Context, _ routines.Caller, in *oneJob) (*download, error) {
 			archive, err := d.Store.Artifact(ctx, in.ID)
 			return &download{archiveType, archive}, err
 		})
-	handle(a, route{id: "report", pattern: "GET /report", scope: storage.ScopeRead, summary: "Sum up what needs a person, and what has happened"},
-		func(ctx context.Context, _ roster.Caller, in *reportRequest) (*answer[review.Report], error) {
+	handle(a, route{id: "report", pattern: "GET /report", scope: resource.ScopeRead, summary: "Sum up what needs a person, and what has happened"},
+		func(ctx context.Context, _ routines.Caller, in *reportRequest) (*answer[resource.Report], error) {
 			return ok(review.Summarise(ctx, d.Store, cmp.Or(in.Since, d.Store.Now().Add(-24*time.Hour))))
 		})
-	listing(a, route{id: "list-workers", pattern: "GET /workers", scope: storage.ScopeRead, summary: "List the workers"},
-		d.Store.Workers, func(w storage.Worker) string { return string(w.ID) })
+	listing(a, route{id: "list-workers", pattern: "GET /workers", scope: resource.ScopeRead, summary: "List the workers"},
+		d.Store.Workers, func(w resource.Worker) string { return string(w.ID) })
 }
 
 type jobsRequest struct {
@@ -66,13 +66,13 @@ type jobsRequest struct {
 	State   jobctx.State `query:"state" enum:"queued,running,waiting,succeeded,failed,cancelled,skipped"`
 }
 
-func (a *API) jobs(ctx context.Context, _ roster.Caller, in *jobsRequest) (*answer[page[jobctx.Job]], error) {
+func (a *API) jobs(ctx context.Context, _ routines.Caller, in *jobsRequest) (*answer[page[jobctx.Job]], error) {
 	const of cursor.Listing = "list-jobs"
 	before, err := of.Key(in.Cursor)
 	if err != nil {
 		return nil, err
 	}
-	jobs, err := a.desk.Store.Jobs(ctx, storage.Filter{Routine: in.Routine, State: in.State, Before: jobctx.JobID(before), Limit: in.Limit + 1})
+	jobs, err := a.desk.Store.Jobs(ctx, resource.JobFilter{Routine: in.Routine, State: in.State, Before: jobctx.JobID(before), Limit: in.Limit + 1})
 	return ok(cut(of, jobs, in.Limit, func(job jobctx.Job) string { return string(job.ID) }), err)
 }
 
@@ -94,7 +94,7 @@ type triggeredJob struct {
 	Message string `json:"message,omitempty"`
 }
 
-func (a *API) trigger(ctx context.Context, _ roster.Caller, in *triggerRequest) (*answer[triggeredJob], error) {
+func (a *API) trigger(ctx context.Context, _ routines.Caller, in *triggerRequest) (*answer[triggeredJob], error) {
 	body := cmp.Or(in.Body, &triggerBody{})
 	job, err := a.desk.Start(ctx, in.Name, scheduler.Request{Inputs: body.Inputs, Key: in.Key, Limit: body.Limit}, body.Overrides.settings())
 	if err != nil || len(body.Overrides) == 0 && body.Limit == nil {

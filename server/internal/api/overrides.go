@@ -6,21 +6,21 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/remit-run/remit/internal/roster"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 )
 
 func (a *API) overrideRoutes() {
 	d := a.desk
-	handle(a, route{id: "set-overrides", pattern: "PUT /routines/{name}/overrides", scope: storage.ScopeAdmin, persists: true, summary: "Save overrides, as remit set does"},
-		func(ctx context.Context, by roster.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
-			o, err := roster.Persist(ctx, d.Store, by, in.Name, in.Body.settings(), false)
+	handle(a, route{id: "set-overrides", pattern: "PUT /routines/{name}/overrides", scope: resource.ScopeAdmin, persists: true, summary: "Save overrides, as remit set does"},
+		func(ctx context.Context, by routines.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
+			o, err := routines.Persist(ctx, d.Store, by, in.Name, in.Body.settings(), false)
 			return ok(savedOverrides{true, o}, err)
 		})
-	handle(a, route{id: "clear-overrides", pattern: "DELETE /routines/{name}/overrides", scope: storage.ScopeAdmin, persists: true, summary: "Remove all overrides"},
-		func(ctx context.Context, by roster.Caller, in *named) (*answer[savedOverrides], error) {
-			o, err := roster.Persist(ctx, d.Store, by, in.Name, nil, true)
+	handle(a, route{id: "clear-overrides", pattern: "DELETE /routines/{name}/overrides", scope: resource.ScopeAdmin, persists: true, summary: "Remove all overrides"},
+		func(ctx context.Context, by routines.Caller, in *named) (*answer[savedOverrides], error) {
+			o, err := routines.Persist(ctx, d.Store, by, in.Name, nil, true)
 			return ok(savedOverrides{true, o}, err)
 		})
 }
@@ -43,8 +43,8 @@ func (setting) Schema(huma.Registry) *huma.Schema {
 
 type settingMap map[string]setting
 
-func (m settingMap) settings() roster.Settings {
-	settings := roster.Settings{}
+func (m settingMap) settings() routines.Settings {
+	settings := routines.Settings{}
 	for key, value := range m {
 		settings[key] = string(value)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/server/internal/cursor"
 )
 
@@ -34,7 +34,7 @@ func cut[T any](of cursor.Listing, items []T, limit int, key func(T) string) pag
 // listing registers a route for a list that the store reads whole, in the order of a unique key.
 func listing[T any](a *API, rt route, list func(context.Context) ([]T, error), key func(T) string) {
 	of := cursor.Listing(rt.id)
-	handle(a, rt, func(ctx context.Context, _ roster.Caller, in *Paging) (*answer[page[T]], error) {
+	handle(a, rt, func(ctx context.Context, _ routines.Caller, in *Paging) (*answer[page[T]], error) {
 		after, err := of.Key(in.Cursor)
 		if err != nil {
 			return nil, err

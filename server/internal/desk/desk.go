@@ -11,7 +11,8 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
@@ -26,22 +27,22 @@ type Desk struct {
 }
 
 // Bearer returns the pass of a request's token.
-func (d Desk) Bearer(w http.ResponseWriter, r *http.Request) (storage.Pass, error) {
+func (d Desk) Bearer(w http.ResponseWriter, r *http.Request) (resource.Credential, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	why := "this needs a token, as `Authorization: Bearer TOKEN`"
 	if strings.EqualFold(scheme, "Bearer") {
-		pass, err := d.Store.Pass(r.Context(), storage.TokenPass, strings.TrimSpace(token))
+		pass, err := d.Store.Credential(r.Context(), storage.TokenCredential, strings.TrimSpace(token))
 		if !errors.Is(err, refusal.ErrNotFound) {
 			return pass, err
 		}
 		why = err.Error()
 	}
 	w.Header().Set("WWW-Authenticate", `Bearer realm="remit"`)
-	return storage.Pass{}, reply.Refuse(http.StatusUnauthorized, "%s; `remit token create` makes one", why)
+	return resource.Credential{}, reply.Refuse(http.StatusUnauthorized, "%s; `remit token create` makes one", why)
 }
 
 // Need refuses a pass that lacks the scope for something.
-func Need(pass storage.Pass, scope storage.Scope, what string) error {
+func Need(pass resource.Credential, scope resource.Scope, what string) error {
 	if pass.Allows(scope) {
 		return nil
 	}
@@ -52,10 +53,10 @@ func Need(pass storage.Pass, scope storage.Scope, what string) error {
 const maxNote = 4000
 
 // Answer decides an ask. A standing grant needs admin.
-func (d Desk) Answer(ctx context.Context, by roster.Caller, id jobctx.ApprovalID, answer jobctx.Answer) (jobctx.Approval, error) {
+func (d Desk) Answer(ctx context.Context, by routines.Caller, id jobctx.ApprovalID, answer jobctx.Answer) (jobctx.Approval, error) {
 	answer.By = by.Name
 	if answer.Always {
-		if err := Need(by.Pass, storage.ScopeAdmin, "a standing grant"); err != nil {
+		if err := Need(by.Pass, resource.ScopeAdmin, "a standing grant"); err != nil {
 			return jobctx.Approval{}, err
 		}
 	}
@@ -66,19 +67,19 @@ func (d Desk) Answer(ctx context.Context, by roster.Caller, id jobctx.ApprovalID
 }
 
 // Shown returns a routine as people may see it, with credentials masked.
-func (d Desk) Shown(ctx context.Context, name string) (storage.Routine, error) {
+func (d Desk) Shown(ctx context.Context, name string) (resource.Routine, error) {
 	list, err := d.Store.Routines(ctx, name)
 	if len(list) == 0 {
-		return storage.Routine{}, cmp.Or(err, storage.NoRoutine(name))
+		return resource.Routine{}, cmp.Or(err, storage.NoRoutine(name))
 	}
 	return list[0], err
 }
 
 // Unpause resumes a routine. Undoing a revocation needs admin, as making one does.
-func (d Desk) Unpause(ctx context.Context, by roster.Caller, name string) error {
+func (d Desk) Unpause(ctx context.Context, by routines.Caller, name string) error {
 	r, err := d.Shown(ctx, name)
-	if err == nil && r.Paused == storage.Revoked {
-		err = Need(by.Pass, storage.ScopeAdmin, "resuming a revoked routine")
+	if err == nil && r.Paused == resource.Revoked {
+		err = Need(by.Pass, resource.ScopeAdmin, "resuming a revoked routine")
 	}
 	if err != nil {
 		return err

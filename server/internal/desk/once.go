@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/remit-run/remit/internal/roster"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/reply"
@@ -23,7 +23,7 @@ var autonomies = []jobctx.Autonomy{jobctx.Confirm, jobctx.Strict, jobctx.Supervi
 
 // Start triggers a routine with settings for that one job. They and the request's limit become its
 // override layer, which can only narrow, so what is meant to widen is refused rather than ignored.
-func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, once roster.Settings) (jobctx.Job, error) {
+func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, once routines.Settings) (jobctx.Job, error) {
 	if len(once) == 0 && req.Limit == nil {
 		return d.Trigger(ctx, name, req)
 	}
@@ -35,7 +35,7 @@ func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, onc
 		return jobctx.Job{}, err
 	}
 	if req.Node != "" {
-		if err := d.serves(ctx, req.Node, cmp.Or(r.Queue, storage.DefaultQueue)); err != nil {
+		if err := d.serves(ctx, req.Node, cmp.Or(r.Queue, resource.DefaultQueue)); err != nil {
 			return jobctx.Job{}, err
 		}
 	}
@@ -45,7 +45,7 @@ func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, onc
 // serves refuses a pin that no worker would answer: the job would wait for ever, and its routine's slots be skipped for it.
 func (d Desk) serves(ctx context.Context, node, queue string) error {
 	workers, err := d.Store.Workers(ctx)
-	if err == nil && !slices.ContainsFunc(workers, func(w storage.Worker) bool {
+	if err == nil && !slices.ContainsFunc(workers, func(w resource.Worker) bool {
 		return w.Alive && !w.Foreground && w.Name == node && slices.Contains(w.Queues, queue)
 	}) {
 		return reply.Refuse(http.StatusUnprocessableEntity, "no live worker named %q serves the queue %q; nothing was saved or started", node, queue)
@@ -54,12 +54,12 @@ func (d Desk) serves(ctx context.Context, node, queue string) error {
 }
 
 // narrow adds settings to a request for a routine, unless one of them, or the request's limit, is wider than the routine.
-func narrow(req *scheduler.Request, once roster.Settings, r storage.Routine, now time.Time) error {
+func narrow(req *scheduler.Request, once routines.Settings, r resource.Routine, now time.Time) error {
 	want, err := once.Apply(jobctx.Overrides{}, now)
 	if err != nil {
 		return err
 	}
-	current := cmp.Or(roster.Overridden(r.Approval, r.Overrides), &jobctx.Context{})
+	current := cmp.Or(routines.Overridden(r.Approval, r.Overrides), &jobctx.Context{})
 	narrows := map[string]bool{
 		"autonomy": want.Autonomy != "" && !wider(want.Autonomy, current.Autonomy),
 		"exec":     want.Exec == jobctx.ExecSandbox,

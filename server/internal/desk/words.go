@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
 )
@@ -38,7 +38,7 @@ func When(t time.Time) string { return t.Format("2 Jan 2006 15:04 MST") }
 
 // InForce writes the overrides that hold at a time as KEY=VALUE words.
 func InForce(o jobctx.Overrides, now time.Time) string {
-	set := roster.Settings{"autonomy": string(o.Autonomy), "exec": string(o.Exec), "node": o.Node}
+	set := routines.Settings{"autonomy": string(o.Autonomy), "exec": string(o.Exec), "node": o.Node}
 	if o.Verbose {
 		set["verbose"] = "true"
 	}

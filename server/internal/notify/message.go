@@ -30,7 +30,8 @@ type Message struct {
 
 var titles = map[jobctx.NoticeKind]string{
 	jobctx.NoticeAsk: "approval needed", jobctx.NoticeFailure: "a job failed", jobctx.NoticeMissed: "a slot was missed",
-	jobctx.NoticePaused: "a routine was paused", jobctx.NoticeRecovery: "a routine recovered", jobctx.NoticeSuccess: "a job succeeded",
+	jobctx.NoticeStalled: "jobs cannot start",
+	jobctx.NoticePaused:  "a routine was paused", jobctx.NoticeRecovery: "a routine recovered", jobctx.NoticeSuccess: "a job succeeded",
 }
 
 // title names a kind of notice, even one that a newer process has stored.

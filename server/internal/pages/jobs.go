@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/review"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/cursor"
 	"github.com/remit-run/remit/server/internal/desk"
@@ -18,7 +18,7 @@ import (
 
 type jobList struct {
 	Jobs   []jobctx.Job
-	Filter storage.Filter
+	Filter resource.JobFilter
 	States []jobctx.State
 	// More is the query of the next page.
 	More string
@@ -40,7 +40,7 @@ func (s *Site) jobs(v *visit) error {
 		return reply.Refuse(http.StatusUnprocessableEntity, "there is no state %.40q; the states are %v", state, desk.States)
 	}
 	list := jobList{
-		Filter: storage.Filter{Routine: query.Get("routine"), State: state, Before: jobctx.JobID(before), Limit: pageSize + 1},
+		Filter: resource.JobFilter{Routine: query.Get("routine"), State: state, Before: jobctx.JobID(before), Limit: pageSize + 1},
 		States: desk.States,
 	}
 	if list.Jobs, err = s.desk.Store.Jobs(v.ctx, list.Filter); err != nil {
@@ -63,7 +63,7 @@ type jobPage struct {
 
 // each passes on a job's events so far, with its output.
 func (s *Site) each(v *visit, id jobctx.JobID, see func(jobctx.Event)) error {
-	place := storage.Cursor{Output: true}
+	place := resource.Cursor{Output: true}
 	for {
 		events, err := s.desk.Store.Events(v.ctx, id, &place)
 		if err != nil || len(events) == 0 {

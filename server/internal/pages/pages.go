@@ -12,9 +12,9 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/signin"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
 )
@@ -41,23 +41,23 @@ func New(d desk.Desk, public *url.URL) *Site {
 	s.open("GET "+signin.Path, s.loginPage)
 	s.open("POST "+signin.Path, s.signIn)
 	s.open("/", func(*visit) error { return reply.Refuse(http.StatusNotFound, "there is no such page") })
-	s.route("POST /logout", storage.ScopeRead, s.signOut)
+	s.route("POST /logout", resource.ScopeRead, s.signOut)
 
-	s.route("GET /{$}", storage.ScopeRead, s.inbox)
-	s.route("GET /asks/{id}", storage.ScopeRead, s.ask)
-	s.route("POST /asks/{id}", storage.ScopeApprove, s.answer)
-	s.route("GET /routines", storage.ScopeRead, s.routines)
-	s.route("GET /routines/{name}", storage.ScopeRead, s.routine)
-	s.route("POST /routines/{name}/trigger", storage.ScopeWrite, s.trigger)
-	s.route("POST /routines/{name}/pause", storage.ScopeWrite, s.pause)
-	s.route("POST /routines/{name}/resume", storage.ScopeWrite, s.resume)
-	s.route("POST /routines/{name}/overrides", storage.ScopeRead, s.overrides) // it refuses a lesser session itself, saying that nothing was saved
-	s.route("GET /jobs", storage.ScopeRead, s.jobs)
-	s.route("GET /jobs/{id}", storage.ScopeRead, s.job)
-	s.route("GET /jobs/{id}/log", storage.ScopeRead, s.log)
-	s.route("POST /jobs/{id}/cancel", storage.ScopeWrite, s.cancel)
-	s.route("POST /jobs/{id}/retry", storage.ScopeWrite, s.retry)
-	s.route("GET /workers", storage.ScopeRead, s.workers)
+	s.route("GET /{$}", resource.ScopeRead, s.inbox)
+	s.route("GET /asks/{id}", resource.ScopeRead, s.ask)
+	s.route("POST /asks/{id}", resource.ScopeApprove, s.answer)
+	s.route("GET /routines", resource.ScopeRead, s.routines)
+	s.route("GET /routines/{name}", resource.ScopeRead, s.routine)
+	s.route("POST /routines/{name}/trigger", resource.ScopeWrite, s.trigger)
+	s.route("POST /routines/{name}/pause", resource.ScopeWrite, s.pause)
+	s.route("POST /routines/{name}/resume", resource.ScopeWrite, s.resume)
+	s.route("POST /routines/{name}/overrides", resource.ScopeRead, s.overrides) // it refuses a lesser session itself, saying that nothing was saved
+	s.route("GET /jobs", resource.ScopeRead, s.jobs)
+	s.route("GET /jobs/{id}", resource.ScopeRead, s.job)
+	s.route("GET /jobs/{id}/log", resource.ScopeRead, s.log)
+	s.route("POST /jobs/{id}/cancel", resource.ScopeWrite, s.cancel)
+	s.route("POST /jobs/{id}/retry", resource.ScopeWrite, s.retry)
+	s.route("GET /workers", resource.ScopeRead, s.workers)
 	return s
 }
 
@@ -72,13 +72,13 @@ type visit struct {
 	form url.Values
 	// The rest is set once the visitor is known.
 	session string
-	by      roster.Caller
+	by      routines.Caller
 	viewer
 }
 
 // A viewer is what a template knows of the visitor.
 type viewer struct {
-	Pass storage.Pass
+	Pass resource.Credential
 	// Proof goes in each form, and ties it to the session.
 	Proof string
 }
@@ -124,7 +124,7 @@ func (s *Site) readForm(v *visit) error {
 }
 
 // route adds a page for a session that has a scope.
-func (s *Site) route(pattern string, scope storage.Scope, serve func(*visit) error) {
+func (s *Site) route(pattern string, scope resource.Scope, serve func(*visit) error) {
 	s.open(pattern, func(v *visit) error {
 		if err := s.identify(v); err != nil {
 			return err

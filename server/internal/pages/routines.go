@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remit-run/remit/internal/roster"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/cursor"
@@ -36,7 +36,7 @@ type bar struct {
 }
 
 type routineRow struct {
-	storage.Routine
+	resource.Routine
 	// Next is in the routine's own zone.
 	Next    time.Time
 	Overdue bool
@@ -46,9 +46,9 @@ type routineRow struct {
 	Typical time.Duration
 }
 
-func (s *Site) row(v *visit, r storage.Routine) (routineRow, error) {
-	jobs, err := s.desk.Store.Jobs(v.ctx, storage.Filter{Routine: r.Name, Limit: stripJobs})
-	row := routineRow{Routine: r, Next: r.NextSlot, Overdue: roster.Overdue(r, s.desk.Store.Now()), Recent: jobs}
+func (s *Site) row(v *visit, r resource.Routine) (routineRow, error) {
+	jobs, err := s.desk.Store.Jobs(v.ctx, resource.JobFilter{Routine: r.Name, Limit: stripJobs})
+	row := routineRow{Routine: r, Next: r.NextSlot, Overdue: routines.Overdue(r, s.desk.Store.Now()), Recent: jobs}
 	if zone, err := time.LoadLocation(r.Timezone); err == nil {
 		row.Next = r.NextSlot.In(zone)
 	}
@@ -98,7 +98,7 @@ func (s *Site) routines(v *visit) error {
 	if err != nil {
 		return err
 	}
-	all = slices.DeleteFunc(all, func(r storage.Routine) bool { return r.Name <= after })
+	all = slices.DeleteFunc(all, func(r resource.Routine) bool { return r.Name <= after })
 	var list routineList
 	if len(all) > pageSize {
 		all = all[:pageSize]
@@ -116,7 +116,7 @@ func (s *Site) routines(v *visit) error {
 
 type routinePage struct {
 	routineRow
-	Changes []storage.Change
+	Changes []resource.Change
 	Saved   bool
 }
 
@@ -173,7 +173,7 @@ func (s *Site) resume(v *visit) error {
 }
 
 func (s *Site) overrides(v *visit) error {
-	if err := (roster.Caller{Pass: v.Pass}).MayPersist(); err != nil {
+	if err := (routines.Caller{Pass: v.Pass}).MayPersist(); err != nil {
 		return err
 	}
 	name, reset := v.r.PathValue("name"), v.form.Has("clear")
@@ -186,6 +186,6 @@ func (s *Site) overrides(v *visit) error {
 	case len(settings) == 0:
 		return reply.Refuse(http.StatusUnprocessableEntity, "give at least one KEY=VALUE; nothing was saved")
 	}
-	_, err = roster.Persist(v.ctx, s.desk.Store, v.by, name, settings, reset)
+	_, err = routines.Persist(v.ctx, s.desk.Store, v.by, name, settings, reset)
 	return s.goTo(v, routinePath(name)+"?saved", err)
 }

@@ -8,7 +8,8 @@ import (
 	"net/http"
 
 	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/signin"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/reply"
@@ -24,7 +25,7 @@ var (
 // It is Lax, so that the link in a notification opens signed in.
 func (s *Site) cookie(value string) *http.Cookie {
 	return &http.Cookie{
-		Name: "remit_" + s.desk.Store.Site().Installation, Value: value, Path: s.public.Path + "/",
+		Name: "remit_" + s.desk.Store.Location().Installation, Value: value, Path: s.public.Path + "/",
 		HttpOnly: true, Secure: s.public.Scheme == "https", SameSite: http.SameSiteLaxMode,
 	}
 }
@@ -35,7 +36,7 @@ func (s *Site) identify(v *visit) error {
 	if err != nil {
 		return errSignedOut
 	}
-	pass, err := s.desk.Store.Pass(v.ctx, storage.SessionPass, cookie.Value)
+	pass, err := s.desk.Store.Credential(v.ctx, storage.SessionCredential, cookie.Value)
 	if errors.Is(err, refusal.ErrNotFound) {
 		return errSignedOut
 	}
@@ -45,7 +46,7 @@ func (s *Site) identify(v *visit) error {
 	mac := hmac.New(sha256.New, []byte(cookie.Value))
 	mac.Write([]byte("form"))
 	v.viewer = viewer{Pass: pass, Proof: hex.EncodeToString(mac.Sum(nil))}
-	v.session, v.by = cookie.Value, roster.Caller{Name: "web " + pass.Name, Pass: pass}
+	v.session, v.by = cookie.Value, routines.Caller{Name: "web " + pass.Name, Pass: pass}
 	if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.form.Get("proof")), []byte(v.Proof)) {
 		return errForeignForm
 	}
@@ -54,13 +55,13 @@ func (s *Site) identify(v *visit) error {
 
 type invitation struct {
 	Code string
-	Pass storage.Pass
+	Pass resource.Credential
 }
 
 // loginPage only offers to sign in, so that a chat's preview of the link does not use it up.
 func (s *Site) loginPage(v *visit) error {
 	code := v.r.URL.Query().Get("code")
-	pass, err := s.desk.Store.Pass(v.ctx, storage.LinkPass, code)
+	pass, err := s.desk.Store.Credential(v.ctx, storage.LinkCredential, code)
 	switch {
 	case errors.Is(err, refusal.ErrNotFound) && s.identify(v) == nil:
 		return s.goTo(v, "/", nil)

@@ -1,13 +1,11 @@
 package pages
 
-import (
-	"github.com/remit-run/remit/internal/storage"
-)
+import "github.com/remit-run/remit/internal/resource"
 
 func (s *Site) workers(v *visit) error {
 	workers, err := s.desk.Store.Workers(v.ctx)
 	if err != nil {
 		return err
 	}
-	return show(s, v, "workers", frame[[]storage.Worker]{Title: "Workers", Tab: "/workers", Live: 5, Data: workers})
+	return show(s, v, "workers", frame[[]resource.Worker]{Title: "Workers", Tab: "/workers", Live: 5, Data: workers})
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/scheduler"
 )
 
@@ -50,7 +50,7 @@ func Explain(log *slog.Logger, err error) *Problem {
 	}
 	_, file := errors.AsType[*config.Error](err)
 	switch {
-	case errors.Is(err, roster.ErrNotSaved):
+	case errors.Is(err, routines.ErrNotSaved):
 		p := Refuse(http.StatusForbidden, "%v", err)
 		p.Saved = new(false)
 		return p

@@ -12,7 +12,7 @@ import (
 	"unicode"
 
 	"github.com/remit-run/remit/internal/plain"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/desk"
@@ -64,7 +64,7 @@ func (a *App) obey(ctx context.Context, member, key, text string) (string, error
 		if err != nil {
 			return "", err
 		}
-		saved, err := roster.Persist(ctx, a.desk.Store, by, words[1], settings, false)
+		saved, err := routines.Persist(ctx, a.desk.Store, by, words[1], settings, false)
 		return fmt.Sprintf("Saved. The overrides of %s are now: %s", words[1], cmp.Or(desk.InForce(saved, a.desk.Store.Now()), "none")), err
 	}
 	return "Nothing was done. The commands are:\n" + usage, nil
@@ -75,7 +75,7 @@ func (a *App) trigger(ctx context.Context, routine, key string, words []string) 
 	if err != nil {
 		return "", err
 	}
-	inputs, once := jobctx.Vars{}, roster.Settings{}
+	inputs, once := jobctx.Vars{}, routines.Settings{}
 	for name, value := range pairs {
 		if setting, ok := strings.CutPrefix(name, oncePrefix); ok {
 			once[setting] = value
@@ -119,7 +119,7 @@ func (a *App) refuseOverridesAmong(ctx context.Context, routine string, inputs j
 
 // isOverride reports whether a key is one of those of set, each of which takes an empty value.
 func isOverride(key string) bool {
-	_, err := roster.Settings{key: ""}.Apply(jobctx.Overrides{}, time.Time{})
+	_, err := routines.Settings{key: ""}.Apply(jobctx.Overrides{}, time.Time{})
 	return err == nil
 }
 

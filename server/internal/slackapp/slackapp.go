@@ -10,7 +10,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/remit-run/remit/config"
-	"github.com/remit-run/remit/internal/roster"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/notify"
 	"github.com/remit-run/remit/server/internal/reply"
@@ -69,8 +69,8 @@ func (a *App) verify(r *http.Request, body []byte) error {
 	return nil
 }
 
-func (a *App) caller(member string) roster.Caller {
-	return roster.Caller{Name: "slack " + member, Sender: &roster.Sender{ID: member, Owner: a.settings.Owner, Allowed: a.settings.Allow}}
+func (a *App) caller(member string) routines.Caller {
+	return routines.Caller{Name: "slack " + member, Sender: &routines.Sender{ID: member, Owner: a.settings.Owner, Allowed: a.settings.Allow}}
 }
 
 func notListed(member string) error {

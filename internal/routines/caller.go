@@ -1,4 +1,4 @@
-package roster
+package routines
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -20,7 +21,7 @@ type Caller struct {
 	// Local is set for the command line, whose user can write the database anyway.
 	Local bool
 	// Pass is the token or session of an API or web caller.
-	Pass storage.Pass
+	Pass resource.Credential
 	// Sender is set for a message on an outside channel, such as Slack.
 	Sender *Sender
 }
@@ -42,7 +43,7 @@ func (c Caller) MayPersist() error {
 	switch {
 	case c.Sender != nil && !c.Sender.Trusted():
 		return notSaved("only the channel's owner and those on its allow-list may save them")
-	case c.Sender != nil, c.Local, c.Pass.Allows(storage.ScopeAdmin):
+	case c.Sender != nil, c.Local, c.Pass.Allows(resource.ScopeAdmin):
 		return nil
 	}
 	return notSaved("that needs the scope admin")

@@ -1,4 +1,4 @@
-package roster
+package routines
 
 import (
 	"fmt"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/remit-run/remit/internal/cron"
 	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -54,19 +54,19 @@ func Jitter(r *jobctx.Routine) time.Duration {
 }
 
 // Restart aims a routine at its first slot after now, so that it does not catch up.
-func Restart(r *storage.Routine, now time.Time) error {
+func Restart(r *resource.Routine, now time.Time) error {
 	next, err := Slots(&r.Routine)
 	if err != nil {
 		return refusal.Invalid(fmt.Sprintf("routine %q: %v", r.Name, err))
 	}
-	if Aim(r, next(now)); r.Paused != "" {
-		Aim(r, time.Time{})
+	if SetNextSlot(r, next(now)); r.Paused != "" {
+		SetNextSlot(r, time.Time{})
 	}
 	return nil
 }
 
-// Aim sets a routine's next slot, and the time at which that fires. The zero time ends its schedule.
-func Aim(r *storage.Routine, slot time.Time) {
+// SetNextSlot sets a routine's next slot, and the time at which that fires. The zero time ends its schedule.
+func SetNextSlot(r *resource.Routine, slot time.Time) {
 	if r.NextSlot, r.NextAt = slot.UTC(), slot; !slot.IsZero() {
 		r.NextAt = slot.Add(Jitter(&r.Routine))
 	}
@@ -76,6 +76,6 @@ func Aim(r *storage.Routine, slot time.Time) {
 const Outage = 30 * time.Second
 
 // Overdue reports whether a routine should have fired a while before now, which means that no scheduler is running.
-func Overdue(r storage.Routine, now time.Time) bool {
-	return !r.NextAt.IsZero() && now.Sub(r.NextAt) > Outage
+func Overdue(r resource.Routine, now time.Time) bool {
+	return !r.NextSlot.IsZero() && now.Sub(r.NextSlot.Add(Jitter(&r.Routine))) > Outage
 }

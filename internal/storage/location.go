@@ -2,9 +2,6 @@ package storage
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,28 +9,13 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage/internal/vault"
 )
 
-// A Site says where a store is.
-type Site struct {
-	// Installation identifies the database, and Machine the data folder.
-	Installation, Machine string
-	// Data is the data folder's real path.
-	Data string
-	// Private lists what no job may reach: the data folder, and a SQLite database kept elsewhere.
-	Private []string
-}
-
-// Scratches returns the folder that holds jobs' scratch folders, each under its job's id.
-func (s Site) Scratches() string { return filepath.Join(s.Data, "scratch", s.Installation) }
-
-// Caches returns the folder that holds routines' home folders.
-func (s Site) Caches() string { return filepath.Join(s.Data, "cache") }
-
 // Site returns where the store is.
-func (s *Store) Site() Site {
-	return Site{Installation: s.installation, Machine: s.machine, Data: s.data, Private: append([]string{s.data}, s.files...)}
+func (s *Store) Location() resource.Location {
+	return resource.Location{Installation: s.installation, Machine: s.machine, Data: s.data, Private: append([]string{s.data}, s.files...)}
 }
 
 func (s *Store) openData(opts Options) (err error) {
@@ -88,12 +70,4 @@ func readOrMake(path, fresh string) (string, error) {
 	}
 	text, err = os.ReadFile(path)
 	return strings.TrimSpace(string(text)), err
-}
-
-// Home returns the home folder of a routine's sandboxed commands. Files that only share a name do not share it.
-func (s Site) Home(routine, file string) string {
-	digest := sha256.New()
-	lines := json.NewEncoder(digest)
-	_, _ = lines.Encode(routine), lines.Encode(file) // a hash takes every write
-	return filepath.Join(s.Caches(), hex.EncodeToString(digest.Sum(nil))[:20])
 }

@@ -1,4 +1,4 @@
-package roster
+package routines
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -70,7 +71,7 @@ func (s Settings) Apply(o jobctx.Overrides, now time.Time) (jobctx.Overrides, er
 // set stores overrides with a routine, after removing all its earlier ones if
 // reset is set, and records who did. They apply to jobs created afterwards.
 func set(ctx context.Context, st *storage.Store, name, author string, settings Settings, reset bool) (o jobctx.Overrides, err error) {
-	err = Edit(ctx, st, author, []string{name}, func(r *storage.Routine) (string, error) {
+	err = Edit(ctx, st, author, []string{name}, func(r *resource.Routine) (string, error) {
 		what := "set " + settings.String()
 		if reset {
 			r.Overrides, what = jobctx.Overrides{}, strings.TrimSuffix("cleared the overrides, and "+what, ", and set ")

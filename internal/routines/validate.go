@@ -1,11 +1,11 @@
-package roster
+package routines
 
 import (
 	"errors"
 	"fmt"
 	"path/filepath"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -16,7 +16,7 @@ func Validate(r *jobctx.Routine) error {
 	if r.Name == "" || len(r.Steps) == 0 {
 		return refusal.Invalid("a routine needs a name and at least one step")
 	}
-	faults := []error{r.Approval.Validate(), hosting.Anchored(r.Approval)}
+	faults := []error{r.Approval.Validate(), execution.Anchored(r.Approval)}
 	if r.Workspace != "" && !filepath.IsAbs(r.Workspace) {
 		faults = append(faults, fmt.Errorf("the workspace %q is relative, and a worker has no folder to start from: give an absolute path", r.Workspace))
 	}

@@ -1,4 +1,4 @@
-package roster
+package routines
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -28,17 +29,17 @@ func Apply(ctx context.Context, st *storage.Store, author, folder string, routin
 		byName[r.Name] = r
 	}
 	now := st.Now()
-	return st.Edit(ctx, slices.Sorted(maps.Keys(byName)), author, func(stored *storage.Routine) (string, error) {
+	return st.Edit(ctx, slices.Sorted(maps.Keys(byName)), author, func(stored *resource.Routine) (string, error) {
 		r := byName[stored.Name]
-		same := stored.Paused != storage.Removed && stored.Schedule == r.Schedule && stored.Timezone == r.Timezone && stored.At.Equal(r.At)
+		same := stored.Paused != resource.Removed && stored.Schedule == r.Schedule && stored.Timezone == r.Timezone && stored.At.Equal(r.At)
 		stored.Routine, stored.Folder, stored.Problem = r, folder, ""
-		if stored.Paused == storage.Removed {
+		if stored.Paused == resource.Removed {
 			stored.Paused, stored.AlsoPaused = stored.AlsoPaused, ""
-		} else if stored.AlsoPaused == storage.Removed {
+		} else if stored.AlsoPaused == resource.Removed {
 			stored.AlsoPaused = ""
 		}
 		if same {
-			Aim(stored, stored.NextSlot)
+			SetNextSlot(stored, stored.NextSlot)
 			return "applied", nil
 		}
 		return "applied", Restart(stored, now)
@@ -69,26 +70,26 @@ func Sync(ctx context.Context, st *storage.Store, folder string, routines []jobc
 			absent = append(absent, r.Name)
 		}
 	}
-	return Edit(ctx, st, author, absent, func(r *storage.Routine) (string, error) {
+	return Edit(ctx, st, author, absent, func(r *resource.Routine) (string, error) {
 		if err := broken[r.File]; err != nil {
 			r.Problem = err.Error()
 			return "", nil
 		}
 		r.Problem = ""
 		// The file may be back in a moment, and that must undo neither a pause nor a revocation.
-		if r.Paused == storage.Revoked {
-			r.AlsoPaused = storage.Removed
-		} else if r.Paused != storage.Removed {
-			r.Paused, r.AlsoPaused = storage.Removed, r.Paused
+		if r.Paused == resource.Revoked {
+			r.AlsoPaused = resource.Removed
+		} else if r.Paused != resource.Removed {
+			r.Paused, r.AlsoPaused = resource.Removed, r.Paused
 		}
-		Aim(r, time.Time{})
+		SetNextSlot(r, time.Time{})
 		return "its file was removed", nil
 	})
 }
 
 // Edit changes routines that must exist.
-func Edit(ctx context.Context, st *storage.Store, author string, names []string, change func(*storage.Routine) (string, error)) error {
-	return st.Edit(ctx, names, author, func(r *storage.Routine) (string, error) {
+func Edit(ctx context.Context, st *storage.Store, author string, names []string, change func(*resource.Routine) (string, error)) error {
+	return st.Edit(ctx, names, author, func(r *resource.Routine) (string, error) {
 		if r.Version == 0 {
 			return "", storage.NoRoutine(r.Name)
 		}

@@ -1,6 +1,6 @@
-// Package roster keeps the stored routines: it applies them, aims them at their
+// Package routines keeps the stored routines: it applies them, aims them at their
 // next slot, stores their overrides and makes the job that each describes.
-package roster
+package routines
 
 import (
 	"cmp"
@@ -12,8 +12,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remit-run/remit/internal/hosting"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -31,7 +32,7 @@ var inputName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
 // NewJob returns the job that a routine, its overrides and a request make. It stores nothing.
 func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, error) {
-	if err := errors.Join(r.Approval.Validate(), req.Limit.Validate(), req.Policy.Validate(), hosting.Anchored(req.Policy)); err != nil {
+	if err := errors.Join(r.Approval.Validate(), req.Limit.Validate(), req.Policy.Validate(), execution.Anchored(req.Policy)); err != nil {
 		return jobctx.Job{}, refusal.Invalid(err.Error())
 	}
 	o.Verbose = o.Verbose || req.Verbose
@@ -61,15 +62,15 @@ func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, err
 
 // Stored returns a routine with the overrides and the pause of the stored one that
 // was applied from the same file, so that a file is decided alike however it is started.
-func Stored(ctx context.Context, st *storage.Store, r jobctx.Routine) (storage.Routine, error) {
+func Stored(ctx context.Context, st *storage.Store, r jobctx.Routine) (resource.Routine, error) {
 	if r.File == "" {
-		return storage.Routine{Routine: r}, nil
+		return resource.Routine{Routine: r}, nil
 	}
 	stored, err := st.Routines(ctx, r.Name)
 	if err != nil || len(stored) == 0 || stored[0].File != r.File {
-		return storage.Routine{Routine: r}, err
+		return resource.Routine{Routine: r}, err
 	}
-	return storage.Routine{Routine: r, Overrides: stored[0].Overrides, Paused: stored[0].Paused}, nil
+	return resource.Routine{Routine: r, Overrides: stored[0].Overrides, Paused: stored[0].Paused}, nil
 }
 
 // Overridden returns a context with the overridden autonomy and exec. It leaves c as it is.

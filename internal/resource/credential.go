@@ -1,0 +1,58 @@
+package resource
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+	"unicode/utf8"
+)
+
+// A Scope is something that a caller of the server may do.
+type Scope string
+
+// The scopes. Only ScopeAdmin includes others.
+const (
+	ScopeRead    Scope = "read"
+	ScopeWrite   Scope = "write"
+	ScopeApprove Scope = "approve"
+	ScopeAdmin   Scope = "admin"
+)
+
+var credentialName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@ -]*$`)
+
+// A Credential is what a secret lets its bearer do. The zero value allows nothing.
+type Credential struct {
+	Name      string    `json:"name"`
+	Scopes    []Scope   `json:"scopes"`
+	CreatedAt time.Time `json:"created_at"`
+	// ExpiresAt is zero for a credential that lasts until it is revoked.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+// Allows reports whether the credential has a scope, or admin.
+func (c Credential) Allows(scope Scope) bool {
+	return slices.Contains(c.Scopes, ScopeAdmin) || scope != "" && slices.Contains(c.Scopes, scope)
+}
+
+// Validate reports a name or a scope that a new credential cannot have.
+func (c Credential) Validate() error {
+	if !credentialName.MatchString(c.Name) || utf8.RuneCountInString(c.Name) > 100 {
+		return fmt.Errorf("%.80q cannot be the name: use up to 100 letters, digits, spaces and _ . @ -", c.Name)
+	}
+	if len(c.Scopes) == 0 {
+		return fmt.Errorf("%s would grant nothing: give it a scope of read, write, approve or admin", c.Name)
+	}
+	for _, scope := range c.Scopes {
+		if !slices.Contains([]Scope{ScopeRead, ScopeWrite, ScopeApprove, ScopeAdmin}, scope) {
+			return fmt.Errorf("unknown scope %.40q; the choices are read, write, approve and admin", scope)
+		}
+	}
+	return nil
+}
+
+// A Secret describes a stored secret, without its value.
+type Secret struct {
+	Name      string    `json:"name"`
+	UpdatedAt time.Time `json:"updated_at"`
+}

@@ -1,0 +1,32 @@
+package resource
+
+import (
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// DefaultQueue is the queue of a routine that names none.
+const DefaultQueue = "default"
+
+// A Worker is one running worker, as others see it. One heartbeat renews the leases of all its jobs.
+type Worker struct {
+	ID      jobctx.WorkerID `json:"id"`
+	Name    string          `json:"name"`
+	Machine string          `json:"machine"`
+	Queues  []string        `json:"queues"`
+	Slots   int             `json:"slots"`
+	Sandbox string          `json:"sandbox"`
+	// Policy is a digest of its policy.
+	Policy string `json:"policy"`
+	// Protects lists the routines folders that none of its jobs can write to.
+	Protects []string `json:"protects,omitzero"`
+	// Foreground is set for a worker that takes only the job that it holds.
+	Foreground bool      `json:"foreground,omitzero"`
+	StartedAt  time.Time `json:"started_at"`
+
+	// Heartbeat, Alive and Running are filled in by Workers.
+	Heartbeat time.Time `json:"heartbeat"`
+	Alive     bool      `json:"alive"`
+	Running   int       `json:"running"`
+}
