@@ -120,6 +120,34 @@ linters:
             - {pkg: github.com/remit-run/remit/store, desc: a lease would let a tool make a gate}
             - {pkg: github.com/remit-run/remit/internal/storage, desc: a lease would let a tool make a gate}
             - {pkg: github.com/remit-run/remit/internal/execution, desc: a lease would let a tool make a gate}
+        # The shared packages are listed too, so that no database comes in by way of one.
+        no-database:
+          list-mode: lax
+          files:
+            - ${base-path}/tools/**
+            - ${base-path}/builder/**
+            - ${base-path}/config/**
+            - ${base-path}/jobctx/**
+            - ${base-path}/client/**
+            - ${base-path}/internal/**
+            - "!${base-path}/internal/storage/**"
+            - "!${base-path}/internal/review/**"
+            - "!${base-path}/internal/routines/**"
+            - "!${base-path}/internal/signin/**"
+            - "!${base-path}/internal/testkit/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/remit-run/remit/store, desc: it links the databases}
+            - {pkg: github.com/remit-run/remit/internal/storage, desc: it links the databases}
+            - {pkg: github.com/remit-run/remit/internal/review, desc: it links the databases}
+            - {pkg: github.com/remit-run/remit/internal/routines, desc: it links the databases}
+            - {pkg: github.com/remit-run/remit/internal/signin, desc: it links the databases}
+            - {pkg: github.com/remit-run/remit/scheduler, desc: it links the databases}
+            - {pkg: github.com/remit-run/remit/server, desc: it links the databases}
+            - {pkg: github.com/remit-run/remit/worker, desc: it links the databases}
+            - {pkg: gorm.io, desc: only internal/storage knows the database}
+            - {pkg: github.com/jackc, desc: only internal/storage knows the database}
+            - {pkg: github.com/mattn/go-sqlite3, desc: only internal/storage knows the database}
         asynq:
           list-mode: lax
           files: ["$all", "!${base-path}/internal/**", "!${base-path}/tests/**", "!$test"]

@@ -33,7 +33,7 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 	plan := &s.job.Plan
 	key := digestOf(r.Tool, r.params, plan.Inputs, r.env, r.secrets, r.exec)
 	var last jobctx.Approval
-	for _, a := range s.claim.Past.Approvals {
+	for _, a := range s.claim.Approvals {
 		if a.Call == start.Call && a.Key == key {
 			last = a
 		}
@@ -48,7 +48,7 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 		grantKey = digestOf(key, s.job.Approval, plan.Workspace)
 	}
 	if grantKey != "" && last.State == "" {
-		grant, err := s.claim.Lease.Grant(ctx, s.job.Routine, grantKey)
+		grant, err := s.claim.Grants.Grant(ctx, s.job.Routine, grantKey)
 		if err != nil {
 			return s.undecided(ctx, start, err)
 		}
@@ -73,13 +73,13 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 		Call: start.Call, Tool: r.Tool, Summary: s.masker.Param(r.summary), Subject: start.Subject,
 		Layer: start.Layer, Rule: start.Rule, Reason: start.Reason, Workspace: s.workspace, Secrets: r.secrets, Changed: changed,
 		Untrusted: s.ledger.untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary), Key: key, GrantKey: grantKey, Witness: state,
-		ExpiresAt: s.claim.Store.Now().Add(s.patience(r)),
+		ExpiresAt: s.claim.Now().Add(s.patience(r)),
 	}
 	a.Pushes = snapshot.Pushes
 	if len(changed) > 0 {
 		a.ChangedDiff = subject.Diff(ctx, last.Witness, state, snapshot, s.copies())
 	}
-	_ = s.copies().Keep(snapshot, s.claim.Store.Now(), a.ExpiresAt) // a repeated ask says so if it finds no copy
+	_ = s.copies().Keep(snapshot, s.claim.Now(), a.ExpiresAt) // a repeated ask says so if it finds no copy
 	a.Params, _ = s.masker.JSON(r.params)
 	a.Inputs, _ = maskVars(s.masker, plan.Inputs)
 	a.Env, _ = maskVars(s.masker, r.env)
@@ -89,7 +89,7 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 	if r.intent.Diff != nil {
 		a.Diff = clipped(s.masker.Param(r.intent.Diff()), witness.MaxDiff)
 	}
-	return s.halt(&execution.Halt{State: jobctx.Waiting, Ask: a})
+	return s.halt(&execution.Suspend{Ask: &a})
 }
 
 // changesSince says how a state differs from the one that an ask was approved for.

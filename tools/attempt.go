@@ -17,7 +17,7 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 		return err
 	}
 	h := s.history(pos)
-	r := s.judge(req, s.masker, s.claim.Store.Now())
+	r := s.judge(req, s.masker, s.claim.Now())
 	head := jobctx.Event{Call: pos, Tool: req.Tool, Attempt: h.failures + 1}
 	if req.values != nil {
 		head.Step = req.step.ID
@@ -41,7 +41,7 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 		return s.flush(ctx)
 	}
 	if r.touchesWorkspace() && !s.job.Plan.Portable && (s.job.Plan.Workspace != "" || r.intent.Shell || len(r.intent.Writes) > 0) {
-		s.claim.Lease.Tie()
+		s.claim.Lease.PinToMachine()
 	}
 	if !resumed {
 		start.Reason, start.Subject, start.Remedy = "", "", ""
@@ -79,8 +79,9 @@ func (r *ruling) touchesWorkspace() bool {
 func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err error) error {
 	s, r := c.session, c.ruling
 	private := c.output().finish(text, &end)
-	halt, _ := errors.AsType[*execution.Halt](s.stopped(ctx))
-	if halt != nil && !halt.State.Ended() && (r.tool.subTools != nil || err != nil && r.recovery() != Fails) {
+	halt, _ := errors.AsType[execution.Halt](s.stopped(ctx))
+	_, suspended := halt.(*execution.Suspend)
+	if suspended && (r.tool.subTools != nil || err != nil && r.recovery() != Fails) {
 		return halt
 	}
 	if halt != nil && r.tool.subTools != nil {
@@ -94,9 +95,9 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 		reason := reasonOf(err)
 		if _, late := errors.AsType[callTimeout](err); late {
 			reason = jobctx.ReasonTimeout
-		} else if h, ok := errors.AsType[*execution.Halt](err); ok && h.State.Ended() {
-			reason = h.Reason
-		} else if ok || errors.Is(err, sandbox.ErrLeaseExpired) {
+		} else if ending, ok := errors.AsType[*execution.Ending](err); ok {
+			reason = ending.Reason
+		} else if _, ok := errors.AsType[*execution.Suspend](err); ok || errors.Is(err, sandbox.ErrLeaseExpired) {
 			reason, err = jobctx.ReasonInterrupted, fmt.Errorf("it was stopped half-way, so its outcome is unknown: %w", err)
 		}
 		end.Reason, end.Error = string(reason), clipped(c.masker.Param(err.Error()), 4*maxSummary)

@@ -81,7 +81,7 @@ func (c *Call) SaveArtifact(ctx context.Context, archive []byte) error {
 	if !c.live() {
 		return errClosed
 	}
-	return c.session.claim.Lease.SaveArtifact(ctx, archive)
+	return c.session.claim.Journal.SaveArtifact(ctx, archive)
 }
 
 // A Memo is something that a tool notes in the journal in order to resume.

@@ -68,11 +68,11 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 		return -1, err
 	}
 	stop := execution.StopOf(ctx)
-	if stop.Hold != nil {
-		release := stop.Hold()
+	if stop.Track != nil {
+		release := stop.Track()
 		defer release()
 	}
-	cmd.StartBy, cmd.Lease = s.claim.Deadline(), c.commandLease
+	cmd.StartBy, cmd.Lease = s.claim.Lease.Deadline(), c.commandLease
 	cmd.Timeout, cmd.Kill = stop.Timeout, stop.Kill
 	cmd.Grace = execution.StopGrace(r.step)
 	cmd.Killed = func(names []string) { c.reportKilled(names, cmd.Grace) }
@@ -96,7 +96,7 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 // That is the end of the job's lease. But while a worker that is still running cannot renew it, a command
 // that would not be run again is kept alive a moment at a time. A frozen worker cannot do that.
 func (c *Call) commandLease() time.Time {
-	deadline := c.session.claim.Deadline()
+	deadline := c.session.claim.Lease.Deadline()
 	if c.guarded {
 		return deadline
 	}

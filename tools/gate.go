@@ -64,10 +64,8 @@ func (g Gate) Call(ctx context.Context, r Request) (Result, error) {
 	pos := jobctx.Position(fmt.Sprintf("%s.%d", c.pos, s.history(c.pos).base+c.calls))
 	h := s.history(pos)
 	if h.digest != "" && h.digest != r.digest() {
-		return Result{}, s.halt(&execution.Halt{
-			State: jobctx.Failed, Reason: jobctx.ReasonToolError,
-			Detail: fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has", c.ruling.Tool, pos),
-		})
+		detail := fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has", c.ruling.Tool, pos)
+		return Result{}, s.halt(execution.Fail(jobctx.ReasonToolError, detail))
 	}
 	if h.result == nil {
 		if err := s.attempt(ctx, pos, g.request(r)); err != nil {
@@ -84,7 +82,7 @@ func (g Gate) Explain(r Request) jobctx.Verdict {
 	}
 	defer g.caller.turn.Unlock()
 	s := g.caller.session
-	return maskVerdict(s.masker, s.judge(g.request(r), s.masker, s.claim.Store.Now()).verdict)
+	return maskVerdict(s.masker, s.judge(g.request(r), s.masker, s.claim.Now()).verdict)
 }
 
 // Tools describes the tools of which some call could get through the gate.
@@ -94,7 +92,7 @@ func (g Gate) Tools() []Info {
 	}
 	defer g.caller.turn.Unlock()
 	s := g.caller.session
-	return infos(s.admitted(s.layers(s.claim.Store.Now(), g.request(Request{}).bounds)))
+	return infos(s.admitted(s.layers(s.claim.Now(), g.request(Request{}).bounds)))
 }
 
 func infos(tools toolbox) []Info {

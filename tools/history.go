@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -13,11 +13,11 @@ type history struct {
 	// open is set while an attempt has started and not ended, and crashed if its worker died meanwhile.
 	open, crashed bool
 	// result is the latest attempt's call_end or call_denied.
-	result   *storage.Entry
+	result   *execution.Entry
 	failures int
 	skipped  bool
 	digest   string
-	memos    []storage.Entry // of the open attempt
+	memos    []execution.Entry // of the open attempt
 	// The open attempt's sub-calls are numbered from base+1. Highest is the highest so far.
 	base, highest int
 }
@@ -42,7 +42,7 @@ func (l *ledger) at(pos jobctx.Position) *history {
 }
 
 // apply takes in one event. Replaying the journal and running the job go through it alike.
-func (l *ledger) apply(e *storage.Entry) {
+func (l *ledger) apply(e *execution.Entry) {
 	if e.Type == jobctx.JobRequeued && e.Reason == string(jobctx.ReasonLeaseLost) {
 		for _, h := range l.calls {
 			h.crashed = h.open
@@ -79,7 +79,7 @@ func (l *ledger) apply(e *storage.Entry) {
 
 // outcome returns the result that an event records. Only a step's caller, the
 // routine's own text, is given what masking removed.
-func outcome(e *storage.Entry) Result {
+func outcome(e *execution.Entry) Result {
 	if e.Type == jobctx.CallDenied && e.By != "" {
 		return Result{Reason: jobctx.ReasonApprovalDenied, Error: e.Reason}
 	}

@@ -20,7 +20,7 @@ func (t callTimeout) Error() string { return "it ran past its timeout of " + tim
 // awaitLease keeps a call from starting on a lease that may have gone since its start
 // was journalled, as it has if the worker was frozen in between.
 func (c *Call) awaitLease(ctx context.Context) error {
-	for c.ruling.tool.requirement != jobctx.Never && time.Until(c.session.claim.Deadline()) < time.Second {
+	for c.ruling.tool.requirement != jobctx.Never && time.Until(c.session.claim.Lease.Deadline()) < time.Second {
 		select {
 		case <-ctx.Done():
 			return c.session.stopped(ctx)
@@ -44,7 +44,7 @@ func (c *Call) invoke(ctx context.Context) (text string, err error) {
 		defer time.AfterFunc(timeout, func() { cancel(callTimeout(timeout)) }).Stop()
 	}
 	if c.guarded {
-		go watchLease(ctx, c.session.claim.Deadline, cancel)
+		go watchLease(ctx, c.session.claim.Lease.Deadline, cancel)
 	}
 	defer func() {
 		c.close()
@@ -79,7 +79,7 @@ func (c *Call) supply(ctx context.Context) (_ json.RawMessage, err error) {
 	for _, name := range r.secrets {
 		value, supplied := s.host.policy.Secrets[name]
 		if !supplied {
-			if value, err = s.claim.Store.SecretValue(ctx, name); err != nil {
+			if value, err = s.claim.Secrets.SecretValue(ctx, name); err != nil {
 				return nil, err
 			}
 		}

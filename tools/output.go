@@ -128,7 +128,7 @@ func (o *output) log() {
 		for i := 0; i < utf8.UTFMax && n < len(text) && !utf8.RuneStart(text[n]); i++ {
 			n--
 		}
-		if claim.Lease.Log(claim.Recording, o.call.pos, string(text[:n])) != nil {
+		if claim.Journal.Log(claim.Recording, o.call.pos, string(text[:n])) != nil {
 			return // the write of the call's result fails the same way, and halts the job
 		}
 		text = text[n:]

@@ -13,7 +13,6 @@ import (
 
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/mask"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -30,26 +29,26 @@ type session struct {
 
 	mu      sync.Mutex // for a tool's own goroutines
 	ledger  ledger
-	halted  *execution.Halt
+	halted  execution.Halt
 	settled bool // the workspace exists
 }
 
 // Start records a job_start and returns the job's session.
 func (h *host) Start(ctx context.Context, claim execution.Claim) (execution.Session, error) {
-	secrets, err := claim.Store.SecretValues(ctx)
+	secrets, err := claim.Secrets.SecretValues(ctx)
 	if err != nil {
 		return nil, err
 	}
 	s := &session{claim: claim, masker: h.maskerFor(secrets)}
-	job := &s.claim.Past.Job
+	job := &s.claim.Job
 	s.authority = h.authority(ctx, job)
 	s.ledger.untrusted = job.Plan.Untrusted
-	for i := range claim.Past.Events {
-		s.ledger.apply(&claim.Past.Events[i])
+	for i := range claim.Events {
+		s.ledger.apply(&claim.Events[i])
 	}
 	start := jobctx.Event{Type: jobctx.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides}
-	s.describe(&start, claim.Store.Now())
-	claim.Lease.Record(start, nil)
+	s.describe(&start, claim.Now())
+	claim.Journal.Record(start, nil)
 	return s, nil
 }
 
@@ -58,7 +57,7 @@ func (s *session) Check() error {
 	if dir := s.job.Plan.Workspace; dir != "" {
 		if info, err := os.Stat(s.workspace); err != nil || !info.IsDir() {
 			detail := fmt.Sprintf("the workspace %s is not a folder on worker %s; create it, or change `workspace`", dir, s.job.Worker)
-			return s.halt(&execution.Halt{State: jobctx.Failed, Reason: jobctx.ReasonWorkspaceLost, Detail: detail})
+			return s.halt(execution.Fail(jobctx.ReasonWorkspaceLost, detail))
 		}
 	}
 	for i := range s.job.Plan.Steps {
@@ -66,7 +65,7 @@ func (s *session) Check() error {
 			continue
 		}
 		if err := s.check(i); err != nil {
-			return s.halt(&execution.Halt{State: jobctx.Failed, Reason: reasonOf(err), Detail: fmt.Sprintf("step %d: %v", i+1, err)})
+			return s.halt(execution.Fail(reasonOf(err), fmt.Sprintf("step %d: %v", i+1, err)))
 		}
 	}
 	return nil
@@ -89,7 +88,7 @@ func (s *session) Skip(index int, why string) {
 }
 
 // Step returns the final result of the step at an index: from the journal if it
-// has one, and otherwise by deciding and running it. The error is a *Halt.
+// has one, and otherwise by deciding and running it. The error is a Halt.
 func (s *session) Step(ctx context.Context, index int, values execution.Values) (execution.Outcome, error) {
 	req, pos := s.stepRequest(index, values), position(index)
 	for fresh := false; ; fresh = true {
@@ -100,7 +99,7 @@ func (s *session) Step(ctx context.Context, index int, values execution.Values) 
 				return execution.Outcome{Output: r.Output, Reason: r.Reason, Error: r.Error, Final: r.final()}, nil
 			}
 			if fresh && r.Reason != jobctx.ReasonInterrupted {
-				return execution.Outcome{}, s.halt(&execution.Halt{State: jobctx.Queued, Reason: jobctx.ReasonBackoff, Delay: backoff(req.step, h.failures)})
+				return execution.Outcome{}, s.halt(&execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: backoff(req.step, h.failures)})
 			}
 		}
 		done := s.host.folders.track(s.authority)
@@ -169,29 +168,31 @@ func (s *session) record(e jobctx.Event) { s.recordMasked(e, nil) }
 func (s *session) recordMasked(e jobctx.Event, private []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ledger.apply(&storage.Entry{Event: e, Private: private})
-	s.claim.Lease.Record(e, private)
+	s.ledger.apply(&execution.Entry{Event: e, Private: private})
+	s.claim.Journal.Record(e, private)
 }
 
 // halt keeps the first halt, so that a tool cannot carry on by ignoring it.
-func (s *session) halt(h *execution.Halt) *execution.Halt {
+func (s *session) halt(h execution.Halt) execution.Halt {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.halted = cmp.Or(s.halted, h)
+	if s.halted == nil {
+		s.halted = h
+	}
 	return s.halted
 }
 
 // proceed returns nil if new work may start.
 func (s *session) proceed(ctx context.Context) error {
-	if why := s.claim.Draining(); why != "" {
-		return s.halt(&execution.Halt{State: jobctx.Queued, Reason: why})
+	if why := s.claim.Lease.Draining(); why != "" {
+		return s.halt(&execution.Suspend{Reason: why})
 	}
 	return s.stopped(ctx)
 }
 
 // stopped returns the job's halt, if it has one, or else the cause of ctx's end.
 func (s *session) stopped(ctx context.Context) error {
-	h, _ := errors.AsType[*execution.Halt](context.Cause(ctx))
+	h, _ := errors.AsType[execution.Halt](context.Cause(ctx))
 	if h = s.halt(h); h != nil {
 		return h
 	}
@@ -200,14 +201,14 @@ func (s *session) stopped(ctx context.Context) error {
 
 // flush makes the journal durable. Nothing goes on unless that works.
 func (s *session) flush(ctx context.Context) error {
-	stop, err := s.claim.Lease.Flush(ctx)
+	stop, err := s.claim.Journal.Flush(ctx)
 	switch {
 	case err != nil && ctx.Err() != nil:
 		return s.stopped(ctx)
 	case err != nil:
-		return s.halt(&execution.Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost, Detail: err.Error()})
+		return s.halt(&execution.Suspend{Reason: jobctx.ReasonLeaseLost, Detail: err.Error()})
 	case stop != "":
-		return s.halt(&execution.Halt{State: jobctx.Cancelled, Reason: stop})
+		return s.halt(&execution.Ending{State: jobctx.Cancelled, Reason: stop})
 	}
 	return nil
 }

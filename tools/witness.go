@@ -60,7 +60,7 @@ func (s *session) copies() witness.Copies {
 // witness returns a subject's snapshot, and its state as it is stored: masked.
 func (s *session) witness(ctx context.Context, subject witness.Subject) (witness.Snapshot, witness.State, error) {
 	if s.job.Plan.Workspace != "" && !s.job.Plan.Portable {
-		s.claim.Lease.Tie() // another machine's folder of that name is not what the person approved
+		s.claim.Lease.PinToMachine() // another machine's folder of that name is not what the person approved
 	}
 	snapshot, err := witness.Take(ctx, subject)
 	masked := make(witness.State, len(snapshot.State))

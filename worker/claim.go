@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// holdTime is how long a worker sits on envelopes that it has no slot for.
+	// slotWait is how long a worker sits on envelopes that it has no slot for.
 	// Quick jobs free their slots within it, and slow ones go to other workers.
-	holdTime   = 50 * time.Millisecond
+	slotWait   = 50 * time.Millisecond
 	claimPause = 200 * time.Millisecond
 	maxClaim   = 256
 )
@@ -40,7 +40,7 @@ func pause(ctx context.Context, d time.Duration) {
 
 // take claims as many envelopes as it has slots for, and returns the rest.
 func (w *Worker) take(ctx, recording context.Context, envelopes [][]byte) [][]byte {
-	patience, cancel := context.WithTimeout(ctx, holdTime)
+	patience, cancel := context.WithTimeout(ctx, slotWait)
 	defer cancel()
 	for len(envelopes) > 0 {
 		n := w.reserve(patience, min(len(envelopes), maxClaim))

@@ -26,7 +26,7 @@ func (g *folderGuard) add(host execution.Host) {
 }
 
 // refresh reads the folders anew, and returns those that no job of the worker can write to.
-func (g *folderGuard) refresh(ctx context.Context, st *storage.Store) (protected []string, _ error) {
+func (g *folderGuard) refresh(ctx context.Context, st jobStore) (protected []string, _ error) {
 	folders, err := st.Folders(ctx)
 	if err != nil {
 		return nil, err

@@ -118,7 +118,7 @@ func (w *Worker) watch(ctx context.Context, strays map[leaseKey]time.Time) (map[
 		case r != nil:
 			r.deadline.Store(&covered)
 			if h.Cancel != "" {
-				r.stop(&execution.Halt{State: jobctx.Cancelled, Reason: h.Cancel})
+				r.stop(&execution.Ending{State: jobctx.Cancelled, Reason: h.Cancel})
 			}
 		case !seen:
 			still[key] = time.Now() // most likely claimed a moment ago
@@ -131,7 +131,7 @@ func (w *Worker) watch(ctx context.Context, strays map[leaseKey]time.Time) (map[
 		}
 	}
 	for _, r := range runs {
-		r.stop(&execution.Halt{State: jobctx.Queued, Reason: jobctx.ReasonLeaseLost}) // or it has just ended, and then this is harmless
+		r.stop(&execution.Suspend{Reason: jobctx.ReasonLeaseLost}) // or it has just ended, and then this is harmless
 	}
 	return still, nil
 }

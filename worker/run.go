@@ -18,7 +18,7 @@ const defaultTimeout = time.Hour
 type run struct {
 	key      leaseKey
 	lease    *storage.Lease
-	cancel   context.CancelCauseFunc // its cause is a *execution.Halt
+	cancel   context.CancelCauseFunc // its cause is an execution.Halt
 	kill     context.CancelFunc      // takes their grace from the job's commands
 	stopping atomic.Bool
 	commands atomic.Int32  // that are running, or whose result still has time to be written
@@ -29,11 +29,11 @@ type run struct {
 
 // stop ends the run's calls. Commands get their stop_grace, unless the job has lost its right
 // to run, or a shutdown finds them stopping already, as a second Ctrl-C does.
-func (r *run) stop(halt *execution.Halt) {
+func (r *run) stop(halt execution.Halt) {
 	again := r.stopping.Swap(true)
 	r.cancel(halt)
-	barred := halt.Reason == jobctx.ReasonRevoked || halt.Reason == jobctx.ReasonLeaseLost
-	if barred || again && halt.Reason == jobctx.ReasonShutdown {
+	barred := halt.Why() == jobctx.ReasonRevoked || halt.Why() == jobctx.ReasonLeaseLost
+	if barred || again && halt.Why() == jobctx.ReasonShutdown {
 		r.kill()
 	}
 }
@@ -41,7 +41,14 @@ func (r *run) stop(halt *execution.Halt) {
 // drain lets the present call finish, and starts no other.
 func (r *run) drain(why jobctx.Reason) { r.drained.Store(&why) }
 
-func (r *run) draining() jobctx.Reason {
+// Deadline implements execution.Lease.
+func (r *run) Deadline() time.Time { return *r.deadline.Load() }
+
+// PinToMachine implements execution.Lease.
+func (r *run) PinToMachine() { r.lease.PinToMachine() }
+
+// Draining implements execution.Lease.
+func (r *run) Draining() jobctx.Reason {
 	if why := r.drained.Load(); why != nil {
 		return *why
 	}
@@ -54,7 +61,7 @@ func (w *Worker) start(recording context.Context, lease *storage.Lease, covered 
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(recording))
 	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, cancel: cancel, kill: kill}
 	r.done = make(chan struct{})
-	ctx = execution.WithStop(ctx, execution.Stop{Kill: killed.Done(), Hold: r.hold})
+	ctx = execution.WithStop(ctx, execution.Stop{Kill: killed.Done(), Track: r.trackCommand})
 	r.deadline.Store(&covered)
 	w.mu.Lock()
 	w.running[r.key] = r
@@ -95,51 +102,52 @@ func (w *Worker) occupy(job func()) {
 // work runs a job as far as it goes, and records where that was.
 func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	began := time.Now()
-	past, err := r.lease.Open(ctx)
+	claimed, err := r.lease.Open(ctx)
 	if err != nil && ctx.Err() == nil {
 		return r.lease.End(recording, jobctx.Failed, jobctx.ReasonToolError, err.Error())
 	}
 	if err != nil {
 		return err
 	}
-	if past.Job.Plan.RetryOf != "" || r.key.fence > 1 {
-		w.awaitEarlierRuns(ctx, r, &past.Job)
+	if claimed.Job.Plan.RetryOf != "" || r.key.fence > 1 {
+		w.awaitEarlierRuns(ctx, r, &claimed.Job)
 	}
-	if limit := time.Duration(cmp.Or(past.Job.Plan.Timeout, jobctx.Duration(defaultTimeout))); limit > 0 {
+	if limit := time.Duration(cmp.Or(claimed.Job.Plan.Timeout, jobctx.Duration(defaultTimeout))); limit > 0 {
 		late := func() {
-			r.stop(&execution.Halt{State: jobctx.Failed, Reason: jobctx.ReasonTimeout, Detail: "the job ran past its timeout of " + limit.String()})
+			r.stop(execution.Fail(jobctx.ReasonTimeout, "the job ran past its timeout of "+limit.String()))
 		}
-		ctx = execution.WithTimeout(ctx, limit-past.Ran)
-		defer time.AfterFunc(limit-past.Ran, late).Stop()
-		if past.Ran >= limit {
+		ctx = execution.WithTimeout(ctx, limit-claimed.Ran)
+		defer time.AfterFunc(limit-claimed.Ran, late).Stop()
+		if claimed.Ran >= limit {
 			late()
 		}
 	}
 	session, err := w.setup.Load().host.Start(ctx, execution.Claim{
-		Store: w.store, Lease: r.lease, Past: past, Draining: r.draining, Recording: recording,
-		Deadline: func() time.Time { return *r.deadline.Load() },
+		ClaimedJob: claimed, Journal: r.lease, Lease: r, Secrets: w.store, Grants: r.lease,
+		Now: w.store.Now, Recording: recording,
 	})
 	if err != nil {
 		return err
 	}
-	err = runSteps(ctx, session, &past.Job.Plan)
+	err = runSteps(ctx, session, &claimed.Job.Plan)
 	session.Close()
 	if err == nil {
 		return r.lease.End(recording, jobctx.Succeeded, "", "")
 	}
-	halt, ok := errors.AsType[*execution.Halt](err)
-	if !ok || halt.Reason == jobctx.ReasonLeaseLost {
+	logStop := func(state jobctx.State) {
+		w.log.Info("job stopped", "state", state, "job", r.key.id, "routine", claimed.Job.Routine, "why", err.Error())
+	}
+	if end, ok := errors.AsType[*execution.Ending](err); ok {
+		logStop(end.State)
+		return r.lease.End(recording, end.State, end.Reason, end.Detail)
+	}
+	suspend, ok := errors.AsType[*execution.Suspend](err)
+	if !ok || suspend.Reason == jobctx.ReasonLeaseLost {
 		return err
 	}
-	w.log.Info("job stopped", "state", halt.State, "job", r.key.id, "routine", past.Job.Routine, "why", halt.Error())
-	if halt.State.Ended() {
-		return r.lease.End(recording, halt.State, halt.Reason, halt.Detail)
-	}
-	leave := storage.Leave{Ran: past.Ran + time.Since(began), Untie: session.Portable()}
-	if halt.State == jobctx.Waiting {
-		return r.lease.Park(recording, leave, halt.Ask)
-	}
-	return r.lease.Requeue(recording, leave, halt.Reason, halt.Delay)
+	logStop(suspend.State())
+	leave := storage.Leave{Ran: claimed.Ran + time.Since(began), Unpin: session.Portable()}
+	return r.lease.Suspend(recording, leave, suspend)
 }
 
 // awaitEarlierRuns keeps a job from starting beside what this worker still runs of it, or of the job that it
@@ -159,8 +167,8 @@ func (w *Worker) awaitEarlierRuns(ctx context.Context, r *run, job *jobctx.Job) 
 	}
 }
 
-// hold counts a command until lastWrites after its end.
-func (r *run) hold() (release func()) {
+// trackCommand counts a command until lastWrites after its end.
+func (r *run) trackCommand() (release func()) {
 	r.commands.Add(1)
 	return func() { time.AfterFunc(lastWrites, func() { r.commands.Add(-1) }) }
 }

@@ -48,7 +48,7 @@ func runSteps(ctx context.Context, session execution.Session, plan *jobctx.Plan)
 			steps[step.ID] = ended{jobctx.Failed, result.Output}
 		default:
 			name := strings.TrimSuffix(fmt.Sprintf("step %d (%s)", i+1, step.ID), " ()")
-			return &execution.Halt{State: jobctx.Failed, Reason: result.Reason, Detail: name + ": " + result.Error}
+			return execution.Fail(result.Reason, name+": "+result.Error)
 		}
 	}
 	return nil

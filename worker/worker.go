@@ -54,7 +54,7 @@ type Options struct {
 
 // A Worker runs jobs.
 type Worker struct {
-	store *storage.Store
+	store jobStore
 	opts  Options
 	log   *slog.Logger
 	self  resource.Worker
@@ -187,7 +187,7 @@ func (w *Worker) announce(ctx context.Context) {
 // A command still gets its stop_grace, until Abort is called again.
 func (w *Worker) Abort() {
 	w.each(func(r *run) {
-		r.stop(&execution.Halt{State: jobctx.Queued, Reason: jobctx.ReasonShutdown, Detail: "the worker was shutting down"})
+		r.stop(&execution.Suspend{Reason: jobctx.ReasonShutdown, Detail: "the worker was shutting down"})
 	})
 }
 

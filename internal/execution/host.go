@@ -1,5 +1,6 @@
-// Package execution is what the worker and the commands see of the gate. Package
-// tools implements it, so that programs which define tools see none of it.
+// Package execution is the seam between a running job and the process that runs it. Package tools implements
+// Host and Session, which a worker calls. The worker supplies a Claim: the job, with its journal, lease and secrets.
+// Neither side sees the other's insides, so a program that only defines tools links no database.
 package execution
 
 import (

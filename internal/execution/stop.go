@@ -25,8 +25,8 @@ type Stop struct {
 	Timeout time.Time
 	// Kill is closed once commands must end without their grace, even if they were given it before.
 	Kill <-chan struct{}
-	// Hold, if set, is called as a command starts. Until release, a worker that shuts down keeps the journal open.
-	Hold func() (release func())
+	// Track, if set, is called as a command starts. Until release, a worker that shuts down keeps the journal open.
+	Track func() (release func())
 }
 
 type stopKey struct{}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
@@ -119,7 +120,7 @@ func (r *rig) claimAs(w resource.Worker, want int) []*storage.Lease {
 }
 
 // claim takes the one job that is due.
-func (r *rig) claim() (*storage.Lease, storage.Past) {
+func (r *rig) claim() (*storage.Lease, execution.ClaimedJob) {
 	r.t.Helper()
 	l := r.claimAs(r.worker, 1)[0]
 	return l, get(l.Open(r.ctx))(r)
@@ -136,7 +137,7 @@ func (r *rig) park() jobctx.Approval {
 	r.t.Helper()
 	r.submit(draft())
 	l, _ := r.claim()
-	r.must(l.Park(r.ctx, storage.Leave{}, jobctx.Approval{Call: "1", Tool: "shell", GrantKey: "key", ExpiresAt: r.Now().Add(time.Hour)}))
+	r.must(l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Ask: &jobctx.Approval{Call: "1", Tool: "shell", GrantKey: "key", ExpiresAt: r.Now().Add(time.Hour)}}))
 	asks := get(r.Approvals(r.ctx))(r)
 	return asks[len(asks)-1]
 }

@@ -8,6 +8,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
@@ -15,13 +16,6 @@ import (
 
 // queuedSeq is the seq of job_queued, which is read off the job's row and not stored.
 const queuedSeq = 1
-
-// An Entry is an event as the lease's holder writes and reads it.
-type Entry struct {
-	jobctx.Event
-	// Private is what masking removed. It is stored encrypted.
-	Private []byte
-}
 
 // plainEvent is an Event without its MarshalJSON.
 type plainEvent jobctx.Event
@@ -41,7 +35,7 @@ type journalRow struct {
 
 func (journalRow) TableName() string { return "journal" }
 
-func (s *Store) encode(lines []byte, e *Entry, ruleset string) ([]byte, error) {
+func (s *Store) encode(lines []byte, e *execution.Entry, ruleset string) ([]byte, error) {
 	r := record{plainEvent: plainEvent(e.Event), Ruleset: ruleset}
 	if e.Private != nil {
 		r.Sealed = s.vault.Seal(journalLabel, e.Private)
@@ -67,14 +61,14 @@ func (t tx) insertJournal(rows []journalRow, again bool) error {
 
 // append adds events to the journal of a job that no worker is writing to.
 func (t tx) append(job string, events ...jobctx.Event) error {
-	entries := make([]Entry, len(events))
+	entries := make([]execution.Entry, len(events))
 	for i := range events {
 		entries[i].Event = events[i]
 	}
 	return t.appendEntries(job, entries)
 }
 
-func (t tx) appendEntries(job string, events []Entry) error {
+func (t tx) appendEntries(job string, events []execution.Entry) error {
 	row := journalRow{Job: job}
 	err := t.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, job).Scan(&row.Seq).Error
 	for i := 0; err == nil && i < len(events); i++ {
@@ -122,8 +116,8 @@ func (row journalRow) decode(after int64) ([]record, error) {
 }
 
 // unseal returns events with what was masked in them.
-func (s *Store) unseal(stored []record) (events []Entry, err error) {
-	events = make([]Entry, len(stored))
+func (s *Store) unseal(stored []record) (events []execution.Entry, err error) {
+	events = make([]execution.Entry, len(stored))
 	for i := 0; err == nil && i < len(stored); i++ {
 		if events[i].Event = jobctx.Event(stored[i].plainEvent); stored[i].Sealed != nil {
 			events[i].Private, err = s.vault.Open(journalLabel, stored[i].Sealed)

@@ -3,6 +3,7 @@ package storage
 import (
 	"sync"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -16,12 +17,12 @@ const (
 // A knownJournal is a job's journal and asks, as far as they have been read.
 type knownJournal struct {
 	seq       int64
-	events    []Entry
+	events    []execution.Entry
 	approvals []jobctx.Approval
 	bytes     int
 }
 
-func (k *knownJournal) add(seq int64, events []Entry, asks []jobctx.Approval) {
+func (k *knownJournal) add(seq int64, events []execution.Entry, asks []jobctx.Approval) {
 	k.seq = seq
 	k.events = append(k.events, events...)
 	k.approvals = append(k.approvals, asks...)

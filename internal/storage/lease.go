@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -25,7 +26,7 @@ type Lease struct {
 	seq, part int64
 	lines     []byte // events that are recorded but not yet written
 	ruleset   *ruleset
-	tie       bool
+	pin       bool
 	doubtful  bool // a write has failed, and may have been committed all the same
 	err       error
 }
@@ -38,7 +39,7 @@ func (l *Lease) Fence() int64 { return l.row.Fence }
 
 // Record adds an event to those that the next write makes durable. Private is as in Entry.
 func (l *Lease) Record(event jobctx.Event, private []byte) {
-	e := Entry{event, private}
+	e := execution.Entry{Event: event, Private: private}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.seq, l.part = l.seq+1, 0
@@ -58,11 +59,11 @@ func (l *Lease) Record(event jobctx.Event, private []byte) {
 	}
 }
 
-// Tie makes the next write tie the job to this machine.
-func (l *Lease) Tie() {
+// PinToMachine makes the next write pin the job to this machine.
+func (l *Lease) PinToMachine() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.tie = l.row.Machine == ""
+	l.pin = l.row.Machine == ""
 }
 
 // A share is one lease's part of a batch.
@@ -71,7 +72,7 @@ type share struct {
 	rows      []journalRow
 	ruleset   *ruleset
 	usedUntil time.Time // of the ruleset
-	tie       bool
+	pin       bool
 	end       *ending
 	again     bool // its rows may be stored already
 
@@ -92,7 +93,7 @@ func (l *Lease) Flush(ctx context.Context) (stop jobctx.Reason, err error) {
 func (l *Lease) Log(ctx context.Context, call jobctx.Position, text string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	body, err := l.store.encode(nil, &Entry{Event: jobctx.Event{Seq: l.seq, Time: l.store.Now(), Type: jobctx.CallOutput, Call: call, Output: text}}, "")
+	body, err := l.store.encode(nil, &execution.Entry{Event: jobctx.Event{Seq: l.seq, Time: l.store.Now(), Type: jobctx.CallOutput, Call: call, Output: text}}, "")
 	if err != nil {
 		return err
 	}
@@ -122,21 +123,12 @@ func (l *Lease) End(ctx context.Context, state jobctx.State, reason jobctx.Reaso
 type Leave struct {
 	// Ran is the job's running time so far.
 	Ran time.Duration
-	// Untie frees the job to resume on any machine.
-	Untie bool
+	// Unpin frees the job to resume on any machine.
+	Unpin bool
 }
 
-// Requeue ends the lease and queues the job again, to run after a delay.
-func (l *Lease) Requeue(ctx context.Context, leave Leave, reason jobctx.Reason, delay time.Duration) error {
-	return l.leave(ctx, leave, func(t tx, row *jobRow) error { return t.requeue(row, delay, requeued(reason, delay)) })
-}
-
-// Park ends the lease and leaves the job waiting for a person's decision.
-func (l *Lease) Park(ctx context.Context, leave Leave, ask jobctx.Approval) error {
-	return l.leave(ctx, leave, func(t tx, row *jobRow) error { return t.park(row, ask) })
-}
-
-func (l *Lease) leave(ctx context.Context, leave Leave, then func(tx, *jobRow) error) error {
+// Suspend ends the lease, and leaves the job waiting for a person or queued to run again.
+func (l *Lease) Suspend(ctx context.Context, leave Leave, until *execution.Suspend) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.write(ctx, l.share(), func(t tx) error {
@@ -147,15 +139,18 @@ func (l *Lease) leave(ctx context.Context, leave Leave, then func(tx, *jobRow) e
 		if row.Cancel != "" {
 			return t.end(row, ending{state: jobctx.Cancelled, reason: row.Cancel})
 		}
-		if row.Ran = leave.Ran.Milliseconds(); leave.Untie {
+		if row.Ran = leave.Ran.Milliseconds(); leave.Unpin {
 			row.Machine = ""
 		}
-		return then(t, row)
+		if until.Ask != nil {
+			return t.park(row, *until.Ask)
+		}
+		return t.requeue(row, until.Delay, requeued(until.Reason, until.Delay))
 	})
 }
 
 func (l *Lease) share() *share {
-	e := &share{job: l.row, tie: l.tie}
+	e := &share{job: l.row, pin: l.pin}
 	if len(l.lines) > 0 {
 		e.rows = []journalRow{{Job: l.row.ID, Seq: l.seq, Body: l.lines}}
 	}
@@ -197,10 +192,10 @@ func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error 
 	if e.ruleset != nil {
 		l.store.rulesets.Store(e.ruleset.digest, e.usedUntil)
 	}
-	if e.tie {
+	if e.pin {
 		l.row.Machine = l.store.machine
 	}
-	l.lines, l.ruleset, l.tie = nil, nil, false
+	l.lines, l.ruleset, l.pin = nil, nil, false
 	return nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
@@ -77,10 +78,12 @@ func TestALostLeaseWritesNothing(t *testing.T) {
 	both(t, func(r *rig) {
 		id := r.submit(draft()).Job.ID
 		for name, write := range map[string]func(*storage.Lease) error{
-			"flush":    func(l *storage.Lease) error { _, err := l.Flush(r.ctx); return err },
-			"end":      func(l *storage.Lease) error { return l.End(r.ctx, jobctx.Succeeded, "", "") },
-			"log":      func(l *storage.Lease) error { return l.Log(r.ctx, "1", "late") },
-			"park":     func(l *storage.Lease) error { return l.Park(r.ctx, storage.Leave{}, jobctx.Approval{}) },
+			"flush": func(l *storage.Lease) error { _, err := l.Flush(r.ctx); return err },
+			"end":   func(l *storage.Lease) error { return l.End(r.ctx, jobctx.Succeeded, "", "") },
+			"log":   func(l *storage.Lease) error { return l.Log(r.ctx, "1", "late") },
+			"park": func(l *storage.Lease) error {
+				return l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Ask: &jobctx.Approval{}})
+			},
 			"artifact": func(l *storage.Lease) error { return l.SaveArtifact(r.ctx, []byte("late")) },
 		} {
 			old, _ := r.claim()
@@ -93,7 +96,7 @@ func TestALostLeaseWritesNothing(t *testing.T) {
 			equal(r, name+": events", len(get(r.Events(r.ctx, id, &resource.Cursor{Output: true}))(r)), before)
 			equal(r, name+": state", r.outcome(id), "running")
 			current.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1", OK: true}, nil) // progress, so that this is no crash loop
-			r.must(current.Requeue(r.ctx, storage.Leave{}, jobctx.ReasonShutdown, 0))
+			r.must(current.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Reason: jobctx.ReasonShutdown, Delay: 0}))
 		}
 	})
 }
@@ -139,8 +142,8 @@ func TestTheRowSaysWhoMayClaimAndWhen(t *testing.T) {
 
 		envelope := r.submit(draft()).Dispatch.Envelope
 		l, _ := r.claim()
-		l.Tie()
-		r.must(l.Requeue(r.ctx, storage.Leave{Ran: time.Minute}, jobctx.ReasonBackoff, time.Hour))
+		l.PinToMachine()
+		r.must(l.Suspend(r.ctx, storage.Leave{Ran: time.Minute}, &execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: time.Hour}))
 		early, _, err := r.Claim(r.ctx, &r.worker, append(r.due(), envelope))
 		r.must(err)
 		equal(r, "claims within the backoff", len(early), 0)
@@ -161,7 +164,7 @@ func TestCancelReachesEveryState(t *testing.T) {
 			r.must(r.Cancel(r.ctx, id))
 		}
 		equal(r, "what the worker hears", get(l.Flush(r.ctx))(r), jobctx.ReasonCancelled)
-		r.must(l.Park(r.ctx, storage.Leave{}, jobctx.Approval{}))
+		r.must(l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Ask: &jobctx.Approval{}}))
 		for _, id := range []jobctx.JobID{ask.Job, running, queued} {
 			equal(r, "state", r.outcome(id), "cancelled cancelled")
 			equal(r, "a second cancel", errors.Is(r.Cancel(r.ctx, id), refusal.ErrConflict), true)
@@ -181,7 +184,7 @@ func TestJournalKeepsOrderAndSealsWhatIsPrivate(t *testing.T) {
 		l.Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"}, nil)
 		r.must(errors.Join(l.Log(r.ctx, "1", "a\x00"), l.Log(r.ctx, "1", "b")))
 		l.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1", OK: true, Output: "***"}, []byte("hidden"))
-		r.must(l.Requeue(r.ctx, storage.Leave{}, jobctx.ReasonShutdown, 0))
+		r.must(l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Reason: jobctx.ReasonShutdown, Delay: 0}))
 		l, past := r.claim()
 		equal(r, "replayed", string(past.Events[2].Private), "hidden")
 		r.must(l.End(r.ctx, jobctx.Failed, jobctx.ReasonToolError, "bad \x00\xff"))

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
@@ -143,7 +144,7 @@ func TestAResumedJobsJournalIsReadOnce(t *testing.T) {
 			equal(r, "asks", len(past.Approvals), round)
 			equal(r, "the first ask", past.Approvals[0].State, jobctx.Approved)
 			r.must(r.Exec("UPDATE journal SET body = 'reading this again would fail'"))
-			r.must(l.Park(r.ctx, storage.Leave{}, ask))
+			r.must(l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Ask: &ask}))
 			ask = get(r.Approvals(r.ctx))(r)[0]
 		}
 	})

@@ -17,7 +17,7 @@ func (t tx) record(shares []*share) error {
 	}
 	var rows []journalRow
 	var again bool
-	var ties []string
+	var pinned []string
 	var ended []result
 	rulesets := map[string]*share{}
 	for _, e := range shares {
@@ -25,8 +25,8 @@ func (t tx) record(shares []*share) error {
 			continue
 		}
 		rows, again = append(rows, e.rows...), again || e.again
-		if e.tie {
-			ties = append(ties, e.job.ID)
+		if e.pin {
+			pinned = append(pinned, e.job.ID)
 		}
 		if e.ruleset != nil {
 			rulesets[e.ruleset.digest] = e
@@ -40,7 +40,7 @@ func (t tx) record(shares []*share) error {
 			return err
 		}
 	}
-	for ids := range slices.Chunk(ties, maxKeys) {
+	for ids := range slices.Chunk(pinned, maxKeys) {
 		if err := in(t.sql("UPDATE jobs SET machine = ? WHERE id", t.store.machine), ids).exec(); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
@@ -33,7 +34,7 @@ func (s *Store) Retry(ctx context.Context, id jobctx.JobID, carrier Carrier) (Re
 		err = s.reveal(&job.Plan.Work, sealed)
 	}
 	var stored []record
-	var events []Entry
+	var events []execution.Entry
 	if err == nil {
 		stored, err = records(db, old.ID, 0)
 	}
@@ -82,8 +83,8 @@ func (s *Store) Retry(ctx context.Context, id jobctx.JobID, carrier Carrier) (Re
 
 // inheritable returns the results that a retry keeps: those of the steps that succeeded, unless they
 // depend on a step that runs again.
-func inheritable(steps []jobctx.Step, events []Entry) (results []Entry) {
-	succeeded := map[jobctx.Position]Entry{}
+func inheritable(steps []jobctx.Step, events []execution.Entry) (results []execution.Entry) {
+	succeeded := map[jobctx.Position]execution.Entry{}
 	skipped := map[jobctx.Position]bool{}
 	for _, e := range events {
 		if e.Type == jobctx.CallEnd && e.OK {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -55,7 +56,7 @@ func (t tx) cancel(jobs []*jobRow, reason jobctx.Reason) error {
 	for i := 0; err == nil && i < len(ids); i++ {
 		end := jobctx.Event{Seq: max(seqs[ids[i]], queuedSeq) + 1, Time: t.now, Type: jobctx.JobEnd, State: jobctx.Cancelled, Reason: string(reason)}
 		rows[i] = journalRow{Job: ids[i], Seq: end.Seq}
-		rows[i].Body, err = t.store.encode(nil, &Entry{Event: end}, "")
+		rows[i].Body, err = t.store.encode(nil, &execution.Entry{Event: end}, "")
 	}
 	if err == nil {
 		err = t.insertJournal(rows, false)

@@ -7,39 +7,28 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/jobctx"
 )
 
-// A Past is a claimed job with all that it has done before.
-type Past struct {
-	// Job has its true plan.
-	Job jobctx.Job
-	// Events is the journal so far.
-	Events []Entry
-	// Approvals are the job's earlier asks, oldest first.
-	Approvals []jobctx.Approval
-	// Ran is the running time used up.
-	Ran time.Duration
-}
-
 // Open reads the leased job and its journal. Nothing may be recorded before it.
 // After an error the job cannot run here, and the holder should end it.
-func (l *Lease) Open(ctx context.Context) (Past, error) {
-	past := Past{Job: l.row.head(), Ran: time.Duration(l.row.Ran) * time.Millisecond}
+func (l *Lease) Open(ctx context.Context) (execution.ClaimedJob, error) {
+	claimed := execution.ClaimedJob{Job: l.row.head(), Ran: time.Duration(l.row.Ran) * time.Millisecond}
 	if l.row.Fence > 1 || l.row.Cause == jobctx.ByRetry {
 		known := l.store.journals.take(l.row.ID)
 		if err := l.catchUp(ctx, &known); err != nil {
-			return past, fmt.Errorf("read the journal: %w", err)
+			return claimed, fmt.Errorf("read the journal: %w", err)
 		}
 		l.store.journals.put(l.row.ID, known)
-		past.Events, past.Approvals = known.events, known.approvals
+		claimed.Events, claimed.Approvals = known.events, known.approvals
 	}
-	sealed, err := l.store.unpackShared(l.row.Envelope, &past.Job)
-	l.row.Routine = past.Job.Routine
+	sealed, err := l.store.unpackShared(l.row.Envelope, &claimed.Job)
+	l.row.Routine = claimed.Job.Routine
 	if err == nil {
-		err = l.store.reveal(&past.Job.Plan.Work, sealed)
+		err = l.store.reveal(&claimed.Job.Plan.Work, sealed)
 	}
-	return past, err
+	return claimed, err
 }
 
 // catchUp adds to what is known of the leased job's journal and asks whatever has been stored since.
