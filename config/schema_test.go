@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
 	"github.com/google/jsonschema-go/jsonschema"
+	"go.yaml.in/yaml/v4"
 )
 
 func TestSchemaAgreesWithTheLoader(t *testing.T) {

@@ -11,15 +11,19 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // MaxBytes bounds a file, and what its aliases expand to.
 const MaxBytes = 1 << 20
 
 const (
-	maxLevels = 32
-	maxKeys   = 2000 // in one map
-	maxTokens = 200_000
+	maxLevels   = 32
+	maxKeys     = 2000   // in one map
+	maxItems    = 25_000 // in one list
+	maxEmpties  = 2000
+	maxComments = 50_000
+	maxValues   = 200_000
 )
 
 // A Kind is one of the three shapes of a Node.
@@ -90,7 +94,7 @@ func Parse(data []byte) (*Node, *Error) {
 		if _, width := utf8.DecodeRuneInString(text[i:]); r == utf8.RuneError && width == 1 {
 			return nil, &Error{Line: lineAt(text, i), Message: "this is not UTF-8 or UTF-16 text: save the file as UTF-8"}
 		}
-		if r < ' ' && r != '\n' && r != '\t' {
+		if r < ' ' && r != '\n' && r != '\t' || reveal(r) != r {
 			return nil, &Error{Line: lineAt(text, i), Message: fmt.Sprintf("there is a control character (%U): remove it, or escape it within double quotes", r)}
 		}
 	}
@@ -105,17 +109,14 @@ func Decode(data []byte) (string, *Error) {
 	if len(data) > MaxBytes {
 		return "", &Error{Line: 1, Message: "the file is over the limit of 1 MiB: split it, or move long text into files of its own"}
 	}
-	if len(data) >= 2 {
-		little := bytes.HasPrefix(data, []byte("\xff\xfe")) || data[0] != 0 && data[1] == 0
-		if little || bytes.HasPrefix(data, []byte("\xfe\xff")) || data[0] == 0 && data[1] != 0 {
-			decoded, err := unicode.UTF16(unicode.Endianness(little), unicode.UseBOM).NewDecoder().Bytes(data)
-			if err != nil || len(data)%2 != 0 {
-				return "", &Error{Line: 1, Message: "the file starts as UTF-16 but is cut short: save it as UTF-8"}
-			}
-			data = decoded
-		}
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text := string(decoded)
+	if err != nil || strings.HasSuffix(text, "\ufffd") && !bytes.HasSuffix(data, []byte("\ufffd")) {
+		return "", &Error{Line: 1, Message: "the file starts as UTF-16 but is cut short: save it as UTF-8"}
 	}
-	text := strings.TrimPrefix(string(data), "\ufeff")
+	if strings.ContainsRune(text[:min(len(text), 2)], 0) {
+		return "", &Error{Line: 1, Message: "this looks like UTF-16 with no byte-order mark: save the file as UTF-8"}
+	}
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
 }
 

@@ -27,7 +27,7 @@ func (r *jsonReader) next() (json.Token, *Error) {
 	if err != nil {
 		return nil, &Error{Line: r.line, Message: err.Error()}
 	}
-	if r.tokens++; r.tokens > maxTokens {
+	if r.tokens++; r.tokens > maxValues {
 		return nil, tooManyValues(r.line)
 	}
 	return token, nil

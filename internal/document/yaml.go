@@ -3,161 +3,155 @@ package document
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
+	"go.yaml.in/yaml/v4/plugin/loaderlimits"
 )
 
+// A yamlReader turns the parser's nodes into ours.
 type yamlReader struct {
-	lines   []string
-	anchors map[string]*Node
+	lines []string
+	// text is the file by characters, as the parser counts columns, and starts has where each line starts in it.
+	text     []rune
+	starts   []int
+	anchored map[*yaml.Node]*Node
 	// expanded counts the bytes that aliases have stood for.
-	expanded int
-	hidTabs  bool
+	expanded        int
+	values, empties int
 }
 
-func parseYAML(text string) (root *Node, failure *Error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			root, failure = nil, &Error{Line: 1, Message: fmt.Sprintf("this is not valid YAML: %v", cause)}
-		}
-	}()
-	r := yamlReader{lines: strings.Split(text, "\n"), anchors: map[string]*Node{}}
-	tokens, failure := r.tokenize(r.hideTabs(text))
-	if failure != nil {
-		return nil, failure
-	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if err != nil {
-		if at, ok := errors.AsType[yaml.Error](err); ok && at.GetToken() != nil {
-			return nil, r.explain(at.GetToken().Position.Line, at.GetMessage())
-		}
-		return nil, r.explain(1, err.Error())
-	}
-	for _, doc := range file.Docs {
-		if doc.Body != nil && doc.Body.Type() != ast.DirectiveType {
-			return r.node(doc.Body, 1)
-		}
-	}
-	return scalar("", false, 1), nil
-}
+// maxLookahead is how many characters of a value's start are searched for an anchor and a tag.
+const maxLookahead = 1000
 
 var (
-	keyOfLine   = regexp.MustCompile(`^[\s-]*([\w.-]+):\s`)
-	gluedKey    = regexp.MustCompile(`^[\s-]*([\w.-]+:|-)\x{a0}`)
-	unspacedKey = regexp.MustCompile(`^[\s-]*[a-z_]+:([^\s/]|/[^/])`)
-	// traps are the usual reasons why a line is not the YAML that it was meant to be.
-	traps = []struct {
-		line  *regexp.Regexp
-		cause string
-	}{
-		{regexp.MustCompile(`^ *\t`), whyTabs},
-		{regexp.MustCompile(`^[\s\x{a0}]*\x{a0}`), "this line is indented with no-break spaces: use plain spaces"},
-		{regexp.MustCompile("^```"), "this line is a Markdown fence: remove it, and the one at the end"},
-		{regexp.MustCompile(`(:\s+|-\s+|[\[,]\s*)\*([^\w]|$)`), `to YAML, a value that starts with * is an alias: put it in quotes, as in "*/5 * * * *"`},
-		{regexp.MustCompile("(:\\s+|-\\s+|[\\[,]\\s*)[@`%]"), "YAML lets no value start with @, ` or %: put it in quotes, as in \"@daily\""},
-		{regexp.MustCompile(`:\s+(&\W|[>|][^-+\d\s]|[>|]\s+[^\s#])`), "to YAML, a value that starts with &, > or | is not text: put it in quotes"},
-		{regexp.MustCompile(`[\[{][^"']*\$\{\{`), "within { } or [ ], a value that holds ${{ }} needs quotes"},
-		{regexp.MustCompile(`^[\s-]*[\w-]+:\s+[^\s"'\[{].*:(\s|$)`), `a value that holds ": " needs quotes, or a block that starts with |`},
-		{regexp.MustCompile(`^[\s-]*[\w-]+:\s+(\[.*\]|\{.*\}|".*"|'.*')\s*[^\s#,\]}]`), "a value that only starts with a bracket or a quote needs quotes around all of it, or a block that starts with |"},
-	}
+	knownTags = []string{"!!str", "!!int", "!!float", "!!bool", "!!map", "!!seq"}
+	// version finds the directive that names a version of YAML. The parser would refuse any but 1.1.
+	version = regexp.MustCompile(`\A((?:\s*#.*\n)*\s*)%YAML`)
+	comment = regexp.MustCompile(`(?m)^\s*#`)
+	// shellStart finds an anchor with no proper name, or a tag with none, which may follow an anchor and comments.
+	shellStart = regexp.MustCompile(`^(&[^\w.-]|(&\S+\s+(#.*\s+)*)?!(<!>)?(\s|$))`)
 )
 
-const whyTabs = "this line is indented with a tab, which YAML forbids: use spaces"
-
-func (r *yamlReader) line(number int) string {
-	if number < 1 || number > len(r.lines) {
-		return ""
+func parseYAML(text string) (*Node, *Error) {
+	r := yamlReader{lines: strings.Split(text, "\n"), anchored: map[*yaml.Node]*Node{}}
+	r.text, r.starts = []rune(text), []int{0}
+	for i, c := range r.text {
+		if c == '\n' {
+			r.starts = append(r.starts, i+1)
+		}
 	}
-	return r.lines[number-1]
+	if found := comment.FindAllStringIndex(text, maxComments+1); len(found) > maxComments {
+		const why = "the file is over the limit of 50,000 comments: remove some"
+		return nil, &Error{Line: lineAt(text, found[maxComments][1]), Message: why}
+	}
+	source := strings.Map(hide, version.ReplaceAllString(text, "$1#"))
+	limits := loaderlimits.New(loaderlimits.DepthValue(maxLevels))
+	loader, err := yaml.NewLoader(strings.NewReader(source), yaml.WithPlugin(limits))
+	root := scalar("", false, 1)
+	for err == nil {
+		var doc yaml.Node
+		err = loader.Load(&doc)
+		if err != nil {
+			break
+		}
+		body, fault := r.node(doc.Content[0], 1)
+		switch {
+		case fault != nil:
+			return nil, fault
+		case root.Empty():
+			root = body
+		case !body.Empty():
+			const why = "a second document starts here, and a file holds only one: move it to a file of its own"
+			return nil, &Error{Line: body.Line, Message: why}
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, r.syntaxError(err)
+	}
+	return root, nil
 }
 
-// explain turns the parser's complaint about a line into its likely cause.
-func (r *yamlReader) explain(line int, complaint string) *Error {
-	line = max(1, min(line, len(r.lines)))
-	for i, text := range r.lines[:line] { // the parser notices this one only some lines on
-		if gluedKey.MatchString(text) {
-			return &Error{Line: i + 1, Message: "this line has a no-break space where YAML needs a plain one"}
-		}
+// startsLikeShell reports whether the parser has dropped the start of a value without a trace,
+// as it does the first word of `! grep a b` or of `&> log make`.
+func (r *yamlReader) startsLikeShell(n *yaml.Node) bool {
+	if n.Line > len(r.starts) {
+		return false
 	}
-	for _, trap := range traps {
-		if trap.line.MatchString(r.line(line)) {
-			return r.fault(line, trap.cause)
-		}
+	rest := r.text[min(r.starts[n.Line-1]+n.Column-1, len(r.text)):]
+	if len(rest) == 0 || rest[0] != '!' && rest[0] != '&' {
+		return false
 	}
-	if fault := r.shallowBlock(line); fault != nil {
-		return fault
-	}
-	for _, at := range []int{line, line - 1} { // such a line is text, which runs on into the next
-		if unspacedKey.MatchString(r.line(at)) {
-			return &Error{Line: at, Message: "a key needs a space after its colon"}
-		}
-	}
-	return r.fault(line, fmt.Sprintf("this is not valid YAML: %.200s", complaint))
+	return shellStart.MatchString(string(rest[:min(len(rest), maxLookahead)]))
 }
 
-// fault returns an error about a line, with the key that the line starts with.
-func (r *yamlReader) fault(line int, message string) *Error {
-	failure := &Error{Line: line, Message: message}
-	if key := keyOfLine.FindStringSubmatch(r.line(line)); key != nil {
-		failure.Key = key[1]
+// The parser follows YAML 1.1, which refuses some characters and ends a line at others that editors show within one.
+// They pass through it as private-use characters, this much higher.
+const hiddenOffset = 0x10D000
+
+func needsHiding(c rune) bool { return c >= 0x7F && c <= 0x9F || c == '\u2028' || c == '\u2029' }
+
+func hide(c rune) rune {
+	if needsHiding(c) {
+		return c + hiddenOffset
 	}
-	return failure
+	return c
+}
+
+func reveal(c rune) rune {
+	if needsHiding(c - hiddenOffset) {
+		return c - hiddenOffset
+	}
+	return c
 }
 
 // node converts a value. One that was left out is given the line of its key.
-func (r *yamlReader) node(from ast.Node, line int) (*Node, *Error) {
-	if from == nil || from.GetToken() == nil || from.GetToken().Type == token.ImplicitNullType {
-		return scalar("", false, line), nil
-	}
-	at := from.GetToken()
-	line = max(1, at.Position.Line)
-	switch from := from.(type) {
-	case *ast.MappingNode:
-		return r.mapping(from.Values, line)
-	case *ast.MappingValueNode:
-		return r.mapping([]*ast.MappingValueNode{from}, line)
-	case *ast.MappingKeyNode:
-		return r.node(from.Value, line)
-	case *ast.SequenceNode:
-		return r.sequence(from.Values, line)
-	case *ast.LiteralNode:
-		return scalar(r.restoreTabs(from.Value.Value), true, line), nil
-	case *ast.AnchorNode:
-		name := from.Name.GetToken().Value
-		delete(r.anchors, name)
-		n, err := r.node(from.Value, line)
-		r.anchors[name] = n
-		return n, err
-	case *ast.AliasNode:
-		name := from.Value.GetToken().Value
-		n := r.anchors[name]
-		if n == nil {
-			return nil, r.explain(line, fmt.Sprintf("no anchor &%s is complete before the alias *%[1]s; if it is text, put it in quotes", name))
-		}
-		if r.expanded += n.size; r.expanded > MaxBytes {
-			return nil, tooBig(line)
-		}
-		return n, nil
-	case *ast.TagNode:
-		n, err := r.node(from.Value, line)
-		if err == nil && at.Value == "!!str" && n.Kind == Scalar {
-			return scalar(n.Text, true, line), nil
-		}
-		return n, err
+func (r *yamlReader) node(from *yaml.Node, line int) (n *Node, err *Error) {
+	r.values++
+	tagged := from.Style&yaml.TaggedStyle != 0
+	switch {
+	case r.values > maxValues || r.empties > maxEmpties || len(from.Content) > maxItems && from.Kind == yaml.SequenceNode:
+		return nil, tooManyValues(from.Line)
+	case tagged && !slices.Contains(knownTags, from.Tag), r.startsLikeShell(from):
+		return nil, r.explain(from.Line, whyTag)
+	case from.Kind == yaml.AliasNode:
+		return r.alias(from)
+	case from.Kind == yaml.MappingNode:
+		n, err = r.mapping(from)
+	case from.Kind == yaml.SequenceNode:
+		n, err = r.sequence(from.Content, from.Line)
+	case from.Value == "" && from.Style == 0:
+		r.empties++
+		n = scalar("", false, line)
 	default:
-		return scalar(r.restoreTabs(at.Value), at.Type == token.SingleQuoteType || at.Type == token.DoubleQuoteType, line), nil
+		quoted := from.Style&^yaml.TaggedStyle != 0 || tagged && from.Tag == "!!str"
+		n = scalar(strings.Map(reveal, from.Value), quoted, from.Line)
 	}
+	if from.Anchor != "" {
+		r.anchored[from] = n
+	}
+	return n, err
 }
 
-func (r *yamlReader) sequence(values []ast.Node, line int) (*Node, *Error) {
+func (r *yamlReader) alias(from *yaml.Node) (*Node, *Error) {
+	n := r.anchored[from.Alias]
+	if n == nil {
+		return nil, r.explain(from.Line, fmt.Sprintf(whyAlias, from.Value))
+	}
+	r.expanded += n.size
+	if r.expanded > MaxBytes {
+		return nil, tooBig(from.Line)
+	}
+	return n, nil
+}
+
+func (r *yamlReader) sequence(values []*yaml.Node, line int) (*Node, *Error) {
 	list := collection(List, line)
 	for _, value := range values {
-		item, err := r.node(value, line)
+		item, err := r.node(value, value.Line)
 		if err != nil {
 			return nil, err
 		}
@@ -169,12 +163,29 @@ func (r *yamlReader) sequence(values []ast.Node, line int) (*Node, *Error) {
 	return list, nil
 }
 
+// separate reads {a:b} as people mean it, where YAML sees a key with no value. It fails if b is more than plain text.
+func separate(key, value *yaml.Node) bool {
+	name, text, found := strings.Cut(key.Value, ":")
+	if !found || key.Style != 0 || value.Kind != yaml.ScalarNode || value.Style != 0 || value.Value != "" {
+		return true
+	}
+	key.Value, value.Value = name, text
+	return strings.IndexAny(text, `"'&*!`) != 0
+}
+
 // mapping converts a map. Its own keys win over merged ones, and of those the first.
-func (r *yamlReader) mapping(entries []*ast.MappingValueNode, line int) (*Node, *Error) {
+func (r *yamlReader) mapping(from *yaml.Node) (*Node, *Error) {
+	entries, line := from.Content, from.Line
 	n, seen := collection(Map, line), keyLines{}
+	if len(entries) > 2*maxKeys {
+		return nil, tooManyKeys(entries[2*maxKeys].Line)
+	}
 	var own, merged []Pair
-	for _, entry := range entries {
-		key, err := r.node(entry.Key, line)
+	for entry := range slices.Chunk(entries, 2) {
+		if from.Style&yaml.FlowStyle != 0 && !separate(entry[0], entry[1]) {
+			return nil, &Error{Line: entry[0].Line, Message: whyUnspaced}
+		}
+		key, err := r.node(entry[0], line)
 		if err != nil {
 			return nil, err
 		}
@@ -184,11 +195,11 @@ func (r *yamlReader) mapping(entries []*ast.MappingValueNode, line int) (*Node, 
 		if err := seen.add(key.Text, key.Line); err != nil {
 			return nil, err
 		}
-		value, err := r.node(entry.Value, key.Line)
+		value, err := r.node(entry[1], key.Line)
 		if err != nil {
 			return nil, err
 		}
-		if !entry.Key.IsMergeKey() {
+		if key.Text != "<<" || key.Quoted {
 			own = append(own, Pair{key.Text, key.Line, value})
 			continue
 		}
