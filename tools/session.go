@@ -13,6 +13,7 @@ import (
 
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/internal/retry"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -99,7 +100,8 @@ func (s *session) Step(ctx context.Context, index int, values execution.Values) 
 				return execution.Outcome{Output: r.Output, Reason: r.Reason, Error: r.Error, Final: r.final()}, nil
 			}
 			if fresh && r.Reason != jobctx.ReasonInterrupted {
-				return execution.Outcome{}, s.halt(&execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: backoff(req.step, h.failures)})
+				wait := retry.Delay(cmp.Or(time.Duration(req.step.Backoff), firstBackoff), maxBackoff, h.failures)
+				return execution.Outcome{}, s.halt(&execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: wait})
 			}
 		}
 		done := s.host.folders.track(s.authority)
@@ -109,15 +111,6 @@ func (s *session) Step(ctx context.Context, index int, values execution.Values) 
 			return execution.Outcome{}, err
 		}
 	}
-}
-
-func backoff(step *jobctx.Step, failures int) time.Duration {
-	first := cmp.Or(time.Duration(step.Backoff), firstBackoff)
-	wait := first
-	for ; failures > 1 && wait < maxBackoff; failures-- {
-		wait *= 2
-	}
-	return max(first, min(wait, maxBackoff))
 }
 
 // Portable reports whether the job could resume on another machine.

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -197,19 +196,4 @@ func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error 
 	}
 	l.lines, l.ruleset, l.pin = nil, nil, false
 	return nil
-}
-
-// persist tries until the database answers, refuses for good, or ctx ends.
-func persist(ctx context.Context, try func() error) error {
-	for wait := 20 * time.Millisecond; ; wait = min(2*wait, 500*time.Millisecond) {
-		err := try()
-		if err == nil || errors.Is(err, refusal.ErrConflict) || errors.Is(err, refusal.ErrNotFound) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return errors.Join(context.Cause(ctx), err)
-		case <-time.After(wait):
-		}
-	}
 }

@@ -7,8 +7,27 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"gorm.io/gorm"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/retry"
+)
+
+const (
+	firstOutageWait = 20 * time.Millisecond
+	maxOutageWait   = 500 * time.Millisecond
+	// The wait for a lock grows slowly: only a lock that is held for long is no busy worker's.
+	firstLockWait  = time.Millisecond
+	maxLockWait    = 20 * time.Millisecond
+	lockWaitGrowth = 1.002
+
+	// PostgreSQL's codes. A transaction that meets one of the first two starts again, up to maxRestarts times.
+	deadlockDetected = "40P01"
+	uniqueViolation  = "23505"
+	lockNotAvailable = "55P03"
+	maxRestarts      = 5
 )
 
 // A tx is a write transaction.
@@ -35,7 +54,8 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 		err := awaitLock(ctx, func() error {
 			return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error { return change(tx{db, ctx, s, s.Now()}) })
 		})
-		if pg, ok := errors.AsType[*pgconn.PgError](err); ok && try < 5 && (pg.Code == "40P01" || pg.Code == "23505") {
+		pg, ok := errors.AsType[*pgconn.PgError](err)
+		if ok && try < maxRestarts && (pg.Code == deadlockDetected || pg.Code == uniqueViolation) {
 			continue // a deadlock, or a key that another transaction has just taken
 		}
 		if err == nil {
@@ -45,26 +65,47 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 	}
 }
 
+// persist tries until the database answers, refuses for good, or ctx ends.
+func persist(ctx context.Context, try func() error) error {
+	outage := func(err error) bool {
+		return !errors.Is(err, refusal.ErrConflict) && !errors.Is(err, refusal.ErrNotFound)
+	}
+	err := tryWhile(ctx, outage, retry.Doubling(firstOutageWait, maxOutageWait), 0, try)
+	if err != nil && outage(err) {
+		return errors.Join(context.Cause(ctx), err)
+	}
+	return err
+}
+
 // awaitLock tries a write until no other process has a lock that it needs: SQLite's, or that of a row
 // which it may not wait for. SQLite's own wait grows to 100 ms between tries, and can then miss
 // every gap in the writes of a busy worker for seconds.
 func awaitLock(ctx context.Context, write func() error) error {
-	deadline := time.Now().Add(writeTimeout)
-	for try := 0; ; try++ {
-		err := write()
-		if !locked(err) {
-			return err
-		}
-		if ctx.Err() != nil || time.Now().After(deadline) {
-			return fmt.Errorf("%w: another process is writing to it; if one is stopped, as by Ctrl-Z, resume or end it", err)
-		}
-		time.Sleep(time.Duration(min(1+try/200, 20)) * time.Millisecond) // a lock that is held for long is no busy worker's
+	schedule := retry.Doubling(firstLockWait, maxLockWait)
+	schedule.Multiplier = lockWaitGrowth
+	err := tryWhile(ctx, locked, schedule, writeTimeout, write)
+	if locked(err) {
+		return fmt.Errorf("%w: another process is writing to it; if one is stopped, as by Ctrl-Z, resume or end it", err)
 	}
+	return err
+}
+
+// tryWhile repeats try while its error is one that may pass, until ctx ends or, unless it is zero, patience does.
+// It returns the last try's error.
+func tryWhile(ctx context.Context, mayPass func(error) bool, schedule backoff.BackOff, patience time.Duration, try func() error) (err error) {
+	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
+		err = try()
+		if err != nil && mayPass(err) {
+			return struct{}{}, err
+		}
+		return struct{}{}, nil
+	}, backoff.WithBackOff(schedule), backoff.WithMaxElapsedTime(patience))
+	return err
 }
 
 func locked(err error) bool {
 	if pg, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return pg.Code == "55P03"
+		return pg.Code == lockNotAvailable
 	}
 	return err != nil && strings.Contains(err.Error(), "database is locked") // the driver's own type needs cgo
 }

@@ -11,6 +11,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/remit-run/remit/internal/retry"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -76,8 +77,8 @@ func (l *link) serve(c *connection) {
 	if c.err == nil {
 		l.failures = 0
 	} else {
-		l.retryAt = time.Now().Add(min(firstRetry<<min(l.failures, 10), maxRetry))
 		l.failures++
+		l.retryAt = time.Now().Add(retry.Delay(firstRetry, maxRetry, l.failures))
 		c.ended.Store(true)
 	}
 	l.mu.Unlock()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/retry"
 	"github.com/remit-run/remit/internal/storage"
 )
 
@@ -21,6 +22,7 @@ const (
 	// A failing target is tried at least this often, and each of its deliveries at least that often.
 	maxTargetPause   = 8 * time.Second
 	maxDeliveryDelay = 5 * time.Minute
+	firstDelay       = time.Second
 	offerEvery       = time.Hour
 	// stopGrace lets a send under way finish at shutdown, so that it is not repeated.
 	stopGrace = 2 * time.Second
@@ -131,13 +133,9 @@ func (o *Outbox) courier(ctx context.Context, t Target, url string, bell <-chan 
 			}
 			failures++
 			o.Log.Warn("a notification was not delivered; it stays in the outbox", "target", t.Name, "attempt", d.Attempts, "error", err)
-			sleep(ctx, backoff(failures, maxTargetPause), nil)
+			sleep(ctx, retry.Delay(firstDelay, maxTargetPause, failures), nil)
 		}
 	}
-}
-
-func backoff(failures int, most time.Duration) time.Duration {
-	return min(time.Second<<min(failures-1, 20), most)
 }
 
 // deliver sends one delivery and records the outcome. It outlasts running by stopGrace at most, but for that record.
@@ -156,7 +154,8 @@ func (o *Outbox) deliver(running context.Context, t Target, url string, d *stora
 		return errors.Join(err, o.Store.PauseTarget(lasting, d, busy.wait))
 	}
 	if err != nil {
-		return errors.Join(err, o.Store.PostponeDelivery(lasting, d, backoff(d.Attempts, maxDeliveryDelay)))
+		delay := retry.Delay(firstDelay, maxDeliveryDelay, d.Attempts)
+		return errors.Join(err, o.Store.PostponeDelivery(lasting, d, delay))
 	}
 	return o.Store.FinishDelivery(lasting, d)
 }
