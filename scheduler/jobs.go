@@ -20,20 +20,6 @@ func (s *Scheduler) Cancel(ctx context.Context, id jobctx.JobID) (jobctx.Job, er
 	return s.store.Job(ctx, job.ID)
 }
 
-// Retry queues a new job that inherits a failed or cancelled one's finished
-// results, workspace and stored context, but none of its approvals.
-func (s *Scheduler) Retry(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
-	old, err := s.store.Job(ctx, id)
-	if err != nil {
-		return old, err
-	}
-	receipt, err := s.store.Retry(ctx, old.ID, s.carries)
-	if err != nil {
-		return jobctx.Job{}, err
-	}
-	return s.post(receipt)[0], nil
-}
-
 // Decide answers an ask. If somebody else was first, the error says who.
 func (s *Scheduler) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.Answer) (jobctx.Approval, error) {
 	if answer.By == "" {

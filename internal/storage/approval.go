@@ -6,28 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"gorm.io/gorm"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
 )
-
-type bodyRow struct{ Body []byte }
-
-func bodies[T any](query *gorm.DB, table string) ([]T, error) {
-	var rows []bodyRow
-	err := query.Table(table).Select("body").Order("id").Find(&rows).Error
-	list := make([]T, len(rows))
-	for i := 0; err == nil && i < len(rows); i++ {
-		err = json.Unmarshal(rows[i].Body, &list[i])
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", table, err)
-	}
-	return list, nil
-}
 
 type approvalRow struct {
 	ID        jobctx.ApprovalID
@@ -93,8 +77,7 @@ func (t tx) saveApproval(a jobctx.Approval) error {
 	if err != nil {
 		return err
 	}
-	return t.sql("INSERT INTO approvals VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state, body = excluded.body",
-		string(a.ID), string(a.Job), string(a.State), int64(at(a.ExpiresAt)), body).exec()
+	return t.upsert(&approvalRow{a.ID, a.Job, a.State, at(a.ExpiresAt), body}, []string{"id"}, "state", "body")
 }
 
 func (t tx) park(row *jobRow, a jobctx.Approval) error {
@@ -112,6 +95,7 @@ func (t tx) park(row *jobRow, a jobctx.Approval) error {
 }
 
 func (t tx) withdraw(job string) error {
+	// Concatenating to state keeps the planner on the job's few asks, and off the index of all that are pending.
 	asks, err := approvals(t.Where("job = ? AND state || '' = 'pending'", job))
 	for i := 0; err == nil && i < len(asks); i++ {
 		asks[i].State, asks[i].DecidedAt = jobctx.Withdrawn, t.now
@@ -157,20 +141,9 @@ func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.
 		return t.settle(job, &a)
 	})
 	if err == nil && late {
-		err = refusal.Conflict(tooLate(a))
+		err = refusal.TooLate(a)
 	}
 	return a, err
-}
-
-func tooLate(a jobctx.Approval) string {
-	when := a.DecidedAt.Format(time.RFC3339)
-	if a.State == jobctx.Approved || a.State == jobctx.Denied {
-		return fmt.Sprintf("ask %s was already %s by %s at %s; your answer changed nothing", a.ID, a.State, a.DecidedBy, when)
-	}
-	if a.State == jobctx.Expired {
-		return fmt.Sprintf("ask %s expired at %s; `remit retry %s` asks again", a.ID, a.ExpiresAt.Format(time.RFC3339), a.Job)
-	}
-	return fmt.Sprintf("ask %s was withdrawn at %s, because its job was cancelled", a.ID, when)
 }
 
 func (t tx) expire(job *jobRow, a *jobctx.Approval) error {

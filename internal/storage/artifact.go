@@ -8,14 +8,21 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
+type artifactRow struct {
+	Job     string
+	Archive []byte
+}
+
+func (artifactRow) TableName() string { return "artifacts" }
+
 // Artifact returns the archive that a job, or the one that it retried, saved.
 func (s *Store) Artifact(ctx context.Context, id jobctx.JobID) ([]byte, error) {
 	job, err := s.Job(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	var rows []struct{ Archive []byte }
-	if err := s.read.WithContext(ctx).Table("artifacts").Where("job = ?", job.ID).Find(&rows).Error; err != nil {
+	var rows []artifactRow
+	if err := s.read.WithContext(ctx).Where("job = ?", job.ID).Find(&rows).Error; err != nil {
 		return nil, fmt.Errorf("read artifact: %w", err)
 	}
 	if len(rows) > 0 {
@@ -32,6 +39,6 @@ func (l *Lease) SaveArtifact(ctx context.Context, archive []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.write(ctx, l.share(), func(t tx) error {
-		return t.sql("INSERT INTO artifacts VALUES (?, ?) ON CONFLICT (job) DO UPDATE SET archive = excluded.archive", l.row.ID, archive).exec()
+		return t.upsert(&artifactRow{l.row.ID, archive}, []string{"job"}, "archive")
 	})
 }

@@ -21,20 +21,20 @@ type Backlog struct {
 // Backlog surveys the queued jobs. It takes one index probe for each lane, however long the lanes are.
 func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	b := Backlog{Dispatched: map[Lane]jobctx.JobID{}}
-	head := jobRow{Hold: dispatched - 1}
+	head := jobRow{Dispatch: dispatched - 1}
 	db := s.read.WithContext(ctx)
 	for {
 		var next []jobRow
 		// Every id sorts before "~", so this steps to the head of the next lane.
 		err := db.Raw("SELECT hold, lane, id FROM jobs WHERE "+isQueued+" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1",
-			head.Hold, head.Lane).Scan(&next).Error
+			head.Dispatch, head.Lane).Scan(&next).Error
 		if err != nil {
 			return b, fmt.Errorf("survey the queue: %w", err)
 		}
 		if len(next) == 0 {
 			return b, nil
 		}
-		switch head = next[0]; head.Hold {
+		switch head = next[0]; head.Dispatch {
 		case dispatched:
 			b.Dispatched[head.Lane] = jobctx.JobID(head.ID)
 		case pending:
@@ -49,7 +49,7 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 // Envelopes returns up to limit of the envelopes that should be in a lane, after
 // a job's, oldest first, and the last one's id.
 func (s *Store) Envelopes(ctx context.Context, lane Lane, after jobctx.JobID, limit int) ([][]byte, jobctx.JobID, error) {
-	ids, envelopes, err := s.queued(ctx, "hold = 0 AND lane = ? AND id > ?", limit, lane, after)
+	ids, envelopes, err := s.queued(ctx, isDispatched+" AND lane = ? AND id > ?", limit, lane, after)
 	if err != nil || len(ids) == 0 {
 		return nil, after, err
 	}
@@ -58,12 +58,12 @@ func (s *Store) Envelopes(ctx context.Context, lane Lane, after jobctx.JobID, li
 
 // Promote marks up to limit of a lane's pending jobs that are due as dispatched, and returns their envelopes for that.
 func (s *Store) Promote(ctx context.Context, lane Lane, limit int) ([][]byte, error) {
-	ids, envelopes, err := s.queued(ctx, "hold = 1 AND lane = ? AND ready_at <= ?", limit, lane, at(s.Now()))
+	ids, envelopes, err := s.queued(ctx, isPending+" AND lane = ? AND ready_at <= ?", limit, lane, at(s.Now()))
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}
 	return envelopes, s.transact(ctx, func(t tx) error {
-		return in(t.sql("UPDATE jobs SET hold = 0 WHERE hold + 0 = 1 AND ready_at <= ? AND id", int64(at(t.now))), ids).exec()
+		return in(t.sql("UPDATE jobs SET hold = "+sqlDispatched+" WHERE "+stillPending+" AND ready_at <= ? AND id", int64(at(t.now))), ids).exec()
 	})
 }
 

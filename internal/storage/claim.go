@@ -122,12 +122,11 @@ func (t tx) lease(w *resource.Worker, bids []bid, condition string) (won []*jobR
 	}
 	now := int64(at(t.now))
 	// A digest covers its envelope's id, so matching any of each is matching a pair.
-	// The concatenation keeps the planner on the primary key.
 	s := t.sql("UPDATE jobs SET state = 'running', lane = '', fence = fence + 1, session = ?, worker = ?, claimed_at = ?, "+
 		"cancel = CASE WHEN "+isRevoked+" THEN 'revoked' ELSE '' END, "+
 		"started_at = CASE WHEN started_at = 0 THEN ? ELSE started_at END WHERE id", string(w.ID), w.Name, now, now)
 	in(s, ids).add(" AND digest")
-	in(s, digests).add(" AND state || '' = 'queued' AND hold = 0 AND "+condition+" AND machine IN ('', ?) AND lane", w.Machine)
+	in(s, digests).add(" AND "+stillQueued+" AND "+isDispatched+" AND "+condition+" AND machine IN ('', ?) AND lane", w.Machine)
 	in(s, lanes).add(" RETURNING id, digest, fence, cause, machine, scheduled_at, ran")
 	err = s.query(func(rows *sql.Rows) error {
 		row := &jobRow{State: jobctx.Running, Session: w.ID, Worker: w.Name}
@@ -154,7 +153,7 @@ func (s *Store) diagnose(ctx context.Context, c *claim, lost map[[sha256.Size]by
 			lines = append(lines, "job "+id+" is not in the database")
 		case !bytes.Equal(rows[j].Digest, c.digests[i]):
 			lines = append(lines, "the envelope of job "+id+" is not the stored one")
-		case rows[j].State == jobctx.Queued && rows[j].Hold == dispatched && !slices.Contains(LanesOf(*c.worker), rows[j].Lane):
+		case rows[j].State == jobctx.Queued && rows[j].Dispatch == dispatched && !slices.Contains(LanesOf(*c.worker), rows[j].Lane):
 			lines = append(lines, "job "+id+" belongs in lane "+string(rows[j].Lane))
 		}
 	}

@@ -10,14 +10,17 @@ import (
 	"strings"
 	"time"
 
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
+
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 )
 
-// A CredentialKind says how a pass is presented. One kind never stands in for another.
+// A CredentialKind says how a credential is presented. One kind never stands in for another.
 type CredentialKind string
 
-// The kinds of pass.
+// The kinds of credential.
 const (
 	TokenCredential   CredentialKind = "token"   // a bearer token for the API
 	LinkCredential    CredentialKind = "link"    // a sign-in link, good for one session
@@ -27,12 +30,17 @@ const (
 // sessionLife is how long a browser stays signed in.
 const sessionLife = 30 * 24 * time.Hour
 
-type passRow struct {
-	Name, Scopes         string
-	CreatedAt, ExpiresAt millis
+type credentialRow struct {
+	Digest       string
+	Kind         CredentialKind
+	Name, Scopes string
+	CreatedAt    millis `gorm:"autoCreateTime:false"`
+	ExpiresAt    millis
 }
 
-func (row passRow) pass() resource.Credential {
+func (credentialRow) TableName() string { return "passes" }
+
+func (row credentialRow) credential() resource.Credential {
 	p := resource.Credential{Name: row.Name, Scopes: []resource.Scope{}, CreatedAt: row.CreatedAt.time(), ExpiresAt: row.ExpiresAt.time()}
 	for scope := range strings.FieldsSeq(row.Scopes) {
 		p.Scopes = append(p.Scopes, resource.Scope(scope))
@@ -40,18 +48,15 @@ func (row passRow) pass() resource.Credential {
 	return p
 }
 
-const (
-	passColumns = "name, scopes, created_at, expires_at"
-	passInForce = "(expires_at = 0 OR expires_at > ?)"
-)
+const inForce = "(expires_at = 0 OR expires_at > ?)"
 
-// passDigest needs no salt or stretching, because every secret has 256 random bits.
-func passDigest(secret string) string {
+// credentialDigest needs no salt or stretching, because every secret has 256 random bits.
+func credentialDigest(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	return hex.EncodeToString(sum[:])
 }
 
-// IssueCredential stores a pass and returns its secret, which cannot be read again. It sets the pass's CreatedAt.
+// IssueCredential stores a credential and returns its secret, which cannot be read again. It sets the credential's CreatedAt.
 func (s *Store) IssueCredential(ctx context.Context, kind CredentialKind, p *resource.Credential) (secret string, err error) {
 	if err := p.Validate(); err != nil {
 		return "", err
@@ -63,9 +68,9 @@ func (s *Store) IssueCredential(ctx context.Context, kind CredentialKind, p *res
 	return secret, err
 }
 
-// issue stores a pass under a new secret, and clears away those that have expired.
+// issue stores a credential under a new secret, and clears away those that have expired.
 func (t tx) issue(kind CredentialKind, p *resource.Credential) (string, error) {
-	if err := t.Exec("DELETE FROM passes WHERE NOT "+passInForce, at(t.now)).Error; err != nil {
+	if err := t.Delete(&credentialRow{}, "NOT "+inForce, at(t.now)).Error; err != nil {
 		return "", err
 	}
 	p.CreatedAt, p.Scopes = t.now, slices.Compact(slices.Sorted(slices.Values(p.Scopes)))
@@ -74,43 +79,45 @@ func (t tx) issue(kind CredentialKind, p *resource.Credential) (string, error) {
 		scopes += string(scope) + " "
 	}
 	secret := "remit_" + strings.ToLower(rand.Text()+rand.Text())
-	result := t.Exec("INSERT INTO passes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-		passDigest(secret), kind, p.Name, scopes, at(t.now), at(p.ExpiresAt))
+	row := credentialRow{credentialDigest(secret), kind, p.Name, scopes, at(t.now), at(p.ExpiresAt)}
+	result := t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row)
 	if result.Error == nil && result.RowsAffected == 0 {
 		return "", refusal.Conflict(fmt.Sprintf("there is already a token %q; choose another name, or run `remit token revoke` first", p.Name))
 	}
 	return secret, result.Error
 }
 
-// Pass returns the pass that a secret opens. One that is unknown, revoked or expired is refusal.ErrNotFound.
+// Credential returns the credential that a secret opens. One that is unknown, revoked or expired is refusal.ErrNotFound.
 func (s *Store) Credential(ctx context.Context, kind CredentialKind, secret string) (resource.Credential, error) {
-	var rows []passRow
-	err := s.read.WithContext(ctx).Raw("SELECT "+passColumns+" FROM passes WHERE digest = ? AND kind = ? AND "+passInForce,
-		passDigest(secret), kind, at(s.Now())).Scan(&rows).Error
-	return onePass(kind, rows, err)
+	var rows []credentialRow
+	err := s.credentialsInForce(ctx, kind).Find(&rows, "digest = ?", credentialDigest(secret)).Error
+	return oneCredential(kind, rows, err)
 }
 
-func onePass(kind CredentialKind, rows []passRow, err error) (resource.Credential, error) {
+func (s *Store) credentialsInForce(ctx context.Context, kind CredentialKind) *gorm.DB {
+	return s.read.WithContext(ctx).Where("kind = ? AND "+inForce, kind, at(s.Now()))
+}
+
+func oneCredential(kind CredentialKind, rows []credentialRow, err error) (resource.Credential, error) {
 	if err != nil {
 		return resource.Credential{}, fmt.Errorf("read %s: %w", kind, err)
 	}
 	if len(rows) == 0 {
 		return resource.Credential{}, refusal.NotFound(fmt.Sprintf("the %s is unknown, revoked or expired", kind))
 	}
-	return rows[0].pass(), nil
+	return rows[0].credential(), nil
 }
 
-// Credentials lists the passes of a kind that are in force, by name.
+// Credentials lists the credentials of a kind that are in force, by name.
 func (s *Store) Credentials(ctx context.Context, kind CredentialKind) ([]resource.Credential, error) {
-	var rows []passRow
-	err := s.read.WithContext(ctx).Raw("SELECT "+passColumns+" FROM passes WHERE kind = ? AND "+passInForce+" ORDER BY name, created_at",
-		kind, at(s.Now())).Scan(&rows).Error
+	var rows []credentialRow
+	err := s.credentialsInForce(ctx, kind).Order("name, created_at").Find(&rows).Error
 	if err != nil {
 		return nil, fmt.Errorf("list %ss: %w", kind, err)
 	}
 	list := make([]resource.Credential, len(rows))
 	for i, row := range rows {
-		list[i] = row.pass()
+		list[i] = row.credential()
 	}
 	return list, nil
 }
@@ -118,7 +125,7 @@ func (s *Store) Credentials(ctx context.Context, kind CredentialKind) ([]resourc
 // RevokeToken removes a token by name.
 func (s *Store) RevokeToken(ctx context.Context, name string) error {
 	return s.transact(ctx, func(t tx) error {
-		result := t.Exec("DELETE FROM passes WHERE kind = ? AND name = ?", TokenCredential, storable(name))
+		result := t.Delete(&credentialRow{}, "kind = ? AND name = ?", TokenCredential, storable(name))
 		if result.Error == nil && result.RowsAffected == 0 {
 			return refusal.NotFound(fmt.Sprintf("there is no token %q; `remit token list` lists them", name))
 		}
@@ -132,9 +139,9 @@ func (s *Store) SignIn(ctx context.Context, link string) (secret string, session
 		return "", resource.Credential{}, err
 	}
 	err = s.transact(ctx, func(t tx) error {
-		var rows []passRow
-		err := t.Raw("DELETE FROM passes WHERE digest = ? RETURNING "+passColumns, passDigest(link)).Scan(&rows).Error
-		if session, err = onePass(LinkCredential, rows, err); err != nil {
+		var rows []credentialRow
+		err := t.Clauses(clause.Returning{}).Delete(&rows, "digest = ?", credentialDigest(link)).Error
+		if session, err = oneCredential(LinkCredential, rows, err); err != nil {
 			return err
 		}
 		session.ExpiresAt = t.now.Add(sessionLife)
@@ -147,11 +154,11 @@ func (s *Store) SignIn(ctx context.Context, link string) (secret string, session
 // SignOut ends the session that a secret opens.
 func (s *Store) SignOut(ctx context.Context, secret string) error {
 	return s.transact(ctx, func(t tx) error {
-		return t.Exec("DELETE FROM passes WHERE kind = ? AND digest = ?", SessionCredential, passDigest(secret)).Error
+		return t.Delete(&credentialRow{}, "kind = ? AND digest = ?", SessionCredential, credentialDigest(secret)).Error
 	})
 }
 
 // SignOutAll ends every session, and voids every unused link.
 func (s *Store) SignOutAll(ctx context.Context) error {
-	return s.transact(ctx, func(t tx) error { return t.Exec("DELETE FROM passes WHERE kind <> ?", TokenCredential).Error })
+	return s.transact(ctx, func(t tx) error { return t.Delete(&credentialRow{}, "kind <> ?", TokenCredential).Error })
 }

@@ -5,12 +5,22 @@ import (
 	"encoding/json"
 	"time"
 
+	"gorm.io/gorm"
+
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
 // grantLife is how long a standing grant lasts.
 const grantLife = 30 * 24 * time.Hour
+
+type grantRow struct {
+	ID, Routine, CallKey string
+	ExpiresAt            millis
+	Body                 []byte
+}
+
+func (grantRow) TableName() string { return "grants" }
 
 func (t tx) grant(a jobctx.Approval) error {
 	g := resource.Grant{
@@ -21,21 +31,24 @@ func (t tx) grant(a jobctx.Approval) error {
 	if err != nil {
 		return err
 	}
-	return t.sql("INSERT INTO grants VALUES (?, ?, ?, ?, ?) ON CONFLICT (routine, call_key) "+
-		"DO UPDATE SET id = excluded.id, expires_at = excluded.expires_at, body = excluded.body",
-		g.ID, g.Routine, a.GrantKey, int64(at(g.ExpiresAt)), body).exec()
+	row := grantRow{g.ID, g.Routine, a.GrantKey, at(g.ExpiresAt), body}
+	return t.upsert(&row, []string{"routine", "call_key"}, "id", "expires_at", "body")
 }
 
 func (t tx) dropGrants(routine string) error {
-	return t.Exec("DELETE FROM grants WHERE routine = ?", routine).Error
+	return t.Delete(&grantRow{}, "routine = ?", routine).Error
+}
+
+// grants returns those in force that a query finds, oldest first.
+func (s *Store) grants(query *gorm.DB) ([]resource.Grant, error) {
+	return bodies[resource.Grant](query.Where("expires_at > ?", at(s.Now())), "grants")
 }
 
 // Grant returns the standing grant of the leased job's routine for a key, or nil.
 func (l *Lease) Grant(ctx context.Context, routine, key string) (*resource.Grant, error) {
 	var list []resource.Grant
 	err := persist(ctx, func() (err error) {
-		query := l.store.read.WithContext(ctx).Where("routine = ? AND call_key = ? AND expires_at > ?", routine, key, at(l.store.Now()))
-		list, err = bodies[resource.Grant](query, "grants")
+		list, err = l.store.grants(l.store.read.WithContext(ctx).Where("routine = ? AND call_key = ?", routine, key))
 		return err
 	})
 	if len(list) == 0 {
@@ -46,7 +59,7 @@ func (l *Lease) Grant(ctx context.Context, routine, key string) (*resource.Grant
 
 // Grants returns the standing grants in force, oldest first.
 func (s *Store) Grants(ctx context.Context) ([]resource.Grant, error) {
-	return bodies[resource.Grant](s.read.WithContext(ctx).Where("expires_at > ?", at(s.Now())), "grants")
+	return s.grants(s.read.WithContext(ctx))
 }
 
 // RemoveGrant removes the grant whose id is, starts with or ends with id.
@@ -55,5 +68,5 @@ func (s *Store) RemoveGrant(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return s.transact(ctx, func(t tx) error { return t.Exec("DELETE FROM grants WHERE id = ?", full).Error })
+	return s.transact(ctx, func(t tx) error { return t.Delete(&grantRow{}, "id = ?", full).Error })
 }

@@ -25,7 +25,7 @@ func (s *Store) Hold(ctx context.Context, id jobctx.JobID, worker jobctx.WorkerI
 		}
 		switch {
 		case row.State.Ended():
-			return refusal.Conflict(fmt.Sprintf("job %s has already ended: it %s; `remit retry %[1]s` makes a new one", id, pastTense(row.State)))
+			return fmt.Errorf("%w; `remit retry %s` makes a new one", refusal.AlreadyEnded(id, row.State), id)
 		case row.Machine != "" && row.Machine != w.Machine:
 			return refusal.Conflict(fmt.Sprintf("job %s has files on another machine (worker %s); continue it there", id, row.Worker))
 		case row.Node != "" && row.Node != w.Name:
@@ -43,7 +43,7 @@ var ErrHeld = refusal.Conflict("another `remit run` or `remit continue` has the 
 func (t tx) setHolder(row *jobRow, holder jobctx.WorkerID) error {
 	row.Holder = holder
 	if row.State == jobctx.Queued {
-		row.Lane, row.Hold = row.laneFor(true), max(row.Hold, pending)
+		row.Lane, row.Dispatch = row.laneFor(true), max(row.Dispatch, pending)
 	}
-	return t.Exec("UPDATE jobs SET holder = ?, lane = ?, hold = ? WHERE id = ?", holder, row.Lane, row.Hold, row.ID).Error
+	return t.Exec("UPDATE jobs SET holder = ?, lane = ?, hold = ? WHERE id = ?", holder, row.Lane, row.Dispatch, row.ID).Error
 }

@@ -14,18 +14,11 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// Conditions on jobs. The first clause lets SQLite use the partial index.
-const (
-	isLive    = "state <> 'succeeded' AND state IN ('queued', 'running', 'waiting')"
-	isQueued  = "state <> 'succeeded' AND state = 'queued'"
-	isRunning = "state <> 'succeeded' AND state = 'running'"
-)
-
 type jobRow struct {
 	ID          string
 	Routine     string
 	State       jobctx.State
-	Hold        hold
+	Dispatch    dispatchState `gorm:"column:hold"`
 	Lane        Lane
 	Fence       int64
 	Cancel      jobctx.Reason   // set when a running job is to stop

@@ -6,18 +6,9 @@ import (
 	"github.com/remit-run/remit/internal/resource"
 )
 
-// A Lane is a line of queued jobs that the same workers may take. A job's row
+// A Lane is a list of queued jobs that the same workers may take. A job's row
 // names its lane, so moving an envelope within Redis changes nothing.
 type Lane string
-
-// A hold says why a queued job is not in Redis.
-type hold int64
-
-const (
-	dispatched hold = iota // it is, or should be
-	pending                // a reconciler dispatches it once ready_at has come
-	blocked                // an earlier job of its routine is live
-)
 
 // A Dispatch is an envelope that is due in a lane.
 type Dispatch struct {
@@ -29,7 +20,7 @@ type Dispatch struct {
 // jobs are left for a reconciler. A nil Carrier dispatches nothing.
 type Carrier func(Lane) bool
 
-func (c Carrier) hold(lane Lane) hold {
+func (c Carrier) stateIn(lane Lane) dispatchState {
 	if c != nil && c(lane) {
 		return dispatched
 	}

@@ -196,7 +196,9 @@ func TestJournalKeepsOrderAndSealsWhatIsPrivate(t *testing.T) {
 
 		equal(r, "scopes", fmt.Sprint(get(r.Journal(r.ctx, id))(r)[1].Scopes["job"].Read), "[/ws /ws/a /ws2 *]")
 
-		retry := get(r.Retry(r.ctx, id, everywhere))(r).Job
+		history, next := get(r.History(r.ctx, id))(r), draft()
+		next.Job.Plan.RetryOf, next.Job.Plan.Scratch = id, id
+		retry := get(r.SubmitRetry(r.ctx, next, history.Events[2:3], everywhere))(r).Job
 		_, past = r.claim()
 		equal(r, "inherited", fmt.Sprintf("%d %s %s", len(past.Events), past.Events[0].Private, past.Job.Plan.Scratch), "1 hidden "+string(id))
 		r.ahead.Store(int64(time.Hour))

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"gorm.io/gorm"
+
+	"github.com/remit-run/remit/internal/notice"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -36,39 +39,59 @@ type Delivery struct {
 	id string
 }
 
-type deliveryRow struct {
+type noticeRow struct {
 	Notice
 	ID        string
-	CreatedAt millis
-	Attempts  int
+	CreatedAt millis `gorm:"autoCreateTime:false"`
 }
 
+func (noticeRow) TableName() string { return "notices" }
+
+type deliveryRow struct {
+	Row      noticeRow `gorm:"embedded"`
+	Target   string
+	Attempts int
+}
+
+func (deliveryRow) TableName() string { return "deliveries" }
+
+type targetRow struct {
+	Target
+	AddedAt, SeenAt millis
+}
+
+func (targetRow) TableName() string { return "targets" }
+
 const noticeColumns = "id, kind, routine, job, approval, detail, created_at"
+
+func (t tx) deliveries(target string) *gorm.DB {
+	return t.Model(&deliveryRow{}).Where("target = ?", target)
+}
 
 // OfferTargets says that this server sends to targets, and makes what waits for them due.
 // A target gets the notices made since it was first offered. Offer them again at least daily.
 func (s *Store) OfferTargets(ctx context.Context, targets []Target) error {
 	return s.transact(ctx, func(t tx) error {
+		now := at(t.now)
 		for _, target := range targets {
 			err := errors.Join(
-				t.Exec("INSERT INTO targets VALUES (?, ?, ?, ?) ON CONFLICT (name) DO UPDATE SET opt_in = excluded.opt_in, seen_at = excluded.seen_at",
-					target.Name, target.OptIn, at(t.now), at(t.now)).Error,
-				t.Exec("UPDATE deliveries SET ready_at = 0 WHERE target = ? AND held_until <= ?", target.Name, at(t.now)).Error)
+				t.upsert(&targetRow{target, now, now}, []string{"name"}, "opt_in", "seen_at"),
+				t.deliveries(target.Name).Where("held_until <= ?", now).Update("ready_at", 0).Error)
 			if err != nil {
 				return err
 			}
 		}
 		return errors.Join(
-			t.Exec("DELETE FROM targets WHERE seen_at < ?", at(t.now.Add(-targetMemory))).Error,
-			t.Exec("DELETE FROM deliveries WHERE created_at < ? OR target NOT IN (SELECT name FROM targets)", at(t.now.Add(-deliveryLife))).Error)
+			t.Delete(&targetRow{}, "seen_at < ?", at(t.now.Add(-targetMemory))).Error,
+			t.Delete(&deliveryRow{}, "created_at < ? OR target NOT IN (SELECT name FROM targets)", at(t.now.Add(-deliveryLife))).Error)
 	})
 }
 
 // SpreadNotices turns a batch of notices into deliveries for the targets of all servers, as each
 // routine's notify says. It returns a line for each target that a routine names and no server has.
 func (s *Store) SpreadNotices(ctx context.Context) (unknown []string, err error) {
-	var notices []deliveryRow
-	err = s.read.WithContext(ctx).Raw("SELECT "+noticeColumns+" FROM notices ORDER BY id LIMIT ?", 4*maxRows).Scan(&notices).Error
+	var notices []noticeRow
+	err = s.read.WithContext(ctx).Order("id").Limit(4 * maxRows).Find(&notices).Error
 	if err != nil || len(notices) == 0 {
 		return nil, err
 	}
@@ -80,11 +103,8 @@ func (s *Store) SpreadNotices(ctx context.Context) (unknown []string, err error)
 	if err != nil {
 		return nil, err
 	}
-	var targets []struct {
-		Target
-		AddedAt millis
-	}
-	if err := s.read.WithContext(ctx).Raw("SELECT name, opt_in, added_at FROM targets").Scan(&targets).Error; err != nil {
+	var targets []targetRow
+	if err := s.read.WithContext(ctx).Find(&targets).Error; err != nil {
 		return nil, err
 	}
 	wishes, known := map[string]jobctx.Notify{}, map[string]bool{}
@@ -103,30 +123,22 @@ func (s *Store) SpreadNotices(ctx context.Context) (unknown []string, err error)
 	}
 	return unknown, s.transact(ctx, func(t tx) error {
 		for _, n := range notices {
-			taken := t.Exec("DELETE FROM notices WHERE id = ?", n.ID) // of two servers, one deletes it
+			taken := t.Delete(&noticeRow{}, "id = ?", n.ID) // of two servers, one deletes it
 			if taken.Error != nil {
 				return taken.Error
 			}
 			for _, target := range targets {
-				if taken.RowsAffected == 0 || n.CreatedAt < target.AddedAt || !wanted(wishes[n.Routine], target.Target, n.Kind) {
+				wanted := notice.Wanted(wishes[n.Routine], n.Kind, target.Name, target.OptIn)
+				if taken.RowsAffected == 0 || n.CreatedAt < target.AddedAt || !wanted {
 					continue
 				}
-				err := t.Exec("INSERT INTO deliveries (target, "+noticeColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-					target.Name, n.ID, n.Kind, n.Routine, n.Job, n.Approval, n.Detail, n.CreatedAt).Error
-				if err != nil {
+				if err := t.Create(&deliveryRow{Row: n, Target: target.Name}).Error; err != nil {
 					return err
 				}
 			}
 		}
 		return nil
 	})
-}
-
-// wanted reports whether a routine's notify, or the default where it is silent, sends a kind of notice to a target.
-func wanted(wish jobctx.Notify, target Target, kind jobctx.NoticeKind) bool {
-	toTarget := slices.Contains(wish.Targets, target.Name) || wish.Targets == nil && !target.OptIn
-	ofKind := slices.Contains(wish.Events, kind) || wish.Events == nil && kind != jobctx.NoticeSuccess
-	return toTarget && ofKind
 }
 
 // An Outbox counts the deliveries of one target: all that wait, and those that may be tried now.
@@ -144,7 +156,7 @@ func (s *Store) Outboxes(ctx context.Context) (list []Outbox, err error) {
 }
 
 // TakeDelivery returns a target's oldest due delivery, or nil, and keeps other servers from it for a time.
-func (s *Store) TakeDelivery(ctx context.Context, target string, hold time.Duration) (*Delivery, error) {
+func (s *Store) TakeDelivery(ctx context.Context, target string, lease time.Duration) (*Delivery, error) {
 	var rows []deliveryRow
 	// One that has failed a few times may be at fault itself, so it does not stand before newer ones.
 	const order = " ORDER BY CASE WHEN attempts < 3 THEN 0 ELSE attempts END, id LIMIT 1"
@@ -154,19 +166,19 @@ func (s *Store) TakeDelivery(ctx context.Context, target string, hold time.Durat
 		return t.Raw("UPDATE deliveries SET held_until = ?, attempts = attempts + 1 WHERE target = ? AND id = "+
 			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?"+order+s.dialect.skip+")"+unpaused+
 			" RETURNING attempts, "+noticeColumns,
-			at(t.now.Add(hold)), target, target, now, now, target, now, now).Scan(&rows).Error
+			at(t.now.Add(lease)), target, target, now, now, target, now, now).Scan(&rows).Error
 	})
 	if err != nil || len(rows) == 0 {
 		return nil, err
 	}
-	row := rows[0]
-	return &Delivery{Notice: row.Notice, Target: target, At: row.CreatedAt.time(), Attempts: row.Attempts, id: row.ID}, nil
+	row := rows[0].Row
+	return &Delivery{Notice: row.Notice, Target: target, At: row.CreatedAt.time(), Attempts: rows[0].Attempts, id: row.ID}, nil
 }
 
 // FinishDelivery removes a delivery that has arrived, or is no longer worth sending.
 func (s *Store) FinishDelivery(ctx context.Context, d *Delivery) error {
 	return s.transact(ctx, func(t tx) error {
-		return t.Exec("DELETE FROM deliveries WHERE target = ? AND id = ?", d.Target, d.id).Error
+		return t.Delete(&deliveryRow{}, "target = ? AND id = ?", d.Target, d.id).Error
 	})
 }
 
@@ -175,15 +187,15 @@ func (s *Store) FinishDelivery(ctx context.Context, d *Delivery) error {
 func (s *Store) PauseTarget(ctx context.Context, d *Delivery, wait time.Duration) error {
 	return s.transact(ctx, func(t tx) error {
 		until := at(t.now.Add(wait))
-		return t.Exec("UPDATE deliveries SET held_until = ?, ready_at = ? WHERE target = ? AND id = ?",
-			until, until, d.Target, d.id).Error
+		return t.deliveries(d.Target).Where("id = ?", d.id).
+			Updates(map[string]any{"held_until": until, "ready_at": until}).Error
 	})
 }
 
 // PostponeDelivery gives back a delivery that failed, to be tried again after a delay.
 func (s *Store) PostponeDelivery(ctx context.Context, d *Delivery, delay time.Duration) error {
 	return s.transact(ctx, func(t tx) error {
-		return t.Exec("UPDATE deliveries SET held_until = 0, ready_at = ? WHERE target = ? AND id = ? AND attempts = ?",
-			at(t.now.Add(delay)), d.Target, d.id, d.Attempts).Error
+		return t.deliveries(d.Target).Where("id = ? AND attempts = ?", d.id, d.Attempts).
+			Updates(map[string]any{"held_until": 0, "ready_at": at(t.now.Add(delay))}).Error
 	})
 }

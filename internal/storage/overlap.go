@@ -19,12 +19,11 @@ const isHeldByPause = `(jobs.overlap = 'queue' AND jobs.cause <> 'run' AND EXIST
 
 // Unblock frees the oldest blocked job of each routine that has no other job under way or about to start.
 func (s *Store) Unblock(ctx context.Context) error {
-	// "routine || ''" keeps the planner on the index of live jobs, and off that of all of a routine's history.
 	const nextInTurn = `
 		SELECT MIN(id) FROM jobs
-		WHERE ` + isQueued + ` AND hold = 2 AND NOT ` + isHeldByPause + `
-			AND routine || '' NOT IN (SELECT routine FROM jobs WHERE ` + isLive + ` AND hold < 2)
-		GROUP BY routine || ''`
+		WHERE ` + isQueued + ` AND ` + isBlocked + ` AND NOT ` + isHeldByPause + `
+			AND ` + routineUnindexed + ` NOT IN (SELECT routine FROM jobs WHERE ` + isLive + ` AND ` + isUnblocked + `)
+		GROUP BY ` + routineUnindexed
 
 	var ids []string
 	if err := s.read.WithContext(ctx).Raw(nextInTurn).Scan(&ids).Error; err != nil {
@@ -32,7 +31,7 @@ func (s *Store) Unblock(ctx context.Context) error {
 	}
 	for some := range slices.Chunk(ids, maxRows) {
 		err := s.transact(ctx, func(t tx) error {
-			return in(t.sql("UPDATE jobs SET hold = 1 WHERE hold + 0 = 2 AND id"), some).exec()
+			return in(t.sql("UPDATE jobs SET hold = "+sqlPending+" WHERE "+stillBlocked+" AND id"), some).exec()
 		})
 		if err != nil {
 			return err
@@ -51,7 +50,7 @@ func (t tx) leaseInTurn(w *resource.Worker, bids []bid) (won []*jobRow, err erro
 	var candidates []candidate
 	ids, digests := columnsOf(bids)
 	s := in(t.sql("SELECT id, digest, routine FROM jobs WHERE id"), ids).add(" AND digest")
-	in(s, digests).add(" AND state || '' = 'queued' AND hold = 0 AND overlap <> '' AND started_at = 0 ORDER BY id")
+	in(s, digests).add(" AND " + stillQueued + " AND " + isDispatched + " AND overlap <> '' AND started_at = 0 ORDER BY id")
 	err = s.query(func(rows *sql.Rows) error {
 		var c candidate
 		err := rows.Scan(&c.id, &c.digest, &c.routine)
@@ -86,9 +85,9 @@ func (t tx) awaitTurn(job, routine string) error {
 		}
 	}
 	const block = `
-		UPDATE jobs SET hold = 2
-		WHERE id = ? AND state || '' = 'queued' AND started_at = 0 AND (` + isHeldByPause + ` OR EXISTS (
-			SELECT 1 FROM jobs WHERE ` + isLive + ` AND hold < 2 AND started_at > 0 AND routine || '' = ?))`
+		UPDATE jobs SET hold = ` + sqlBlocked + `
+		WHERE id = ? AND ` + stillQueued + ` AND started_at = 0 AND (` + isHeldByPause + ` OR EXISTS (
+			SELECT 1 FROM jobs WHERE ` + isLive + ` AND ` + isUnblocked + ` AND started_at > 0 AND ` + routineUnindexed + ` = ?))`
 	return t.Exec(block, job, routine).Error
 }
 
@@ -105,9 +104,10 @@ func (s *Store) Turn(ctx context.Context, id jobctx.JobID) (turn Turn, err error
 	const query = `
 		SELECT ` + isHeldByPause + ` AS paused, COALESCE((
 			SELECT other.id FROM (SELECT id, routine, hold FROM jobs WHERE ` + isLive + `) AS other
-			WHERE other.routine || '' = jobs.routine AND other.id <> jobs.id AND (other.hold < 2 OR other.id < jobs.id)
+			WHERE other.` + routineUnindexed + ` = jobs.routine AND other.id <> jobs.id
+				AND (other.hold < ` + sqlBlocked + ` OR other.id < jobs.id)
 			ORDER BY other.hold, other.id LIMIT 1), '') AS behind
-		FROM jobs WHERE id = ? AND hold = 2`
+		FROM jobs WHERE id = ? AND ` + isBlocked
 	err = s.read.WithContext(ctx).Raw(query, id).Scan(&turn).Error
 	return turn, err
 }

@@ -99,7 +99,7 @@ func TestAJobWithUnknownKeysIsLeftToANewerVersion(t *testing.T) {
 			equal(r, edit[1], r.outcome(receipt.Job.ID), "queued")
 
 			r.must(r.Cancel(r.ctx, receipt.Job.ID))
-			_, err := r.Retry(r.ctx, receipt.Job.ID, everywhere)
+			_, err := r.History(r.ctx, receipt.Job.ID)
 			equal(r, edit[1]+": its retry is refused", errors.Is(err, storage.ErrNewer), true)
 		}
 	})

@@ -25,8 +25,8 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 			return errors.Join(
 				t.pruneRulesets(before),
 				t.pruneFolders(),
-				t.Exec("DELETE FROM grants WHERE expires_at < ?", at(t.now)).Error,
-				t.Exec("DELETE FROM notices WHERE created_at < ?", at(before)).Error,
+				t.Delete(&grantRow{}, "expires_at < ?", at(t.now)).Error,
+				t.Delete(&noticeRow{}, "created_at < ?", at(before)).Error,
 				t.Exec("DELETE FROM workers WHERE heartbeat < "+s.dialect.now+" - ? AND id NOT IN "+
 					"(SELECT session FROM jobs WHERE "+isRunning+" UNION SELECT holder FROM jobs WHERE "+isLive+")", workerMemory.Milliseconds()).Error)
 		}

@@ -62,7 +62,7 @@ func (t tx) fence(shares []*share) error {
 	// Mostly every job is on its first lease and none is to stop, which one number shows.
 	if usual {
 		var count int
-		s := t.sql("SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE state || '' = 'running' AND fence = 1 AND cancel = '' AND id")
+		s := t.sql("SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE " + stillRunning + " AND fence = 1 AND cancel = '' AND id")
 		if err := in(s, ids).add(t.store.dialect.lock + ") AS held").query(func(rows *sql.Rows) error { return rows.Scan(&count) }); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (t tx) fence(shares []*share) error {
 		}
 	}
 	current := make(map[string]*jobRow, len(shares))
-	s := t.sql("SELECT id, routine, fence, cancel FROM jobs WHERE state || '' = 'running' AND id")
+	s := t.sql("SELECT id, routine, fence, cancel FROM jobs WHERE " + stillRunning + " AND id")
 	err := in(s, ids).add(t.store.dialect.lock).query(func(rows *sql.Rows) error {
 		var row jobRow
 		err := rows.Scan(&row.ID, &row.Routine, &row.Fence, (*string)(&row.Cancel))

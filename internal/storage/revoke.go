@@ -42,7 +42,7 @@ func (s *Store) Revoke(ctx context.Context, name, author string) (stopped int, e
 		if err := t.revoke(name, author); err != nil {
 			return err
 		}
-		return t.Table("jobs").Where(isLive).Where("routine || '' = ?", name).Count(&live).Error
+		return t.Table("jobs").Where(isLive).Where(routineUnindexed+" = ?", name).Count(&live).Error
 	})
 	if err != nil {
 		return 0, err
@@ -86,7 +86,7 @@ func (s *Store) StopRevoked(ctx context.Context, name string) (stopped int, err 
 	}
 	var live []string
 	err = db.Table("jobs").
-		Where(isLive).Where("routine || '' = ?", name).Where(isRevoked).
+		Where(isLive).Where(routineUnindexed+" = ?", name).Where(isRevoked).
 		Order("state = 'queued', id"). // those under way first
 		Pluck("id", &live).Error
 	if err != nil {

@@ -51,8 +51,8 @@ func (s *Store) SetSecret(ctx context.Context, name, value string) error {
 	}
 	defer s.forgetSecrets()
 	return s.transact(ctx, func(t tx) error {
-		return t.sql("INSERT INTO secrets VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE SET sealed = excluded.sealed, updated_at = excluded.updated_at",
-			name, s.vault.Seal(secretLabel+name, []byte(value)), int64(at(t.now))).exec()
+		row := secretRow{name, s.vault.Seal(secretLabel+name, []byte(value)), at(t.now)}
+		return t.upsert(&row, []string{"name"}, "sealed", "updated_at")
 	})
 }
 
@@ -60,7 +60,7 @@ func (s *Store) SetSecret(ctx context.Context, name, value string) error {
 func (s *Store) DeleteSecret(ctx context.Context, name string) error {
 	defer s.forgetSecrets()
 	return s.transact(ctx, func(t tx) error {
-		result := t.Exec("DELETE FROM secrets WHERE name = ?", storable(name))
+		result := t.Delete(&secretRow{}, "name = ?", storable(name))
 		if result.Error == nil && result.RowsAffected == 0 {
 			return refusal.NotFound(fmt.Sprintf("there is no secret %q; `remit secret list` lists them", name))
 		}

@@ -7,6 +7,7 @@ import (
 
 	"gorm.io/gorm/clause"
 
+	"github.com/remit-run/remit/internal/notice"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -24,12 +25,11 @@ type Waiters struct {
 
 // Waiters returns the due jobs of a lane, by routine.
 func (s *Store) Waiters(ctx context.Context, lane Lane) (list []Waiters, err error) {
-	// "routine || ''" keeps the planner on the index of live jobs, and off that of all of a routine's history.
 	const query = `
 		SELECT MIN(routine) AS routine, COUNT(*) AS count, COUNT(CASE WHEN cause = 'batch' THEN 1 END) AS batched,
 			MIN(id) AS oldest
-		FROM jobs WHERE ` + isQueued + ` AND hold IN (0, 1) AND lane = ? AND ready_at <= ?
-		GROUP BY routine || '' ORDER BY 1`
+		FROM jobs WHERE ` + isQueued + ` AND hold IN (` + sqlDispatched + `, ` + sqlPending + `) AND lane = ? AND ready_at <= ?
+		GROUP BY ` + routineUnindexed + ` ORDER BY 1`
 	err = s.read.WithContext(ctx).Raw(query, lane, at(s.Now())).Scan(&list).Error
 	return list, err
 }
@@ -64,13 +64,13 @@ type stallRow struct {
 func (stallRow) TableName() string { return "stalls" }
 
 // NoteStall records that a routine's jobs cannot start, and stores the notice unless some server has lately done so.
-func (s *Store) NoteStall(ctx context.Context, cause string, notice Notice) error {
+func (s *Store) NoteStall(ctx context.Context, cause string, n Notice) error {
 	return s.transact(ctx, func(t tx) error {
-		err := t.Where("seen_at < ? OR noticed_at < ?", at(t.now.Add(-stallMemory)), at(t.now.Add(-reminderGap))).Delete(&stallRow{}).Error
+		err := t.Where("seen_at < ? OR noticed_at < ?", at(t.now.Add(-stallMemory)), at(t.now.Add(-notice.ReminderGap))).Delete(&stallRow{}).Error
 		if err != nil {
 			return err
 		}
-		row := stallRow{notice.Routine, cause, at(t.now), at(t.now)}
+		row := stallRow{n.Routine, cause, at(t.now), at(t.now)}
 		created := t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row)
 		if created.Error != nil {
 			return created.Error
@@ -78,6 +78,6 @@ func (s *Store) NoteStall(ctx context.Context, cause string, notice Notice) erro
 		if created.RowsAffected == 0 {
 			return t.Model(&row).Update("seen_at", row.SeenAt).Error
 		}
-		return t.notify(notice)
+		return t.notify(n)
 	})
 }

@@ -16,7 +16,9 @@ const (
 )
 
 // A statement builds multi-row SQL for the busiest writes, which go round gorm's
-// reflection. Row counts are powers of two, so that drivers keep few prepared forms.
+// reflection: submitting, claiming, and writing journals and results. Elsewhere SQL is written out only
+// where a model cannot say it, as with the database's clock, a row lock or a subquery.
+// Row counts are powers of two, so that drivers keep few prepared forms.
 type statement struct {
 	tx   tx
 	text strings.Builder

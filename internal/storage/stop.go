@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 
 	"github.com/remit-run/remit/internal/execution"
@@ -93,7 +92,7 @@ func (s *Store) Cancel(ctx context.Context, id jobctx.JobID) error {
 			return err
 		}
 		if row.State.Ended() {
-			return refusal.Conflict(fmt.Sprintf("job %s has already ended: it %s", id, pastTense(row.State)))
+			return refusal.AlreadyEnded(id, row.State)
 		}
 		return t.stop([]string{row.ID}, jobctx.ReasonCancelled, "")
 	})

@@ -167,7 +167,7 @@ func (n *intake) survey(subs []*submission) error {
 	}
 	if len(watched) > 0 {
 		var rows []*jobRow
-		if err := n.Select("id", "routine", "state").Where(isLive).Where("routine || '' IN ?", watched).Find(&rows).Error; err != nil {
+		if err := n.Select("id", "routine", "state").Where(isLive).Where(routineUnindexed+" IN ?", watched).Find(&rows).Error; err != nil {
 			return err
 		}
 		for _, row := range rows {
@@ -211,9 +211,9 @@ func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
 	} else {
 		backlog := slices.ContainsFunc(live, func(r *jobRow) bool { return r.State == jobctx.Queued })
 		row.Lane = row.laneFor(row.Cause == jobctx.BySchedule && !backlog)
-		row.Hold = carrier.hold(row.Lane)
+		row.Dispatch = carrier.stateIn(row.Lane)
 		if len(live) > 0 && (d.Overlap == jobctx.OverlapQueue || d.Overlap == jobctx.OverlapReplace) {
-			row.Hold, row.Lane = blocked, row.laneFor(true)
+			row.Dispatch, row.Lane = blocked, row.laneFor(true)
 		}
 		if d.Overlap == jobctx.OverlapReplace {
 			n.replaced, live = append(n.replaced, live...), nil
@@ -225,7 +225,7 @@ func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
 	n.rows = append(n.rows, &row)
 	receipt := Receipt{Job: row.head()}
 	receipt.Job.Approval, receipt.Job.Plan = d.Job.Approval, d.Job.Plan
-	if row.State == jobctx.Queued && row.Hold == dispatched {
+	if row.State == jobctx.Queued && row.Dispatch == dispatched {
 		receipt.Dispatch = &Dispatch{row.Lane, row.Envelope}
 	}
 	return receipt
@@ -236,7 +236,7 @@ func (n *intake) save() error {
 		"missed, scheduled_at, created_at, ended_at, digest, envelope, overlap)"
 	err := insert(n.tx, into, "", n.rows, func(r *jobRow) []any {
 		return []any{
-			r.ID, r.Routine, string(r.State), int64(r.Hold), string(r.Lane), string(r.Reason), r.Detail, string(r.Cause), r.Queue,
+			r.ID, r.Routine, string(r.State), int64(r.Dispatch), string(r.Lane), string(r.Reason), r.Detail, string(r.Cause), r.Queue,
 			r.Node, r.Machine, string(r.Holder), r.Dedupe, r.Scratch, int64(r.Missed), int64(r.ScheduledAt), int64(r.CreatedAt),
 			int64(r.EndedAt), r.Digest, r.Envelope, string(r.Overlap),
 		}

@@ -28,7 +28,7 @@ func (t tx) move(row *jobRow, to jobctx.State, events ...jobctx.Event) error {
 		return refusal.Conflict(fmt.Sprintf("job %s is %s, and cannot become %s", row.ID, row.State, to))
 	}
 	err := t.Exec("UPDATE jobs SET state = ?, hold = ?, lane = ?, ready_at = ?, machine = ?, ran = ? WHERE id = ? AND state = ?",
-		to, row.Hold, row.Lane, row.ReadyAt, row.Machine, row.Ran, row.ID, row.State).Error
+		to, row.Dispatch, row.Lane, row.ReadyAt, row.Machine, row.Ran, row.ID, row.State).Error
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (t tx) move(row *jobRow, to jobctx.State, events ...jobctx.Event) error {
 
 // requeue leaves the dispatch to a reconciler.
 func (t tx) requeue(row *jobRow, delay time.Duration, why jobctx.Event) error {
-	row.Hold, row.Lane, row.ReadyAt = pending, row.laneFor(true), 0
+	row.Dispatch, row.Lane, row.ReadyAt = pending, row.laneFor(true), 0
 	if delay > 0 {
 		row.ReadyAt = at(t.now.Add(delay))
 	}
@@ -78,7 +78,7 @@ func (t tx) finish(results []result) error {
 	}
 	for e, all := range alike {
 		for ids := range slices.Chunk(all, maxKeys) {
-			s := t.sql("UPDATE jobs SET state = ?, reason = ?, detail = ?, ended_at = ?, hold = 0, lane = '' WHERE id",
+			s := t.sql("UPDATE jobs SET state = ?, reason = ?, detail = ?, ended_at = ?, hold = "+sqlDispatched+", lane = '' WHERE id",
 				string(e.state), string(e.reason), e.detail, int64(at(t.now)))
 			if err := in(s, ids).exec(); err != nil {
 				return err
@@ -86,11 +86,4 @@ func (t tx) finish(results []result) error {
 		}
 	}
 	return t.score(results)
-}
-
-func pastTense(state jobctx.State) string {
-	if state == jobctx.Succeeded || state == jobctx.Failed {
-		return string(state)
-	}
-	return "was " + string(state)
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"gorm.io/gorm"
 
+	"gorm.io/gorm/clause"
+	"gorm.io/gorm/schema"
+
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/retry"
 )
@@ -63,6 +66,15 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 		}
 		return err
 	}
+}
+
+// upsert inserts a row or, if one has its key, updates some columns of that one.
+func (t tx) upsert(row schema.Tabler, key []string, update ...string) error {
+	conflict := clause.OnConflict{DoUpdates: clause.AssignmentColumns(update)}
+	for _, name := range key {
+		conflict.Columns = append(conflict.Columns, clause.Column{Name: name})
+	}
+	return t.Clauses(conflict).Create(row).Error
 }
 
 // persist tries until the database answers, refuses for good, or ctx ends.

@@ -1,4 +1,4 @@
-package storage
+package notice
 
 import (
 	"crypto/sha256"
@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// reminderGap is the least time between two notices of one trouble.
-	reminderGap = 6 * time.Hour
+	// ReminderGap is the least time between two notices of one trouble.
+	ReminderGap = 6 * time.Hour
 	// maxNoticed is how many of a routine's streaks get a notice within that time, so that a batch floods nobody.
 	maxNoticed = 10
 	// maxStreaks is how many a routine remembers.
@@ -32,18 +32,20 @@ type streak struct {
 	// Inputs is their digest. It is empty for a streak from before format 4, which any inputs belong to.
 	Inputs    string `json:"inputs,omitzero"`
 	Count     int    `json:"count"`
-	NoticedAt millis `json:"noticed_at"`
+	NoticedAt int64  `json:"noticed_at"` // in Unix milliseconds
 }
 
-// streaks are those of one routine, oldest first.
-type streaks []streak
+// Streaks are those of one routine, oldest first.
+type Streaks []streak
 
-func decodeStreaks(column string) (list streaks) {
+// DecodeStreaks reads what Encode wrote.
+func DecodeStreaks(column string) (list Streaks) {
 	_ = json.Unmarshal([]byte(column), &list) // an empty column has none
 	return list
 }
 
-func (list streaks) encode() string {
+// Encode returns the streaks as they are stored.
+func (list Streaks) Encode() string {
 	if len(list) == 0 {
 		return ""
 	}
@@ -51,13 +53,13 @@ func (list streaks) encode() string {
 	return string(text)
 }
 
-func (list streaks) index(inputs string) int {
+func (list Streaks) index(inputs string) int {
 	return slices.IndexFunc(list, func(s streak) bool { return s.Inputs == inputs || s.Inputs == "" })
 }
 
-func (list streaks) noticedLately(now time.Time) (count int) {
+func (list Streaks) noticedLately(now time.Time) (count int) {
 	for _, s := range list {
-		if now.Sub(s.NoticedAt.time()) < reminderGap {
+		if now.Sub(time.UnixMilli(s.NoticedAt)) < ReminderGap {
 			count++
 		}
 	}
@@ -65,11 +67,11 @@ func (list streaks) noticedLately(now time.Time) (count int) {
 }
 
 // end ends the streak of a job that has succeeded, and returns its length, or zero if there was none.
-func (list *streaks) end(job *jobRow) int {
+func (list *Streaks) end(job Result) int {
 	if len(*list) == 0 {
 		return 0
 	}
-	i := list.index(inputsDigest(job))
+	i := list.index(digest(job.Inputs()))
 	if i < 0 {
 		return 0
 	}
@@ -79,13 +81,13 @@ func (list *streaks) end(job *jobRow) int {
 }
 
 // extend counts a job that has failed. It returns the length of its streak, and whether a notice is due.
-func (list *streaks) extend(job *jobRow, now time.Time) (count int, due bool) {
-	inputs := inputsDigest(job)
+func (list *Streaks) extend(job Result, now time.Time) (count int, due bool) {
+	inputs := digest(job.Inputs())
 	room := list.noticedLately(now) < maxNoticed
 	i := list.index(inputs)
 	if i < 0 && room {
 		kept := (*list)[max(0, len(*list)+1-maxStreaks):]
-		*list = append(kept, streak{inputs, 1, at(now)})
+		*list = append(kept, streak{inputs, 1, now.UnixMilli()})
 	}
 	if i < 0 {
 		return 1, room
@@ -93,29 +95,21 @@ func (list *streaks) extend(job *jobRow, now time.Time) (count int, due bool) {
 	s := &(*list)[i]
 	s.Inputs = inputs
 	s.Count++
-	due = room && now.Sub(s.NoticedAt.time()) >= reminderGap
+	due = room && now.Sub(time.UnixMilli(s.NoticedAt)) >= ReminderGap
 	if due {
-		s.NoticedAt = at(now)
+		s.NoticedAt = now.UnixMilli()
 	}
 	return s.Count, due
 }
 
-// inputsOf returns a job's inputs, with credentials masked.
-func inputsOf(job *jobRow) jobctx.Vars {
-	var e struct{ Inputs jobctx.Vars }
-	_ = json.Unmarshal(job.Envelope, &e) // a damaged envelope has none
-	return e.Inputs
-}
-
-func inputsDigest(job *jobRow) string {
-	text, _ := json.Marshal(inputsOf(job)) // strings always encode
+func digest(inputs jobctx.Vars) string {
+	text, _ := json.Marshal(inputs) // strings always encode
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:8])
 }
 
 // describeInputs returns a further line for a notice, or "" for a job with no inputs.
-func describeInputs(job *jobRow) string {
-	inputs := inputsOf(job)
+func describeInputs(inputs jobctx.Vars) string {
 	if len(inputs) == 0 {
 		return ""
 	}

@@ -1,0 +1,41 @@
+package storage
+
+// A dispatchState says whether a queued job is in Redis, and if not, why. Its column is named hold.
+type dispatchState int64
+
+const (
+	dispatched dispatchState = iota // it is, or should be
+	pending                         // a reconciler dispatches it once ready_at has come
+	blocked                         // an earlier job of its routine is live
+)
+
+// The same states in SQL. They are literals, so that a prepared statement is planned for the value that it has.
+const (
+	sqlDispatched = "0"
+	sqlPending    = "1"
+	sqlBlocked    = "2"
+
+	isDispatched = "hold = " + sqlDispatched
+	isPending    = "hold = " + sqlPending
+	isBlocked    = "hold = " + sqlBlocked
+	isUnblocked  = "hold < " + sqlBlocked
+)
+
+// Conditions that find jobs by the index jobs_state. It leaves out the jobs that succeeded,
+// and SQLite uses a partial index only if the query repeats its condition.
+const (
+	isLive    = "state <> 'succeeded' AND state IN ('queued', 'running', 'waiting')"
+	isQueued  = "state <> 'succeeded' AND state = 'queued'"
+	isRunning = "state <> 'succeeded' AND state = 'running'"
+)
+
+// A planner uses no index for a column within an expression. These keep it off one that looks good and is not.
+const (
+	// For jobs that are named by id. By jobs_state, each statement would read the whole backlog.
+	stillQueued  = "state || '' = 'queued'"
+	stillRunning = "state || '' = 'running'"
+	stillPending = "hold + 0 = " + sqlPending
+	stillBlocked = "hold + 0 = " + sqlBlocked
+	// For a routine's live jobs, which are few. By jobs_routine, the statement would read its whole history.
+	routineUnindexed = "routine || ''"
+)

@@ -1,0 +1,70 @@
+package storage
+
+import (
+	"database/sql"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/remit-run/remit/internal/notice"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// score updates the last result and the run of failures of the routines whose jobs have ended.
+func (t tx) score(results []result) error {
+	byRoutine := map[string][]result{}
+	for _, r := range results {
+		if r.job.Cause != jobctx.ByRun {
+			byRoutine[r.job.Routine] = append(byRoutine[r.job.Routine], r)
+		}
+	}
+	lock := ""
+	if t.store.dialect.postgres {
+		lock = " FOR NO KEY UPDATE"
+	}
+	var routines []notice.Health
+	for names := range slices.Chunk(slices.Sorted(maps.Keys(byRoutine)), maxRows) {
+		s := t.sql("SELECT name, paused <> '', pause_after, notify_success, failures, failing FROM routines WHERE name")
+		err := in(s, names).add(" ORDER BY name" + lock).query(func(found *sql.Rows) error {
+			var h notice.Health
+			var streaks string
+			err := found.Scan(&h.Routine, &h.Paused, &h.PauseAfter, &h.NotifySuccess, &h.Failures, &streaks)
+			h.Streaks = notice.DecodeStreaks(streaks)
+			routines = append(routines, h)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	var notices []Notice
+	now := int64(at(t.now))
+	for _, h := range routines {
+		wasPaused := h.Paused
+		var last notice.Result
+		for _, r := range byRoutine[h.Routine] {
+			last = notice.Result{
+				Job: jobctx.JobID(r.job.ID), State: r.state, Reason: r.reason, Detail: r.detail, Inputs: r.job.inputs,
+			}
+			notices = append(notices, h.Count(last, t.now)...)
+		}
+		s := t.sql("UPDATE routines SET failures = ?, failing = ?, last_job = ?, last_state = ?, last_at = ?",
+			int64(h.Failures), h.Streaks.Encode(), string(last.Job), string(last.State), now)
+		if h.Paused != wasPaused {
+			s.add(", paused = ?, paused_at = ?", string(resource.PausedFailing), now+1)
+			s.add(", next_slot = 0, next_at = 0, version = version + 1")
+		}
+		if err := s.add(" WHERE name = ?", h.Routine).exec(); err != nil {
+			return err
+		}
+	}
+	return t.notify(notices...)
+}
+
+// inputs returns a job's inputs, with credentials masked.
+func (r *jobRow) inputs() jobctx.Vars {
+	var e struct{ Inputs jobctx.Vars }
+	_ = json.Unmarshal(r.Envelope, &e) // a damaged envelope has none
+	return e.Inputs
+}
