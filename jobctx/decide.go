@@ -54,11 +54,11 @@ func Decide(layers []Layer, call Call) Verdict {
 
 // A finding is one layer's view of one subject.
 type finding struct {
-	action  Action
-	layer   LayerName
-	by      *Permission // nil if nothing matched
-	subject *Subject
-	swayed  bool
+	action              Action
+	layer               LayerName
+	by                  *Permission // nil if nothing matched
+	subject             *Subject
+	afterUntrustedInput bool
 }
 
 // outranks prefers, among equally strict findings, the one that tells a person
@@ -89,7 +89,7 @@ func (l *Layer) judge(call *Call, s *Subject) finding {
 	case s.Kind == Free && f.by.rule().total() && l.usesAfter(f.by, call.Tool):
 		f.action, f.by = Allow, nil
 	case f.by.Action == Allow && call.Swayed && requirement == Always && l.Name == JobLayer && !f.by.specific(call.Tool):
-		f.action, f.swayed = Ask, true
+		f.action, f.afterUntrustedInput = Ask, true
 	case f.by.Action == Allow || f.by.Action == Ask:
 		f.action = f.by.Action
 	default:
@@ -174,7 +174,7 @@ func (f *finding) verdict(call *Call) Verdict {
 		v.Rule, v.Reason = "default", "it needs no rule"
 	case f.by == nil:
 		v.Rule, v.Reason = "default", "no rule allows it"
-	case f.swayed:
+	case f.afterUntrustedInput:
 		v.Rule, v.Reason = f.by.rule().String(), "a model chose this call after the job read untrusted content"
 	case f.by.Default != "":
 		v.Rule, v.Reason = "default ("+f.by.Default+")", defaultReason(f.by)

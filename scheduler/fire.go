@@ -30,23 +30,23 @@ const (
 	maxMissed = 10
 )
 
-// An alarm fires schedules. A slot is missed if it fell due while no scheduler was awake.
-type alarm struct {
+// A firingLoop fires schedules. A slot is missed if it fell due while no scheduler was awake.
+type firingLoop struct {
 	*Scheduler
 	awake, last time.Time
 }
 
-func (a *alarm) pass(ctx context.Context) (time.Duration, error) {
-	now := a.store.Now()
-	if a.last.IsZero() || now.Before(a.last.Add(-correction)) {
-		if err := a.rewind(ctx, now); err != nil {
+func (l *firingLoop) pass(ctx context.Context) (time.Duration, error) {
+	now := l.store.Now()
+	if l.last.IsZero() || now.Before(l.last.Add(-correction)) {
+		if err := l.rewind(ctx, now); err != nil {
 			return 0, err
 		}
 	}
-	if now.Sub(a.last) >= routines.Outage || now.Before(a.awake) {
-		a.awake = now.Add(-tolerance)
+	if now.Sub(l.last) >= routines.Outage || now.Before(l.awake) {
+		l.awake = now.Add(-tolerance)
 	}
-	due, err := a.store.NextFiring(ctx)
+	due, err := l.store.NextFiring(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -54,23 +54,23 @@ func (a *alarm) pass(ctx context.Context) (time.Duration, error) {
 		due = now.Add(fireEvery)
 	}
 	if due.After(now) {
-		a.last = now
+		l.last = now
 		return min(fireEvery, due.Sub(now)), nil
 	}
-	receipts, err := a.store.Fire(ctx, fireBatch, a.carries, a.plan)
+	receipts, err := l.store.Fire(ctx, fireBatch, l.carries, l.plan)
 	if err != nil {
 		return 0, err
 	}
-	a.last = now
-	if a.post(receipts...); len(receipts) == 0 {
+	l.last = now
+	if l.post(receipts...); len(receipts) == 0 {
 		return 20 * time.Millisecond, nil // another scheduler has them
 	}
 	return 0, nil
 }
 
 // rewind re-aims the routines whose next slot was computed by a clock that ran far ahead.
-func (a *alarm) rewind(ctx context.Context, now time.Time) error {
-	stored, err := a.store.Routines(ctx)
+func (l *firingLoop) rewind(ctx context.Context, now time.Time) error {
+	stored, err := l.store.Routines(ctx)
 	if err != nil {
 		return err
 	}
@@ -86,12 +86,12 @@ func (a *alarm) rewind(ctx context.Context, now time.Time) error {
 	if len(ahead) == 0 {
 		return nil
 	}
-	a.log.Warn("the clock has gone back; schedules start again from now, and no slot fires twice", "routines", len(ahead))
-	return routines.Edit(ctx, a.store, "the scheduler", ahead, func(r *resource.Routine) (string, error) { return "", routines.Restart(r, now) })
+	l.log.Warn("the clock has gone back; schedules start again from now, and no slot fires twice", "routines", len(ahead))
+	return routines.Edit(ctx, l.store, "the scheduler", ahead, func(r *resource.Routine) (string, error) { return "", routines.Restart(r, now) })
 }
 
 // plan turns a due routine's slots up to now into jobs and records.
-func (a *alarm) plan(r resource.Routine, unreadable error, now time.Time) storage.Firing {
+func (l *firingLoop) plan(r resource.Routine, unreadable error, now time.Time) storage.Firing {
 	if errors.Is(unreadable, storage.ErrNewer) && now.Sub(r.NextAt) < routines.Outage {
 		return storage.Firing{NextSlot: r.NextSlot, NextAt: r.NextAt} // a newer scheduler may be about to fire it
 	}
@@ -108,9 +108,9 @@ func (a *alarm) plan(r resource.Routine, unreadable error, now time.Time) storag
 	slot := r.NextSlot
 	for ; !slot.IsZero() && !slot.Add(delay).After(now); slot = next(slot) {
 		switch due := slot.Add(delay); {
-		case unreadable != nil || due.Before(oldest) && due.Before(a.awake):
+		case unreadable != nil || due.Before(oldest) && due.Before(l.awake):
 			missed.add(slot)
-		case due.Before(a.awake) || now.Sub(due) > stumble && overtaken(next(slot), now.Add(-delay)):
+		case due.Before(l.awake) || now.Sub(due) > stumble && overtaken(next(slot), now.Add(-delay)):
 			if late = append(late, slot); len(late) > keep {
 				missed.add(late[0])
 				late = late[1:]
@@ -125,7 +125,7 @@ func (a *alarm) plan(r resource.Routine, unreadable error, now time.Time) storag
 	}
 	f := storage.Firing{Drafts: missed.records(&r, unreadable)}
 	for i, slot := range append(late, timely...) {
-		d, err := a.draft(&r, jobctx.BySchedule, Request{Key: slotKey(slot)})
+		d, err := l.draft(&r, jobctx.BySchedule, Request{Key: slotKey(slot)})
 		if err != nil {
 			d = skipped(&r, slot, 1, err.Error())
 		}

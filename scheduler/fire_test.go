@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 
 // A rig is a scheduler on a clock that the test sets. No worker takes its jobs.
 type rig struct {
-	*alarm
+	*firingLoop
 	t   *testing.T
 	now time.Time
 }
@@ -42,7 +42,7 @@ func newRig(t *testing.T, url string, r jobctx.Routine) *rig {
 	s, err := New((*store.Store)(st), Options{Log: slog.New(slog.DiscardHandler)})
 	g.must(err)
 	t.Cleanup(func() { g.must(errors.Join(s.Close(), st.Close())) })
-	g.alarm = &alarm{Scheduler: s}
+	g.firingLoop = &firingLoop{Scheduler: s}
 	r.Name, r.Steps = "r", []jobctx.Step{{Tool: "time"}}
 	g.must(s.Apply(t.Context(), "tester", r))
 	g.jump(0)

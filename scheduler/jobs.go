@@ -25,7 +25,7 @@ func (s *Scheduler) Decide(ctx context.Context, id jobctx.ApprovalID, answer job
 	if answer.By == "" {
 		return jobctx.Approval{}, refusal.Invalid("an answer needs the name of who gives it")
 	}
-	defer s.doorbell().ring()
+	defer s.wakeFile().signal()
 	return s.store.Decide(ctx, id, answer)
 }
 

@@ -71,7 +71,7 @@ func (s *Scheduler) Ping(ctx context.Context) error {
 func (s *Scheduler) Run(ctx context.Context) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	loops.Go(func() { s.repeat(ctx, "fire schedules", (&alarm{Scheduler: s}).pass, nil) })
+	loops.Go(func() { s.repeat(ctx, "fire schedules", (&firingLoop{Scheduler: s}).pass, nil) })
 	loops.Go(func() { s.repeat(ctx, "prune old jobs", s.pruneJobs, nil) })
 	loops.Go(func() { s.repeat(ctx, "look for jobs that cannot start", (&stallWatcher{Scheduler: s}).pass, nil) })
 	return s.Reconcile(ctx)
@@ -82,13 +82,13 @@ func (s *Scheduler) Run(ctx context.Context) error {
 func (s *Scheduler) Reconcile(ctx context.Context) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	rung := make(chan struct{}, 1)
+	woken := make(chan struct{}, 1)
 	loops.Go(func() {
-		if err := s.doorbell().listen(ctx, rung); err != nil {
+		if err := s.wakeFile().listen(ctx, woken); err != nil {
 			s.log.Debug("jobs from other processes are found by polling alone", "error", err)
 		}
 	})
-	loops.Go(func() { s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass, rung) })
+	loops.Go(func() { s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass, woken) })
 	loops.Go(func() { s.repeat(ctx, "remove unused scratch folders", s.pruneScratch, nil) })
 	loops.Go(func() { s.repeat(ctx, "remove unused home folders", s.pruneHomes, nil) })
 	loops.Go(func() { s.repeat(ctx, "finish revocations", s.finishRevocations, nil) })

@@ -75,7 +75,7 @@ func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
 		}
 	}
 	if left {
-		s.doorbell().ring()
+		s.wakeFile().signal()
 	}
 	return jobs
 }

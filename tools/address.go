@@ -26,7 +26,7 @@ func parseEntry(entry string) Address {
 	return Address{host, number}
 }
 
-func (r *ruling) unreachable(ad Address) *jobctx.Verdict {
+func (r *decision) unreachable(ad Address) *jobctx.Verdict {
 	for _, l := range r.layers {
 		if listed, _ := l.Scopes.Reaches(ad.Host, ad.Port); !listed {
 			return outOfScope(l.Name, "network", ad.entry(), ad.entry())
@@ -44,7 +44,7 @@ func privateAddress(ad Address) *jobctx.Verdict {
 	return v
 }
 
-func (r *ruling) access(ad Address) egress.Access {
+func (r *decision) access(ad Address) egress.Access {
 	access := egress.Public
 	for _, l := range r.layers {
 		listed, exactly := l.Scopes.Reaches(ad.Host, ad.Port)

@@ -60,7 +60,7 @@ func (c *Call) adviseOnPaths(cmd sandbox.Command, failed bool) {
 	s, output := c.session, c.output().recent()
 	if strings.Contains(output, "not a git repository") && s.job.Plan.Workspace != "" {
 		for _, path := range witness.Repository(s.workspace) {
-			if v := s.outsidePath(c.ruling, path, true); v != nil {
+			if v := s.outsidePath(c.decision, path, true); v != nil {
 				c.advise(v)
 			}
 		}
@@ -101,7 +101,7 @@ func (c *Call) adviseOnLandlock(failed bool) {
 	output := c.output().recent()
 	lower := strings.ToLower(output)
 	refused := strings.Contains(lower, "permission denied") || strings.Contains(lower, "eacces")
-	if refused && sharedMemory.MatchString(output) && !inAny(c.ruling.scopes().Write, sharedMemoryDir) {
+	if refused && sharedMemory.MatchString(output) && !inAny(c.decision.scopes().Write, sharedMemoryDir) {
 		c.tell(`this machine's sandbox has no private /dev/shm; use $TMPDIR, or share the machine's with ` +
 			sharedMemoryRemedy + ", or allow user namespaces (`remit doctor` says how)")
 	}
@@ -124,10 +124,10 @@ func (c *Call) adviseOnPath(path string, write bool) {
 	case absent != nil && filepath.Dir(path) == "/tmp":
 		c.tell("this machine's sandbox has no private /tmp; use $TMPDIR")
 		return
-	case absent != nil && s.outsidePath(c.ruling, path, true) != nil:
+	case absent != nil && s.outsidePath(c.decision, path, true) != nil:
 		path = filepath.Dir(path) // making a file takes its folder
 	}
-	if v := s.outsidePath(c.ruling, path, write); v != nil {
+	if v := s.outsidePath(c.decision, path, write); v != nil {
 		c.advise(v)
 	}
 }

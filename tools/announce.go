@@ -16,7 +16,7 @@ const (
 )
 
 // announce returns a call's call_start, masked, and the credentials among its parameters.
-func (s *session) announce(e jobctx.Event, r *ruling) (_ jobctx.Event, credentials []string) {
+func (s *session) announce(e jobctx.Event, r *decision) (_ jobctx.Event, credentials []string) {
 	v := maskVerdict(s.masker, r.verdict)
 	e.Type, e.Summary = jobctx.CallStart, clipped(s.masker.Param(r.summary), maxSummary)
 	e.Action, e.Layer, e.Rule, e.Requirement, e.Reason, e.Subject, e.Remedy = v.Action, v.Layer, v.Rule, v.Requirement, v.Reason, v.Subject, v.Remedy
@@ -62,7 +62,7 @@ func maskVars(m *mask.Masker, vars jobctx.Vars) (masked jobctx.Vars, credentials
 }
 
 // uses returns the least that a layer must grant for the call.
-func (s *session) uses(r *ruling) *jobctx.Uses {
+func (s *session) uses(r *decision) *jobctx.Uses {
 	u := &jobctx.Uses{Scopes: jobctx.Scopes{Secrets: r.secrets}}
 	for _, subject := range r.intent.Subjects {
 		if subject.Kind == jobctx.Free || subject.Kind == jobctx.Redirection {

@@ -29,7 +29,7 @@ func (r Request) digest() string { return digestOf(r.Tool, r.Params)[:16] }
 
 // ask settles a call that needs a person. It sets start's action by their answer,
 // or halts the job to wait for one. A resumed call has itself changed what it was approved for.
-func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resumed bool) error {
+func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, resumed bool) error {
 	plan := &s.job.Plan
 	key := digestOf(r.Tool, r.params, plan.Inputs, r.env, r.secrets, r.exec)
 	var last jobctx.Approval
@@ -57,8 +57,8 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 			return nil
 		}
 	}
-	subject := s.witnessed(r)
-	snapshot, state, err := s.witness(ctx, subject)
+	subject := s.subjectOf(r)
+	snapshot, state, err := s.snapshot(ctx, subject)
 	if err != nil {
 		return s.undecided(ctx, start, err)
 	}
@@ -72,7 +72,7 @@ func (s *session) ask(ctx context.Context, r *ruling, start *jobctx.Event, resum
 	a := jobctx.Approval{
 		Call: start.Call, Tool: r.Tool, Summary: s.masker.Param(r.summary), Subject: start.Subject,
 		Layer: start.Layer, Rule: start.Rule, Reason: start.Reason, Workspace: s.workspace, Secrets: r.secrets, Changed: changed,
-		Untrusted: s.ledger.untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary), Key: key, GrantKey: grantKey, Witness: state,
+		Untrusted: s.journal.untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary), Key: key, GrantKey: grantKey, Witness: state,
 		ExpiresAt: s.claim.Now().Add(s.patience(r)),
 	}
 	a.Pushes = snapshot.Pushes
@@ -111,7 +111,7 @@ func (s *session) undecided(ctx context.Context, start *jobctx.Event, err error)
 }
 
 // patience is the shortest ask_timeout that the job sets, or that a worker or a limit sets.
-func (s *session) patience(r *ruling) time.Duration {
+func (s *session) patience(r *decision) time.Duration {
 	wait := defaultAskTimeout
 	if c := s.job.Approval; c != nil && c.AskTimeout > 0 {
 		wait = time.Duration(c.AskTimeout)

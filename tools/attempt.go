@@ -50,7 +50,7 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 	if err := s.flush(ctx); err != nil {
 		return err
 	}
-	c := &Call{session: s, ruling: r, pos: pos, masker: s.masker.With(credentials...)}
+	c := &Call{session: s, decision: r, pos: pos, masker: s.masker.With(credentials...)}
 	// What could be run again elsewhere must be over before the lease can be given away.
 	c.guarded = r.tool.subTools == nil && r.tool.requirement != jobctx.Never &&
 		(req.values == nil || h.failures < req.step.Retries || r.recovery() != Fails)
@@ -61,7 +61,7 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 	return c.conclude(ctx, head, text, err)
 }
 
-func (r *ruling) recovery() Recovery {
+func (r *decision) recovery() Recovery {
 	switch {
 	case r.tool == nil:
 		return Fails
@@ -71,13 +71,13 @@ func (r *ruling) recovery() Recovery {
 	return r.tool.recovery
 }
 
-func (r *ruling) touchesWorkspace() bool {
+func (r *decision) touchesWorkspace() bool {
 	return r.intent.Shell || len(r.intent.Reads)+len(r.intent.Writes) > 0
 }
 
 // conclude records how the call ended, unless it is to be entered again.
 func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err error) error {
-	s, r := c.session, c.ruling
+	s, r := c.session, c.decision
 	private := c.output().finish(text, &end)
 	halt, _ := errors.AsType[execution.Halt](s.stopped(ctx))
 	_, suspended := halt.(*execution.Suspend)

@@ -18,12 +18,12 @@ var errClosed = errors.New("the call has ended, or was never allowed")
 
 // A Call is a running tool's view of its job. It is valid until the tool returns.
 type Call struct {
-	session *session
-	ruling  *ruling
-	pos     jobctx.Position
-	masker  *mask.Masker
-	secrets map[string]string
-	guarded bool
+	session  *session
+	decision *decision
+	pos      jobctx.Position
+	masker   *mask.Masker
+	secrets  map[string]string
+	guarded  bool
 
 	turn   sync.Mutex // held for each sub-call and memo, so that their order is one that a replay repeats
 	closed atomic.Bool
@@ -61,7 +61,7 @@ func (c *Call) Write(p []byte) (int, error) { return c.output().Write(p) }
 func (c *Call) Workspace() string { return c.session.workspace }
 
 // Intent returns what the gate allowed.
-func (c *Call) Intent() Intent { return c.ruling.intent }
+func (c *Call) Intent() Intent { return c.decision.intent }
 
 // Model returns the routine's default model.
 func (c *Call) Model() string { return c.session.job.Plan.Model }
@@ -70,7 +70,7 @@ func (c *Call) Model() string { return c.session.job.Plan.Model }
 func (c *Call) Budget() (jobctx.Budget, jobctx.Usage) {
 	c.session.mu.Lock()
 	defer c.session.mu.Unlock()
-	return c.session.job.Plan.Budget, c.session.ledger.usage
+	return c.session.job.Plan.Budget, c.session.journal.usage
 }
 
 // Mask hides secrets in text that is about to leave the machine.
@@ -116,7 +116,7 @@ func (c *Call) Once(ctx context.Context, kind string, produce func() (Memo, erro
 		return Memo{e.Data, e.Summary, e.Usage}, nil
 	}
 	err := s.stopped(ctx)
-	if c.ruling.tool.subTools != nil {
+	if c.decision.tool.subTools != nil {
 		err = s.proceed(ctx) // between its turns, a long call can be handed back
 	}
 	if err != nil {
@@ -130,7 +130,7 @@ func (c *Call) Once(ctx context.Context, kind string, produce func() (Memo, erro
 		return Memo{}, fmt.Errorf("record a %s: %w", kind, err)
 	}
 	e := jobctx.Event{
-		Type: jobctx.CallMemo, Call: c.pos, Tool: c.ruling.Tool, Memo: kind, Usage: memo.Usage,
+		Type: jobctx.CallMemo, Call: c.pos, Tool: c.decision.Tool, Memo: kind, Usage: memo.Usage,
 		Summary: clipped(c.masker.Param(memo.Summary), maxResult),
 	}
 	var private []byte

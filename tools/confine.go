@@ -9,7 +9,7 @@ import (
 )
 
 // confine returns the sandbox of a shell call, without its command or network.
-func (a *authority) confine(r *ruling) sandbox.Command {
+func (a *authority) confine(r *decision) sandbox.Command {
 	scopes, h := r.scopes(), a.host
 	hidden := func(path string) bool { return inAny(h.site.Private, path) && !inAny(a.own(), path) }
 	c := sandbox.Command{

@@ -46,10 +46,10 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	if !c.live() {
 		return -1, errClosed
 	}
-	if !c.ruling.intent.Shell {
+	if !c.decision.intent.Shell {
 		return -1, errors.New("the call was not allowed to run commands: its Intent must set Shell")
 	}
-	s, r := c.session, c.ruling
+	s, r := c.session, c.decision
 	cmd := sandbox.Command{Dir: s.workspace, Host: true}
 	if r.exec == jobctx.ExecHost {
 		cmd.Env = s.host.toolchains.HostEnv()
@@ -145,10 +145,10 @@ func (c *Call) environment(base []string) ([]string, error) {
 			vars[template.InputVariable(name)] = value
 		}
 	}
-	for _, name := range c.ruling.unsetInputs(job.Plan.Inputs) { // the gate has found no use of them
+	for _, name := range c.decision.unsetInputs(job.Plan.Inputs) { // the gate has found no use of them
 		c.say(fmt.Sprintf("$%s is not set, because the input %s", template.InputVariable(name), whyUnfit))
 	}
-	maps.Copy(vars, c.ruling.env)
+	maps.Copy(vars, c.decision.env)
 	maps.Copy(vars, c.secrets)
 	env := make([]string, 0, len(vars))
 	for _, name := range slices.Sorted(maps.Keys(vars)) {
@@ -161,7 +161,7 @@ func (c *Call) environment(base []string) ([]string, error) {
 }
 
 // loopback lists the ports of the host's own loopback that the call may reach.
-func (r *ruling) loopback() (ports []int) {
+func (r *decision) loopback() (ports []int) {
 	for _, entry := range r.scopes().Network {
 		if ad := parseEntry(entry); ad.Host == "localhost" || net.ParseIP(ad.Host).IsLoopback() {
 			if ports = append(ports, ad.Port); ad.entry() == entry && !strings.Contains(entry, ":") {

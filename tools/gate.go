@@ -19,8 +19,8 @@ func (c *Call) Gate() Gate { return Gate{c} }
 // maxDepth bounds how deep calls nest.
 const maxDepth = 8
 
-// sub places a call that the ruling's tool makes at a depth.
-func (r *ruling) sub(call Request, depth int) request {
+// sub places a call that the decision's tool makes at a depth.
+func (r *decision) sub(call Request, depth int) request {
 	limit := r.tool.bound()
 	if limit.context == nil || depth >= maxDepth {
 		limit.context = &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "*", Reason: string(r.Tool) + " may call no tools here"}}}
@@ -31,10 +31,10 @@ func (r *ruling) sub(call Request, depth int) request {
 }
 
 func (g Gate) request(r Request) request {
-	req, s := g.caller.ruling.sub(r, strings.Count(string(g.caller.pos), ".")), g.caller.session
+	req, s := g.caller.decision.sub(r, strings.Count(string(g.caller.pos), ".")), g.caller.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	req.swayed = req.ByModel && s.ledger.untrusted
+	req.afterUntrustedInput = req.ByModel && s.journal.untrusted
 	return req
 }
 
@@ -64,7 +64,7 @@ func (g Gate) Call(ctx context.Context, r Request) (Result, error) {
 	pos := jobctx.Position(fmt.Sprintf("%s.%d", c.pos, s.history(c.pos).base+c.calls))
 	h := s.history(pos)
 	if h.digest != "" && h.digest != r.digest() {
-		detail := fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has", c.ruling.Tool, pos)
+		detail := fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has", c.decision.Tool, pos)
 		return Result{}, s.halt(execution.Fail(jobctx.ReasonToolError, detail))
 	}
 	if h.result == nil {

@@ -22,29 +22,29 @@ type history struct {
 	base, highest int
 }
 
-// A ledger is a job's journal, read by position.
-type ledger struct {
+// A journalIndex is a job's journal, read by position.
+type journalIndex struct {
 	calls     map[jobctx.Position]*history
 	usage     jobctx.Usage
 	untrusted bool
 }
 
-func (l *ledger) at(pos jobctx.Position) *history {
-	h := l.calls[pos]
+func (j *journalIndex) at(pos jobctx.Position) *history {
+	h := j.calls[pos]
 	if h == nil {
-		if l.calls == nil {
-			l.calls = map[jobctx.Position]*history{}
+		if j.calls == nil {
+			j.calls = map[jobctx.Position]*history{}
 		}
 		h = &history{}
-		l.calls[pos] = h
+		j.calls[pos] = h
 	}
 	return h
 }
 
 // apply takes in one event. Replaying the journal and running the job go through it alike.
-func (l *ledger) apply(e *execution.Entry) {
+func (j *journalIndex) apply(e *execution.Entry) {
 	if e.Type == jobctx.JobRequeued && e.Reason == string(jobctx.ReasonLeaseLost) {
-		for _, h := range l.calls {
+		for _, h := range j.calls {
 			h.crashed = h.open
 		}
 	}
@@ -53,10 +53,10 @@ func (l *ledger) apply(e *execution.Entry) {
 	}
 	if parent := e.Call.Parent(); parent != "" {
 		n, _ := strconv.Atoi(strings.TrimPrefix(string(e.Call), string(parent)+".")) // the gate wrote it
-		l.at(parent).highest = max(l.at(parent).highest, n)
+		j.at(parent).highest = max(j.at(parent).highest, n)
 	}
-	h := l.at(e.Call)
-	l.untrusted = l.untrusted || e.Untrusted
+	h := j.at(e.Call)
+	j.untrusted = j.untrusted || e.Untrusted
 	switch e.Type {
 	case jobctx.CallStart:
 		h.open, h.crashed, h.result, h.memos, h.digest = true, false, nil, nil, e.Digest
@@ -67,10 +67,10 @@ func (l *ledger) apply(e *execution.Entry) {
 		}
 	case jobctx.CallMemo:
 		h.memos = append(h.memos, *e)
-		l.usage.Turns += e.Usage.Turns
-		l.usage.Input += e.Usage.Input
-		l.usage.Output += e.Usage.Output
-		l.usage.Cached += e.Usage.Cached
+		j.usage.Turns += e.Usage.Turns
+		j.usage.Input += e.Usage.Input
+		j.usage.Output += e.Usage.Output
+		j.usage.Cached += e.Usage.Cached
 	case jobctx.StepSkipped:
 		h.skipped = true
 	default:

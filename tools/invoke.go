@@ -20,7 +20,7 @@ func (t callTimeout) Error() string { return "it ran past its timeout of " + tim
 // awaitLease keeps a call from starting on a lease that may have gone since its start
 // was journalled, as it has if the worker was frozen in between.
 func (c *Call) awaitLease(ctx context.Context) error {
-	for c.ruling.tool.requirement != jobctx.Never && time.Until(c.session.claim.Lease.Deadline()) < time.Second {
+	for c.decision.tool.requirement != jobctx.Never && time.Until(c.session.claim.Lease.Deadline()) < time.Second {
 		select {
 		case <-ctx.Done():
 			return c.session.stopped(ctx)
@@ -34,7 +34,7 @@ func (c *Call) awaitLease(ctx context.Context) error {
 func (c *Call) invoke(ctx context.Context) (text string, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	r := c.ruling
+	r := c.decision
 	timeout := r.tool.timeout
 	if r.values != nil {
 		timeout = cmp.Or(time.Duration(r.step.Timeout), timeout)
@@ -74,7 +74,7 @@ func watchLease(ctx context.Context, deadline func() time.Time, cancel context.C
 
 // supply gives the call its workspace and its secrets, and returns the parameters to run with.
 func (c *Call) supply(ctx context.Context) (_ json.RawMessage, err error) {
-	s, r := c.session, c.ruling
+	s, r := c.session, c.decision
 	c.secrets = make(map[string]string, len(r.secrets))
 	for _, name := range r.secrets {
 		value, supplied := s.host.policy.Secrets[name]

@@ -33,12 +33,12 @@ type request struct {
 	env    jobctx.Vars  // that step's, filled in
 	// values is set for a step's own call, whose Params are a template.
 	values execution.Values
-	// swayed is set if a model chose the call after the job read untrusted content.
-	swayed bool
+	// afterUntrustedInput is set if a model chose the call after the job read untrusted content.
+	afterUntrustedInput bool
 }
 
-// A ruling is the decision on a request, with all that went into it.
-type ruling struct {
+// A decision is the decision on a request, with all that went into it.
+type decision struct {
 	request
 	verdict jobctx.Verdict
 	tool    *Tool
@@ -53,8 +53,8 @@ type ruling struct {
 }
 
 // judge decides a request. Whatever goes wrong on the way denies it.
-func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *ruling) {
-	r = &ruling{request: req, tool: a.tools.find(req.Tool), layers: a.layers(now, req.bounds)}
+func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *decision) {
+	r = &decision{request: req, tool: a.tools.find(req.Tool), layers: a.layers(now, req.bounds)}
 	defer func() {
 		if p := recover(); p != nil {
 			r.refuse("error", fmt.Sprintf("deciding it failed: %v", p))
@@ -93,13 +93,13 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *r
 	return r
 }
 
-func (r *ruling) refuse(rule, reason string) *ruling {
+func (r *decision) refuse(rule, reason string) *decision {
 	r.verdict = jobctx.Verdict{Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: rule, Requirement: jobctx.Always, Reason: reason}
 	return r
 }
 
 // prepare normalises the parameters, once, and asks the tool what it would do with them.
-func (a *authority) prepare(r *ruling) (err error) {
+func (a *authority) prepare(r *decision) (err error) {
 	if r.values != nil {
 		r.secrets = slices.Clone(r.step.Secrets)
 		r.env, err = fillEnv(r.step.Env, r.values)
@@ -140,7 +140,7 @@ type normalForm struct {
 // maxRemembered bounds the parameters that a tool keeps for its next call.
 const maxRemembered = 4 << 10
 
-func (r *ruling) normalise() (err error) {
+func (r *decision) normalise() (err error) {
 	var params object
 	templated := r.values != nil && bytes.Contains(r.Params, []byte("${{"))
 	switch last := r.tool.last.Load(); {
@@ -165,16 +165,16 @@ func (r *ruling) normalise() (err error) {
 	return err
 }
 
-func (r *ruling) decide(layers []layer, subjects []jobctx.Subject) jobctx.Verdict {
+func (r *decision) decide(layers []layer, subjects []jobctx.Subject) jobctx.Verdict {
 	plain := make([]jobctx.Layer, len(layers))
 	for i := range layers {
 		plain[i] = layers[i].Layer
 	}
-	return jobctx.Decide(plain, jobctx.Call{Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: subjects, Swayed: r.swayed})
+	return jobctx.Decide(plain, jobctx.Call{Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: subjects, Swayed: r.afterUntrustedInput})
 }
 
 // grantable reports whether a standing grant could answer the call's ask: not a worker's, and not an override's.
-func (r *ruling) grantable() bool {
+func (r *decision) grantable() bool {
 	firm := slices.DeleteFunc(slices.Clone(r.layers), func(l layer) bool { return l.Name != jobctx.WorkerLayer && l.Name != jobctx.OverrideLayer })
 	return r.decide(firm, r.intent.Subjects).Action == jobctx.Allow
 }

@@ -17,7 +17,7 @@ func (c *Call) guard(refused func(*jobctx.Verdict)) egress.Guard {
 	return egress.Guard{
 		Allow: func(host string, port int) egress.Access {
 			address := Address{host, port}
-			access := c.ruling.access(address)
+			access := c.decision.access(address)
 			c.mu.Lock()
 			defer c.mu.Unlock()
 			if access != egress.Refused && len(c.hosts) < maxHosts && !slices.Contains(c.hosts, address.entry()) {
@@ -25,11 +25,11 @@ func (c *Call) guard(refused func(*jobctx.Verdict)) egress.Guard {
 			}
 			return access
 		},
-		Refused: func(e *egress.RefusedError) { refused(c.ruling.verdictOn(e)) },
+		Refused: func(e *egress.RefusedError) { refused(c.decision.verdictOn(e)) },
 	}
 }
 
-func (r *ruling) verdictOn(e *egress.RefusedError) *jobctx.Verdict {
+func (r *decision) verdictOn(e *egress.RefusedError) *jobctx.Verdict {
 	if v := r.unreachable(Address{e.Host, e.Port}); v != nil {
 		return v
 	}
@@ -63,7 +63,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := t.inner.RoundTrip(req)
 	if refused, ok := errors.AsType[*egress.RefusedError](err); ok {
-		err = denial(t.call.ruling.Tool, *t.call.ruling.verdictOn(refused))
+		err = denial(t.call.decision.Tool, *t.call.decision.verdictOn(refused))
 	}
 	return resp, err
 }
@@ -71,7 +71,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // Follow returns nil if the rules let the call go on to another subject, such
 // as the target of a redirect. A person's approval covers it only under the same rule.
 func (c *Call) Follow(subject jobctx.Subject) error {
-	r := c.ruling
+	r := c.decision
 	v := r.decide(r.layers, []jobctx.Subject{subject})
 	if v.Action == jobctx.Allow || v.Action == jobctx.Ask && r.verdict.Action == jobctx.Ask && v.Layer == r.verdict.Layer && v.Rule == r.verdict.Rule {
 		return nil

@@ -17,7 +17,7 @@ import (
 var kernelFolders = []string{"/proc", "/sys", "/dev"}
 
 // outside returns the denial of a call that does not fit the scopes, or nil.
-func (a *authority) outside(r *ruling) *jobctx.Verdict {
+func (a *authority) outside(r *decision) *jobctx.Verdict {
 	if a.job.Plan.Workspace != "" && inAny(a.host.site.Private, a.workspace) {
 		return protected(a.workspace, "a workspace cannot lie in Remit's data folder")
 	}
@@ -63,11 +63,11 @@ func (a *authority) outside(r *ruling) *jobctx.Verdict {
 }
 
 // privateTemp reports whether a path is in the sandbox's own /tmp, and not in a scope that is mounted there.
-func (a *authority) privateTemp(r *ruling, path string) bool {
+func (a *authority) privateTemp(r *decision, path string) bool {
 	return r.intent.Shell && fspath.Within("/tmp", path) && !inAny(a.host.site.Private, path) && !r.scopes().Reads(path)
 }
 
-func (a *authority) outsidePath(r *ruling, path string, write bool) *jobctx.Verdict {
+func (a *authority) outsidePath(r *decision, path string, write bool) *jobctx.Verdict {
 	switch {
 	case inAny(a.host.site.Private, path) && !inAny(a.own(), path):
 		return protected(path, "no scope reaches Remit's own data")
@@ -108,7 +108,7 @@ func outOfScope(name jobctx.LayerName, scope, entry, what string) *jobctx.Verdic
 }
 
 // scopes returns the files that all layers grant, with the job's network entries and the call's secrets.
-func (r *ruling) scopes() jobctx.Scopes {
+func (r *decision) scopes() jobctx.Scopes {
 	s := jobctx.Scopes{Read: []string{"/"}, Write: []string{"/"}, Secrets: r.secrets, Exec: r.exec}
 	for _, l := range r.layers {
 		s.Read, s.Write = intersect(s.Read, l.Scopes.Read), intersect(s.Write, l.Scopes.Write)

@@ -50,7 +50,7 @@ type scriptSearch struct {
 
 // searchCommand says where a shell call, or a script that it can be seen to run, may use a variable.
 // It returns "" if nothing does.
-func (a *authority) searchCommand(r *ruling, variable string) string {
+func (a *authority) searchCommand(r *decision, variable string) string {
 	pattern := variableUse(variable)
 	texts := append(slices.Collect(maps.Values(r.env)), r.summary)
 	for _, subject := range r.intent.Subjects {

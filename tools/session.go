@@ -29,7 +29,7 @@ type session struct {
 	masker *mask.Masker
 
 	mu      sync.Mutex // for a tool's own goroutines
-	ledger  ledger
+	journal journalIndex
 	halted  execution.Halt
 	settled bool // the workspace exists
 }
@@ -43,9 +43,9 @@ func (h *host) Start(ctx context.Context, claim execution.Claim) (execution.Sess
 	s := &session{claim: claim, masker: h.maskerFor(secrets)}
 	job := &s.claim.Job
 	s.authority = h.authority(ctx, job)
-	s.ledger.untrusted = job.Plan.Untrusted
+	s.journal.untrusted = job.Plan.Untrusted
 	for i := range claim.Events {
-		s.ledger.apply(&claim.Events[i])
+		s.journal.apply(&claim.Events[i])
 	}
 	start := jobctx.Event{Type: jobctx.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides}
 	s.describe(&start, claim.Now())
@@ -62,7 +62,7 @@ func (s *session) Check() error {
 		}
 	}
 	for i := range s.job.Plan.Steps {
-		if h := s.ledger.calls[position(i)]; h != nil && (h.skipped || h.result != nil && h.result.OK) {
+		if h := s.journal.calls[position(i)]; h != nil && (h.skipped || h.result != nil && h.result.OK) {
 			continue
 		}
 		if err := s.check(i); err != nil {
@@ -152,7 +152,7 @@ func (s *session) settle() error {
 func (s *session) history(pos jobctx.Position) history {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return *s.ledger.at(pos)
+	return *s.journal.at(pos)
 }
 
 func (s *session) record(e jobctx.Event) { s.recordMasked(e, nil) }
@@ -161,7 +161,7 @@ func (s *session) record(e jobctx.Event) { s.recordMasked(e, nil) }
 func (s *session) recordMasked(e jobctx.Event, private []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.ledger.apply(&execution.Entry{Event: e, Private: private})
+	s.journal.apply(&execution.Entry{Event: e, Private: private})
 	s.claim.Journal.Record(e, private)
 }
 

@@ -22,7 +22,7 @@ func fitsVariable(value string) bool {
 }
 
 // unsetInputs names the inputs that do not fit in their variables, less those whose variable the step sets itself.
-func (r *ruling) unsetInputs(inputs jobctx.Vars) (names []string) {
+func (r *decision) unsetInputs(inputs jobctx.Vars) (names []string) {
 	for name, value := range inputs {
 		if fitsVariable(value) {
 			continue
@@ -39,7 +39,7 @@ func (r *ruling) unsetInputs(inputs jobctx.Vars) (names []string) {
 // checkVariables returns an error if a command might run without a variable that it depends on.
 // An input may be left unset only if the routine passes it on by a template, and nothing that the command
 // can be seen to run names its variable.
-func (a *authority) checkVariables(r *ruling) error {
+func (a *authority) checkVariables(r *decision) error {
 	for _, name := range slices.Sorted(maps.Keys(r.env)) {
 		if !fitsVariable(r.env[name]) {
 			return fmt.Errorf("env %s %s; pass it as stdin", name, whyUnfit)

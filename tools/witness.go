@@ -14,8 +14,8 @@ import (
 	"github.com/remit-run/remit/tools/internal/witness"
 )
 
-// witnessed returns what a call would act on.
-func (s *session) witnessed(r *ruling) witness.Subject {
+// subjectOf returns what a call would act on.
+func (s *session) subjectOf(r *decision) witness.Subject {
 	var targets Targets
 	if r.intent.Targets != nil {
 		targets = r.intent.Targets()
@@ -57,8 +57,8 @@ func (s *session) copies() witness.Copies {
 	return witness.Copies(filepath.Join(s.host.site.Data, "asked"))
 }
 
-// witness returns a subject's snapshot, and its state as it is stored: masked.
-func (s *session) witness(ctx context.Context, subject witness.Subject) (witness.Snapshot, witness.State, error) {
+// snapshot returns a subject's snapshot, and its state as it is stored: masked.
+func (s *session) snapshot(ctx context.Context, subject witness.Subject) (witness.Snapshot, witness.State, error) {
 	if s.job.Plan.Workspace != "" && !s.job.Plan.Portable {
 		s.claim.Lease.PinToMachine() // another machine's folder of that name is not what the person approved
 	}

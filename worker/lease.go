@@ -105,12 +105,12 @@ func (w *Worker) watch(ctx context.Context, strays map[leaseKey]time.Time) (map[
 	runs := map[leaseKey]*run{}
 	w.each(func(r *run) { runs[r.key] = r })
 	covered := w.coveredUntil()
-	holdings, err := w.store.Holdings(ctx, w.self.ID)
+	leased, err := w.store.LeasedJobs(ctx, w.self.ID)
 	if err != nil {
 		return strays, err
 	}
 	still := map[leaseKey]time.Time{}
-	for _, h := range holdings {
+	for _, h := range leased {
 		key := leaseKey{h.ID, h.Fence}
 		r := runs[key]
 		delete(runs, key)
@@ -125,7 +125,7 @@ func (w *Worker) watch(ctx context.Context, strays map[leaseKey]time.Time) (map[
 		case time.Since(since) < 2*renewEvery:
 			still[key] = since
 		default:
-			if err := w.store.Disown(ctx, h); err != nil {
+			if err := w.store.ReleaseLease(ctx, h); err != nil {
 				return strays, err
 			}
 		}

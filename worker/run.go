@@ -146,8 +146,8 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 		return err
 	}
 	logStop(suspend.State())
-	leave := storage.Leave{Ran: claimed.Ran + time.Since(began), Unpin: session.Portable()}
-	return r.lease.Suspend(recording, leave, suspend)
+	checkpoint := storage.Checkpoint{Ran: claimed.Ran + time.Since(began), Unpin: session.Portable()}
+	return r.lease.Suspend(recording, checkpoint, suspend)
 }
 
 // awaitEarlierRuns keeps a job from starting beside what this worker still runs of it, or of the job that it

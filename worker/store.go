@@ -22,6 +22,6 @@ type jobStore interface {
 	Workers(ctx context.Context) ([]resource.Worker, error)
 
 	Claim(ctx context.Context, self *resource.Worker, envelopes [][]byte) ([]*storage.Lease, []string, error)
-	Holdings(ctx context.Context, id jobctx.WorkerID) ([]storage.Holding, error)
-	Disown(ctx context.Context, job storage.Holding) error
+	LeasedJobs(ctx context.Context, id jobctx.WorkerID) ([]storage.LeasedJob, error)
+	ReleaseLease(ctx context.Context, job storage.LeasedJob) error
 }

@@ -38,7 +38,7 @@ func (s *Store) Artifact(ctx context.Context, id jobctx.JobID) ([]byte, error) {
 func (l *Lease) SaveArtifact(ctx context.Context, archive []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.write(ctx, l.share(), func(t tx) error {
+	return l.write(ctx, l.nextWrite(), func(t tx) error {
 		return t.upsert(&artifactRow{l.row.ID, archive}, []string{"job"}, "archive")
 	})
 }

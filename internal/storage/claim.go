@@ -13,7 +13,7 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// A claim is one worker's bid for the jobs of some envelopes.
+// A claim is one worker's request for the jobs of some envelopes.
 type claim struct {
 	worker  *resource.Worker
 	ids     []string
@@ -66,22 +66,22 @@ func (t tx) claim(claims []*claim) error {
 		c.won, byWorker[c.worker] = nil, append(byWorker[c.worker], c)
 	}
 	for w, claims := range byWorker {
-		var bids []bid
-		bidders := map[[sha256.Size]byte]*claim{}
+		var keys []claimKey
+		claimants := map[[sha256.Size]byte]*claim{}
 		for _, c := range claims {
 			for i, digest := range c.digests {
-				bids = append(bids, bid{c.ids[i], digest})
-				bidders[[sha256.Size]byte(digest)] = c
+				keys = append(keys, claimKey{c.ids[i], digest})
+				claimants[[sha256.Size]byte(digest)] = c
 			}
 		}
-		slices.SortFunc(bids, func(a, b bid) int { return strings.Compare(a.id, b.id) }) // the order of locking
-		for some := range slices.Chunk(bids, maxRows) {
+		slices.SortFunc(keys, func(a, b claimKey) int { return strings.Compare(a.id, b.id) }) // the order of locking
+		for some := range slices.Chunk(keys, maxRows) {
 			won, err := t.leaseAll(w, some)
 			if err != nil {
 				return err
 			}
 			for _, row := range won {
-				c := bidders[[sha256.Size]byte(row.Digest)]
+				c := claimants[[sha256.Size]byte(row.Digest)]
 				c.won = append(c.won, row)
 			}
 		}
@@ -89,33 +89,33 @@ func (t tx) claim(claims []*claim) error {
 	return nil
 }
 
-// A bid is what an envelope says of its job.
-type bid struct {
+// A claimKey is what an envelope says of its job.
+type claimKey struct {
 	id     string
 	digest []byte
 }
 
-func columnsOf(bids []bid) (ids []string, digests [][]byte) {
-	ids, digests = make([]string, len(bids)), make([][]byte, len(bids))
-	for i, b := range bids {
+func columnsOf(keys []claimKey) (ids []string, digests [][]byte) {
+	ids, digests = make([]string, len(keys)), make([][]byte, len(keys))
+	for i, b := range keys {
 		ids[i], digests[i] = b.id, b.digest
 	}
 	return ids, digests
 }
 
 // leaseAll claims the jobs that need not wait for a turn in one statement, and then the rest one by one.
-func (t tx) leaseAll(w *resource.Worker, bids []bid) ([]*jobRow, error) {
-	won, err := t.lease(w, bids, "(overlap = '' OR started_at > 0)")
-	if err != nil || len(won) == len(bids) {
+func (t tx) leaseAll(w *resource.Worker, keys []claimKey) ([]*jobRow, error) {
+	won, err := t.lease(w, keys, "(overlap = '' OR started_at > 0)")
+	if err != nil || len(won) == len(keys) {
 		return won, err
 	}
-	inTurn, err := t.leaseInTurn(w, bids)
+	inTurn, err := t.leaseInTurn(w, keys)
 	return append(won, inTurn...), err
 }
 
 // lease is the one conditional update that gives jobs to a worker. One of a revoked routine is marked to stop.
-func (t tx) lease(w *resource.Worker, bids []bid, condition string) (won []*jobRow, err error) {
-	ids, digests := columnsOf(bids)
+func (t tx) lease(w *resource.Worker, keys []claimKey, condition string) (won []*jobRow, err error) {
+	ids, digests := columnsOf(keys)
 	var lanes []string
 	for _, lane := range LanesOf(*w) {
 		lanes = append(lanes, string(lane))

@@ -96,6 +96,12 @@ func (r *rig) submit(d storage.Draft) storage.Receipt {
 	return get(r.Submit(r.ctx, []storage.Draft{d}, everywhere))(r)[0]
 }
 
+func (r *rig) retry(id jobctx.JobID, inherited ...execution.Entry) (storage.Receipt, error) {
+	d := draft()
+	d.Job.Trigger, d.Job.Plan.RetryOf, d.Job.Plan.Scratch = jobctx.ByRetry, id, id
+	return r.SubmitRetry(r.ctx, d, inherited, everywhere)
+}
+
 // due does a reconciler's work, and returns the envelopes of all lanes.
 func (r *rig) due() (envelopes [][]byte) {
 	r.t.Helper()
@@ -137,7 +143,7 @@ func (r *rig) park() jobctx.Approval {
 	r.t.Helper()
 	r.submit(draft())
 	l, _ := r.claim()
-	r.must(l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Ask: &jobctx.Approval{Call: "1", Tool: "shell", GrantKey: "key", ExpiresAt: r.Now().Add(time.Hour)}}))
+	r.must(l.Suspend(r.ctx, storage.Checkpoint{}, &execution.Suspend{Ask: &jobctx.Approval{Call: "1", Tool: "shell", GrantKey: "key", ExpiresAt: r.Now().Add(time.Hour)}}))
 	asks := get(r.Approvals(r.ctx))(r)
 	return asks[len(asks)-1]
 }

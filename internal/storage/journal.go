@@ -43,7 +43,7 @@ func (s *Store) encode(lines []byte, e *execution.Entry, ruleset string) ([]byte
 	if lines == nil {
 		lines = make([]byte, 0, usualRow)
 	}
-	return r.appendLine(lines)
+	return r.appendJSON(lines)
 }
 
 // usualRow is the size of a row that holds a job's start and its first call's.

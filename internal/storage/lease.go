@@ -23,7 +23,7 @@ type Lease struct {
 
 	mu        sync.Mutex
 	seq, part int64
-	lines     []byte // events that are recorded but not yet written
+	unwritten []byte // events that are recorded, as lines of JSON
 	ruleset   *ruleset
 	pin       bool
 	doubtful  bool // a write has failed, and may have been committed all the same
@@ -51,7 +51,7 @@ func (l *Lease) Record(event jobctx.Event, private []byte) {
 		}
 	}
 	if err == nil {
-		l.lines, err = l.store.encode(l.lines, &e, digest)
+		l.unwritten, err = l.store.encode(l.unwritten, &e, digest)
 	}
 	if err != nil {
 		l.err = refusal.Conflict(fmt.Sprintf("record %s: %v", e.Type, err))
@@ -65,8 +65,8 @@ func (l *Lease) PinToMachine() {
 	l.pin = l.row.Machine == ""
 }
 
-// A share is one lease's part of a batch.
-type share struct {
+// A journalWrite is one lease's part of a batch.
+type journalWrite struct {
 	job       *jobRow // as it was claimed
 	rows      []journalRow
 	ruleset   *ruleset
@@ -75,15 +75,15 @@ type share struct {
 	end       *ending
 	again     bool // its rows may be stored already
 
-	held bool          // set by the transaction
-	stop jobctx.Reason // likewise
+	leased bool          // set by the transaction
+	stop   jobctx.Reason // likewise
 }
 
 // Flush makes the recorded events durable. It returns the reason, if the job has been told to stop.
 func (l *Lease) Flush(ctx context.Context) (stop jobctx.Reason, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	e := l.share()
+	e := l.nextWrite()
 	err = l.write(ctx, e, nil)
 	return e.stop, err
 }
@@ -96,7 +96,7 @@ func (l *Lease) Log(ctx context.Context, call jobctx.Position, text string) erro
 	if err != nil {
 		return err
 	}
-	e := l.share()
+	e := l.nextWrite()
 	l.part++
 	e.rows = append(e.rows, journalRow{l.row.ID, l.seq, l.part, body})
 	return l.write(ctx, e, nil)
@@ -110,7 +110,7 @@ func (l *Lease) End(ctx context.Context, state jobctx.State, reason jobctx.Reaso
 	l.Record(jobctx.Event{Type: jobctx.JobEnd, State: state, Reason: string(reason), Detail: detail}, nil)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	e := l.share()
+	e := l.nextWrite()
 	e.end = &ending{state, reason, storable(detail)}
 	if l.row.Fence > 1 {
 		l.store.journals.take(l.row.ID)
@@ -118,8 +118,8 @@ func (l *Lease) End(ctx context.Context, state jobctx.State, reason jobctx.Reaso
 	return l.write(ctx, e, nil)
 }
 
-// A Leave says how a job is left when its worker gives it up unfinished.
-type Leave struct {
+// A Checkpoint says how a job is left when its worker gives it up unfinished.
+type Checkpoint struct {
 	// Ran is the job's running time so far.
 	Ran time.Duration
 	// Unpin frees the job to resume on any machine.
@@ -127,10 +127,10 @@ type Leave struct {
 }
 
 // Suspend ends the lease, and leaves the job waiting for a person or queued to run again.
-func (l *Lease) Suspend(ctx context.Context, leave Leave, until *execution.Suspend) error {
+func (l *Lease) Suspend(ctx context.Context, checkpoint Checkpoint, until *execution.Suspend) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.write(ctx, l.share(), func(t tx) error {
+	return l.write(ctx, l.nextWrite(), func(t tx) error {
 		row, err := t.job(l.ID())
 		if err != nil {
 			return err
@@ -138,7 +138,7 @@ func (l *Lease) Suspend(ctx context.Context, leave Leave, until *execution.Suspe
 		if row.Cancel != "" {
 			return t.end(row, ending{state: jobctx.Cancelled, reason: row.Cancel})
 		}
-		if row.Ran = leave.Ran.Milliseconds(); leave.Unpin {
+		if row.Ran = checkpoint.Ran.Milliseconds(); checkpoint.Unpin {
 			row.Machine = ""
 		}
 		if until.Ask != nil {
@@ -148,10 +148,10 @@ func (l *Lease) Suspend(ctx context.Context, leave Leave, until *execution.Suspe
 	})
 }
 
-func (l *Lease) share() *share {
-	e := &share{job: l.row, pin: l.pin}
-	if len(l.lines) > 0 {
-		e.rows = []journalRow{{Job: l.row.ID, Seq: l.seq, Body: l.lines}}
+func (l *Lease) nextWrite() *journalWrite {
+	e := &journalWrite{job: l.row, pin: l.pin}
+	if len(l.unwritten) > 0 {
+		e.rows = []journalRow{{Job: l.row.ID, Seq: l.seq, Body: l.unwritten}}
 	}
 	if l.ruleset != nil {
 		now := l.store.Now()
@@ -163,8 +163,8 @@ func (l *Lease) share() *share {
 	return e
 }
 
-// write commits a share in the next batch or, with more to do, in a transaction of its own.
-func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error {
+// write commits a journalWrite in the next batch or, with more to do, in a transaction of its own.
+func (l *Lease) write(ctx context.Context, e *journalWrite, more func(tx) error) error {
 	if l.err != nil {
 		return l.err
 	}
@@ -172,10 +172,10 @@ func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error 
 		e.again = l.doubtful
 		defer func() { l.doubtful = l.doubtful || err != nil }()
 		if more == nil {
-			return l.store.commit(ctx, l.store.writers.journal, func(b *batch) { b.shares = append(b.shares, e) })
+			return l.store.commit(ctx, l.store.writers.journal, func(b *batch) { b.writes = append(b.writes, e) })
 		}
 		return l.store.transact(ctx, func(t tx) error {
-			if err := t.record([]*share{e}); err != nil || !e.held {
+			if err := t.record([]*journalWrite{e}); err != nil || !e.leased {
 				return err
 			}
 			return more(t)
@@ -184,7 +184,7 @@ func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error 
 	if err != nil {
 		return fmt.Errorf("write the journal: %w", err)
 	}
-	if !e.held {
+	if !e.leased {
 		l.err = errLeaseLost
 		return l.err
 	}
@@ -194,6 +194,6 @@ func (l *Lease) write(ctx context.Context, e *share, more func(tx) error) error 
 	if e.pin {
 		l.row.Machine = l.store.machine
 	}
-	l.lines, l.ruleset, l.pin = nil, nil, false
+	l.unwritten, l.ruleset, l.pin = nil, nil, false
 	return nil
 }

@@ -82,12 +82,12 @@ func TestALostLeaseWritesNothing(t *testing.T) {
 			"end":   func(l *storage.Lease) error { return l.End(r.ctx, jobctx.Succeeded, "", "") },
 			"log":   func(l *storage.Lease) error { return l.Log(r.ctx, "1", "late") },
 			"park": func(l *storage.Lease) error {
-				return l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Ask: &jobctx.Approval{}})
+				return l.Suspend(r.ctx, storage.Checkpoint{}, &execution.Suspend{Ask: &jobctx.Approval{}})
 			},
 			"artifact": func(l *storage.Lease) error { return l.SaveArtifact(r.ctx, []byte("late")) },
 		} {
 			old, _ := r.claim()
-			r.must(r.Disown(r.ctx, storage.Holding{ID: id, Fence: old.Fence()}))
+			r.must(r.ReleaseLease(r.ctx, storage.LeasedJob{ID: id, Fence: old.Fence()}))
 			current, _ := r.claim()
 			before := len(get(r.Events(r.ctx, id, &resource.Cursor{Output: true}))(r))
 			old.Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"}, nil)
@@ -96,7 +96,7 @@ func TestALostLeaseWritesNothing(t *testing.T) {
 			equal(r, name+": events", len(get(r.Events(r.ctx, id, &resource.Cursor{Output: true}))(r)), before)
 			equal(r, name+": state", r.outcome(id), "running")
 			current.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1", OK: true}, nil) // progress, so that this is no crash loop
-			r.must(current.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Reason: jobctx.ReasonShutdown, Delay: 0}))
+			r.must(current.Suspend(r.ctx, storage.Checkpoint{}, &execution.Suspend{Reason: jobctx.ReasonShutdown, Delay: 0}))
 		}
 	})
 }
@@ -143,7 +143,7 @@ func TestTheRowSaysWhoMayClaimAndWhen(t *testing.T) {
 		envelope := r.submit(draft()).Dispatch.Envelope
 		l, _ := r.claim()
 		l.PinToMachine()
-		r.must(l.Suspend(r.ctx, storage.Leave{Ran: time.Minute}, &execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: time.Hour}))
+		r.must(l.Suspend(r.ctx, storage.Checkpoint{Ran: time.Minute}, &execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: time.Hour}))
 		early, _, err := r.Claim(r.ctx, &r.worker, append(r.due(), envelope))
 		r.must(err)
 		equal(r, "claims within the backoff", len(early), 0)
@@ -164,7 +164,7 @@ func TestCancelReachesEveryState(t *testing.T) {
 			r.must(r.Cancel(r.ctx, id))
 		}
 		equal(r, "what the worker hears", get(l.Flush(r.ctx))(r), jobctx.ReasonCancelled)
-		r.must(l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Ask: &jobctx.Approval{}}))
+		r.must(l.Suspend(r.ctx, storage.Checkpoint{}, &execution.Suspend{Ask: &jobctx.Approval{}}))
 		for _, id := range []jobctx.JobID{ask.Job, running, queued} {
 			equal(r, "state", r.outcome(id), "cancelled cancelled")
 			equal(r, "a second cancel", errors.Is(r.Cancel(r.ctx, id), refusal.ErrConflict), true)
@@ -184,7 +184,7 @@ func TestJournalKeepsOrderAndSealsWhatIsPrivate(t *testing.T) {
 		l.Record(jobctx.Event{Type: jobctx.CallStart, Call: "1"}, nil)
 		r.must(errors.Join(l.Log(r.ctx, "1", "a\x00"), l.Log(r.ctx, "1", "b")))
 		l.Record(jobctx.Event{Type: jobctx.CallEnd, Call: "1", OK: true, Output: "***"}, []byte("hidden"))
-		r.must(l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Reason: jobctx.ReasonShutdown, Delay: 0}))
+		r.must(l.Suspend(r.ctx, storage.Checkpoint{}, &execution.Suspend{Reason: jobctx.ReasonShutdown, Delay: 0}))
 		l, past := r.claim()
 		equal(r, "replayed", string(past.Events[2].Private), "hidden")
 		r.must(l.End(r.ctx, jobctx.Failed, jobctx.ReasonToolError, "bad \x00\xff"))
@@ -196,9 +196,7 @@ func TestJournalKeepsOrderAndSealsWhatIsPrivate(t *testing.T) {
 
 		equal(r, "scopes", fmt.Sprint(get(r.Journal(r.ctx, id))(r)[1].Scopes["job"].Read), "[/ws /ws/a /ws2 *]")
 
-		history, next := get(r.History(r.ctx, id))(r), draft()
-		next.Job.Plan.RetryOf, next.Job.Plan.Scratch = id, id
-		retry := get(r.SubmitRetry(r.ctx, next, history.Events[2:3], everywhere))(r).Job
+		retry := get(r.retry(id, get(r.History(r.ctx, id))(r).Events[2]))(r).Job
 		_, past = r.claim()
 		equal(r, "inherited", fmt.Sprintf("%d %s %s", len(past.Events), past.Events[0].Private, past.Job.Plan.Scratch), "1 hidden "+string(id))
 		r.ahead.Store(int64(time.Hour))

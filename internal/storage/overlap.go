@@ -42,13 +42,13 @@ func (s *Store) Unblock(ctx context.Context) error {
 
 // leaseInTurn claims the jobs that must not start beside another of their routine, if it is their turn.
 // It blocks those whose turn it is not.
-func (t tx) leaseInTurn(w *resource.Worker, bids []bid) (won []*jobRow, err error) {
+func (t tx) leaseInTurn(w *resource.Worker, keys []claimKey) (won []*jobRow, err error) {
 	type candidate struct {
-		bid
+		claimKey
 		routine string
 	}
 	var candidates []candidate
-	ids, digests := columnsOf(bids)
+	ids, digests := columnsOf(keys)
 	s := in(t.sql("SELECT id, digest, routine FROM jobs WHERE id"), ids).add(" AND digest")
 	in(s, digests).add(" AND " + stillQueued + " AND " + isDispatched + " AND overlap <> '' AND started_at = 0 ORDER BY id")
 	err = s.query(func(rows *sql.Rows) error {
@@ -67,7 +67,7 @@ func (t tx) leaseInTurn(w *resource.Worker, bids []bid) (won []*jobRow, err erro
 		if err := t.awaitTurn(c.id, c.routine); err != nil {
 			return nil, err
 		}
-		rows, err := t.lease(w, []bid{c.bid}, "TRUE")
+		rows, err := t.lease(w, []claimKey{c.claimKey}, "TRUE")
 		if err != nil {
 			return nil, err
 		}

@@ -144,7 +144,7 @@ func TestAResumedJobsJournalIsReadOnce(t *testing.T) {
 			equal(r, "asks", len(past.Approvals), round)
 			equal(r, "the first ask", past.Approvals[0].State, jobctx.Approved)
 			r.must(r.Exec("UPDATE journal SET body = 'reading this again would fail'"))
-			r.must(l.Suspend(r.ctx, storage.Leave{}, &execution.Suspend{Ask: &ask}))
+			r.must(l.Suspend(r.ctx, storage.Checkpoint{}, &execution.Suspend{Ask: &ask}))
 			ask = get(r.Approvals(r.ctx))(r)[0]
 		}
 	})

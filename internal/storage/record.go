@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// record writes the shares whose fence still matches, and marks them as held.
-func (t tx) record(shares []*share) error {
-	slices.SortStableFunc(shares, func(a, b *share) int { return strings.Compare(a.job.ID, b.job.ID) }) // all who lock several jobs do so in this order
-	for some := range slices.Chunk(shares, maxKeys) {
+// record writes the writes whose fence still matches, and marks them as leased.
+func (t tx) record(writes []*journalWrite) error {
+	slices.SortStableFunc(writes, func(a, b *journalWrite) int { return strings.Compare(a.job.ID, b.job.ID) }) // all who lock several jobs do so in this order
+	for some := range slices.Chunk(writes, maxKeys) {
 		if err := t.fence(some); err != nil {
 			return err
 		}
@@ -19,9 +19,9 @@ func (t tx) record(shares []*share) error {
 	var again bool
 	var pinned []string
 	var ended []result
-	rulesets := map[string]*share{}
-	for _, e := range shares {
-		if !e.held {
+	rulesets := map[string]*journalWrite{}
+	for _, e := range writes {
+		if !e.leased {
 			continue
 		}
 		rows, again = append(rows, e.rows...), again || e.again
@@ -51,12 +51,12 @@ func (t tx) record(shares []*share) error {
 	return t.finish(ended)
 }
 
-// fence finds out which shares' leases hold, and keeps that so until the transaction ends.
-func (t tx) fence(shares []*share) error {
-	ids := make([]string, len(shares))
+// fence finds out which writes' leases hold, and keeps that so until the transaction ends.
+func (t tx) fence(writes []*journalWrite) error {
+	ids := make([]string, len(writes))
 	usual := true
-	for i, e := range shares {
-		ids[i], e.held, e.stop = e.job.ID, false, ""
+	for i, e := range writes {
+		ids[i], e.leased, e.stop = e.job.ID, false, ""
 		usual = usual && e.job.Fence == 1 && e.job.Routine != ""
 	}
 	// Mostly every job is on its first lease and none is to stop, which one number shows.
@@ -66,14 +66,14 @@ func (t tx) fence(shares []*share) error {
 		if err := in(s, ids).add(t.store.dialect.lock + ") AS held").query(func(rows *sql.Rows) error { return rows.Scan(&count) }); err != nil {
 			return err
 		}
-		if count == len(shares) {
-			for _, e := range shares {
-				e.held = true
+		if count == len(writes) {
+			for _, e := range writes {
+				e.leased = true
 			}
 			return nil
 		}
 	}
-	current := make(map[string]*jobRow, len(shares))
+	current := make(map[string]*jobRow, len(writes))
 	s := t.sql("SELECT id, routine, fence, cancel FROM jobs WHERE " + stillRunning + " AND id")
 	err := in(s, ids).add(t.store.dialect.lock).query(func(rows *sql.Rows) error {
 		var row jobRow
@@ -81,9 +81,9 @@ func (t tx) fence(shares []*share) error {
 		current[row.ID] = &row
 		return err
 	})
-	for _, e := range shares {
+	for _, e := range writes {
 		if row := current[e.job.ID]; row != nil && row.Fence == e.job.Fence {
-			e.held, e.stop, e.job.Routine = true, row.Cancel, row.Routine
+			e.leased, e.stop, e.job.Routine = true, row.Cancel, row.Routine
 		}
 	}
 	return err

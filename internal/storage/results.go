@@ -11,8 +11,8 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// score updates the last result and the run of failures of the routines whose jobs have ended.
-func (t tx) score(results []result) error {
+// countResults updates the last result and the run of failures of the routines whose jobs have ended.
+func (t tx) countResults(results []result) error {
 	byRoutine := map[string][]result{}
 	for _, r := range results {
 		if r.job.Cause != jobctx.ByRun {

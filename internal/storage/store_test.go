@@ -170,7 +170,7 @@ func TestRevokeBarsRetry(t *testing.T) {
 		ask := r.park()
 		equal(r, "stopped", get(r.Revoke(r.ctx, "r", "tester"))(r), 1)
 		r.must(r.Delete(r.ctx, "r", "tester"))
-		_, err := r.Retry(r.ctx, ask.Job, nil)
+		_, err := r.retry(ask.Job)
 		equal(r, "retry is refused", errors.Is(err, refusal.ErrConflict), true)
 		equal(r, "changes", len(get(r.Changes(r.ctx, "r"))(r)), 3)
 	})

@@ -22,10 +22,14 @@ type result struct {
 	ending
 }
 
+func (r *jobRow) cannotBecome(to jobctx.State) error {
+	return refusal.Conflict(fmt.Sprintf("job %s is %s, and cannot become %s", r.ID, r.State, to))
+}
+
 // move changes the state of a locked row to one that is not final.
 func (t tx) move(row *jobRow, to jobctx.State, events ...jobctx.Event) error {
 	if !row.State.CanBecome(to) {
-		return refusal.Conflict(fmt.Sprintf("job %s is %s, and cannot become %s", row.ID, row.State, to))
+		return row.cannotBecome(to)
 	}
 	err := t.Exec("UPDATE jobs SET state = ?, hold = ?, lane = ?, ready_at = ?, machine = ?, ran = ? WHERE id = ? AND state = ?",
 		to, row.Dispatch, row.Lane, row.ReadyAt, row.Machine, row.Ran, row.ID, row.State).Error
@@ -56,7 +60,7 @@ func requeued(reason jobctx.Reason, delay time.Duration) jobctx.Event {
 // end ends a locked job that no worker is writing to, after some last events.
 func (t tx) end(row *jobRow, e ending, events ...jobctx.Event) error {
 	if !row.State.CanBecome(e.state) {
-		return refusal.Conflict(fmt.Sprintf("job %s is %s, and cannot become %s", row.ID, row.State, e.state))
+		return row.cannotBecome(e.state)
 	}
 	if row.State == jobctx.Waiting {
 		if err := t.withdraw(row.ID); err != nil {
@@ -85,5 +89,5 @@ func (t tx) finish(results []result) error {
 			}
 		}
 	}
-	return t.score(results)
+	return t.countResults(results)
 }

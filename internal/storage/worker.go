@@ -25,7 +25,7 @@ func (s *Store) isAlive() string {
 }
 
 // Heartbeat renews a worker's leases, by the database's clock. It covers only
-// those jobs that a later call of Holdings still lists.
+// those jobs that a later call of LeasedJobs still lists.
 func (s *Store) Heartbeat(ctx context.Context, w resource.Worker) error {
 	body, err := json.Marshal(w)
 	if err != nil {
@@ -41,16 +41,16 @@ func (s *Store) Heartbeat(ctx context.Context, w resource.Worker) error {
 	return nil
 }
 
-// A Holding is a job that the database counts as running on a worker.
-type Holding struct {
+// A LeasedJob is a job that the database counts as running on a worker.
+type LeasedJob struct {
 	ID    jobctx.JobID
 	Fence int64
 	// Cancel is set if the job is to stop.
 	Cancel jobctx.Reason
 }
 
-// Holdings returns a worker's running jobs.
-func (s *Store) Holdings(ctx context.Context, worker jobctx.WorkerID) (list []Holding, err error) {
+// LeasedJobs returns a worker's running jobs.
+func (s *Store) LeasedJobs(ctx context.Context, worker jobctx.WorkerID) (list []LeasedJob, err error) {
 	err = s.read.WithContext(ctx).Raw("SELECT id, fence, cancel FROM jobs WHERE "+isRunning+" AND session = ?", worker).Scan(&list).Error
 	if err != nil {
 		return nil, fmt.Errorf("read leases: %w", err)
@@ -58,9 +58,9 @@ func (s *Store) Holdings(ctx context.Context, worker jobctx.WorkerID) (list []Ho
 	return list, nil
 }
 
-// Disown gives back a job that the database counts as a worker's, but that the
+// ReleaseLease gives back a job that the database counts as a worker's, but that the
 // worker is not running: the answer to its claim was lost.
-func (s *Store) Disown(ctx context.Context, h Holding) error {
+func (s *Store) ReleaseLease(ctx context.Context, h LeasedJob) error {
 	return s.transact(ctx, func(t tx) error {
 		row, err := t.job(h.ID)
 		if err != nil || row.State != jobctx.Running || row.Fence != h.Fence {

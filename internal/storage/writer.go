@@ -31,7 +31,7 @@ func newWriters(d dialect) writers {
 type batch struct {
 	submissions []*submission
 	claims      []*claim
-	shares      []*share
+	writes      []*journalWrite
 	done        chan struct{}
 	err         error
 }
@@ -66,7 +66,7 @@ func (s *Store) commit(ctx context.Context, w *writer, join func(*batch)) error 
 }
 
 func (b *batch) apply(t tx) error {
-	if err := t.record(b.shares); err != nil {
+	if err := t.record(b.writes); err != nil {
 		return err
 	}
 	if err := t.claim(b.claims); err != nil {

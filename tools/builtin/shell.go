@@ -117,7 +117,7 @@ func candidates(site tools.Site, word string, dirs []string) (paths []string) {
 
 // targets returns the files that the text names, except those that it only redirects output to.
 func targets(site tools.Site, script shellscan.Script) (t tools.Targets) {
-	words := slices.DeleteFunc(slices.Clone(script.Words), shellscan.Word.IsPush)
+	words := script.Words
 	for _, r := range script.Redirections {
 		if !r.Write {
 			words = append(slices.Clip(words), shellscan.Word{Text: r.Target, Dirs: r.Dirs})

@@ -26,12 +26,12 @@ type folders struct {
 	deferred []span
 }
 
-// A span is a range of a Script's redirections and words.
+// A span is a range of a Script's redirections, words and pushes.
 type span struct{ from, to mark }
 
-type mark struct{ redirections, words int }
+type mark struct{ redirections, words, pushes int }
 
-func (s *scanner) mark() mark { return mark{len(s.Redirections), len(s.Words)} }
+func (s *scanner) mark() mark { return mark{len(s.Redirections), len(s.Words), len(s.pushes)} }
 
 func (s *scanner) here() []string {
 	if s.lost {
@@ -137,6 +137,9 @@ func (s *scanner) forget(part span) {
 	}
 	for i := part.from.words; i < part.to.words; i++ {
 		s.Words[i].Dirs = nil
+	}
+	for i := part.from.pushes; i < part.to.pushes; i++ {
+		s.pushes[i].dirs = nil
 	}
 }
 

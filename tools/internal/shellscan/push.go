@@ -4,7 +4,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -24,32 +23,35 @@ type Push struct {
 	After string
 }
 
-// A push is kept among a Script's words, so that it loses its folder where they do: in loops, functions and traps.
-// The word is pushMark and then, each after a NUL, the index of the push's command and git's arguments.
-// An argument with variables, which Pushes may know, is followed by sourceMark and its source.
-const (
-	pushMark   = jobctx.AnyText + "push"
-	sourceMark = jobctx.AnyWords
-)
+// A gitPush is a push as the scanner finds it, before the values of any variables are known.
+type gitPush struct {
+	// command is its index in the script's Commands.
+	command int
+	args    []pushArg
+	dirs    []string
+}
 
-// IsPush reports whether a word stands for a push, and names no file.
-func (w Word) IsPush() bool { return strings.HasPrefix(w.Text, pushMark) }
+// A pushArg is one of git's arguments. Source is set if it has variables, which Pushes may know.
+type pushArg struct{ text, source string }
 
 // notePush records a call of git if it is a push. Its command must be the next to be recorded.
 func (s *scanner) notePush(c call) {
-	fields := []string{pushMark, strconv.Itoa(len(s.Commands))}
+	var texts []string
 	for _, a := range c.args[1:] {
-		fields = append(fields, a.text)
+		texts = append(texts, a.text)
 	}
-	if _, _, ok := cutPush(fields[2:]); !ok {
+	if _, _, ok := cutPush(texts); !ok {
 		return
 	}
-	for i, a := range c.args[1:] {
+	push := gitPush{command: len(s.Commands), dirs: s.here()}
+	for _, a := range c.args[1:] {
+		given := pushArg{text: a.text}
 		if !a.literal() && a.node != nil {
-			fields[i+2] += sourceMark + s.source(a.node)
+			given.source = s.source(a.node)
 		}
+		push.args = append(push.args, given)
 	}
-	s.Words = append(s.Words, Word{strings.Join(fields, "\x00"), s.here()})
+	s.pushes = append(s.pushes, push)
 }
 
 var gitValued = set("-C -c --git-dir --work-tree --namespace --attr-source --config-env")
@@ -78,19 +80,14 @@ var mentionsPush = regexp.MustCompile(`(?s)\bgit\b.*\bpush\b`)
 // A push within text that could not be followed has no Dirs.
 func (s Script) Pushes(text string, env jobctx.Vars) (pushes []Push) {
 	followed := map[int]bool{}
-	for _, word := range s.Words {
-		if !word.IsPush() {
-			continue
-		}
-		fields := strings.Split(word.Text, "\x00")
-		index, _ := strconv.Atoi(fields[1]) // notePush wrote it
-		index = min(index, len(s.Commands)-1)
+	for _, found := range s.pushes {
+		index := min(found.command, len(s.Commands)-1)
 		followed[index] = true
 		var args []string
-		for _, field := range fields[2:] {
-			args = append(args, expanded(field, text, env)...)
+		for _, a := range found.args {
+			args = append(args, expanded(a, text, env)...)
 		}
-		push := Push{Source: s.Commands[index].Source, Dirs: word.Dirs, After: s.changer(index, text)}
+		push := Push{Source: s.Commands[index].Source, Dirs: found.dirs, After: s.changer(index, text)}
 		var ok bool
 		if push.Options, push.Args, ok = cutPush(args); !ok {
 			push.Dirs = nil
@@ -106,16 +103,15 @@ func (s Script) Pushes(text string, env jobctx.Vars) (pushes []Push) {
 	return pushes
 }
 
-// expanded returns the words that a field of notePush turns into. It fills in
+// expanded returns the words that an argument turns into. It fills in
 // only plain variables of env that the text does nothing with but read.
-func expanded(field, text string, env jobctx.Vars) []string {
-	word, source, open := strings.Cut(field, sourceMark)
-	if !open {
-		return []string{word}
+func expanded(a pushArg, text string, env jobctx.Vars) []string {
+	unknown := []string{a.text}
+	if a.source == "" {
+		return unknown
 	}
-	unknown := []string{word}
-	file, err := parse(": " + source)
-	if err != nil || len(file.Stmts) != 1 || strings.ContainsAny(source, "*?[~") {
+	file, err := parse(": " + a.source)
+	if err != nil || len(file.Stmts) != 1 || strings.ContainsAny(a.source, "*?[~") {
 		return unknown
 	}
 	command, known := file.Stmts[0].Cmd.(*syntax.CallExpr)

@@ -34,6 +34,7 @@ type Script struct {
 	Commands     []jobctx.Subject
 	Redirections []Redirection
 	Words        []Word
+	pushes       []gitPush
 }
 
 // A Redirection is a file that the shell itself opens.

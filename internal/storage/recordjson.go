@@ -9,10 +9,10 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// appendLine adds a record to a journal row, as the line that encoding/json would write.
+// appendJSON adds a record to a journal row, as the line that encoding/json would write.
 // An event sets few of its many fields, and finding them by reflection takes a tenth
 // of a quick job's time. A test holds this list to the fields of the type.
-func (r *record) appendLine(lines []byte) ([]byte, error) {
+func (r *record) appendJSON(lines []byte) ([]byte, error) {
 	o := object{text: strconv.AppendInt(append(lines, `{"seq":`...), r.Seq, 10)}
 	o.text = append(r.Time.AppendFormat(append(o.text, `,"time":"`...), time.RFC3339Nano), '"')
 	o.string("type", string(r.Type))

@@ -8,15 +8,15 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-func TestAJobThatReachesNoWorkerRingsTheDoorbell(t *testing.T) {
+func TestAJobThatReachesNoWorkerWakesTheOthers(t *testing.T) {
 	g := newRig(t, "", jobctx.Routine{})
 	ctx, stop := context.WithCancel(t.Context())
-	rung, done := make(chan struct{}, 1), make(chan error)
-	go func() { done <- g.doorbell().listen(ctx, rung) }()
-	testkit.Await(t, "a ring", func() bool {
+	woken, done := make(chan struct{}, 1), make(chan error)
+	go func() { done <- g.wakeFile().listen(ctx, woken) }()
+	testkit.Await(t, "a signal", func() bool {
 		_, err := g.Trigger(ctx, "r", Request{})
 		g.must(err)
-		return len(rung) > 0
+		return len(woken) > 0
 	})
 	stop()
 	g.must(<-done)

@@ -40,7 +40,7 @@ func TestALineIsWhatEncodingJSONWrites(t *testing.T) {
 			r := record{plainEvent: plainEvent{Type: jobctx.CallEnd}}
 			reflect.ValueOf(&r).Elem().FieldByIndex(field.Index).Set(value)
 			want, _ := json.Marshal(r)
-			if got, err := r.appendLine(nil); err != nil || string(got) != string(want)+"\n" {
+			if got, err := r.appendJSON(nil); err != nil || string(got) != string(want)+"\n" {
 				t.Fatalf("%s: got %s (%v), want %s", field.Name, got, err, want)
 			}
 		}

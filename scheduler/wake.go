@@ -9,16 +9,16 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// A doorbell is a file in the data folder, by which a process tells the others on its
+// A wakeFile is a file in the data folder, by which a process tells the others on its
 // machine that it has left a job for them to dispatch. It only saves time, since they look anyway.
-type doorbell string
+type wakeFile string
 
-func (s *Scheduler) doorbell() doorbell {
-	return doorbell(filepath.Join(s.store.Location().Data, "doorbell"))
+func (s *Scheduler) wakeFile() wakeFile {
+	return wakeFile(filepath.Join(s.store.Location().Data, "doorbell"))
 }
 
-func (d doorbell) touch() error {
-	f, err := os.OpenFile(string(d), os.O_WRONLY|os.O_CREATE, 0o600)
+func (w wakeFile) touch() error {
+	f, err := os.OpenFile(string(w), os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
 	}
@@ -26,27 +26,27 @@ func (d doorbell) touch() error {
 	return errors.Join(err, f.Close())
 }
 
-func (d doorbell) ring() { _ = d.touch() }
+func (w wakeFile) signal() { _ = w.touch() }
 
-// listen signals on rung after each ring, until ctx ends.
-func (d doorbell) listen(ctx context.Context, rung chan<- struct{}) error {
+// listen signals on woken after each write, until ctx ends.
+func (w wakeFile) listen(ctx context.Context, woken chan<- struct{}) error {
 	watcher, err := fsnotify.NewWatcher()
 	if err != nil {
 		return err
 	}
-	if err = d.touch(); err == nil {
-		err = watcher.Add(string(d))
+	if err = w.touch(); err == nil {
+		err = watcher.Add(string(w))
 	}
 	for err == nil && ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
 		case err = <-watcher.Errors:
 			if errors.Is(err, fsnotify.ErrEventOverflow) {
-				err = nil // one ring does for many
+				err = nil // one signal does for many
 			}
 		case <-watcher.Events:
 			select {
-			case rung <- struct{}{}:
+			case woken <- struct{}{}:
 			default:
 			}
 		}
