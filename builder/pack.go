@@ -31,7 +31,8 @@ func (b *build) pack(ctx context.Context) ([]byte, error) {
 	defer func() { _ = p.root.Close() }()
 	r, omitted := &b.report, 0
 	omit := func(name, why string) {
-		if omitted++; omitted <= maxOmissions {
+		omitted++
+		if omitted <= maxOmissions {
 			r.LeftOut = append(r.LeftOut, artifact.Omission{Path: b.call.Mask(name), Why: why})
 		}
 	}

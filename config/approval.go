@@ -119,7 +119,8 @@ var rulesForm = form[[]jobctx.Rule]{optional: true, schema: listOf(ruleForm).sch
 	rules := []jobctx.Rule{}
 	for _, item := range v.items() {
 		read := ruleForm.read(item)
-		if v.loader.rules += max(1, len(read)); v.loader.rules > maxRules {
+		v.loader.rules += max(1, len(read))
+		if v.loader.rules > maxRules {
 			item.fail("the file is over the limit of 10,000 rules: cover several with one pattern")
 			return nil
 		}

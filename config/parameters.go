@@ -154,7 +154,8 @@ func (v value) checkTemplate(mayUseSecrets bool) {
 		case template.OutputRef:
 			v.earlierStep(ref.Name)
 		case template.SecretRef:
-			if variableNames.check(v, ref.Name); !mayUseSecrets {
+			variableNames.check(v, ref.Name)
+			if !mayUseSecrets {
 				v.fail("a secret is filled in only in http headers: list it in the step's secrets, and a command sees it as $%.80s", ref.Name)
 			}
 		}

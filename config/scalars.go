@@ -29,7 +29,8 @@ var anyText = form[string]{
 var text = form[string]{
 	schema: typed("string", "number", "boolean"),
 	read: then(anyText, func(v value, s string) string {
-		if s = strings.TrimSpace(s); s == "" {
+		s = strings.TrimSpace(s)
+		if s == "" {
 			v.fail("it has no value: give one, or remove it")
 		}
 		return s

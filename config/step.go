@@ -133,7 +133,8 @@ func readCall(v value, s *step, faulty bool) {
 		main.fail("a step names one tool, with no wildcard")
 	}
 	tool := main.tool(name)
-	if s.Tool = tool.Name; len(v.loader.faults) > before {
+	s.Tool = tool.Name
+	if len(v.loader.faults) > before {
 		return
 	}
 	encoded, err := json.Marshal(call{tool.Name}.object(with, given, tool.Schema, nil))
@@ -151,7 +152,8 @@ var conditionForm = then(text, func(v value, s string) jobctx.Condition {
 	}
 	v.earlierStep(id)
 	states := []string{string(jobctx.Succeeded), string(jobctx.Failed), string(jobctx.Skipped)}
-	if state = strings.ToLower(state); !slices.Contains(states, state) {
+	state = strings.ToLower(state)
+	if !slices.Contains(states, state) {
 		v.unknown("state", state, states)
 	}
 	return jobctx.Condition{Step: id, State: jobctx.State(state)}

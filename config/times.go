@@ -60,7 +60,8 @@ func firstReading(wall time.Time, zone *time.Location) time.Time {
 		return at
 	}
 	change, _ := at.In(zone).ZoneBounds()
-	if at = wall.Add(-time.Duration(after) * time.Second); at.Before(change) {
+	at = wall.Add(-time.Duration(after) * time.Second)
+	if at.Before(change) {
 		return change.UTC()
 	}
 	return at

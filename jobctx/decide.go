@@ -155,7 +155,8 @@ func (p *Permission) matches(s *Subject) (surely, possibly bool) {
 	case p.grants():
 		return false, false
 	}
-	if surely, possibly = s.restrictedBy(p.Pattern); surely || !oddlySpaced(p.Pattern) {
+	surely, possibly = s.restrictedBy(p.Pattern)
+	if surely || !oddlySpaced(p.Pattern) {
 		return surely, possibly
 	}
 	surely, squeezed := s.restrictedBy(strings.Join(strings.Fields(p.Pattern), " "))

@@ -24,7 +24,8 @@ func glob(pattern, text string) bool {
 	text, ok := strings.CutPrefix(text, head)
 	for ok {
 		var part string
-		if part, pattern, starred = strings.Cut(pattern, "*"); !starred {
+		part, pattern, starred = strings.Cut(pattern, "*")
+		if !starred {
 			return strings.HasSuffix(text, part)
 		}
 		_, text, ok = strings.Cut(text, part)

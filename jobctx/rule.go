@@ -81,7 +81,8 @@ func ParseRule(action Action, text string) (Rule, error) {
 	if !closed {
 		return Rule{}, fmt.Errorf("the rule %q does not end with \")\": close its pattern", text)
 	}
-	if rule.Pattern = strings.TrimSpace(pattern); rule.Pattern == "" {
+	rule.Pattern = strings.TrimSpace(pattern)
+	if rule.Pattern == "" {
 		return Rule{}, fmt.Errorf("the rule %q has an empty pattern: write %s alone to cover every call", text, rule.Tool)
 	}
 	return rule, nil

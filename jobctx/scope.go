@@ -57,7 +57,8 @@ func holds(roots []string, path string) bool {
 func underWorkspace(paths []string, workspace string) []string {
 	out := make([]string, len(paths))
 	for i, path := range paths {
-		if out[i] = path; path != Everything && !filepath.IsAbs(path) {
+		out[i] = path
+		if path != Everything && !filepath.IsAbs(path) {
 			out[i] = filepath.Join(workspace, path)
 		}
 	}

@@ -56,7 +56,8 @@ func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
 		if err == nil {
 			err = d.queue.Send(ctx, queue.Lane(lane), due)
 		}
-		if errs = append(errs, err); len(due) == page {
+		errs = append(errs, err)
+		if len(due) == page {
 			wait = 0
 		}
 	}
@@ -66,7 +67,8 @@ func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
 // mend looks for lanes whose envelopes Redis has lost.
 func (d *dispatcher) mend(ctx context.Context, oldest map[storage.Lane]jobctx.JobID) error {
 	before := d.heads
-	if d.heads = map[storage.Lane]*head{}; len(oldest) == 0 && before != nil {
+	d.heads = map[storage.Lane]*head{}
+	if len(oldest) == 0 && before != nil {
 		return nil
 	}
 	wiped, err := d.queue.Wiped(ctx)
@@ -79,7 +81,8 @@ func (d *dispatcher) mend(ctx context.Context, oldest map[storage.Lane]jobctx.Jo
 		if h == nil || h.id != id {
 			h = &head{id: id, since: time.Now()}
 		}
-		if d.heads[lane] = h; d.carries(lane) {
+		d.heads[lane] = h
+		if d.carries(lane) {
 			errs = append(errs, d.mendLane(ctx, lane, h, wiped))
 		}
 	}
@@ -110,7 +113,8 @@ func (d *dispatcher) mendLane(ctx context.Context, lane storage.Lane, h *head, w
 		if err == nil {
 			err = d.queue.Send(ctx, queue.Lane(lane), jobs)
 		}
-		if after = last; err != nil || len(jobs) < page {
+		after = last
+		if err != nil || len(jobs) < page {
 			return err
 		}
 	}

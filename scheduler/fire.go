@@ -62,7 +62,8 @@ func (l *firingLoop) pass(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	l.last = now
-	if l.post(receipts...); len(receipts) == 0 {
+	l.post(receipts...)
+	if len(receipts) == 0 {
 		return 20 * time.Millisecond, nil // another scheduler has them
 	}
 	return 0, nil
@@ -111,7 +112,8 @@ func (l *firingLoop) plan(r resource.Routine, unreadable error, now time.Time) s
 		case unreadable != nil || due.Before(oldest) && due.Before(l.awake):
 			missed.add(slot)
 		case due.Before(l.awake) || now.Sub(due) > stumble && overtaken(next(slot), now.Add(-delay)):
-			if late = append(late, slot); len(late) > keep {
+			late = append(late, slot)
+			if len(late) > keep {
 				missed.add(late[0])
 				late = late[1:]
 			}
@@ -129,7 +131,8 @@ func (l *firingLoop) plan(r resource.Routine, unreadable error, now time.Time) s
 		if err != nil {
 			d = skipped(&r, slot, 1, err.Error())
 		}
-		if d.Job.ScheduledAt = new(slot.UTC()); i > 0 && i <= len(late) && d.Overlap != jobctx.OverlapAllow {
+		d.Job.ScheduledAt = new(slot.UTC())
+		if i > 0 && i <= len(late) && d.Overlap != jobctx.OverlapAllow {
 			d.Overlap, d.Alone = jobctx.OverlapQueue, true // else all but one of them would be skipped or replaced after all
 		}
 		f.Drafts = append(f.Drafts, d)
@@ -151,7 +154,8 @@ type gap struct {
 }
 
 func (g *gap) add(slot time.Time) {
-	if g.count++; g.count <= maxMissed {
+	g.count++
+	if g.count <= maxMissed {
 		g.first = append(g.first, slot)
 	}
 	g.last = slot

@@ -124,7 +124,8 @@ func (s *Scheduler) repeat(ctx context.Context, what string, pass func(context.C
 		case err == nil && failing:
 			s.log.Info("can " + what + " again")
 		}
-		if failing = err != nil; failing {
+		failing = err != nil
+		if failing {
 			wait = max(wait, errorPause)
 		}
 		timer.Reset(wait)

@@ -68,7 +68,8 @@ func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
 	jobs := make([]jobctx.Job, len(receipts))
 	left := false
 	for i, r := range receipts {
-		if jobs[i] = r.Job; r.Dispatch != nil {
+		jobs[i] = r.Job
+		if r.Dispatch != nil {
 			s.queue.Post(queue.Lane(r.Dispatch.Lane), r.Dispatch.Envelope)
 		} else if r.Job.State == jobctx.Queued && !r.Repeat {
 			left = true
@@ -170,7 +171,8 @@ func (s *Scheduler) triggerAs(ctx context.Context, r *resource.Routine, by jobct
 	drafts := make([]storage.Draft, len(requests))
 	for i, req := range requests {
 		var err error
-		if drafts[i], err = s.draft(r, by, req); err != nil && by == jobctx.ByBatch {
+		drafts[i], err = s.draft(r, by, req)
+		if err != nil && by == jobctx.ByBatch {
 			return nil, fmt.Errorf("entry %d of the batch: %w", i+1, err)
 		} else if err != nil {
 			return nil, err

@@ -23,7 +23,8 @@ func (s *session) announce(e jobctx.Event, r *decision) (_ jobctx.Event, credent
 	if r.values == nil {
 		e.Digest = r.digest()
 	}
-	if e.Params, credentials = s.masker.JSON(r.params); len(e.Params) > maxResult && !s.job.Plan.Overrides.Verbose {
+	e.Params, credentials = s.masker.JSON(r.params)
+	if len(e.Params) > maxResult && !s.job.Plan.Overrides.Verbose {
 		e.Params = nil
 	}
 	if r.intent.Shell {
@@ -69,7 +70,8 @@ func (s *session) uses(r *decision) *jobctx.Uses {
 			continue
 		}
 		rule := subject.Rule(r.Tool)
-		if rule.Pattern = s.masker.Param(rule.Pattern); subject.Requirement == jobctx.Always {
+		rule.Pattern = s.masker.Param(rule.Pattern)
+		if subject.Requirement == jobctx.Always {
 			rule.Action = jobctx.Ask
 		}
 		u.Rules = append(u.Rules, rule)
@@ -80,7 +82,8 @@ func (s *session) uses(r *decision) *jobctx.Uses {
 		u.Rules = []jobctx.Rule{{Action: jobctx.Allow, Tool: r.Tool}}
 	}
 	if r.intent.Shell {
-		if u.Exec = r.exec; r.exec == jobctx.ExecHost {
+		u.Exec = r.exec
+		if r.exec == jobctx.ExecHost {
 			return u
 		}
 	}

@@ -64,7 +64,8 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 	}
 	var changed []string
 	if last.State == jobctx.Approved {
-		if changed = changesSince(last, state); len(changed) == 0 || resumed {
+		changed = changesSince(last, state)
+		if len(changed) == 0 || resumed {
 			start.Action, start.ApprovalID, start.By = jobctx.Allow, last.ID, last.DecidedBy
 			return nil
 		}

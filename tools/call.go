@@ -134,7 +134,8 @@ func (c *Call) Once(ctx context.Context, kind string, produce func() (Memo, erro
 		Summary: clipped(c.masker.Param(memo.Summary), maxResult),
 	}
 	var private []byte
-	if e.Data, _ = c.masker.JSON(memo.Data); !slices.Equal(e.Data, memo.Data) {
+	e.Data, _ = c.masker.JSON(memo.Data)
+	if !slices.Equal(e.Data, memo.Data) {
 		private = memo.Data
 	}
 	if c.masker.HoldsJSON(e.Data) {

@@ -164,7 +164,8 @@ func (c *Call) environment(base []string) ([]string, error) {
 func (r *decision) loopback() (ports []int) {
 	for _, entry := range r.scopes().Network {
 		if ad := parseEntry(entry); ad.Host == "localhost" || net.ParseIP(ad.Host).IsLoopback() {
-			if ports = append(ports, ad.Port); ad.entry() == entry && !strings.Contains(entry, ":") {
+			ports = append(ports, ad.Port)
+			if ad.entry() == entry && !strings.Contains(entry, ":") {
 				ports = append(ports, 80)
 			}
 		}

@@ -83,7 +83,8 @@ func (c *Call) supply(ctx context.Context) (_ json.RawMessage, err error) {
 				return nil, err
 			}
 		}
-		if c.secrets[name] = value; !s.masker.Holds(value) {
+		c.secrets[name] = value
+		if !s.masker.Holds(value) {
 			s.masker, c.masker = s.masker.With(value), c.masker.With(value)
 		}
 	}

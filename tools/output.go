@@ -146,7 +146,8 @@ func (o *output) finish(text string, end *jobctx.Event) (private []byte) {
 		o.raw, o.shown = clip{limit: o.raw.limit}, clip{limit: o.shown.limit}
 		o.raw.add(text)
 		masked := o.call.masker.Text(text)
-		if end.Logged = len(masked) > maxResult; end.Logged {
+		end.Logged = len(masked) > maxResult
+		if end.Logged {
 			o.show(masked)
 		} else {
 			o.shown.add(masked)

@@ -186,7 +186,8 @@ func (s *session) proceed(ctx context.Context) error {
 // stopped returns the job's halt, if it has one, or else the cause of ctx's end.
 func (s *session) stopped(ctx context.Context) error {
 	h, _ := errors.AsType[execution.Halt](context.Cause(ctx))
-	if h = s.halt(h); h != nil {
+	h = s.halt(h)
+	if h != nil {
 		return h
 	}
 	return context.Cause(ctx)

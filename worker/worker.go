@@ -93,7 +93,8 @@ func New(public *store.Store, opts Options) (*Worker, error) {
 		ready: make(chan struct{}), started: make(chan struct{}, 1), idle: make(chan func()), running: map[leaseKey]*run{},
 	}
 	w.self.Slots, w.self.Foreground = cmp.Or(opts.Slots, defaultSlots), opts.Foreground
-	if w.self.Queues = opts.Queues; len(opts.Queues) == 0 {
+	w.self.Queues = opts.Queues
+	if len(opts.Queues) == 0 {
 		w.self.Queues = []string{resource.DefaultQueue}
 	}
 	w.free = make(chan struct{}, w.self.Slots)

@@ -27,7 +27,8 @@ func (r *jsonReader) next() (json.Token, *Error) {
 	if err != nil {
 		return nil, &Error{Line: r.line, Message: err.Error()}
 	}
-	if r.tokens++; r.tokens > maxValues {
+	r.tokens++
+	if r.tokens > maxValues {
 		return nil, tooManyValues(r.line)
 	}
 	return token, nil
@@ -74,7 +75,8 @@ func (r *jsonReader) members(n *Node, level int) (*Node, *Error) {
 		if err != nil {
 			return nil, err
 		}
-		if n.Pairs = append(n.Pairs, Pair{member.Text, member.Line, value}); len(n.Pairs) > maxKeys {
+		n.Pairs = append(n.Pairs, Pair{member.Text, member.Line, value})
+		if len(n.Pairs) > maxKeys {
 			return nil, tooManyKeys(member.Line)
 		}
 	}

@@ -44,7 +44,8 @@ func share(installation string) *embedded {
 func (e *embedded) release() {
 	shared.Lock()
 	defer shared.Unlock()
-	if e.users--; e.users == 0 {
+	e.users--
+	if e.users == 0 {
 		delete(shared.servers, e.installation)
 		e.server.Close()
 	}

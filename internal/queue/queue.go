@@ -134,7 +134,8 @@ func (q *Queue) drain() {
 	for {
 		q.mu.Lock()
 		batch := q.waiting
-		if q.sender = len(batch) > 0; !q.sender {
+		q.sender = len(batch) > 0
+		if !q.sender {
 			q.mu.Unlock()
 			return
 		}

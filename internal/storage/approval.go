@@ -126,7 +126,8 @@ func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.
 		if a, err = oneApproval(t.DB, a.ID); err != nil {
 			return err
 		}
-		if late = a.State != jobctx.Pending || !t.now.Before(a.ExpiresAt); late {
+		late = a.State != jobctx.Pending || !t.now.Before(a.ExpiresAt)
+		if late {
 			return t.expire(job, &a)
 		}
 		a.State, a.DecidedBy, a.Note = jobctx.Denied, answer.By, answer.Note

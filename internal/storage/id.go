@@ -29,7 +29,8 @@ func newID() string {
 	tick := uint64(time.Now().UnixMilli()) << idCountBit
 	for {
 		last := lastTick.Load()
-		if tick = max(tick, last+1); lastTick.CompareAndSwap(last, tick) {
+		tick = max(tick, last+1)
+		if lastTick.CompareAndSwap(last, tick) {
 			break
 		}
 	}

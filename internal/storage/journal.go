@@ -108,7 +108,8 @@ func (row journalRow) decode(after int64) ([]record, error) {
 		if err := json.Unmarshal(line, &r); err != nil {
 			return nil, refusal.Conflict(fmt.Sprintf("the journal of job %s is damaged near event %d: %v", row.Job, row.Seq, err))
 		}
-		if r.V, r.Job = 1, jobctx.JobID(row.Job); r.Seq > after || row.Part > 0 {
+		r.V, r.Job = 1, jobctx.JobID(row.Job)
+		if r.Seq > after || row.Part > 0 {
 			out = append(out, r)
 		}
 	}
@@ -119,7 +120,8 @@ func (row journalRow) decode(after int64) ([]record, error) {
 func (s *Store) unseal(stored []record) (events []execution.Entry, err error) {
 	events = make([]execution.Entry, len(stored))
 	for i := 0; err == nil && i < len(stored); i++ {
-		if events[i].Event = jobctx.Event(stored[i].plainEvent); stored[i].Sealed != nil {
+		events[i].Event = jobctx.Event(stored[i].plainEvent)
+		if stored[i].Sealed != nil {
 			events[i].Private, err = s.vault.Open(journalLabel, stored[i].Sealed)
 		}
 	}

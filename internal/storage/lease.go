@@ -138,7 +138,8 @@ func (l *Lease) Suspend(ctx context.Context, checkpoint Checkpoint, until *execu
 		if row.Cancel != "" {
 			return t.end(row, ending{state: jobctx.Cancelled, reason: row.Cancel})
 		}
-		if row.Ran = checkpoint.Ran.Milliseconds(); checkpoint.Unpin {
+		row.Ran = checkpoint.Ran.Milliseconds()
+		if checkpoint.Unpin {
 			row.Machine = ""
 		}
 		if until.Ask != nil {

@@ -61,7 +61,8 @@ func readOrMake(path, fresh string) (string, error) {
 	}
 	_, err = tmp.WriteString(fresh + "\n")
 	if err = errors.Join(err, tmp.Sync(), tmp.Close()); err == nil {
-		if err = os.Link(tmp.Name(), path); errors.Is(err, fs.ErrExist) {
+		err = os.Link(tmp.Name(), path)
+		if errors.Is(err, fs.ErrExist) {
 			err = nil
 		}
 	}

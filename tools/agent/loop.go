@@ -138,7 +138,8 @@ func (l *loop) turn(ctx context.Context) (done bool, err error) {
 func (l *loop) request(ctx context.Context) (Reply, error) {
 	budget, used := l.call.Budget()
 	turns, tokens := cmp.Or(budget.Turns, defaultTurns), cmp.Or(budget.Tokens, defaultTokens)
-	if l.transcript.Room = tokens - used.Input - used.Output; l.transcript.Room <= 0 {
+	l.transcript.Room = tokens - used.Input - used.Output
+	if l.transcript.Room <= 0 {
 		return Reply{}, l.spent(tokens, "tokens")
 	}
 	if used.Turns >= turns {
@@ -204,7 +205,8 @@ func (l *loop) verify(ctx context.Context) (string, error) {
 		return "", err
 	}
 	l.complaint = l.call.Mask(complaint)
-	if l.claims++; l.claims >= maxRepeats {
+	l.claims++
+	if l.claims >= maxRepeats {
 		return "", l.unverified(fmt.Sprintf("the model finished %d times in a row without doing anything about it", l.claims))
 	}
 	return "Remit ran the check, and the work is not done. Find the cause and mend it; do not weaken the check.\n\n" + l.complaint, nil

@@ -43,7 +43,8 @@ func offer(infos []tools.Info, mask func(string) string) ([]Function, error) {
 		if schema.Properties == nil {
 			encoded = withMember(encoded, "properties", json.RawMessage(`{}`))
 		}
-		if encoded = []byte(mask(string(encoded))); json.Valid(encoded) { // it is not if a secret stood as a number
+		encoded = []byte(mask(string(encoded)))
+		if json.Valid(encoded) { // it is not if a secret stood as a number
 			functions = append(functions, Function{name, info.Name, mask(info.Description), encoded})
 		}
 	}

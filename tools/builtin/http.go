@@ -74,7 +74,8 @@ func canonicalise(u *url.URL) error {
 	if strings.Contains(host, ":") {
 		host = "[" + host + "]"
 	}
-	if u.Host = host; port != defaultPort(u) {
+	u.Host = host
+	if port != defaultPort(u) {
 		u.Host += ":" + strconv.Itoa(port)
 	}
 	u.Fragment, u.RawFragment = "", ""

@@ -106,7 +106,8 @@ func (f file) withEndings(text string) string {
 	if lines == 0 || crlf != 0 && crlf != lines {
 		return text
 	}
-	if text = strings.ReplaceAll(text, "\r\n", "\n"); crlf > 0 {
+	text = strings.ReplaceAll(text, "\r\n", "\n")
+	if crlf > 0 {
 		text = strings.ReplaceAll(text, "\n", "\r\n")
 	}
 	return text

@@ -58,7 +58,8 @@ func (l *link) connection() *connection {
 		return l.current
 	}
 	c := &connection{ready: make(chan struct{})}
-	if c.err = l.life.Err(); c.err != nil {
+	c.err = l.life.Err()
+	if c.err != nil {
 		close(c.ready)
 		return c
 	}
@@ -69,7 +70,8 @@ func (l *link) connection() *connection {
 
 // serve starts a connection, and returns when it has ended.
 func (l *link) serve(c *connection) {
-	if c.peer, c.err = l.reach(); c.err == nil {
+	c.peer, c.err = l.reach()
+	if c.err == nil {
 		defer c.peer.stop()
 		c.err = l.greet(c)
 	}
@@ -122,7 +124,8 @@ func (l *link) list(ctx context.Context, session *sdk.ClientSession) error {
 		if err != nil {
 			return err
 		}
-		if seen++; seen > maxTools {
+		seen++
+		if seen > maxTools {
 			return fmt.Errorf("it offers more than %d", maxTools)
 		}
 		if tool, err := l.define(t); err == nil {
@@ -216,7 +219,8 @@ func (l *link) hangUp() {
 	if c == nil {
 		return
 	}
-	if <-c.ready; c.err == nil {
+	<-c.ready
+	if c.err == nil {
 		c.close()
 	}
 }

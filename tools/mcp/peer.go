@@ -86,7 +86,8 @@ func (l *link) launch() (peer, error) {
 			Args: append([]string{"/bin/sh", "-c", `exec 2>"$1"; shift; exec "$@"`, "sh", stderr.pipe.Name()}, l.Command...),
 			Dir:  l.Dir, Env: env, Stdin: stdin, Output: &greeted{stdout, stderr.unlink}, Host: true,
 		})
-		if exit = err; err == nil {
+		exit = err
+		if err == nil {
 			exit = fmt.Errorf("it exited with status %d", code)
 		}
 		if said := (*mask.Masker)(nil).With(l.Secrets()...).Text(stderr.close()); said != "" {

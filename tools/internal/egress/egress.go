@@ -118,7 +118,8 @@ func destination(target *url.URL) (host string, port int, err error) {
 		return "", 0, fmt.Errorf("the scheme %q is not http or https", target.Scheme)
 	}
 	if text := target.Port(); text != "" {
-		if port, err = strconv.Atoi(text); err != nil || port < 1 || port > 65535 {
+		port, err = strconv.Atoi(text)
+		if err != nil || port < 1 || port > 65535 {
 			return "", 0, fmt.Errorf("%q is not a port", text)
 		}
 	}

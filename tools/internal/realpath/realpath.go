@@ -71,7 +71,8 @@ func (r Resolver) Trace(path string) Trace {
 			t.Real, t.Exists = next, t.Exists && found.exists
 			continue
 		}
-		if followed++; followed > maxLinks {
+		followed++
+		if followed > maxLinks {
 			return Trace{Real: next, Links: t.Links, Looped: true}
 		}
 		t.Links[next] = found.target

@@ -20,7 +20,8 @@ var errStale = errors.New("a path that the sandbox guards keeps changing or is o
 // while it sets up, nothing has run, and the sandbox is laid out afresh.
 func (c Command) run(ctx context.Context, mode supervisor.Mode) (code int, err error) {
 	for range maxAttempts {
-		if code, err = c.attempt(ctx, mode); !errors.Is(err, errStale) {
+		code, err = c.attempt(ctx, mode)
+		if !errors.Is(err, errStale) {
 			break
 		}
 	}

@@ -145,7 +145,8 @@ func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 	if mode == supervisor.Host {
 		return spec, nil
 	}
-	if spec.ABI = supervisor.ABI(); c.maxABI > 0 {
+	spec.ABI = supervisor.ABI()
+	if c.maxABI > 0 {
 		spec.ABI = min(spec.ABI, c.maxABI)
 	}
 	view, err := newView(c)

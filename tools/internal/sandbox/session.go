@@ -136,7 +136,8 @@ func (s *session) direct(ctx context.Context, stop <-chan struct{}, spec supervi
 			order.Stop = !c.overdue() // the supervisor acts on a timeout by itself
 			s.wake()
 		}
-		if order.Lease = c.lease(); order != sent {
+		order.Lease = c.lease()
+		if order != sent {
 			sent = order
 			err = messages.Encode(order)
 		}

@@ -55,7 +55,8 @@ func (s *scanner) builtin(c call) {
 	case "read", "mapfile", "readarray":
 		understood = s.read(name, args, c.source)
 	case "getopts":
-		if understood = len(args) > 1 && args[0].single() && !args[0].mayStart("-"); understood {
+		understood = len(args) > 1 && args[0].single() && !args[0].mayStart("-")
+		if understood {
 			s.assignNamed(args[1], unknown, c.source)
 		}
 	case "unset":

@@ -158,7 +158,8 @@ func isStream(file string) bool {
 
 // inner scans a word that is shell text in its turn.
 func (s *scanner) inner(text arg, sh shell, source string) {
-	if sh.text = text.text; !text.literal() {
+	sh.text = text.text
+	if !text.literal() {
 		s.opaque(source, "it runs text that is known only at run time")
 	} else if err := s.script(sh); err != nil {
 		s.opaque(source, "within it, "+err.Error())

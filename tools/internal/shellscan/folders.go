@@ -108,7 +108,8 @@ func (s *scanner) subshell(scan func()) {
 // loop scans text that repeats, so that any change of folder in it makes the folder unknown.
 func (s *scanner) loop(scan func()) {
 	from, moves := s.mark(), s.moves
-	if scan(); s.moves != moves {
+	scan()
+	if s.moves != moves {
 		s.forget(span{from, s.mark()})
 		s.dirs = nil
 	}

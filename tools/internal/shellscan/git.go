@@ -67,7 +67,8 @@ func skipGitOptions(args []arg) (rest []arg, why string) {
 		if !ok {
 			pending, ok = gitOptions.read(args[0], map[string]arg{})
 		}
-		if args = args[1:]; !ok {
+		args = args[1:]
+		if !ok {
 			return nil, whyOptions
 		}
 		if pending == "" || len(args) == 0 {

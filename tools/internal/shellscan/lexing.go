@@ -123,7 +123,8 @@ func (s *scanner) splicedLines() map[string]bool {
 		}
 		piece = strings.Trim(piece, "\t\n")
 		s.spliced[piece] = true
-		if pieces = append(pieces, piece); !continued {
+		pieces = append(pieces, piece)
+		if !continued {
 			s.spliced[strings.Join(pieces, "")] = true
 			s.spliced[strings.Join(pieces[1:], "")] = true // the first piece may end the line that opens the document
 			pieces = nil

@@ -18,7 +18,8 @@ type options struct {
 func (o options) parse(args []arg) (given map[string]arg, rest []arg, ok bool) {
 	for len(args) > 0 && args[0].mayStart("-") && args[0].text != "-" {
 		word := args[0]
-		if args = args[1:]; word.text == "--" {
+		args = args[1:]
+		if word.text == "--" {
 			break
 		}
 		if given == nil {

@@ -89,7 +89,8 @@ func (s Script) Pushes(text string, env jobctx.Vars) (pushes []Push) {
 		}
 		push := Push{Source: s.Commands[index].Source, Dirs: found.dirs, After: s.changer(index, text)}
 		var ok bool
-		if push.Options, push.Args, ok = cutPush(args); !ok {
+		push.Options, push.Args, ok = cutPush(args)
+		if !ok {
 			push.Dirs = nil
 		}
 		pushes = append(pushes, push)

@@ -28,7 +28,8 @@ func (s *scanner) stmt(stmt *syntax.Stmt) (succeeded []string) {
 		s.subshell(func() { s.compound(stmt.Cmd) })
 		return s.dirs
 	}
-	if succeeded = s.compound(stmt.Cmd); stmt.Negated {
+	succeeded = s.compound(stmt.Cmd)
+	if stmt.Negated {
 		return s.dirs
 	}
 	return succeeded
@@ -96,7 +97,8 @@ func (s *scanner) binary(cmd *syntax.BinaryCmd) (succeeded []string) {
 		s.dirs = union(either, s.dirs)
 		return succeeded
 	}
-	if succeeded = s.stmt(cmd.Y); exits(cmd.Y) {
+	succeeded = s.stmt(cmd.Y)
+	if exits(cmd.Y) {
 		s.dirs = first
 		return first
 	}
@@ -221,7 +223,8 @@ func (s *scanner) simple(cmd *syntax.CallExpr, c call) (succeeded []string) {
 	}
 	before, moves := s.dirs, s.moves
 	s.command(c)
-	if succeeded = s.dirs; s.moves != moves {
+	succeeded = s.dirs
+	if s.moves != moves {
 		s.dirs = union(before, succeeded)
 	}
 	return succeeded

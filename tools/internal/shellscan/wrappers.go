@@ -122,7 +122,8 @@ func xargsWords(args []arg, given map[string]arg) []arg {
 		if !ok {
 			continue
 		}
-		if placeholders++; !placeholder.literal() || placeholders > 1 {
+		placeholders++
+		if !placeholder.literal() || placeholders > 1 {
 			return []arg{unknown}
 		}
 		if placeholder.text == "" {

@@ -38,14 +38,16 @@ func Discover(extra []string) *Set {
 			s.env[name] = value
 		}
 	}
-	if s.home = s.env["HOME"]; !filepath.IsAbs(s.home) {
+	s.home = s.env["HOME"]
+	if !filepath.IsAbs(s.home) {
 		s.home = "/"
 		if account, err := user.Current(); err == nil && filepath.IsAbs(account.HomeDir) {
 			s.home = account.HomeDir
 		}
 	}
 	for _, dir := range filepath.SplitList(s.env["PATH"]) {
-		if dir = filepath.Clean(dir); filepath.IsAbs(dir) && !slices.Contains(s.path, dir) {
+		dir = filepath.Clean(dir)
+		if filepath.IsAbs(dir) && !slices.Contains(s.path, dir) {
 			s.path = append(s.path, dir)
 		}
 	}

@@ -76,7 +76,8 @@ func readPush(p Push) (a pushArgs) {
 		a.remote, a.refspecs = operands[0], operands[1:]
 	}
 	a.remote = openLogin.ReplaceAllString(strings.ReplaceAll(a.remote, jobctx.AnyText, gap), "${1}"+mask.Hidden+"@")
-	if a.openRemote = strings.HasPrefix(a.remote, gap); a.openRemote {
+	a.openRemote = strings.HasPrefix(a.remote, gap)
+	if a.openRemote {
 		a.remote = ""
 	} else if strings.Contains(a.remote, gap) {
 		a.warnings = append(a.warnings, "part of the remote's address, shown as "+gap+", is known only at run time")

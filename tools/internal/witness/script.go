@@ -70,7 +70,8 @@ type boundedOutput struct {
 }
 
 func (o *boundedOutput) Write(p []byte) (int, error) {
-	if o.full = o.full || len(o.text)+len(p) > maxOutput; !o.full {
+	o.full = o.full || len(o.text)+len(p) > maxOutput
+	if !o.full {
 		o.text = append(o.text, p...)
 	}
 	return len(p), nil
