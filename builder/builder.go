@@ -23,7 +23,8 @@ import (
 // Tool returns the build_software tool.
 func Tool(models agent.Models) (tools.Tool, error) {
 	return tools.New(tools.Definition[buildspec.Params]{
-		Name: buildspec.Tool, Description: "Has a model write or change a project in the workspace until its tests pass.", Main: "spec",
+		Name:        buildspec.Tool,
+		Description: "Has a model write or change a project in the workspace until its tests pass.", Main: "spec",
 		Requirement: jobctx.UnlessAutoApproved, Timeout: tools.JobTimeout, Recovery: tools.Resumes,
 		SubTools: &jobctx.Context{Tools: buildspec.Scope()}, Layer: jobctx.BuilderLayer,
 		Check: func(work jobctx.Work, p buildspec.Params) error {
@@ -72,7 +73,8 @@ type build struct {
 }
 
 func (b *build) run(ctx context.Context, models agent.Models) (_ string, err error) {
-	if b.began, err = remember(ctx, b.call, "began", "", func() (time.Time, error) { return time.Now(), nil }); err != nil {
+	b.began, err = remember(ctx, b.call, "began", "", func() (time.Time, error) { return time.Now(), nil })
+	if err != nil {
 		return "", err
 	}
 	if err := b.enter(ctx, planning); err != nil {
@@ -86,7 +88,10 @@ func (b *build) run(ctx context.Context, models agent.Models) (_ string, err err
 	if err != nil && (!ended || ctx.Err() != nil || outcome.Usage.Turns == 0) {
 		return "", err
 	}
-	b.report.Model, b.report.Summary, b.report.Usage, b.report.Verified = outcome.Model, outcome.Text, outcome.Usage, err == nil
+	b.report.Model = outcome.Model
+	b.report.Summary = outcome.Text
+	b.report.Usage = outcome.Usage
+	b.report.Verified = err == nil
 	if ended {
 		b.report.Reason = failure.Reason
 	} else if err := b.enter(ctx, done); err != nil {
@@ -106,8 +111,10 @@ func (b *build) run(ctx context.Context, models agent.Models) (_ string, err err
 func (b *build) instructions() string {
 	text := `Your task is to build the software that the user specifies, in the workspace.
 First list the workspace. If it holds a project, read what matters and change that project, keeping to its conventions.
-Say your plan in a few lines. Then write the code, with tests of what the specification asks for, build it, run the tests, and repair what fails.
-Keep the project at the top of the workspace. Prefer the standard library: the network may be closed, or open only to package registries.
+Say your plan in a few lines. Then write the code, with tests of what the specification asks for, ` +
+		`build it, run the tests, and repair what fails.
+Keep the project at the top of the workspace. Prefer the standard library: ` +
+		`the network may be closed, or open only to package registries.
 When you finish, Remit checks the project itself, and only that check counts. `
 	switch l := languageNamed(b.Language); {
 	case b.Until != "" && b.Language != "":
@@ -134,8 +141,11 @@ func (b *build) enter(ctx context.Context, next phase) error {
 	return err
 }
 
-// remember returns a value from the call's journal or, the first time, finds it and records it with a summary for people.
-func remember[T any](ctx context.Context, call *tools.Call, kind, summary string, find func() (T, error)) (value T, _ error) {
+// remember returns a value from the call's journal or, the first time, finds it and records it with
+// a summary for people.
+func remember[T any](
+	ctx context.Context, call *tools.Call, kind, summary string, find func() (T, error),
+) (value T, _ error) {
 	memo, err := call.Once(ctx, kind, func() (tools.Memo, error) {
 		found, err := find()
 		if err != nil {
@@ -156,7 +166,8 @@ func (b *build) observe(ctx context.Context, r tools.Request, result tools.Resul
 	}
 	var file struct{ Path, Content string }
 	if r.Tool == "write_file" && json.Unmarshal(r.Params, &file) == nil {
-		b.written[strings.TrimPrefix(filepath.Clean(file.Path), b.call.Workspace()+"/")] = sha256.Sum256([]byte(file.Content))
+		b.written[strings.TrimPrefix(filepath.Clean(file.Path),
+			b.call.Workspace()+"/")] = sha256.Sum256([]byte(file.Content))
 	}
 	if b.phase == planning {
 		return b.enter(ctx, writing)

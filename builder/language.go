@@ -50,27 +50,34 @@ var languages = []*language{
 	},
 	{
 		name: buildspec.Rust, manifests: []string{"Cargo.toml"}, sources: []string{"*.rs"},
-		advice:   "Write Cargo.toml. The check is `cargo build` and `cargo test`.",
-		recipe:   func(*project) recipe { return recipe{Build: "cargo build --workspace", Test: "cargo test --workspace"} },
+		advice: "Write Cargo.toml. The check is `cargo build` and `cargo test`.",
+		recipe: func(*project) recipe {
+			return recipe{Build: "cargo build --workspace", Test: "cargo test --workspace"}
+		},
 		ranTests: regexp.MustCompile(`test result: ok\. [1-9]`).MatchString,
 	},
 	{
 		name:      buildspec.Node,
 		manifests: []string{"package.json"}, sources: []string{"*.js", "*.mjs", "*.cjs", "*.ts"},
-		advice: "The check is `npm run build` if package.json has that script, then `npm test` if it has that one, or else `node --test`. " +
-			"Use a test runner that prints how many tests passed, such as node:test. Install any dependencies yourself.",
+		advice: "The check is `npm run build` if package.json has that script, then `npm test` if it has that one, " +
+			"or else `node --test`. " +
+			"Use a test runner that prints how many tests passed, such as node:test. " +
+			"Install any dependencies yourself.",
 		recipe:   nodeRecipe,
 		ranTests: regexp.MustCompile(`(?m)^(#|ℹ) pass +[1-9]|\b[1-9]\d* (tests? )?pass(ed|ing)\b`).MatchString,
 	},
 	{
-		name: buildspec.Python, manifests: []string{"pyproject.toml", "setup.py", "requirements.txt"}, sources: []string{"*.py"},
-		advice: "Name tests test_*.py, at the top or in tests/. If they all use unittest the check is `python3 -m unittest discover`, and otherwise " +
+		name: buildspec.Python, manifests: []string{"pyproject.toml", "setup.py", "requirements.txt"},
+		sources: []string{"*.py"},
+		advice: "Name tests test_*.py, at the top or in tests/. " +
+			"If they all use unittest the check is `python3 -m unittest discover`, and otherwise " +
 			"pytest, which may not be installed. Install any dependencies in .venv, whose Python is then used.",
 		recipe: pythonRecipe, ranTests: pythonRanTests,
 	},
 	{
 		name: buildspec.Bash, sources: []string{"*.sh", "*.bash", "*.bats"},
-		advice: "Name tests test*.sh or *_test.sh. The check is `bash -n` of every .sh file, then each test, run from the top, which must exit with 0.",
+		advice: "Name tests test*.sh or *_test.sh. The check is `bash -n` of every .sh file, then each test, " +
+			"run from the top, which must exit with 0.",
 		recipe: bashRecipe,
 	},
 }
@@ -120,7 +127,8 @@ func detect(p *project) (found *language) {
 var (
 	nodeTestName = regexp.MustCompile(`(?i)test|spec`)
 	nodeComment  = regexp.MustCompile(`(?m)^\s*//.*|(?s:^\s*/\*.*?\*/)`)
-	nodeTest     = regexp.MustCompile(`(^|[^\w.])(test|it|expect|assert)(\.\w+)*\s*\(|require\(['"](node:)?(test|assert)['"]\)(\.\w+)*\(`)
+	nodeTest     = regexp.MustCompile(
+		`(^|[^\w.])(test|it|expect|assert)(\.\w+)*\s*\(|require\(['"](node:)?(test|assert)['"]\)(\.\w+)*\(`)
 )
 
 func nodeRecipe(p *project) recipe {
@@ -131,11 +139,16 @@ func nodeRecipe(p *project) recipe {
 	// Node counts any file that it can load as a test that passed.
 	sources := p.named("*.js", "*.mjs", "*.cjs", "*.jsx", "*.ts", "*.mts", "*.cts", "*.tsx")
 	asserts := func(name string) bool { return nodeTest.MatchString(nodeComment.ReplaceAllString(p.text(name), "")) }
-	if !slices.ContainsFunc(sources, func(name string) bool { return nodeTestName.MatchString(name) && asserts(name) }) {
-		return recipe{Lacks: "The project has no test file with a test in it, and a project with no tests does not pass."}
+	if !slices.ContainsFunc(sources, func(name string) bool {
+		return nodeTestName.MatchString(name) && asserts(name)
+	}) {
+		return recipe{
+			Lacks: "The project has no test file with a test in it, and a project with no tests does not pass.",
+		}
 	}
 	script, direct := strings.CutPrefix(manifest.Scripts.Test, "node ")
-	r := recipe{Test: "node --test", Silent: direct && slices.Contains(sources, path.Clean(script)) && asserts(path.Clean(script))}
+	r := recipe{Test: "node --test", Silent: direct && slices.Contains(sources, path.Clean(script)) &&
+		asserts(path.Clean(script))}
 	if manifest.Scripts.Build != "" {
 		r.Build = "npm run build"
 	}
@@ -162,7 +175,10 @@ func pythonRecipe(p *project) recipe {
 		python = ".venv/bin/python"
 	}
 	// By default Python trusts old bytecode if a repair kept the file's size and came within a second.
-	r := recipe{Build: python + ` -m compileall -q -f --invalidation-mode checked-hash -x '/(\.[^/]+|venv|node_modules)/' .`, Test: python + " -m pytest"}
+	r := recipe{
+		Build: python + ` -m compileall -q -f --invalidation-mode checked-hash -x '/(\.[^/]+|venv|node_modules)/' .`,
+		Test:  python + " -m pytest",
+	}
 	if p.named("conftest.py", "pytest.ini") != nil || slices.ContainsFunc(tests, func(name string) bool {
 		text := p.text(name)
 		return needsPytest.MatchString(text) || !importsUnittest.MatchString(text)
@@ -191,11 +207,12 @@ func pythonRecipe(p *project) recipe {
 }
 
 func pythonRanTests(output string) bool {
-	return pytestPassed.MatchString(output) || slices.ContainsFunc(unittestSummary.FindAllStringSubmatch(output, -1), func(m []string) bool {
-		ran, _ := strconv.Atoi(m[1])     // it is digits
-		skipped, _ := strconv.Atoi(m[2]) // or none
-		return ran > skipped
-	})
+	return pytestPassed.MatchString(output) ||
+		slices.ContainsFunc(unittestSummary.FindAllStringSubmatch(output, -1), func(m []string) bool {
+			ran, _ := strconv.Atoi(m[1])     // it is digits
+			skipped, _ := strconv.Atoi(m[2]) // or none
+			return ran > skipped
+		})
 }
 
 var shellCode = regexp.MustCompile(`(?m)^\s*[^#\s]`)
@@ -206,7 +223,8 @@ func bashRecipe(p *project) recipe {
 	for _, name := range p.named("*.sh", "*.bash") {
 		parses = append(parses, "bash -n "+shellword.Path(name))
 		dir := path.Dir(name)
-		if (slices.Contains(byName, name) || byName == nil && (dir == "test" || dir == "tests")) && shellCode.MatchString(p.text(name)) {
+		if (slices.Contains(byName, name) || byName == nil && (dir == "test" || dir == "tests")) &&
+			shellCode.MatchString(p.text(name)) {
 			tests = append(tests, "bash "+shellword.Path(name))
 		}
 	}
@@ -216,7 +234,8 @@ func bashRecipe(p *project) recipe {
 		}
 	}
 	if tests == nil {
-		return recipe{Lacks: "The project has no test*.sh or *_test.sh with a command in it, and a project with no tests does not pass."}
+		return recipe{Lacks: "The project has no test*.sh or *_test.sh with a command in it, " +
+			"and a project with no tests does not pass."}
 	}
 	return recipe{Build: strings.Join(parses, " && "), Test: strings.Join(tests, " && ")}
 }

@@ -58,7 +58,9 @@ func (b *build) pack(ctx context.Context) ([]byte, error) {
 		r.LeftOut = append(r.LeftOut, artifact.Omission{Path: "…", Why: fmt.Sprintf("%d more", omitted-maxOmissions)})
 	}
 	if p.cut {
-		r.LeftOut = append(r.LeftOut, artifact.Omission{Path: "…", Why: "the workspace has more than 100,000 files, and the rest were not looked at"})
+		r.LeftOut = append(r.LeftOut, artifact.Omission{
+			Path: "…", Why: "the workspace has more than 100,000 files, and the rest were not looked at",
+		})
 	}
 	r.Summary, r.Language, r.Model = b.call.Mask(r.Summary), b.call.Mask(r.Language), b.call.Mask(r.Model)
 	for i := range r.Checks {
@@ -109,7 +111,8 @@ func (b *build) take(p *project, name string, room int64) (e artifact.Entry, why
 	// Whoever can read the job can fetch the artifact, so it holds only what the job could have shown them:
 	// what read_file may read, and the model's own text, which is in the journal already.
 	read, _ := json.Marshal(map[string]string{"path": name}) // a string always encodes
-	if v := b.call.Gate().Explain(tools.Request{Tool: "read_file", Params: read}); v.Action != jobctx.Allow && b.written[name] != sha256.Sum256(e.Data) {
+	if v := b.call.Gate().Explain(tools.Request{Tool: "read_file", Params: read}); v.Action != jobctx.Allow &&
+		b.written[name] != sha256.Sum256(e.Data) {
 		return e, fmt.Sprintf("the %s layer does not let read_file read it", v.Layer)
 	}
 	for _, text := range []string{name, e.Link, string(e.Data)} {

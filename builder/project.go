@@ -23,7 +23,10 @@ type project struct {
 	skipped []string
 }
 
-var notSources = []string{".git", ".hg", ".svn", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox", ".venv"}
+var notSources = []string{
+	".git", ".hg", ".svn", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache",
+	".tox", ".venv",
+}
 
 // survey lists a workspace. The caller closes the project's root.
 func survey(ctx context.Context, workspace string) (*project, error) {

@@ -49,7 +49,9 @@ func (b *build) follow(ctx context.Context, run runner, r recipe) (string, error
 }
 
 // try runs one command of a check. If ranTests is set, it must accept the output.
-func (b *build) try(ctx context.Context, run runner, p phase, command string, ranTests func(output string) bool) (string, error) {
+func (b *build) try(
+	ctx context.Context, run runner, p phase, command string, ranTests func(output string) bool,
+) (string, error) {
 	if err := b.enter(ctx, p); err != nil {
 		return "", err
 	}
@@ -62,7 +64,8 @@ func (b *build) try(ctx context.Context, run runner, p phase, command string, ra
 		check.Problem = "it failed"
 	} else if ranTests != nil && !ranTests(colours.ReplaceAllString(output, "")) {
 		check.Problem = "no test passed"
-		complaint = fmt.Sprintf("`%s` reported no test that passed, and a project with no tests does not pass.\n%s", command, output)
+		complaint = fmt.Sprintf("`%s` reported no test that passed, and a project with no tests does not pass.\n%s",
+			command, output)
 	}
 	check.Passed = complaint == ""
 	b.report.Checks = append(b.report.Checks, check)

@@ -12,22 +12,34 @@ import (
 	"github.com/remit-run/remit/tools"
 )
 
-// contextForm reads an approval block or a limit. A limit's relative paths start at the workspace, so they stay relative.
+// contextForm reads an approval block or a limit.
+// A limit's relative paths start at the workspace, so they stay relative.
 func contextForm(limit bool) form[*jobctx.Context] {
 	type context = jobctx.Context
 	paths := entries(orEverything(pathForm(!limit)), limit)
 	return pointer(object(
 		key("autonomy", "What happens to a call that no rule matches. The default is strict.",
-			oneOf(jobctx.Strict, jobctx.Supervised, jobctx.Autonomous, jobctx.Confirm), func(c *context) *jobctx.Autonomy { return &c.Autonomy }),
-		key("tools", "Tools that are allowed, unless a rule says otherwise.", entries(toolPattern, limit), func(c *context) *[]jobctx.ToolName { return &c.Tools }),
-		key("rules", "Rules such as allow: shell(go test *). The last that matches decides.", rulesForm, func(c *context) *[]jobctx.Rule { return &c.Rules }),
-		key("read", "Files and folders that may be read, besides the workspace.", paths, func(c *context) *[]string { return &c.Read }),
-		key("write", "Files and folders that may be changed, besides the workspace. In a limit, it is the whole list.", paths, func(c *context) *[]string { return &c.Write }),
-		key("network", "Hosts that may be reached: host, *.domain, host:port or @packages.", entries(networkEntry, limit), func(c *context) *[]string { return &c.Network }),
-		key("secrets", "Secrets that steps may use.", entries(orEverything(variableNames.form()), limit), func(c *context) *[]string { return &c.Secrets }),
-		key("exec", "Where shell text runs. The default is sandbox.", oneOf(jobctx.ExecSandbox, jobctx.ExecHost), func(c *context) *jobctx.Exec { return &c.Exec }),
-		key("ask_timeout", "How long an ask waits for a person. The default is 23h.", period, func(c *context) *jobctx.Duration { return &c.AskTimeout }),
-		key("expires", "When the context stops granting anything. A date means its end.", expiry, func(c *context) *time.Time { return &c.Expires }),
+			oneOf(jobctx.Strict, jobctx.Supervised, jobctx.Autonomous, jobctx.Confirm),
+			func(c *context) *jobctx.Autonomy { return &c.Autonomy }),
+		key("tools", "Tools that are allowed, unless a rule says otherwise.", entries(toolPattern, limit),
+			func(c *context) *[]jobctx.ToolName { return &c.Tools }),
+		key("rules", "Rules such as allow: shell(go test *). The last that matches decides.", rulesForm,
+			func(c *context) *[]jobctx.Rule { return &c.Rules }),
+		key("read", "Files and folders that may be read, besides the workspace.", paths, func(c *context) *[]string {
+			return &c.Read
+		}),
+		key("write", "Files and folders that may be changed, besides the workspace. In a limit, it is the whole list.",
+			paths, func(c *context) *[]string { return &c.Write }),
+		key("network", "Hosts that may be reached: host, *.domain, host:port or @packages.",
+			entries(networkEntry, limit), func(c *context) *[]string { return &c.Network }),
+		key("secrets", "Secrets that steps may use.", entries(orEverything(variableNames.form()), limit),
+			func(c *context) *[]string { return &c.Secrets }),
+		key("exec", "Where shell text runs. The default is sandbox.", oneOf(jobctx.ExecSandbox, jobctx.ExecHost),
+			func(c *context) *jobctx.Exec { return &c.Exec }),
+		key("ask_timeout", "How long an ask waits for a person. The default is 23h.", period,
+			func(c *context) *jobctx.Duration { return &c.AskTimeout }),
+		key("expires", "When the context stops granting anything. A date means its end.", expiry,
+			func(c *context) *time.Time { return &c.Expires }),
 	))
 }
 
@@ -48,7 +60,8 @@ func entries[T any](item form[T], limit bool) form[[]T] {
 
 var toolPattern = then(text, func(v value, name string) jobctx.ToolName {
 	if strings.ContainsAny(name, "(), \t\n") {
-		v.fail("%.80q is not a tool's name: list names one by one, and put a pattern under rules, as in allow: shell(go test *)", name)
+		v.fail("%.80q is not a tool's name: list names one by one, and put a pattern under rules, as in allow: "+
+			"shell(go test *)", name)
 	} else if !strings.Contains(name, "*") {
 		v.tool(name)
 	}
@@ -61,7 +74,8 @@ func offerTools(schema *jsonschema.Schema, known []tools.Info) {
 	}
 }
 
-// tool returns what is known of a tool, and fails if it should be known and is not. An MCP server's tools are known only to a worker.
+// tool returns what is known of a tool, and fails if it should be known and is not.
+// An MCP server's tools are known only to a worker.
 func (v value) tool(name string) tools.Info {
 	known := v.loader.tools
 	if i := slices.IndexFunc(known, func(t tools.Info) bool { return string(t.Name) == name }); i >= 0 {
@@ -99,9 +113,14 @@ func targets(action jobctx.Action) form[[]jobctx.Rule] {
 }
 
 var ruleForm = then(object(
-	key("allow", "Runs what matches tool or tool(pattern).", targets(jobctx.Allow), func(r *ruleDraft) *[]jobctx.Rule { return &r.allow }),
-	key("ask", "Asks a person about what matches tool or tool(pattern).", targets(jobctx.Ask), func(r *ruleDraft) *[]jobctx.Rule { return &r.ask }),
-	key("deny", "Refuses what matches tool or tool(pattern).", targets(jobctx.Deny), func(r *ruleDraft) *[]jobctx.Rule { return &r.deny }),
+	key("allow", "Runs what matches tool or tool(pattern).", targets(jobctx.Allow), func(r *ruleDraft) *[]jobctx.Rule {
+		return &r.allow
+	}),
+	key("ask", "Asks a person about what matches tool or tool(pattern).", targets(jobctx.Ask),
+		func(r *ruleDraft) *[]jobctx.Rule { return &r.ask }),
+	key("deny", "Refuses what matches tool or tool(pattern).", targets(jobctx.Deny), func(r *ruleDraft) *[]jobctx.Rule {
+		return &r.deny
+	}),
 	key("reason", "What a refusal quotes.", anyText, func(r *ruleDraft) *string { return &r.reason }),
 ), func(v value, draft ruleDraft) []jobctx.Rule {
 	actions := slices.DeleteFunc(slices.Clone(v.Pairs), func(pair document.Pair) bool { return pair.Key == "reason" })

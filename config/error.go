@@ -35,10 +35,12 @@ func (e *Error) Error() string {
 
 // synonyms are words that people bring from other tools.
 var synonyms = map[string]string{
-	"run": "shell", "command": "shell", "cmd": "shell", "script": "shell", "bash": "shell", "cron": "schedule", "tz": "timezone",
-	"zone": "timezone", "environment": "env", "permissions": "approval", "continue-on-error": "may_fail", "params": "with",
-	"args": "with", "prompt": "agent", "cwd": "workspace", "workdir": "workspace", "name": "id", "retry": "retries", "when": "if",
-	"success": "succeeded", "failure": "failed", "block": "deny",
+	"run": "shell", "command": "shell", "cmd": "shell", "script": "shell", "bash": "shell", "cron": "schedule",
+	"tz":   "timezone",
+	"zone": "timezone", "environment": "env", "permissions": "approval", "continue-on-error": "may_fail",
+	"params": "with",
+	"args":   "with", "prompt": "agent", "cwd": "workspace", "workdir": "workspace", "name": "id", "retry": "retries",
+	"when": "if", "success": "succeeded", "failure": "failed", "block": "deny",
 }
 
 // suggest ends a message about an unknown word with the known one that is nearest, or else with all of them.

@@ -69,7 +69,9 @@ func listOf[T any](item form[T]) form[[]T] {
 			return list
 		},
 		schema: func(known []tools.Info) *jsonschema.Schema {
-			return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{{Types: []string{"array", "null"}, Items: item.schema(known)}, item.schema(known)}}
+			return &jsonschema.Schema{AnyOf: []*jsonschema.Schema{
+				{Types: []string{"array", "null"}, Items: item.schema(known)}, item.schema(known),
+			}}
 		},
 	}
 }

@@ -111,7 +111,8 @@ func (v value) is(kind document.Kind) bool {
 	case kind == document.Map:
 		v.fail("expected keys with values, and found a list; remove the leading \"- \"")
 	default:
-		v.fail("expected one value, and found a list or keys; if it is text that holds \": \" or starts with a bracket, put it in quotes")
+		v.fail("expected one value, and found a list or keys; if it is text that holds \": " +
+			"\" or starts with a bracket, put it in quotes")
 	}
 	return false
 }

@@ -81,7 +81,8 @@ func (c call) convert(v value, schema *jsonschema.Schema, path []string) any {
 	switch {
 	case v.Kind == document.Map && (free || wants(schema, "object")):
 		return c.object(v, parametersOf(v), schema, path)
-	case v.Kind == document.List && free, wants(schema, "array") && (v.Kind != document.Scalar || !wants(schema, "string")):
+	case v.Kind == document.List && free,
+		wants(schema, "array") && (v.Kind != document.Scalar || !wants(schema, "string")):
 		list := []any{}
 		for _, item := range v.items() {
 			list = append(list, c.convert(item, schema.Items, path))
@@ -107,7 +108,8 @@ func (c call) convert(v value, schema *jsonschema.Schema, path []string) any {
 }
 
 func (c call) isShellText(path []string) bool {
-	return len(path) == 1 && (c.tool == "shell" && path[0] == "command" || (c.tool == "agent" || c.tool == "build_software") && path[0] == "until")
+	return len(path) == 1 && (c.tool == "shell" && path[0] == "command" ||
+		(c.tool == "agent" || c.tool == "build_software") && path[0] == "until")
 }
 
 func (c call) text(v value, schema *jsonschema.Schema, path []string) string {
@@ -156,7 +158,8 @@ func (v value) checkTemplate(mayUseSecrets bool) {
 		case template.SecretRef:
 			variableNames.check(v, ref.Name)
 			if !mayUseSecrets {
-				v.fail("a secret is filled in only in http headers: list it in the step's secrets, and a command sees it as $%.80s", ref.Name)
+				v.fail("a secret is filled in only in http headers: list it in the step's secrets, "+
+					"and a command sees it as $%.80s", ref.Name)
 			}
 		}
 		return "", nil

@@ -16,7 +16,8 @@ func matchesPaths(tool jobctx.ToolName) bool {
 		matched, _ := path.Match(string(tool), name) // a malformed name matches none
 		return matched
 	}
-	return slices.ContainsFunc([]string{"read_file", "list_dir", "write_file", "apply_patch"}, named) && !named("shell") && !named("http")
+	return slices.ContainsFunc([]string{"read_file", "list_dir", "write_file", "apply_patch"}, named) &&
+		!named("shell") && !named("http")
 }
 
 // realRules returns the rules that say of real paths what a rule says of paths as people type them.

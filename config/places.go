@@ -28,7 +28,8 @@ func orEverything(f form[string]) form[string] {
 func pathForm(anchored bool) form[string] {
 	f := parsed(func(v value, s string) (string, error) {
 		if v.Null() && v.Text != "~" {
-			return "", fmt.Errorf("to YAML %s means nothing: remove it, or write ./%[1]s for a path of that name", v.Text)
+			return "", fmt.Errorf("to YAML %s means nothing: remove it, or write ./%[1]s for a path of that name",
+				v.Text)
 		}
 		return v.loader.path(s, anchored)
 	})
@@ -39,7 +40,8 @@ func pathForm(anchored bool) form[string] {
 func (l *loader) path(path string, anchored bool) (string, error) {
 	switch {
 	case strings.Contains(path, "${{") || strings.HasPrefix(path, "$"):
-		return "", fmt.Errorf("%.80q is not filled in: a path takes no template or variable, only ~ for the home folder", path)
+		return "", fmt.Errorf(
+			"%.80q is not filled in: a path takes no template or variable, only ~ for the home folder", path)
 	case strings.Contains(path, "*"):
 		return "", fmt.Errorf("%.80q has a wildcard: name a file, or a folder, which covers all that is below it", path)
 	case path == "~" || strings.HasPrefix(path, "~/"):
@@ -77,7 +79,8 @@ var networkEntry = parsed(func(_ value, s string) (string, error) {
 
 // The text is not quoted in the message, because an address may hold a password.
 var webAddress = then(text, func(v value, s string) string {
-	if address, err := url.Parse(s); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if address, err := url.Parse(s); err != nil || address.Host == "" ||
+		address.Scheme != "http" && address.Scheme != "https" {
 		v.fail("it is not an address that starts with http:// or https://")
 	}
 	return s

@@ -57,10 +57,16 @@ func LoadPolicy(path string, known []tools.Info) (Policy, error) {
 
 var policyFields = []field[Policy]{
 	editorKey[Policy](),
-	key("approval", "The most that any job may do on this worker.", contextForm(false), func(p *Policy) **jobctx.Context { return &p.Approval }),
-	key("models", "How to reach each provider of models.", modelsForm(), func(p *Policy) *map[Provider]ModelEndpoint { return &p.Models }),
-	key("mcp", "MCP servers by name. Their tools are mcp.SERVER.TOOL.", mapOf[map[string]MCPServer](idNames, serverForm), func(p *Policy) *map[string]MCPServer { return &p.MCP }),
-	key("toolchains", "More folders for the sandbox to read.", listOf(pathForm(true)), func(p *Policy) *[]string { return &p.Toolchains }),
+	key("approval", "The most that any job may do on this worker.", contextForm(false),
+		func(p *Policy) **jobctx.Context { return &p.Approval }),
+	key("models", "How to reach each provider of models.", modelsForm(), func(p *Policy) *map[Provider]ModelEndpoint {
+		return &p.Models
+	}),
+	key("mcp", "MCP servers by name. Their tools are mcp.SERVER.TOOL.",
+		mapOf[map[string]MCPServer](idNames, serverForm), func(p *Policy) *map[string]MCPServer { return &p.MCP }),
+	key("toolchains", "More folders for the sandbox to read.", listOf(pathForm(true)), func(p *Policy) *[]string {
+		return &p.Toolchains
+	}),
 }
 
 // isPolicy reports whether a file has keys, and only those of a policy.
@@ -81,7 +87,9 @@ var policyForm = then(object(policyFields...), func(v value, p Policy) Policy {
 var endpointForm = then(object(
 	key("url", "The API's base address.", webAddress, func(e *ModelEndpoint) *string { return &e.URL }),
 	key("key", "The key itself. Prefer key_env.", text, func(e *ModelEndpoint) *string { return &e.Key }),
-	key("key_env", "The worker's environment variable that holds the key.", text, func(e *ModelEndpoint) *string { return &e.KeyEnv }),
+	key("key_env", "The worker's environment variable that holds the key.", text, func(e *ModelEndpoint) *string {
+		return &e.KeyEnv
+	}),
 ), func(v value, e ModelEndpoint) ModelEndpoint {
 	if at, ok := v.get("key_env"); ok && e.Key != "" {
 		at.fail("give either key or key_env")
@@ -95,14 +103,15 @@ func modelsForm() form[map[Provider]ModelEndpoint] {
 	type models = map[Provider]ModelEndpoint
 	var fields []field[models]
 	for _, provider := range []Provider{Anthropic, OpenAI, Compatible} {
-		fields = append(fields, field[models]{name: string(provider), schema: endpointForm.schema, read: func(v value, into *models) {
-			if *into == nil {
-				*into = models{}
-			}
-			if !v.Null() {
-				(*into)[provider] = endpointForm.read(v)
-			}
-		}})
+		fields = append(fields, field[models]{name: string(provider), schema: endpointForm.schema,
+			read: func(v value, into *models) {
+				if *into == nil {
+					*into = models{}
+				}
+				if !v.Null() {
+					(*into)[provider] = endpointForm.read(v)
+				}
+			}})
 	}
 	return anyCase(object(fields...))
 }
@@ -113,11 +122,16 @@ type serverDraft struct {
 }
 
 var serverForm = then(object(
-	key("command", "The program to start, alone or in a list with its arguments.", listOf(text), func(s *serverDraft) *[]string { return &s.Command }),
+	key("command", "The program to start, alone or in a list with its arguments.", listOf(text),
+		func(s *serverDraft) *[]string { return &s.Command }),
 	key("args", "The program's arguments.", listOf(anyText), func(s *serverDraft) *[]string { return &s.args }),
-	key("env", "Variables for the program.", mapOf[map[string]string](variableNames, anyText), func(s *serverDraft) *map[string]string { return &s.Env }),
-	key("url", "The address of a server that speaks streamable HTTP.", webAddress, func(s *serverDraft) *string { return &s.URL }),
-	key("headers", "Headers to send to that address.", mapOf[map[string]string](headerNames, text), func(s *serverDraft) *map[string]string { return &s.Headers }),
+	key("env", "Variables for the program.", mapOf[map[string]string](variableNames, anyText),
+		func(s *serverDraft) *map[string]string { return &s.Env }),
+	key("url", "The address of a server that speaks streamable HTTP.", webAddress, func(s *serverDraft) *string {
+		return &s.URL
+	}),
+	key("headers", "Headers to send to that address.", mapOf[map[string]string](headerNames, text),
+		func(s *serverDraft) *map[string]string { return &s.Headers }),
 ), func(v value, s serverDraft) MCPServer {
 	switch {
 	case (len(s.Command) == 0) == (s.URL == ""):

@@ -34,8 +34,10 @@ func ParseRoutine(data []byte, path string, known []tools.Info) (jobctx.Routine,
 // readRoutine gives a policy one fault that says what it is, in place of one for each key.
 func readRoutine(v value) routine {
 	if isPolicy(v) {
-		v.fail("this has no steps, so it reads as a worker's policy and not as a routine: give a policy with --policy, " +
-			"as in `remit check --policy FILE`, and keep it out of folders of routines; if it is a routine, add its steps")
+		v.fail(
+			"this has no steps, so it reads as a worker's policy and not as a routine: give a policy with --policy, " +
+				"as in `remit check --policy FILE`, and keep it out of folders of routines; if it is a routine, " +
+				"add its steps")
 		return routine{}
 	}
 	return routineForm.read(v)
@@ -45,30 +47,57 @@ type routine = jobctx.Routine
 
 var routineForm = then(object(
 	editorKey[routine](),
-	key("name", "The routine's name. The default is the file's.", routineName, func(r *routine) *string { return &r.Name }),
+	key("name", "The routine's name. The default is the file's.", routineName, func(r *routine) *string {
+		return &r.Name
+	}),
 	key("description", "What the routine is for.", anyText, func(r *routine) *string { return &r.Description }),
-	key("timezone", "The IANA zone of schedule, at and expires. The default is UTC.", zoneForm, func(r *routine) *string { return &r.Timezone }),
-	key("schedule", "Five cron fields, a macro such as @daily, or @every 10m.", scheduleForm, func(r *routine) *string { return &r.Schedule }),
+	key("timezone", "The IANA zone of schedule, at and expires. The default is UTC.", zoneForm,
+		func(r *routine) *string { return &r.Timezone }),
+	key("schedule", "Five cron fields, a macro such as @daily, or @every 10m.", scheduleForm, func(r *routine) *string {
+		return &r.Schedule
+	}),
 	key("at", "The one time to run, in place of a schedule.", moment, func(r *routine) *time.Time { return &r.At }),
 	key("overlap", "What a new job does while another is live. By default a scheduled one is skipped.",
-		oneOf(jobctx.OverlapSkip, jobctx.OverlapQueue, jobctx.OverlapReplace, jobctx.OverlapAllow), func(r *routine) *jobctx.Overlap { return &r.Overlap }),
+		oneOf(jobctx.OverlapSkip, jobctx.OverlapQueue, jobctx.OverlapReplace, jobctx.OverlapAllow),
+		func(r *routine) *jobctx.Overlap { return &r.Overlap }),
 	key("catchup", "Which missed slots run after an outage. The default is last.",
-		oneOf(jobctx.CatchupLast, jobctx.CatchupNone, jobctx.CatchupAll), func(r *routine) *jobctx.Catchup { return &r.Catchup }),
-	key("catchup_window", "How old a missed slot may be and still run. The default is 24h.", period, func(r *routine) *jobctx.Duration { return &r.CatchupWindow }),
-	key("jitter", "The most by which a scheduled job is delayed, to spread load.", duration, func(r *routine) *jobctx.Duration { return &r.Jitter }),
-	key("pause_after", "Pauses the routine after so many failures in a row.", integer(0, unbounded), func(r *routine) *int { return &r.PauseAfter }),
-	key("timeout", "A job's running time, or none. The default is 1h.", timeout, func(r *routine) *jobctx.Duration { return &r.Timeout }),
+		oneOf(jobctx.CatchupLast, jobctx.CatchupNone, jobctx.CatchupAll), func(r *routine) *jobctx.Catchup {
+			return &r.Catchup
+		}),
+	key("catchup_window", "How old a missed slot may be and still run. The default is 24h.", period,
+		func(r *routine) *jobctx.Duration { return &r.CatchupWindow }),
+	key("jitter", "The most by which a scheduled job is delayed, to spread load.", duration,
+		func(r *routine) *jobctx.Duration { return &r.Jitter }),
+	key("pause_after", "Pauses the routine after so many failures in a row.", integer(0, unbounded),
+		func(r *routine) *int { return &r.PauseAfter }),
+	key("timeout", "A job's running time, or none. The default is 1h.", timeout, func(r *routine) *jobctx.Duration {
+		return &r.Timeout
+	}),
 	key("queue", "The queue that its jobs wait in.", labelNames.form(), func(r *routine) *string { return &r.Queue }),
-	key("node", "The one worker that may run its jobs.", labelNames.form(), func(r *routine) *string { return &r.Node }),
-	key("workspace", "The folder that steps work in. The default is a scratch folder for each job.", pathForm(true), func(r *routine) *string { return &r.Workspace }),
+	key("node", "The one worker that may run its jobs.", labelNames.form(), func(r *routine) *string {
+		return &r.Node
+	}),
+	key("workspace", "The folder that steps work in. The default is a scratch folder for each job.", pathForm(true),
+		func(r *routine) *string { return &r.Workspace }),
 	key("portable", "Lets a job resume on any machine.", boolean, func(r *routine) *bool { return &r.Portable }),
-	key("inputs", "Inputs and their defaults. Shell steps see them as $INPUT_NAME.", inputsForm, func(r *routine) *jobctx.Vars { return &r.Inputs }),
-	key("model", "The model for agent steps, as PROVIDER/NAME.", modelNames.form(), func(r *routine) *string { return &r.Model }),
-	key("budget", "The most that one job may use of models.", budgetForm, func(r *routine) *jobctx.Budget { return &r.Budget }),
-	key("notify", "Who is told of what. The default is the server's.", notifyForm, func(r *routine) **jobctx.Notify { return &r.Notify }),
-	key("webhook", "Lets signed requests trigger the routine, with the inputs body and event.", webhookForm(), func(r *routine) **jobctx.Webhook { return &r.Webhook }),
-	key("approval", "What its jobs may do. Without it, only tools that need no approval run.", contextForm(false), func(r *routine) **jobctx.Context { return &r.Approval }),
-	key("steps", "The calls to make, in order.", stepsForm, func(r *routine) *[]jobctx.Step { return &r.Steps }).needed(),
+	key("inputs", "Inputs and their defaults. Shell steps see them as $INPUT_NAME.", inputsForm,
+		func(r *routine) *jobctx.Vars { return &r.Inputs }),
+	key("model", "The model for agent steps, as PROVIDER/NAME.", modelNames.form(), func(r *routine) *string {
+		return &r.Model
+	}),
+	key("budget", "The most that one job may use of models.", budgetForm, func(r *routine) *jobctx.Budget {
+		return &r.Budget
+	}),
+	key("notify", "Who is told of what. The default is the server's.", notifyForm, func(r *routine) **jobctx.Notify {
+		return &r.Notify
+	}),
+	key("webhook", "Lets signed requests trigger the routine, with the inputs body and event.", webhookForm(),
+		func(r *routine) **jobctx.Webhook { return &r.Webhook }),
+	key("approval", "What its jobs may do. Without it, only tools that need no approval run.", contextForm(false),
+		func(r *routine) **jobctx.Context { return &r.Approval }),
+	key("steps", "The calls to make, in order.", stepsForm, func(r *routine) *[]jobctx.Step {
+		return &r.Steps
+	}).needed(),
 ), finishRoutine)
 
 func finishRoutine(v value, r routine) routine {
@@ -158,14 +187,20 @@ var inputsForm = func() form[jobctx.Vars] {
 }()
 
 var budgetForm = object(
-	key("turns", "Replies from models. The default is 40.", integer(1, unbounded), func(b *jobctx.Budget) *int { return &b.Turns }),
-	key("tokens", "Tokens that were not cached. The default is 500000.", integer(1, unbounded), func(b *jobctx.Budget) *int { return &b.Tokens }),
+	key("turns", "Replies from models. The default is 40.", integer(1, unbounded), func(b *jobctx.Budget) *int {
+		return &b.Turns
+	}),
+	key("tokens", "Tokens that were not cached. The default is 500000.", integer(1, unbounded),
+		func(b *jobctx.Budget) *int { return &b.Tokens }),
 )
 
 var notifyForm = pointer(object(
-	key("targets", "Names of the server's targets. [] means none.", listOf(text), func(n *jobctx.Notify) *[]string { return &n.Targets }),
+	key("targets", "Names of the server's targets. [] means none.", listOf(text), func(n *jobctx.Notify) *[]string {
+		return &n.Targets
+	}),
 	key("events", "What to send. The default is all but success.",
-		listOf(oneOf(jobctx.NoticeAsk, jobctx.NoticeFailure, jobctx.NoticeMissed, jobctx.NoticePaused, jobctx.NoticeRecovery, jobctx.NoticeStalled, jobctx.NoticeSuccess)),
+		listOf(oneOf(jobctx.NoticeAsk, jobctx.NoticeFailure, jobctx.NoticeMissed, jobctx.NoticePaused,
+			jobctx.NoticeRecovery, jobctx.NoticeStalled, jobctx.NoticeSuccess)),
 		func(n *jobctx.Notify) *[]jobctx.NoticeKind { return &n.Events }),
 ))
 
@@ -173,7 +208,8 @@ var webhookInputs = []string{"body", "event"}
 
 func webhookForm() form[*jobctx.Webhook] {
 	f := pointer(object(
-		key("secret", "The name of the stored secret that requests are signed with.", variableNames.form(), func(w *jobctx.Webhook) *string { return &w.Secret }).needed(),
+		key("secret", "The name of the stored secret that requests are signed with.", variableNames.form(),
+			func(w *jobctx.Webhook) *string { return &w.Secret }).needed(),
 	))
 	return form[*jobctx.Webhook]{schema: f.schema, read: func(v value) *jobctx.Webhook {
 		v.loader.inputs = slices.Concat(v.loader.inputs, webhookInputs)

@@ -100,11 +100,12 @@ type naming struct {
 
 var (
 	variableNames = naming{regexp.MustCompile(`^[A-Za-z_]\w*$`), "use ASCII letters, digits and _, and no digit first"}
-	inputNames    = naming{regexp.MustCompile(`^\w[\w-]*$`), "use ASCII letters, digits, _ and -, because it becomes part of a variable's name"}
-	idNames       = naming{regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_-]*$`), "use letters, digits, _ and -"}
-	labelNames    = naming{regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`), "use letters, digits, _, - and ."}
-	headerNames   = naming{regexp.MustCompile(`^[\w-]+$`), "use ASCII letters, digits and -"}
-	modelNames    = naming{regexp.MustCompile(`^[\w-]+/\S+$`), "write anthropic/NAME, openai/NAME or compatible/NAME"}
+	inputNames    = naming{regexp.MustCompile(`^\w[\w-]*$`), "use ASCII letters, digits, _ and -, " +
+		"because it becomes part of a variable's name"}
+	idNames     = naming{regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_-]*$`), "use letters, digits, _ and -"}
+	labelNames  = naming{regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.-]*$`), "use letters, digits, _, - and ."}
+	headerNames = naming{regexp.MustCompile(`^[\w-]+$`), "use ASCII letters, digits and -"}
+	modelNames  = naming{regexp.MustCompile(`^[\w-]+/\S+$`), "write anthropic/NAME, openai/NAME or compatible/NAME"}
 )
 
 // maxWord is checked apart from the patterns, where a counted repeat would slow every start of the program.

@@ -57,9 +57,12 @@ func LoadServer(path string) (Server, error) {
 }
 
 var settingsForm = then(object(
-	key("public_url", "The address at which people reach the server.", publicAddress, func(s *Server) *string { return &s.PublicURL }),
+	key("public_url", "The address at which people reach the server.", publicAddress, func(s *Server) *string {
+		return &s.PublicURL
+	}),
 	key("tls", "Serves HTTPS.", tlsForm, func(s *Server) **TLS { return &s.TLS }),
-	key("targets", "Places to send notifications, by name.", mapOf[map[string]Target](labelNames, targetForm), func(s *Server) *map[string]Target { return &s.Targets }),
+	key("targets", "Places to send notifications, by name.", mapOf[map[string]Target](labelNames, targetForm),
+		func(s *Server) *map[string]Target { return &s.Targets }),
 	key("slack", "A Slack app for asks and commands.", pointer(slackForm), func(s *Server) **Slack { return &s.Slack }),
 ), func(v value, s Server) Server {
 	if _, taken := s.Targets[SlackTarget]; taken && s.Slack != nil {
@@ -75,7 +78,8 @@ var publicPath = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
 
 var publicAddress = then(webAddress, func(v value, s string) string {
 	address, err := url.Parse(strings.TrimRight(s, "/"))
-	if err != nil || address.User != nil || strings.ContainsAny(s, "?#") || !publicPath.MatchString(address.EscapedPath()) {
+	if err != nil || address.User != nil || strings.ContainsAny(s, "?#") ||
+		!publicPath.MatchString(address.EscapedPath()) {
 		v.fail("it may have only a host, a port and a plain path, such as https://example.com/remit")
 		return ""
 	}
@@ -111,7 +115,9 @@ const optInDoc = "Sends only for routines whose notify names it."
 
 var targetForm = then(object(
 	key("url", "A shoutrrr URL, such as ntfy://HOST/TOPIC.", text, func(t *Target) *string { return &t.URL }),
-	key("url_env", "The environment variable that holds the URL.", fromEnvironment, func(t *Target) *string { return &t.URL }),
+	key("url_env", "The environment variable that holds the URL.", fromEnvironment, func(t *Target) *string {
+		return &t.URL
+	}),
 	key("opt_in", optInDoc, boolean, func(t *Target) *bool { return &t.OptIn }),
 ), func(v value, t Target) Target {
 	v.oneSource("url")
@@ -119,17 +125,30 @@ var targetForm = then(object(
 })
 
 // Handles can be changed by their holders, so only ids are taken.
-var memberIDs = naming{regexp.MustCompile(`^[UW][A-Z0-9]{2,30}$`), "give a member id such as U024BE7LH, from the person's Slack profile"}
+var memberIDs = naming{
+	regexp.MustCompile(`^[UW][A-Z0-9]{2,30}$`), "give a member id such as U024BE7LH, from the person's Slack profile",
+}
 
 var slackForm = then(object(
 	key("token", "The bot token.", text, func(s *Slack) *string { return &s.Token }),
-	key("token_env", "The environment variable that holds the bot token.", fromEnvironment, func(s *Slack) *string { return &s.Token }),
-	key("signing_secret", "The secret that Slack signs its requests with.", text, func(s *Slack) *string { return &s.SigningSecret }),
-	key("signing_secret_env", "The environment variable that holds the signing secret.", fromEnvironment, func(s *Slack) *string { return &s.SigningSecret }),
+	key("token_env", "The environment variable that holds the bot token.", fromEnvironment, func(s *Slack) *string {
+		return &s.Token
+	}),
+	key("signing_secret", "The secret that Slack signs its requests with.", text, func(s *Slack) *string {
+		return &s.SigningSecret
+	}),
+	key("signing_secret_env", "The environment variable that holds the signing secret.", fromEnvironment,
+		func(s *Slack) *string { return &s.SigningSecret }),
 	key("channel", "The channel to post in.", text, func(s *Slack) *string { return &s.Channel }).needed(),
-	key("owner", "The member id of the channel's owner.", memberIDs.form(), func(s *Slack) *string { return &s.Owner }).needed(),
-	key("allow", "Members who may do all that the owner may.", listOf(memberIDs.form()), func(s *Slack) *[]string { return &s.Allow }),
-	key("guests", "Members who may only trigger routines.", listOf(memberIDs.form()), func(s *Slack) *[]string { return &s.Guests }),
+	key("owner", "The member id of the channel's owner.", memberIDs.form(), func(s *Slack) *string {
+		return &s.Owner
+	}).needed(),
+	key("allow", "Members who may do all that the owner may.", listOf(memberIDs.form()), func(s *Slack) *[]string {
+		return &s.Allow
+	}),
+	key("guests", "Members who may only trigger routines.", listOf(memberIDs.form()), func(s *Slack) *[]string {
+		return &s.Guests
+	}),
 	key("opt_in", optInDoc, boolean, func(s *Slack) *bool { return &s.OptIn }),
 	key("api_url", "Another address for Slack's Web API.", webAddress, func(s *Slack) *string { return &s.APIURL }),
 ), func(v value, s Slack) Slack {

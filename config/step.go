@@ -27,12 +27,15 @@ type step = jobctx.Step
 
 // callKey declares a key that readCall reads, once the tool is known.
 func callKey(name, doc string, schema func([]tools.Info) *jsonschema.Schema) field[step] {
-	return key(name, doc, form[string]{schema: schema, read: func(value) string { return "" }}, func(*step) *string { return new(string) })
+	return key(name, doc, form[string]{schema: schema, read: func(value) string { return "" }}, func(*step) *string {
+		return new(string)
+	})
 }
 
 var stepKeys = object(
 	key("id", "A name by which later steps refer to this one.", idNames.form(), func(s *step) *string { return &s.ID }),
-	key("if", "Runs the step only if an earlier one ended so: ID.succeeded, ID.failed or ID.skipped.", conditionForm, func(s *step) *jobctx.Condition { return &s.If }),
+	key("if", "Runs the step only if an earlier one ended so: ID.succeeded, ID.failed or ID.skipped.", conditionForm,
+		func(s *step) *jobctx.Condition { return &s.If }),
 	callKey("shell", "Text to run in bash. Short for tool: shell.", text.schema),
 	callKey("stdin", "Beside shell: the command's input.", anyText.schema),
 	callKey("agent", "A prompt for a model that may call tools. Short for tool: agent.", text.schema),
@@ -40,15 +43,24 @@ var stepKeys = object(
 	callKey("model", "Beside agent: the model, in place of the routine's.", text.schema),
 	callKey("tool", "The tool to call.", text.described(offerTools).schema),
 	callKey("with", "The tool's parameters.", typed("object", "null")),
-	key("env", "Variables for the step's commands. Values may hold ${{ }}.", mapOf[jobctx.Vars](variableNames, templated), func(s *step) *jobctx.Vars { return &s.Env }),
-	key("secrets", "Secrets to put in the step's environment.", listOf(variableNames.form()), func(s *step) *[]string { return &s.Secrets }),
-	key("limit", "Narrows what this step may do. It has the keys of approval.", contextForm(true), func(s *step) **jobctx.Context { return &s.Limit }),
+	key("env", "Variables for the step's commands. Values may hold ${{ }}.",
+		mapOf[jobctx.Vars](variableNames, templated), func(s *step) *jobctx.Vars { return &s.Env }),
+	key("secrets", "Secrets to put in the step's environment.", listOf(variableNames.form()), func(s *step) *[]string {
+		return &s.Secrets
+	}),
+	key("limit", "Narrows what this step may do. It has the keys of approval.", contextForm(true),
+		func(s *step) **jobctx.Context { return &s.Limit }),
 	key("timeout", "The call's running time, or none.", timeout, func(s *step) *jobctx.Duration { return &s.Timeout }),
 	key("stop_grace", "How long a command has to end after SIGTERM, or after bash has exited. The default is 10s.",
 		pointer(duration), func(s *step) **jobctx.Duration { return &s.StopGrace }),
-	key("retries", "How often a failed call is tried again. A denial never is.", integer(0, 1000), func(s *step) *int { return &s.Retries }),
-	key("backoff", "The wait before the first retry, which then doubles. The default is 1s.", period, func(s *step) *jobctx.Duration { return &s.Backoff }),
-	key("may_fail", "Lets the job go on if the tool fails. It never covers a denial.", boolean, func(s *step) *bool { return &s.MayFail }),
+	key("retries", "How often a failed call is tried again. A denial never is.", integer(0, 1000), func(s *step) *int {
+		return &s.Retries
+	}),
+	key("backoff", "The wait before the first retry, which then doubles. The default is 1s.", period,
+		func(s *step) *jobctx.Duration { return &s.Backoff }),
+	key("may_fail", "Lets the job go on if the tool fails. It never covers a denial.", boolean, func(s *step) *bool {
+		return &s.MayFail
+	}),
 ).described(describeCalls)
 
 var stepsForm = form[[]step]{schema: listOf(stepKeys).schema, read: func(v value) (steps []step) {
@@ -167,7 +179,9 @@ func (v value) earlierStep(id string) {
 
 // describeCalls tells an editor which parameters go with which tool.
 func describeCalls(schema *jsonschema.Schema, known []tools.Info) {
-	schema.OneOf = []*jsonschema.Schema{{Required: []string{"shell"}}, {Required: []string{"agent"}}, {Required: []string{"tool"}}}
+	schema.OneOf = []*jsonschema.Schema{
+		{Required: []string{"shell"}}, {Required: []string{"agent"}}, {Required: []string{"tool"}},
+	}
 	for _, tool := range known {
 		if tool.Schema == nil {
 			continue
@@ -175,10 +189,14 @@ func describeCalls(schema *jsonschema.Schema, known []tools.Info) {
 		with := tool.Schema.CloneSchemas()
 		with.ID, with.Schema = "", ""
 		for name, p := range with.Properties { // a template may stand for any value, and a number for text
-			with.Properties[name] = &jsonschema.Schema{Description: p.Description, AnyOf: []*jsonschema.Schema{p, text.schema(nil)}}
+			with.Properties[name] = &jsonschema.Schema{
+				Description: p.Description, AnyOf: []*jsonschema.Schema{p, text.schema(nil)},
+			}
 		}
 		schema.AllOf = append(schema.AllOf, &jsonschema.Schema{
-			If:   &jsonschema.Schema{Required: []string{"tool"}, Properties: map[string]*jsonschema.Schema{"tool": {Enum: []any{string(tool.Name)}}}},
+			If: &jsonschema.Schema{Required: []string{"tool"}, Properties: map[string]*jsonschema.Schema{
+				"tool": {Enum: []any{string(tool.Name)}},
+			}},
 			Then: &jsonschema.Schema{Properties: map[string]*jsonschema.Schema{"with": with}},
 		})
 	}

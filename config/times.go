@@ -47,7 +47,8 @@ func (l *loader) moment(text string) (time.Time, error) {
 			return firstReading(wall, l.zone), nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%.40q is not a date with a time: write 2027-01-05 09:00, or 2027-01-05T09:00:00Z for UTC", text)
+	return time.Time{}, fmt.Errorf(
+		"%.40q is not a date with a time: write 2027-01-05 09:00, or 2027-01-05T09:00:00Z for UTC", text)
 }
 
 // firstReading returns when a zone's clock first shows, or jumps past, what wall shows in UTC.

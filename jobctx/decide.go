@@ -69,7 +69,8 @@ func (f *finding) outranks(g *finding) bool {
 		return f.action.stricterThan(g.action)
 	}
 	if f.layer == g.layer {
-		return f.subject.Kind < Free && g.subject.Kind >= Free || f.action == Ask && f.subject.Requirement == Always && g.subject.Requirement != Always
+		return f.subject.Kind < Free && g.subject.Kind >= Free ||
+			f.action == Ask && f.subject.Requirement == Always && g.subject.Requirement != Always
 	}
 	return f.action == Allow && f.layer == JobLayer || f.action == Deny && f.layer == BuilderLayer
 }
@@ -88,7 +89,8 @@ func (l *Layer) judge(call *Call, s *Subject) finding {
 		f.action = Deny
 	case s.Kind == Free && f.by.rule().total() && l.usesAfter(f.by, call.Tool):
 		f.action, f.by = Allow, nil
-	case f.by.Action == Allow && call.Swayed && requirement == Always && l.Name == JobLayer && !f.by.specific(call.Tool):
+	case f.by.Action == Allow && call.Swayed && requirement == Always && l.Name == JobLayer &&
+		!f.by.specific(call.Tool):
 		f.action, f.afterUntrustedInput = Ask, true
 	case f.by.Action == Allow || f.by.Action == Ask:
 		f.action = f.by.Action
@@ -180,7 +182,8 @@ func (f *finding) verdict(call *Call) Verdict {
 	case f.by.Default != "":
 		v.Rule, v.Reason = "default ("+f.by.Default+")", defaultReason(f.by)
 	case f.by.Confirm:
-		v.Rule, v.Reason = Rule{Action: Allow, Tool: f.by.Tool, Pattern: f.by.Pattern}.String(), "under confirm, every allowed call asks"
+		v.Rule = Rule{Action: Allow, Tool: f.by.Tool, Pattern: f.by.Pattern}.String()
+		v.Reason = "under confirm, every allowed call asks"
 	default:
 		v.Rule, v.Reason = f.by.rule().String(), f.by.Reason
 		if v.Reason == "" {

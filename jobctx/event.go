@@ -125,6 +125,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 // Verdict returns the verdict that the event carries.
 func (e Event) Verdict() Verdict {
 	return Verdict{
-		Action: e.Action, Layer: e.Layer, Rule: e.Rule, Requirement: e.Requirement, Reason: e.Reason, Subject: e.Subject, Remedy: e.Remedy,
+		Action: e.Action, Layer: e.Layer, Rule: e.Rule, Requirement: e.Requirement, Reason: e.Reason,
+		Subject: e.Subject, Remedy: e.Remedy,
 	}
 }

@@ -52,7 +52,8 @@ type Layer struct {
 // workspace. A nil or expired context counts as none, and the latter keeps its denies.
 func NewLayer(name LayerName, c *Context, workspace string, now time.Time) Layer {
 	l := Layer{Name: name, Scopes: Scopes{
-		Read: []string{workspace}, Write: []string{workspace}, Network: []string{}, Secrets: []string{}, Exec: ExecSandbox,
+		Read: []string{workspace}, Write: []string{workspace}, Network: []string{}, Secrets: []string{},
+		Exec: ExecSandbox,
 	}}
 	switch {
 	case c == nil || c.Validate() != nil:
@@ -126,7 +127,9 @@ func (l *Layer) addContext(c *Context, own ToolName) {
 
 func (l *Layer) addDefaults(autonomy Autonomy, label string) {
 	add := func(action Action, requirement Requirement) {
-		l.Permissions = append(l.Permissions, Permission{Layer: l.Name, Action: action, Tool: "*", Requirement: requirement, Default: label})
+		l.Permissions = append(l.Permissions, Permission{
+			Layer: l.Name, Action: action, Tool: "*", Requirement: requirement, Default: label,
+		})
 	}
 	auto, always := Deny, Deny
 	switch autonomy {

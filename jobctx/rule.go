@@ -83,7 +83,8 @@ func ParseRule(action Action, text string) (Rule, error) {
 	}
 	rule.Pattern = strings.TrimSpace(pattern)
 	if rule.Pattern == "" {
-		return Rule{}, fmt.Errorf("the rule %q has an empty pattern: write %s alone to cover every call", text, rule.Tool)
+		return Rule{}, fmt.Errorf("the rule %q has an empty pattern: write %s alone to cover every call",
+			text, rule.Tool)
 	}
 	return rule, nil
 }

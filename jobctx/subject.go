@@ -25,7 +25,8 @@ type Subject struct {
 	Kind SubjectKind `json:"kind,omitzero"`
 	// Text is what an allow must match. It may hold AnyText and AnyWords.
 	Text string `json:"-"`
-	// Lead is what stands before Text and is seen through, such as "timeout 5 " or the workspace. A pattern may spell it out,
+	// Lead is what stands before Text and is seen through, such as "timeout 5 " or the workspace.
+	// A pattern may spell it out,
 	// or write "./" for a folder.
 	Lead string `json:"-"`
 	// Aliases are more spellings, which only a deny or an ask matches.

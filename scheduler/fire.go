@@ -15,9 +15,11 @@ import (
 
 const (
 	fireBatch = 1000
-	// fireEvery bounds the sleep between passes, so that a new routine, a clock's jump and a machine's waking are seen soon.
+	// fireEvery bounds the sleep between passes, so that a new routine, a clock's jump and a
+	// machine's waking are seen soon.
 	fireEvery = 500 * time.Millisecond
-	// A gap between passes that is no outage only makes a slot late, unless it is late by more than stumble and the next one is due too.
+	// A gap between passes that is no outage only makes a slot late, unless it is late by more than
+	// stumble and the next one is due too.
 	stumble = 2 * time.Second
 	// All the time up to tolerance before the first pass counts as an outage.
 	tolerance = 250 * time.Millisecond
@@ -87,8 +89,11 @@ func (l *firingLoop) rewind(ctx context.Context, now time.Time) error {
 	if len(ahead) == 0 {
 		return nil
 	}
-	l.log.Warn("the clock has gone back; schedules start again from now, and no slot fires twice", "routines", len(ahead))
-	return routines.Edit(ctx, l.store, "the scheduler", ahead, func(r *resource.Routine) (string, error) { return "", routines.Restart(r, now) })
+	l.log.Warn("the clock has gone back; schedules start again from now, and no slot fires twice",
+		"routines", len(ahead))
+	return routines.Edit(ctx, l.store, "the scheduler", ahead, func(r *resource.Routine) (string, error) {
+		return "", routines.Restart(r, now)
+	})
 }
 
 // plan turns a due routine's slots up to now into jobs and records.
@@ -133,7 +138,8 @@ func (l *firingLoop) plan(r resource.Routine, unreadable error, now time.Time) s
 		}
 		d.Job.ScheduledAt = new(slot.UTC())
 		if i > 0 && i <= len(late) && d.Overlap != jobctx.OverlapAllow {
-			d.Overlap, d.Alone = jobctx.OverlapQueue, true // else all but one of them would be skipped or replaced after all
+			// else all but one of them would be skipped or replaced after all
+			d.Overlap, d.Alone = jobctx.OverlapQueue, true
 		}
 		f.Drafts = append(f.Drafts, d)
 	}
@@ -167,7 +173,8 @@ func (g *gap) records(r *resource.Routine, cause error) (drafts []storage.Draft)
 		why = cause.Error()
 	}
 	if g.count > maxMissed {
-		detail := fmt.Sprintf("%d slots from %s to %s were missed: %s", g.count, slotKey(g.first[0]), slotKey(g.last), why)
+		detail := fmt.Sprintf("%d slots from %s to %s were missed: %s",
+			g.count, slotKey(g.first[0]), slotKey(g.last), why)
 		d := skipped(r, g.first[0], g.count, detail)
 		d.Key += " and on" // if a wrong clock made the gap, its first slot can still run when its time really comes
 		return []storage.Draft{d}

@@ -18,7 +18,8 @@ const (
 // A reaper ends what has run out: leases, asks, and the wait for a machine.
 type reaper struct {
 	*Scheduler
-	// The database has answered every pass since steady. Both are wall times, so that a machine's sleep counts as an outage.
+	// The database has answered every pass since steady.
+	// Both are wall times, so that a machine's sleep counts as an outage.
 	steady, last time.Time
 	passes       int
 }

@@ -103,7 +103,9 @@ const (
 
 // repeat runs a pass, waits as long as it says or until it is woken, and runs it again.
 // It logs when passes start and stop failing.
-func (s *Scheduler) repeat(ctx context.Context, what string, pass func(context.Context) (time.Duration, error), wake <-chan struct{}) {
+func (s *Scheduler) repeat(
+	ctx context.Context, what string, pass func(context.Context) (time.Duration, error), wake <-chan struct{},
+) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for failing := false; ; {

@@ -62,7 +62,8 @@ func (w *stallWatcher) pass(ctx context.Context) (time.Duration, error) {
 
 func (w *stallWatcher) announce(ctx context.Context, stall resource.Stall, first bool) error {
 	if first {
-		w.log.Warn("jobs cannot start", "routine", stall.Routine, "jobs", stall.Count, "oldest", stall.Job, "why", stall.Detail)
+		w.log.Warn("jobs cannot start",
+			"routine", stall.Routine, "jobs", stall.Count, "oldest", stall.Job, "why", stall.Detail)
 	}
 	return w.store.NoteStall(ctx, string(stall.Cause), storage.Notice{
 		Kind:    jobctx.NoticeStalled,

@@ -43,7 +43,8 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 		overrides.ElevatedUntil = time.Time{}
 	}
 	job, err := routines.NewJob(&r.Routine, overrides, routines.Request{
-		Inputs: req.Inputs, Webhook: req.Webhook, Limit: req.Limit, Policy: req.Policy, Node: req.Node, Verbose: req.Verbose,
+		Inputs: req.Inputs, Webhook: req.Webhook, Limit: req.Limit, Policy: req.Policy, Node: req.Node,
+		Verbose: req.Verbose,
 	})
 	job.Trigger = by
 	d := storage.Draft{Job: job, Version: r.Version, Overlap: r.Overlap, Holder: req.Holder}
@@ -57,7 +58,8 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 	case !d.Alone:
 		d.Overlap = ""
 	case by == jobctx.ByBatch || by == jobctx.ByRun:
-		d.Overlap = jobctx.OverlapQueue // these are never skipped and replace nothing, but still keep out of others' way
+		// these are never skipped and replace nothing, but still keep out of others' way
+		d.Overlap = jobctx.OverlapQueue
 	}
 	return d, err
 }
@@ -104,7 +106,8 @@ func (s *Scheduler) Submit(ctx context.Context, r jobctx.Routine, req Request) (
 			return jobctx.Job{}, err
 		}
 		if d.Job.Node != "" && d.Job.Node != holder.Name {
-			return jobctx.Job{}, refusal.Conflict(fmt.Sprintf("the routine %q is pinned to the worker %q; trigger it, or run it there with --name %[2]s", r.Name, d.Job.Node))
+			return jobctx.Job{}, refusal.Conflict(fmt.Sprintf("the routine %q is pinned to the worker %q; "+
+				"trigger it, or run it there with --name %[2]s", r.Name, d.Job.Node))
 		}
 	}
 	receipts, err := s.store.Submit(ctx, []storage.Draft{d}, s.carries)
@@ -137,7 +140,9 @@ func (s *Scheduler) TriggerBatch(ctx context.Context, name string, inputs []jobc
 	return s.trigger(ctx, name, jobctx.ByBatch, requests)
 }
 
-func (s *Scheduler) trigger(ctx context.Context, name string, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
+func (s *Scheduler) trigger(
+	ctx context.Context, name string, by jobctx.Trigger, requests []Request,
+) ([]jobctx.Job, error) {
 	if cached, ok := s.routines.Load(name); ok {
 		jobs, err := s.triggerAs(ctx, cached.(*resource.Routine), by, requests)
 		if !errors.Is(err, storage.ErrStale) && !errors.Is(err, ErrInvalid) && !errors.Is(err, refusal.ErrConflict) {
@@ -161,7 +166,9 @@ func stopped(r *resource.Routine) error {
 	return refusal.Conflict(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
 }
 
-func (s *Scheduler) triggerAs(ctx context.Context, r *resource.Routine, by jobctx.Trigger, requests []Request) ([]jobctx.Job, error) {
+func (s *Scheduler) triggerAs(
+	ctx context.Context, r *resource.Routine, by jobctx.Trigger, requests []Request,
+) ([]jobctx.Job, error) {
 	switch {
 	case r.Paused == resource.Removed:
 		return nil, removed(r)

@@ -20,7 +20,8 @@ var ErrConflict = refusal.ErrConflict
 
 // Options say where a store lives.
 type Options struct {
-	// Data is this machine's folder: scratch folders, caches, the key and the default database. It is created if need be.
+	// Data is this machine's folder: scratch folders, caches, the key and the default database.
+	// It is created if need be.
 	Data string
 	// URL is a postgres:// URL, or a SQLite file as a path or sqlite://PATH. Empty means remit.db in Data.
 	URL string

@@ -32,7 +32,8 @@ func (r *decision) unreachable(ad Address) *jobctx.Verdict {
 			return outOfScope(l.Name, "network", ad.entry(), ad.entry())
 		}
 	}
-	if ip := net.ParseIP(ad.Host); r.access(ad) != egress.Private && (ad.Host == "localhost" || ip != nil && (!ip.IsGlobalUnicast() || ip.IsPrivate())) {
+	if ip := net.ParseIP(ad.Host); r.access(ad) != egress.Private &&
+		(ad.Host == "localhost" || ip != nil && (!ip.IsGlobalUnicast() || ip.IsPrivate())) {
 		return privateAddress(ad)
 	}
 	return nil

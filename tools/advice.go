@@ -50,9 +50,11 @@ func (c *Call) advise(v *jobctx.Verdict) {
 }
 
 var (
-	fileError = regexp.MustCompile(`read-only file system|permission denied|no such file or directory|operation not permitted|erofs|eacces|enoent`)
-	pathLike  = regexp.MustCompile(`'([^']+)'|"([^"]+)"|‘([^’]+)’|([^\s:'"‘’,()]*/[^\s:'"‘’,()]+)|([^\s:]+): (?i:read-only|permission)`)
-	writing   = regexp.MustCompile(`(?i)read-only|EROFS|creat|touch|writ|mkdir|remove|tee:|^bash: `)
+	fileError = regexp.MustCompile(
+		`read-only file system|permission denied|no such file or directory|operation not permitted|erofs|eacces|enoent`)
+	pathLike = regexp.MustCompile(
+		`'([^']+)'|"([^"]+)"|‘([^’]+)’|([^\s:'"‘’,()]*/[^\s:'"‘’,()]+)|([^\s:]+): (?i:read-only|permission)`)
+	writing = regexp.MustCompile(`(?i)read-only|EROFS|creat|touch|writ|mkdir|remove|tee:|^bash: `)
 )
 
 // adviseOnPaths looks in the output for files that the sandbox kept from the command. The kernel itself tells nobody.
@@ -117,7 +119,8 @@ func (c *Call) adviseOnPath(path string, write bool) {
 	_, absent := os.Lstat(path)
 	_, noParent := os.Lstat(filepath.Dir(path))
 	switch {
-	case inAny(kernelFolders, path) || fspath.Within(s.cacheHome(), path) || !write && inAny(s.host.toolchains.Read(), path):
+	case inAny(kernelFolders, path) || fspath.Within(s.cacheHome(), path) ||
+		!write && inAny(s.host.toolchains.Read(), path):
 		return
 	case absent != nil && (!write || noParent != nil):
 		return

@@ -19,7 +19,13 @@ const (
 func (s *session) announce(e jobctx.Event, r *decision) (_ jobctx.Event, credentials []string) {
 	v := maskVerdict(s.masker, r.verdict)
 	e.Type, e.Summary = jobctx.CallStart, clipped(s.masker.Param(r.summary), maxSummary)
-	e.Action, e.Layer, e.Rule, e.Requirement, e.Reason, e.Subject, e.Remedy = v.Action, v.Layer, v.Rule, v.Requirement, v.Reason, v.Subject, v.Remedy
+	e.Action = v.Action
+	e.Layer = v.Layer
+	e.Rule = v.Rule
+	e.Requirement = v.Requirement
+	e.Reason = v.Reason
+	e.Subject = v.Subject
+	e.Remedy = v.Remedy
 	if r.values == nil {
 		e.Digest = r.digest()
 	}

@@ -72,8 +72,10 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 	}
 	a := jobctx.Approval{
 		Call: start.Call, Tool: r.Tool, Summary: s.masker.Param(r.summary), Subject: start.Subject,
-		Layer: start.Layer, Rule: start.Rule, Reason: start.Reason, Workspace: s.workspace, Secrets: r.secrets, Changed: changed,
-		Untrusted: s.journal.untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary), Key: key, GrantKey: grantKey, Witness: state,
+		Layer: start.Layer, Rule: start.Rule, Reason: start.Reason, Workspace: s.workspace, Secrets: r.secrets,
+		Changed:   changed,
+		Untrusted: s.journal.untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary),
+		Key: key, GrantKey: grantKey, Witness: state,
 		ExpiresAt: s.claim.Now().Add(s.patience(r)),
 	}
 	a.Pushes = snapshot.Pushes
@@ -107,7 +109,9 @@ func (s *session) undecided(ctx context.Context, start *jobctx.Event, err error)
 	if ctx.Err() != nil {
 		return s.stopped(ctx)
 	}
-	start.Action, start.Reason, start.Remedy = jobctx.Deny, "its approval could not be checked: "+s.masker.Text(err.Error()), ""
+	start.Action = jobctx.Deny
+	start.Reason = "its approval could not be checked: " + s.masker.Text(err.Error())
+	start.Remedy = ""
 	return nil
 }
 

@@ -36,11 +36,15 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 		}
 	}
 	if start.Action != jobctx.Allow {
-		start.Type, start.Action, start.Uses, start.Tools = jobctx.CallDenied, jobctx.Deny, nil, names(s.admitted(r.layers))
+		start.Type = jobctx.CallDenied
+		start.Action = jobctx.Deny
+		start.Uses = nil
+		start.Tools = names(s.admitted(r.layers))
 		s.record(start)
 		return s.flush(ctx)
 	}
-	if r.touchesWorkspace() && !s.job.Plan.Portable && (s.job.Plan.Workspace != "" || r.intent.Shell || len(r.intent.Writes) > 0) {
+	if r.touchesWorkspace() && !s.job.Plan.Portable &&
+		(s.job.Plan.Workspace != "" || r.intent.Shell || len(r.intent.Writes) > 0) {
 		s.claim.Lease.PinToMachine()
 	}
 	if !resumed {
@@ -65,7 +69,8 @@ func (r *decision) recovery() Recovery {
 	switch {
 	case r.tool == nil:
 		return Fails
-	case r.intent.Repeatable || r.intent.Requirement == jobctx.Never && r.tool.recovery == Fails && r.tool.subTools == nil:
+	case r.intent.Repeatable ||
+		r.intent.Requirement == jobctx.Never && r.tool.recovery == Fails && r.tool.subTools == nil:
 		return Repeats
 	}
 	return r.tool.recovery
@@ -98,7 +103,8 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 		} else if ending, ok := errors.AsType[*execution.Ending](err); ok {
 			reason = ending.Reason
 		} else if _, ok := errors.AsType[*execution.Suspend](err); ok || errors.Is(err, sandbox.ErrLeaseExpired) {
-			reason, err = jobctx.ReasonInterrupted, fmt.Errorf("it was stopped half-way, so its outcome is unknown: %w", err)
+			reason = jobctx.ReasonInterrupted
+			err = fmt.Errorf("it was stopped half-way, so its outcome is unknown: %w", err)
 		}
 		end.Reason, end.Error = string(reason), clipped(c.masker.Param(err.Error()), 4*maxSummary)
 		if line := c.output().lastLine(); line != "" { // few would read that far in the log
@@ -106,7 +112,8 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 		}
 	}
 	s.recordMasked(end, private)
-	// A step that can safely run again need not wait for its result to be durable: the job's next write follows at once.
+	// A step that can safely run again need not wait for its result to be durable: the job's next
+	// write follows at once.
 	if r.values == nil || r.recovery() != Repeats {
 		if err := s.flush(s.claim.Recording); err != nil {
 			return err

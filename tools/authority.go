@@ -98,8 +98,11 @@ func (a *authority) evaluate(now time.Time) {
 	}
 	a.base = append(a.base, job)
 	if elevated {
-		asks := &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Ask, Tool: "shell", Reason: "the routine is elevated, so every shell call asks"}}}
-		a.base, a.changes = append(a.base, a.limit(bound{jobctx.OverrideLayer, ofElevated, asks, ""}, now)), plan.Overrides.ElevatedUntil
+		asks := &jobctx.Context{Rules: []jobctx.Rule{
+			{Action: jobctx.Ask, Tool: "shell", Reason: "the routine is elevated, so every shell call asks"},
+		}}
+		a.base = append(a.base, a.limit(bound{jobctx.OverrideLayer, ofElevated, asks, ""}, now))
+		a.changes = plan.Overrides.ElevatedUntil
 	}
 	if plan.Limit != nil {
 		a.base = append(a.base, a.limit(bound{name: jobctx.OverrideLayer, context: plan.Limit}, now))
@@ -162,7 +165,10 @@ func (a *authority) describe(start *jobctx.Event, now time.Time) {
 	for i := range a.job.Plan.Steps {
 		bounds = append(bounds, stepBounds(i, &a.job.Plan.Steps[i])...)
 	}
-	if slices.ContainsFunc(a.job.Plan.Steps, func(s jobctx.Step) bool { t := a.tools.find(s.Tool); return t != nil && t.subTools != nil }) {
+	if slices.ContainsFunc(a.job.Plan.Steps, func(s jobctx.Step) bool {
+		t := a.tools.find(s.Tool)
+		return t != nil && t.subTools != nil
+	}) {
 		for _, t := range a.tools {
 			if t.subTools != nil && slices.Contains(start.Tools, t.info.Name) {
 				bounds = append(bounds, t.bound())

@@ -13,9 +13,11 @@ func (a *authority) confine(r *decision) sandbox.Command {
 	scopes, h := r.scopes(), a.host
 	hidden := func(path string) bool { return inAny(h.site.Private, path) && !inAny(a.own(), path) }
 	c := sandbox.Command{
-		Dir:  a.workspace,
-		Read: slices.DeleteFunc(scopes.Read, hidden), Write: append(slices.DeleteFunc(scopes.Write, hidden), a.cacheHome()),
-		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: h.policy.Files, FrozenDirs: h.folders.list(),
+		Dir:        a.workspace,
+		Read:       slices.DeleteFunc(scopes.Read, hidden),
+		Write:      append(slices.DeleteFunc(scopes.Write, hidden), a.cacheHome()),
+		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: h.policy.Files,
+		FrozenDirs: h.folders.list(),
 	}
 	if a.job.Plan.Workspace == "" {
 		// A wide scope holds the scratch folder too, but must name it to reach into the data folder.

@@ -13,12 +13,18 @@ import (
 )
 
 // Explain decides a call as if a job made it, outside any step's limit. The parameters are not a template.
-func (h *host) Explain(ctx context.Context, job jobctx.Job, tool jobctx.ToolName, params json.RawMessage, now time.Time) resource.Explanation {
-	return h.authority(ctx, &job).explain(request{Request: Request{Tool: tool, Params: params}, step: &jobctx.Step{}}, now)
+func (h *host) Explain(
+	ctx context.Context, job jobctx.Job, tool jobctx.ToolName, params json.RawMessage, now time.Time,
+) resource.Explanation {
+	return h.authority(ctx, &job).explain(request{
+		Request: Request{Tool: tool, Params: params}, step: &jobctx.Step{},
+	}, now)
 }
 
 // ExplainStep decides the step of a job at an index.
-func (h *host) ExplainStep(ctx context.Context, job jobctx.Job, index int, values execution.Values, now time.Time) resource.Explanation {
+func (h *host) ExplainStep(
+	ctx context.Context, job jobctx.Job, index int, values execution.Values, now time.Time,
+) resource.Explanation {
 	a := h.authority(ctx, &job)
 	e := a.explain(a.stepRequest(index, values), now)
 	if err := a.check(index); err != nil {
@@ -29,13 +35,18 @@ func (h *host) ExplainStep(ctx context.Context, job jobctx.Job, index int, value
 
 func (a *authority) stepRequest(index int, values execution.Values) request {
 	step := &a.job.Plan.Steps[index]
-	return request{Request: Request{Tool: step.Tool, Params: step.With}, bounds: stepBounds(index, step), step: step, values: values}
+	return request{Request: Request{
+		Tool: step.Tool, Params: step.With,
+	}, bounds: stepBounds(index, step), step: step, values: values}
 }
 
 func (a *authority) explain(req request, now time.Time) resource.Explanation {
 	masker := a.host.maskerFor(nil)
 	r := a.judge(req, masker, now)
-	e := resource.Explanation{Verdict: maskVerdict(masker, r.verdict), Tool: req.Tool, Workspace: a.workspace, Summary: masker.Param(r.summary), Tools: names(a.admitted(r.layers))}
+	e := resource.Explanation{
+		Verdict: maskVerdict(masker, r.verdict), Tool: req.Tool, Workspace: a.workspace,
+		Summary: masker.Param(r.summary), Tools: names(a.admitted(r.layers)),
+	}
 	for _, call := range r.intent.Calls {
 		if sub := a.judge(r.sub(call, 0), masker, now); e.Action != jobctx.Deny && sub.verdict.Action == jobctx.Deny {
 			e.Verdict = maskVerdict(masker, sub.verdict)

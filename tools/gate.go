@@ -23,7 +23,9 @@ const maxDepth = 8
 func (r *decision) sub(call Request, depth int) request {
 	limit := r.tool.bound()
 	if limit.context == nil || depth >= maxDepth {
-		limit.context = &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "*", Reason: string(r.Tool) + " may call no tools here"}}}
+		limit.context = &jobctx.Context{
+			Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "*", Reason: string(r.Tool) + " may call no tools here"}},
+		}
 	}
 	// What a model's call does in turn is the model's choice too.
 	call.ByModel = call.ByModel || r.ByModel
@@ -64,7 +66,8 @@ func (g Gate) Call(ctx context.Context, r Request) (Result, error) {
 	pos := jobctx.Position(fmt.Sprintf("%s.%d", c.pos, s.history(c.pos).base+c.calls))
 	h := s.history(pos)
 	if h.digest != "" && h.digest != r.digest() {
-		detail := fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has", c.decision.Tool, pos)
+		detail := fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has",
+			c.decision.Tool, pos)
 		return Result{}, s.halt(execution.Fail(jobctx.ReasonToolError, detail))
 	}
 	if h.result == nil {

@@ -55,7 +55,8 @@ func (b toolbox) with(tools []Tool) toolbox {
 // Host is how Remit's own worker and commands put a policy in force. Other
 // programs cannot name its types, and hand the policy to worker.New instead.
 func (policy Policy) Host(site resource.Location) (execution.Host, error) {
-	h := &host{policy: policy, site: site, tools: toolbox(nil).with(slices.Clone(policy.Tools)), toolchains: toolchain.Discover(policy.Toolchains)}
+	h := &host{policy: policy, site: site, tools: toolbox(nil).with(
+		slices.Clone(policy.Tools)), toolchains: toolchain.Discover(policy.Toolchains)}
 	if len(h.tools) != len(policy.Tools) {
 		return nil, fmt.Errorf("the policy has a tool that tools.New did not make, or two of one name")
 	}
@@ -88,7 +89,8 @@ func resolved(path string) string {
 }
 
 func (h *host) newMasker(stored []string) *mask.Masker {
-	return (*mask.Masker)(nil).With(slices.Concat(stored, h.policy.Masked, slices.Collect(maps.Values(h.policy.Secrets)))...)
+	return (*mask.Masker)(nil).With(slices.Concat(stored, h.policy.Masked,
+		slices.Collect(maps.Values(h.policy.Secrets)))...)
 }
 
 // maskerFor hides every secret that this worker knows, not only a job's own.

@@ -63,7 +63,8 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 	if r.tool == nil {
 		why := fmt.Sprintf("this worker has no tool named %q", req.Tool)
 		if strings.HasPrefix(string(req.Tool), "mcp.") {
-			why += ": its server is not in the policy, offers no such tool, or did not start, which the worker's log then says"
+			why += ": its server is not in the policy, offers no such tool, or did not start, " +
+				"which the worker's log then says"
 		}
 		return r.refuse("unknown tool", why)
 	}
@@ -71,7 +72,8 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 		return r.refuse("invalid call", err.Error())
 	}
 	if r.ByModel && masker.HoldsJSON(r.params) {
-		return r.refuse("secret in parameters", "its parameters hold the value of one of the worker's secrets; a secret that is an ordinary word needs a less ordinary value")
+		return r.refuse("secret in parameters", "its parameters hold the value of one of the worker's secrets; "+
+			"a secret that is an ordinary word needs a less ordinary value")
 	}
 	r.verdict = r.decide(r.layers, r.intent.Subjects)
 	if r.verdict.Action == jobctx.Deny {
@@ -94,7 +96,9 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 }
 
 func (r *decision) refuse(rule, reason string) *decision {
-	r.verdict = jobctx.Verdict{Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: rule, Requirement: jobctx.Always, Reason: reason}
+	r.verdict = jobctx.Verdict{
+		Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: rule, Requirement: jobctx.Always, Reason: reason,
+	}
 	return r
 }
 
@@ -107,13 +111,18 @@ func (a *authority) prepare(r *decision) (err error) {
 	if err = errors.Join(err, r.normalise()); err != nil {
 		return fmt.Errorf("invalid parameters: %w", err)
 	}
-	// The shell runs on the host if the job says so and no limit says otherwise. A worker can refuse that, but not change it.
+	// The shell runs on the host if the job says so and no limit says otherwise.
+	// A worker can refuse that, but not change it.
 	r.exec = jobctx.ExecHost
-	if slices.ContainsFunc(r.layers, func(l layer) bool { return l.Name != jobctx.WorkerLayer && l.Scopes.Exec != jobctx.ExecHost }) {
+	if slices.ContainsFunc(r.layers, func(l layer) bool {
+		return l.Name != jobctx.WorkerLayer && l.Scopes.Exec != jobctx.ExecHost
+	}) {
 		r.exec = jobctx.ExecSandbox
 	}
 	if r.tool.prepare != nil {
-		site := Site{Workspace: a.workspace, Env: r.env, Secrets: slices.Concat(r.secrets, r.step.Secrets), Exec: r.exec}
+		site := Site{
+			Workspace: a.workspace, Env: r.env, Secrets: slices.Concat(r.secrets, r.step.Secrets), Exec: r.exec,
+		}
 		if r.intent, err = r.tool.prepare(site, r.params); err != nil {
 			return err
 		}
@@ -170,12 +179,16 @@ func (r *decision) decide(layers []layer, subjects []jobctx.Subject) jobctx.Verd
 	for i := range layers {
 		plain[i] = layers[i].Layer
 	}
-	return jobctx.Decide(plain, jobctx.Call{Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: subjects, Swayed: r.afterUntrustedInput})
+	return jobctx.Decide(plain, jobctx.Call{
+		Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: subjects, Swayed: r.afterUntrustedInput,
+	})
 }
 
 // grantable reports whether a standing grant could answer the call's ask: not a worker's, and not an override's.
 func (r *decision) grantable() bool {
-	firm := slices.DeleteFunc(slices.Clone(r.layers), func(l layer) bool { return l.Name != jobctx.WorkerLayer && l.Name != jobctx.OverrideLayer })
+	firm := slices.DeleteFunc(slices.Clone(r.layers), func(l layer) bool {
+		return l.Name != jobctx.WorkerLayer && l.Name != jobctx.OverrideLayer
+	})
 	return r.decide(firm, r.intent.Subjects).Action == jobctx.Allow
 }
 

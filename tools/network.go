@@ -73,7 +73,8 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 func (c *Call) Follow(subject jobctx.Subject) error {
 	r := c.decision
 	v := r.decide(r.layers, []jobctx.Subject{subject})
-	if v.Action == jobctx.Allow || v.Action == jobctx.Ask && r.verdict.Action == jobctx.Ask && v.Layer == r.verdict.Layer && v.Rule == r.verdict.Rule {
+	if v.Action == jobctx.Allow || v.Action == jobctx.Ask && r.verdict.Action == jobctx.Ask &&
+		v.Layer == r.verdict.Layer && v.Rule == r.verdict.Rule {
 		return nil
 	}
 	return denial(r.Tool, v)

@@ -135,7 +135,8 @@ func (o *output) log() {
 	}
 }
 
-// finish completes the log and puts the call's result in its call_end. Text, if any, takes the place of what was written.
+// finish completes the log and puts the call's result in its call_end.
+// Text, if any, takes the place of what was written.
 // It returns a step's true output, if masking changed that.
 func (o *output) finish(text string, end *jobctx.Event) (private []byte) {
 	o.mu.Lock()

@@ -63,7 +63,8 @@ func (t *Tool) normalise(params object) (json.RawMessage, error) {
 	coerce(params, schema)
 	if err := t.schema.Validate(plainNumbers(params)); err != nil {
 		names := strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", ")
-		return nil, fmt.Errorf("%s (%s takes: %s)", strings.TrimPrefix(err.Error(), "validating root: "), t.info.Name, names)
+		return nil, fmt.Errorf("%s (%s takes: %s)",
+			strings.TrimPrefix(err.Error(), "validating root: "), t.info.Name, names)
 	}
 	return json.Marshal(params)
 }
@@ -161,7 +162,8 @@ func (t *Tool) fill(with json.RawMessage, values execution.Values, secret func(n
 				case ref.Kind != template.SecretRef:
 					return values(ref)
 				case key != t.secretParam:
-					return "", fmt.Errorf("%s may stand only in http headers; give a shell step `secrets: [%s]`", ref, ref.Name)
+					return "", fmt.Errorf("%s may stand only in http headers; give a shell step `secrets: [%s]`",
+						ref, ref.Name)
 				}
 				return secret(ref.Name), nil
 			})

@@ -32,7 +32,9 @@ type Policy struct {
 // scopes and exec to each job.
 func OpenContext(tools []Tool) *jobctx.Context {
 	all := []string{jobctx.Everything}
-	c := &jobctx.Context{Scopes: jobctx.Scopes{Read: all, Write: all, Network: all, Secrets: all, Exec: jobctx.ExecHost}}
+	c := &jobctx.Context{
+		Scopes: jobctx.Scopes{Read: all, Write: all, Network: all, Secrets: all, Exec: jobctx.ExecHost},
+	}
 	for _, t := range tools {
 		c.Tools = append(c.Tools, t.info.Name)
 	}

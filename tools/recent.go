@@ -22,7 +22,9 @@ type evaluation struct {
 }
 
 // newLayer is jobctx.NewLayer. It shares the permissions of the last call's layer if the context is the very same.
-func newLayer(last *atomic.Pointer[evaluation], name jobctx.LayerName, c *jobctx.Context, workspace string, now time.Time) jobctx.Layer {
+func newLayer(
+	last *atomic.Pointer[evaluation], name jobctx.LayerName, c *jobctx.Context, workspace string, now time.Time,
+) jobctx.Layer {
 	if c != nil && !c.Expires.IsZero() {
 		return jobctx.NewLayer(name, c, workspace, now)
 	}
@@ -48,8 +50,10 @@ type listing struct {
 // listing returns the permissions of some layers, and the tools that the job's own admit.
 func (a *authority) listing(layers []layer) *listing {
 	r := &a.host.recent
-	same := func(a, b layer) bool { return a.of == b.of && &a.Permissions[0] == &b.Permissions[0] } // no layer is without its defaults
-	if last := r.listing.Load(); last != nil && slices.EqualFunc(last.layers, layers, same) && slices.Equal(last.toolbox, a.tools) {
+	// no layer is without its defaults
+	same := func(a, b layer) bool { return a.of == b.of && &a.Permissions[0] == &b.Permissions[0] }
+	if last := r.listing.Load(); last != nil && slices.EqualFunc(last.layers, layers, same) &&
+		slices.Equal(last.toolbox, a.tools) {
 		return last
 	}
 	next := &listing{layers: layers, toolbox: a.tools, admitted: names(a.admitted(a.base))}

@@ -97,13 +97,16 @@ func inAny(roots []string, path string) bool {
 }
 
 func protected(path, why string) *jobctx.Verdict {
-	return &jobctx.Verdict{Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: "protected path", Reason: why, Subject: path}
+	return &jobctx.Verdict{
+		Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: "protected path", Reason: why, Subject: path,
+	}
 }
 
 func outOfScope(name jobctx.LayerName, scope, entry, what string) *jobctx.Verdict {
 	return &jobctx.Verdict{
 		Action: jobctx.Deny, Layer: name, Rule: scope + " scope", Subject: entry,
-		Reason: fmt.Sprintf("%s is outside the %s's %s scope", what, name, scope), Remedy: fmt.Sprintf("%s: [%q]", scope, entry),
+		Reason: fmt.Sprintf("%s is outside the %s's %s scope", what, name, scope),
+		Remedy: fmt.Sprintf("%s: [%q]", scope, entry),
 	}
 }
 

@@ -47,7 +47,9 @@ func (h *host) Start(ctx context.Context, claim execution.Claim) (execution.Sess
 	for i := range claim.Events {
 		s.journal.apply(&claim.Events[i])
 	}
-	start := jobctx.Event{Type: jobctx.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides}
+	start := jobctx.Event{
+		Type: jobctx.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides,
+	}
 	s.describe(&start, claim.Now())
 	claim.Journal.Record(start, nil)
 	return s, nil
@@ -57,7 +59,8 @@ func (h *host) Start(ctx context.Context, claim execution.Claim) (execution.Sess
 func (s *session) Check() error {
 	if dir := s.job.Plan.Workspace; dir != "" {
 		if info, err := os.Stat(s.workspace); err != nil || !info.IsDir() {
-			detail := fmt.Sprintf("the workspace %s is not a folder on worker %s; create it, or change `workspace`", dir, s.job.Worker)
+			detail := fmt.Sprintf("the workspace %s is not a folder on worker %s; create it, or change `workspace`",
+				dir, s.job.Worker)
 			return s.halt(execution.Fail(jobctx.ReasonWorkspaceLost, detail))
 		}
 	}
@@ -84,7 +87,9 @@ func position(index int) jobctx.Position { return jobctx.Position(strconv.Itoa(i
 // Skip records that the step at an index does not run.
 func (s *session) Skip(index int, why string) {
 	if step := &s.job.Plan.Steps[index]; !s.history(position(index)).skipped {
-		s.record(jobctx.Event{Type: jobctx.StepSkipped, Call: position(index), Tool: step.Tool, Step: step.ID, Detail: why})
+		s.record(jobctx.Event{
+			Type: jobctx.StepSkipped, Call: position(index), Tool: step.Tool, Step: step.ID, Detail: why,
+		})
 	}
 }
 

@@ -120,7 +120,9 @@ func New[P any](d Definition[P]) (Tool, error) {
 		recovery: d.Recovery, untrusted: d.Untrusted, secretParam: d.SecretParam,
 		last: new(atomic.Pointer[normalForm]), subTools: d.SubTools, layer: cmp.Or(d.Layer, jobctx.LayerName(d.Name)),
 	}
-	if c := d.SubTools; c != nil && c.Autonomy == "" && slices.ContainsFunc(c.Rules, func(r jobctx.Rule) bool { return r.Action == jobctx.Allow }) {
+	if c := d.SubTools; c != nil && c.Autonomy == "" && slices.ContainsFunc(c.Rules, func(r jobctx.Rule) bool {
+		return r.Action == jobctx.Allow
+	}) {
 		t.subTools = new(*c)
 		t.subTools.Autonomy = jobctx.Strict // as a limit it would start from allowing everything
 	}

@@ -22,7 +22,8 @@ func (s *session) subjectOf(r *decision) witness.Subject {
 	}
 	unseen := func(path string) bool {
 		if r.intent.Shell && r.exec == jobctx.ExecHost {
-			return inAny(kernelFolders, path) || path == "/" || inAny(s.host.site.Private, path) && !inAny(s.own(), path)
+			return inAny(kernelFolders, path) || path == "/" ||
+				inAny(s.host.site.Private, path) && !inAny(s.own(), path)
 		}
 		return inAny(kernelFolders, path) || path == "/" || s.outsidePath(r, path, false) != nil
 	}
@@ -86,7 +87,8 @@ func (s *session) inspect(ctx context.Context, dir, script string, read []string
 	}
 	c := sandbox.Command{
 		Args: []string{bash(), "-c", script}, Dir: dir, Env: env, Output: out,
-		Read: append(read, home), Toolchains: s.host.toolchains.Read(), Hidden: existing(s.host.site.Private), Own: []string{home},
+		Read: append(read, home), Toolchains: s.host.toolchains.Read(), Hidden: existing(s.host.site.Private),
+		Own: []string{home},
 	}
 	for _, path := range read {
 		if inAny(s.own(), path) {

@@ -89,8 +89,10 @@ func New(public *store.Store, opts Options) (*Worker, error) {
 	}
 	hostname, _ := os.Hostname() // a worker can do without one
 	w := &Worker{
-		store: st, opts: opts, log: cmp.Or(opts.Log, slog.Default()), self: st.NewWorker(cmp.Or(opts.Name, hostname, "worker")),
-		ready: make(chan struct{}), started: make(chan struct{}, 1), idle: make(chan func()), running: map[leaseKey]*run{},
+		store: st, opts: opts, log: cmp.Or(opts.Log, slog.Default()),
+		self:  st.NewWorker(cmp.Or(opts.Name, hostname, "worker")),
+		ready: make(chan struct{}), started: make(chan struct{}, 1), idle: make(chan func()),
+		running: map[leaseKey]*run{},
 	}
 	w.self.Slots, w.self.Foreground = cmp.Or(opts.Slots, defaultSlots), opts.Foreground
 	w.self.Queues = opts.Queues
@@ -175,12 +177,14 @@ func (w *Worker) Run(ctx context.Context) error {
 // announce logs the worker's start, and warns if another has its name, since `node` would then pin a job to either.
 func (w *Worker) announce(ctx context.Context) {
 	mechanism, _ := w.setup.Load().host.Probe()
-	w.log.Info("worker started", "name", w.self.Name, "queues", w.self.Queues, "slots", w.self.Slots, "sandbox", mechanism)
+	w.log.Info("worker started",
+		"name", w.self.Name, "queues", w.self.Queues, "slots", w.self.Slots, "sandbox", mechanism)
 	others, _ := w.store.Workers(ctx) // the lease keeper reports a database that is away
 	if slices.ContainsFunc(others, func(o resource.Worker) bool {
 		return o.Alive && !o.Foreground && o.Name == w.self.Name && o.Machine != w.self.Machine
 	}) {
-		w.log.Warn("a worker on another machine has this name, so jobs pinned to it may go to either; give one another --name", "name", w.self.Name)
+		w.log.Warn("a worker on another machine has this name, so jobs pinned to it may go to either; "+
+			"give one another --name", "name", w.self.Name)
 	}
 }
 

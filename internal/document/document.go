@@ -92,10 +92,13 @@ func Parse(data []byte) (*Node, *Error) {
 	}
 	for i, r := range text {
 		if _, width := utf8.DecodeRuneInString(text[i:]); r == utf8.RuneError && width == 1 {
-			return nil, &Error{Line: lineAt(text, i), Message: "this is not UTF-8 or UTF-16 text: save the file as UTF-8"}
+			return nil, &Error{
+				Line: lineAt(text, i), Message: "this is not UTF-8 or UTF-16 text: save the file as UTF-8",
+			}
 		}
 		if r < ' ' && r != '\n' && r != '\t' || reveal(r) != r {
-			return nil, &Error{Line: lineAt(text, i), Message: fmt.Sprintf("there is a control character (%U): remove it, or escape it within double quotes", r)}
+			return nil, &Error{Line: lineAt(text, i), Message: fmt.Sprintf(
+				"there is a control character (%U): remove it, or escape it within double quotes", r)}
 		}
 	}
 	if strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text)) {
@@ -107,7 +110,9 @@ func Parse(data []byte) (*Node, *Error) {
 // Decode returns a file's text with no byte-order mark, and with "\n" for every kind of line ending.
 func Decode(data []byte) (string, *Error) {
 	if len(data) > MaxBytes {
-		return "", &Error{Line: 1, Message: "the file is over the limit of 1 MiB: split it, or move long text into files of its own"}
+		return "", &Error{
+			Line: 1, Message: "the file is over the limit of 1 MiB: split it, or move long text into files of its own",
+		}
 	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	text := string(decoded)
@@ -159,7 +164,9 @@ func tooBig(line int) *Error {
 }
 
 func tooDeep(line int) *Error {
-	return &Error{Line: line, Message: fmt.Sprintf("this is nested deeper than the limit of %d levels: flatten it", maxLevels)}
+	return &Error{
+		Line: line, Message: fmt.Sprintf("this is nested deeper than the limit of %d levels: flatten it", maxLevels),
+	}
 }
 
 func tooManyKeys(line int) *Error {
@@ -167,5 +174,6 @@ func tooManyKeys(line int) *Error {
 }
 
 func tooManyValues(line int) *Error {
-	return &Error{Line: line, Message: "the file has more values than the limits of 1,000 steps and 10,000 rules leave room for: split it"}
+	return &Error{Line: line, Message: "the file has more values than the limits of 1,000 steps and 10,000 " +
+		"rules leave room for: split it"}
 }

@@ -22,15 +22,24 @@ var (
 		{regexp.MustCompile(`^ *\t`), whyTabs},
 		{regexp.MustCompile(`^[\s\x{a0}]*\x{a0}`), "this line is indented with no-break spaces: use plain spaces"},
 		{regexp.MustCompile("^```"), "this line is a Markdown fence: remove it, and the one at the end"},
-		{regexp.MustCompile(`(:\s+|-\s+|[\[,]\s*)\*([^\w]|$)`), `to YAML, a value that starts with * is an alias: put it in quotes, as in "*/5 * * * *"`},
-		{regexp.MustCompile("(:\\s+|-\\s+|[\\[,]\\s*)[@`%]"), "YAML lets no value start with @, ` or %: put it in quotes, as in \"@daily\""},
+		{
+			regexp.MustCompile(`(:\s+|-\s+|[\[,]\s*)\*([^\w]|$)`),
+			`to YAML, a value that starts with * is an alias: put it in quotes, as in "*/5 * * * *"`,
+		},
+		{regexp.MustCompile("(:\\s+|-\\s+|[\\[,]\\s*)[@`%]"), "YAML lets no value start with @, ` or %: " +
+			"put it in quotes, as in \"@daily\""},
 		{regexp.MustCompile(`[:-]\s+&\w*[^\x00-\x7f]`), "the name of an anchor takes only ASCII letters and digits"},
-		{regexp.MustCompile(`:\s+(&\W|[>|][^-+\d\s]|[>|]\s+[^\s#])`), "to YAML, a value that starts with &, > or | is not text: put it in quotes"},
+		{regexp.MustCompile(`:\s+(&\W|[>|][^-+\d\s]|[>|]\s+[^\s#])`), "to YAML, a value that starts with &, " +
+			"> or | is not text: put it in quotes"},
 		{regexp.MustCompile(`[{,]\s*[\w.-]+:[\[{]`), whyUnspaced},
 		{regexp.MustCompile(`[\[,]\s*-[,\]]`), `within [ ], a lone - needs quotes: write "-"`},
 		{regexp.MustCompile(`[\[{][^"']*\$\{\{`), "within { } or [ ], a value that holds ${{ }} needs quotes"},
-		{regexp.MustCompile(`^[\s-]*[\w-]+:\s+[^\s"'\[{].*:(\s|$)`), `a value that holds ": " needs quotes, or a block that starts with |`},
-		{regexp.MustCompile(`^[\s-]*[\w-]+:\s+(\[.*\]|\{.*\}|".*"|'.*')\s*[^\s#,\]}]`), "a value that only starts with a bracket or a quote needs quotes around all of it, or a block that starts with |"},
+		{
+			regexp.MustCompile(`^[\s-]*[\w-]+:\s+[^\s"'\[{].*:(\s|$)`),
+			`a value that holds ": " needs quotes, or a block that starts with |`,
+		},
+		{regexp.MustCompile(`^[\s-]*[\w-]+:\s+(\[.*\]|\{.*\}|".*"|'.*')\s*[^\s#,\]}]`), "a value that only " +
+			"starts with a bracket or a quote needs quotes around all of it, or a block that starts with |"},
 	}
 )
 
@@ -130,8 +139,9 @@ func (r *yamlReader) shallowBlock(line int) *Error {
 			case indent <= len(match[1]) && entryStart.MatchString(text):
 				return nil
 			default:
-				return &Error{Line: at, Message: fmt.Sprintf("this line is not indented enough for the block of text that starts on line %d: "+
-					"indent every line of it deeper than its key, and no less than its first line", header)}
+				return &Error{Line: at, Message: fmt.Sprintf(
+					"this line is not indented enough for the block of text that starts on line %d: "+
+						"indent every line of it deeper than its key, and no less than its first line", header)}
 			}
 		}
 		return nil

@@ -113,7 +113,8 @@ func (r *yamlReader) node(from *yaml.Node, line int) (n *Node, err *Error) {
 	r.values++
 	tagged := from.Style&yaml.TaggedStyle != 0
 	switch {
-	case r.values > maxValues || r.empties > maxEmpties || len(from.Content) > maxItems && from.Kind == yaml.SequenceNode:
+	case r.values > maxValues || r.empties > maxEmpties ||
+		len(from.Content) > maxItems && from.Kind == yaml.SequenceNode:
 		return nil, tooManyValues(from.Line)
 	case tagged && !slices.Contains(knownTags, from.Tag), r.startsLikeShell(from):
 		return nil, r.explain(from.Line, whyTag)

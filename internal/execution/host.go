@@ -17,7 +17,9 @@ type Host interface {
 	// Start records a job_start and returns the job's session.
 	Start(ctx context.Context, claim Claim) (Session, error)
 	// Explain decides a call as if a job made it, outside any step's limit. The parameters are not a template.
-	Explain(ctx context.Context, job jobctx.Job, tool jobctx.ToolName, params json.RawMessage, now time.Time) resource.Explanation
+	Explain(
+		ctx context.Context, job jobctx.Job, tool jobctx.ToolName, params json.RawMessage, now time.Time,
+	) resource.Explanation
 	// ExplainStep decides the step of a job at an index.
 	ExplainStep(ctx context.Context, job jobctx.Job, index int, values Values, now time.Time) resource.Explanation
 	// Protect keeps calls that start from now on out of some routines folders, besides the policy's own.

@@ -169,7 +169,8 @@ func dequeueKey(cmd redis.Cmder) (string, bool) {
 	return pending, strings.HasSuffix(pending, ":pending") && strings.HasSuffix(paused, ":paused")
 }
 
-// asynqLog passes asynq's errors on at debug level: the reconciler reports a dead Redis once, and not every few seconds.
+// asynqLog passes asynq's errors on at debug level: the reconciler reports a dead Redis once, and
+// not every few seconds.
 type asynqLog struct{ log *slog.Logger }
 
 func (l asynqLog) Debug(args ...any) { l.log.Debug("asynq: " + fmt.Sprint(args...)) }

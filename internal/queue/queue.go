@@ -63,7 +63,8 @@ func Open(address, installation string) (*Queue, error) {
 			err = bad.Err // without the URL, which may hold a password
 		}
 		if err != nil {
-			return nil, fmt.Errorf("--redis: %w; write redis://[USER:PASSWORD@]HOST:PORT[/DB], or rediss:// for TLS", err)
+			return nil, fmt.Errorf("--redis: %w; write redis://[USER:PASSWORD@]HOST:PORT[/DB], or rediss:// for TLS",
+				err)
 		}
 		q.options = *options
 		q.options.MaxRetries, q.options.DialerRetries = 1, 1 // the reconciler is the retry
@@ -93,7 +94,8 @@ var probe = redis.NewScript(`
 redis.call("SET", KEYS[1], "", "PX", 1000)
 return redis.call("PUBLISH", KEYS[1], "")`)
 
-// Ping reports whether Redis answers and takes writes. A replica, a full one and a narrow ACL all answer, but take none.
+// Ping reports whether Redis answers and takes writes.
+// A replica, a full one and a narrow ACL all answer, but take none.
 func (q *Queue) Ping(ctx context.Context) error {
 	if err := q.redis.Ping(ctx).Err(); err != nil {
 		return fmt.Errorf("reach Redis (check --redis): %w", err)
@@ -142,7 +144,8 @@ func (q *Queue) drain() {
 		q.waiting = map[Lane][][]byte{}
 		q.mu.Unlock()
 		for lane, envelopes := range batch {
-			_ = q.Send(context.Background(), lane, envelopes) // the reconciler finds what is missing, and reports a dead Redis
+			// the reconciler finds what is missing, and reports a dead Redis
+			_ = q.Send(context.Background(), lane, envelopes)
 		}
 		time.Sleep(gather)
 	}
@@ -178,7 +181,8 @@ func (q *Queue) share(ctx context.Context, lane Lane, envelopes int) int {
 }
 
 func (q *Queue) enqueue(ctx context.Context, lane Lane, envelopes [][]byte) (id string, err error) {
-	task := asynq.NewTask(TaskType, bytes.Join(envelopes, []byte("\n")), asynq.Queue(q.Name(lane)), asynq.MaxRetry(0), asynq.Timeout(taskTimeout))
+	task := asynq.NewTask(TaskType, bytes.Join(envelopes, []byte("\n")), asynq.Queue(q.Name(lane)), asynq.MaxRetry(0),
+		asynq.Timeout(taskTimeout))
 	var info *asynq.TaskInfo
 	if q.embedded != nil {
 		info, err = q.client.EnqueueContext(ctx, task, asynq.TaskID(q.embedded.taskID()))

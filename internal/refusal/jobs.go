@@ -32,9 +32,11 @@ func TooLate(a jobctx.Approval) error {
 	when := a.DecidedAt.Format(time.RFC3339)
 	switch a.State {
 	case jobctx.Approved, jobctx.Denied:
-		return conflictf("ask %s was already %s by %s at %s; your answer changed nothing", a.ID, a.State, a.DecidedBy, when)
+		return conflictf("ask %s was already %s by %s at %s; your answer changed nothing",
+			a.ID, a.State, a.DecidedBy, when)
 	case jobctx.Expired:
-		return conflictf("ask %s expired at %s; `remit retry %s` asks again", a.ID, a.ExpiresAt.Format(time.RFC3339), a.Job)
+		return conflictf("ask %s expired at %s; `remit retry %s` asks again",
+			a.ID, a.ExpiresAt.Format(time.RFC3339), a.Job)
 	default:
 		return conflictf("ask %s was withdrawn at %s, because its job was cancelled", a.ID, when)
 	}

@@ -81,7 +81,11 @@ func (t tx) saveApproval(a jobctx.Approval) error {
 }
 
 func (t tx) park(row *jobRow, a jobctx.Approval) error {
-	a.ID, a.Job, a.Routine, a.State, a.CreatedAt = jobctx.ApprovalID(newID()), jobctx.JobID(row.ID), row.Routine, jobctx.Pending, t.now
+	a.ID = jobctx.ApprovalID(newID())
+	a.Job = jobctx.JobID(row.ID)
+	a.Routine = row.Routine
+	a.State = jobctx.Pending
+	a.CreatedAt = t.now
 	if err := t.saveApproval(a); err != nil {
 		return err
 	}
@@ -89,8 +93,10 @@ func (t tx) park(row *jobRow, a jobctx.Approval) error {
 		return err
 	}
 	return t.move(row, jobctx.Waiting, jobctx.Event{
-		Type: jobctx.ApprovalRequested, ApprovalID: a.ID, Call: a.Call, Tool: a.Tool, Params: a.Params, Summary: a.Summary,
-		Action: jobctx.Ask, Layer: a.Layer, Rule: a.Rule, Reason: a.Reason, Subject: a.Subject, Detail: strings.Join(a.Changed, "; "),
+		Type: jobctx.ApprovalRequested, ApprovalID: a.ID, Call: a.Call, Tool: a.Tool, Params: a.Params,
+		Summary: a.Summary,
+		Action:  jobctx.Ask, Layer: a.Layer, Rule: a.Rule, Reason: a.Reason, Subject: a.Subject,
+		Detail: strings.Join(a.Changed, "; "),
 	})
 }
 
@@ -112,7 +118,8 @@ func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.
 		return a, err
 	}
 	if answer.Always && answer.Approve && a.GrantKey == "" && a.State == jobctx.Pending {
-		return a, refusal.Conflict(fmt.Sprintf("no standing grant can answer an ask of the %s layer; approve it without --always", a.Layer))
+		return a, refusal.Conflict(
+			fmt.Sprintf("no standing grant can answer an ask of the %s layer; approve it without --always", a.Layer))
 	}
 	var late bool
 	err = s.transact(ctx, func(t tx) error {
@@ -161,10 +168,14 @@ func (t tx) settle(job *jobRow, a *jobctx.Approval) error {
 	if err := t.saveApproval(*a); err != nil {
 		return err
 	}
-	decided := jobctx.Event{Type: jobctx.ApprovalDecided, ApprovalID: a.ID, Call: a.Call, Tool: a.Tool, Decision: a.State, By: a.DecidedBy, Note: a.Note}
+	decided := jobctx.Event{
+		Type: jobctx.ApprovalDecided, ApprovalID: a.ID, Call: a.Call, Tool: a.Tool, Decision: a.State,
+		By: a.DecidedBy, Note: a.Note,
+	}
 	switch {
 	case a.State == jobctx.Expired:
-		return t.end(job, ending{jobctx.Failed, jobctx.ReasonApprovalExpired, "nobody answered the ask about " + string(a.Tool) + " in time"}, decided)
+		return t.end(job, ending{jobctx.Failed, jobctx.ReasonApprovalExpired, "nobody answered the ask about " +
+			string(a.Tool) + " in time"}, decided)
 	case a.State == jobctx.Denied && a.Call.Parent() == "":
 		return t.end(job, ending{jobctx.Failed, jobctx.ReasonApprovalDenied, a.Refusal()}, decided)
 	}
@@ -173,7 +184,8 @@ func (t tx) settle(job *jobRow, a *jobctx.Approval) error {
 
 // ExpireAsks fails the jobs whose ask nobody answered in time.
 func (s *Store) ExpireAsks(ctx context.Context) error {
-	due, err := approvals(s.read.WithContext(ctx).Where("state = 'pending' AND expires_at <= ?", at(s.Now())).Limit(maxRows * 8))
+	due, err := approvals(s.read.WithContext(ctx).Where("state = 'pending' AND expires_at <= ?",
+		at(s.Now())).Limit(maxRows * 8))
 	errs := []error{err}
 	for _, ask := range due {
 		err := s.transact(ctx, func(t tx) error {

@@ -31,7 +31,8 @@ func (s *Store) Artifact(ctx context.Context, id jobctx.JobID) ([]byte, error) {
 	if job.Plan.RetryOf != "" {
 		return s.Artifact(ctx, job.Plan.RetryOf)
 	}
-	return nil, refusal.NotFound(fmt.Sprintf("job %s has no artifact: only a build_software step that has ended leaves one", job.ID))
+	return nil, refusal.NotFound(
+		fmt.Sprintf("job %s has no artifact: only a build_software step that has ended leaves one", job.ID))
 }
 
 // SaveArtifact stores the job's artifact, an archive, in place of any earlier one.

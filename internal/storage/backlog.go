@@ -26,7 +26,8 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	for {
 		var next []jobRow
 		// Every id sorts before "~", so this steps to the head of the next lane.
-		err := db.Raw("SELECT hold, lane, id FROM jobs WHERE "+isQueued+" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1",
+		err := db.Raw("SELECT hold, lane, id FROM jobs WHERE "+isQueued+
+			" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1",
 			head.Dispatch, head.Lane).Scan(&next).Error
 		if err != nil {
 			return b, fmt.Errorf("survey the queue: %w", err)
@@ -48,7 +49,9 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 
 // Envelopes returns up to limit of the envelopes that should be in a lane, after
 // a job's, oldest first, and the last one's id.
-func (s *Store) Envelopes(ctx context.Context, lane Lane, after jobctx.JobID, limit int) ([][]byte, jobctx.JobID, error) {
+func (s *Store) Envelopes(
+	ctx context.Context, lane Lane, after jobctx.JobID, limit int,
+) ([][]byte, jobctx.JobID, error) {
 	ids, envelopes, err := s.queued(ctx, isDispatched+" AND lane = ? AND id > ?", limit, lane, after)
 	if err != nil || len(ids) == 0 {
 		return nil, after, err
@@ -63,13 +66,17 @@ func (s *Store) Promote(ctx context.Context, lane Lane, limit int) ([][]byte, er
 		return nil, err
 	}
 	return envelopes, s.transact(ctx, func(t tx) error {
-		return in(t.sql("UPDATE jobs SET hold = "+sqlDispatched+" WHERE "+stillPending+" AND ready_at <= ? AND id", int64(at(t.now))), ids).exec()
+		return in(t.sql("UPDATE jobs SET hold = "+sqlDispatched+" WHERE "+stillPending+" AND ready_at <= ? AND id",
+			int64(at(t.now))), ids).exec()
 	})
 }
 
 // queued returns the oldest queued jobs that meet a condition.
-func (s *Store) queued(ctx context.Context, condition string, limit int, args ...any) (ids []string, envelopes [][]byte, err error) {
-	rows, err := s.read.WithContext(ctx).Raw("SELECT id, envelope FROM jobs WHERE "+isQueued+" AND "+condition+" ORDER BY id LIMIT ?", append(args, limit)...).Rows()
+func (s *Store) queued(
+	ctx context.Context, condition string, limit int, args ...any,
+) (ids []string, envelopes [][]byte, err error) {
+	rows, err := s.read.WithContext(ctx).Raw("SELECT id, envelope FROM jobs WHERE "+isQueued+" AND "+condition+
+		" ORDER BY id LIMIT ?", append(args, limit)...).Rows()
 	if err != nil {
 		return nil, nil, err
 	}

@@ -22,7 +22,8 @@ func (t tx) change(routine, author, what string) error {
 // Changes returns the last hundred changes of a routine, newest first.
 func (s *Store) Changes(ctx context.Context, routine string) ([]resource.Change, error) {
 	var rows []changeRow
-	if err := s.read.WithContext(ctx).Where("routine = ?", storable(routine)).Order("id DESC").Limit(100).Find(&rows).Error; err != nil {
+	err := s.read.WithContext(ctx).Where("routine = ?", storable(routine)).Order("id DESC").Limit(100).Find(&rows).Error
+	if err != nil {
 		return nil, fmt.Errorf("list changes: %w", err)
 	}
 	changes := make([]resource.Change, len(rows))

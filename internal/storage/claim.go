@@ -24,7 +24,9 @@ type claim struct {
 // Claim starts a lease on each job whose envelope is the stored one, and which
 // the worker may have now. It returns a line for each envelope that is false or
 // not this worker's. A mere duplicate is dropped without one.
-func (s *Store) Claim(ctx context.Context, w *resource.Worker, envelopes [][]byte) (leases []*Lease, dropped []string, err error) {
+func (s *Store) Claim(
+	ctx context.Context, w *resource.Worker, envelopes [][]byte,
+) (leases []*Lease, dropped []string, err error) {
 	c := &claim{worker: w}
 	byDigest := make(map[[sha256.Size]byte][]byte, len(envelopes))
 	for _, data := range envelopes {
@@ -122,16 +124,19 @@ func (t tx) lease(w *resource.Worker, keys []claimKey, condition string) (won []
 	}
 	now := int64(at(t.now))
 	// A digest covers its envelope's id, so matching any of each is matching a pair.
-	s := t.sql("UPDATE jobs SET state = 'running', lane = '', fence = fence + 1, session = ?, worker = ?, claimed_at = ?, "+
-		"cancel = CASE WHEN "+isRevoked+" THEN 'revoked' ELSE '' END, "+
-		"started_at = CASE WHEN started_at = 0 THEN ? ELSE started_at END WHERE id", string(w.ID), w.Name, now, now)
+	s := t.sql(
+		"UPDATE jobs SET state = 'running', lane = '', fence = fence + 1, session = ?, worker = ?, claimed_at = ?, "+
+			"cancel = CASE WHEN "+isRevoked+" THEN 'revoked' ELSE '' END, "+
+			"started_at = CASE WHEN started_at = 0 THEN ? ELSE started_at END WHERE id", string(w.ID), w.Name, now, now)
 	in(s, ids).add(" AND digest")
-	in(s, digests).add(" AND "+stillQueued+" AND "+isDispatched+" AND "+condition+" AND machine IN ('', ?) AND lane", w.Machine)
+	in(s, digests).add(" AND "+stillQueued+" AND "+isDispatched+" AND "+condition+" AND machine IN ('', ?) AND lane",
+		w.Machine)
 	in(s, lanes).add(" RETURNING id, digest, fence, cause, machine, scheduled_at, ran")
 	err = s.query(func(rows *sql.Rows) error {
 		row := &jobRow{State: jobctx.Running, Session: w.ID, Worker: w.Name}
 		won = append(won, row)
-		return rows.Scan(&row.ID, &row.Digest, &row.Fence, (*string)(&row.Cause), &row.Machine, (*int64)(&row.ScheduledAt), &row.Ran)
+		return rows.Scan(&row.ID, &row.Digest, &row.Fence, (*string)(&row.Cause), &row.Machine,
+			(*int64)(&row.ScheduledAt), &row.Ran)
 	})
 	slices.SortFunc(won, func(a, b *jobRow) int { return strings.Compare(a.ID, b.ID) })
 	return won, err
@@ -140,7 +145,9 @@ func (t tx) lease(w *resource.Worker, keys []claimKey, condition string) (won []
 // diagnose says why the envelopes in lost were not claimed.
 func (s *Store) diagnose(ctx context.Context, c *claim, lost map[[sha256.Size]byte][]byte) (lines []string) {
 	var rows []jobRow
-	if err := s.read.WithContext(ctx).Select("id", "state", "hold", "lane", "digest").Where("id IN ?", c.ids).Find(&rows).Error; err != nil {
+	err := s.read.WithContext(ctx).Select("id", "state", "hold", "lane", "digest").Where("id IN ?",
+		c.ids).Find(&rows).Error
+	if err != nil {
 		return []string{"cannot tell why envelopes did not match: " + err.Error()}
 	}
 	for i, id := range c.ids {
@@ -153,7 +160,8 @@ func (s *Store) diagnose(ctx context.Context, c *claim, lost map[[sha256.Size]by
 			lines = append(lines, "job "+id+" is not in the database")
 		case !bytes.Equal(rows[j].Digest, c.digests[i]):
 			lines = append(lines, "the envelope of job "+id+" is not the stored one")
-		case rows[j].State == jobctx.Queued && rows[j].Dispatch == dispatched && !slices.Contains(LanesOf(*c.worker), rows[j].Lane):
+		case rows[j].State == jobctx.Queued && rows[j].Dispatch == dispatched &&
+			!slices.Contains(LanesOf(*c.worker), rows[j].Lane):
 			lines = append(lines, "job "+id+" belongs in lane "+string(rows[j].Lane))
 		}
 	}

@@ -41,7 +41,9 @@ type credentialRow struct {
 func (credentialRow) TableName() string { return "passes" }
 
 func (row credentialRow) credential() resource.Credential {
-	p := resource.Credential{Name: row.Name, Scopes: []resource.Scope{}, CreatedAt: row.CreatedAt.time(), ExpiresAt: row.ExpiresAt.time()}
+	p := resource.Credential{
+		Name: row.Name, Scopes: []resource.Scope{}, CreatedAt: row.CreatedAt.time(), ExpiresAt: row.ExpiresAt.time(),
+	}
 	for scope := range strings.FieldsSeq(row.Scopes) {
 		p.Scopes = append(p.Scopes, resource.Scope(scope))
 	}
@@ -56,8 +58,11 @@ func credentialDigest(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// IssueCredential stores a credential and returns its secret, which cannot be read again. It sets the credential's CreatedAt.
-func (s *Store) IssueCredential(ctx context.Context, kind CredentialKind, p *resource.Credential) (secret string, err error) {
+// IssueCredential stores a credential and returns its secret, which cannot be read again.
+// It sets the credential's CreatedAt.
+func (s *Store) IssueCredential(
+	ctx context.Context, kind CredentialKind, p *resource.Credential,
+) (secret string, err error) {
 	if err := p.Validate(); err != nil {
 		return "", err
 	}
@@ -82,12 +87,14 @@ func (t tx) issue(kind CredentialKind, p *resource.Credential) (string, error) {
 	row := credentialRow{credentialDigest(secret), kind, p.Name, scopes, at(t.now), at(p.ExpiresAt)}
 	result := t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row)
 	if result.Error == nil && result.RowsAffected == 0 {
-		return "", refusal.Conflict(fmt.Sprintf("there is already a token %q; choose another name, or run `remit token revoke` first", p.Name))
+		return "", refusal.Conflict(
+			fmt.Sprintf("there is already a token %q; choose another name, or run `remit token revoke` first", p.Name))
 	}
 	return secret, result.Error
 }
 
-// Credential returns the credential that a secret opens. One that is unknown, revoked or expired is refusal.ErrNotFound.
+// Credential returns the credential that a secret opens.
+// One that is unknown, revoked or expired is refusal.ErrNotFound.
 func (s *Store) Credential(ctx context.Context, kind CredentialKind, secret string) (resource.Credential, error) {
 	var rows []credentialRow
 	err := s.credentialsInForce(ctx, kind).Find(&rows, "digest = ?", credentialDigest(secret)).Error
@@ -133,7 +140,8 @@ func (s *Store) RevokeToken(ctx context.Context, name string) error {
 	})
 }
 
-// SignIn uses up a link, and returns a session with its name and scopes. Of two who bring one link, the second gets refusal.ErrNotFound.
+// SignIn uses up a link, and returns a session with its name and scopes.
+// Of two who bring one link, the second gets refusal.ErrNotFound.
 func (s *Store) SignIn(ctx context.Context, link string) (secret string, session resource.Credential, err error) {
 	if _, err := s.Credential(ctx, LinkCredential, link); err != nil { // a stranger's guess takes no write lock
 		return "", resource.Credential{}, err

@@ -56,7 +56,8 @@ func (s *Store) connect(ctx context.Context, address string) error {
 		return fmt.Errorf("--db does not know %s://; give a postgres:// URL or the path of a SQLite file", scheme)
 	}
 	if strings.ContainsAny(filepath.Base(address), ":=") {
-		return errors.New("--db looks like a server's address: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, or sqlite:PATH for a file of that name")
+		return errors.New("--db looks like a server's address: write postgres://USER:PASSWORD@HOST:PORT/DATABASE, " +
+			"or sqlite:PATH for a file of that name")
 	}
 	return s.connectSQLite(ctx, address)
 }

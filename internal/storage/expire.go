@@ -17,14 +17,16 @@ const maxCrashes = 5
 func (s *Store) ExpireLeases(ctx context.Context) error {
 	var silent []jobctx.WorkerID
 	err := s.read.WithContext(ctx).Raw("SELECT id FROM workers WHERE NOT " + s.isAlive() + " AND id IN " +
-		"(SELECT session FROM jobs WHERE " + isRunning + " UNION SELECT holder FROM jobs WHERE " + isLive + " AND holder <> '' AND " +
+		"(SELECT session FROM jobs WHERE " + isRunning + " UNION SELECT holder FROM jobs WHERE " + isLive +
+		" AND holder <> '' AND " +
 		"EXISTS (SELECT 1 FROM workers WHERE NOT gone AND NOT " + s.isAlive() + "))").Scan(&silent).Error
 	errs := []error{err}
 	for i := range silent {
 		err := s.transact(ctx, func(t tx) error {
 			// The lock makes a late heartbeat wait, so that it cannot cover jobs that are being taken away.
 			var last []millis
-			err := t.Raw("SELECT heartbeat FROM workers WHERE id = ? AND NOT "+s.isAlive()+s.dialect.lock, silent[i]).Scan(&last).Error
+			err := t.Raw("SELECT heartbeat FROM workers WHERE id = ? AND NOT "+s.isAlive()+s.dialect.lock, silent[i]).
+				Scan(&last).Error
 			if err != nil || len(last) == 0 {
 				return err
 			}
@@ -41,7 +43,8 @@ func (s *Store) ExpireLeases(ctx context.Context) error {
 // release frees the jobs that a worker, last seen at a time, runs or holds.
 func (t tx) release(worker jobctx.WorkerID, seen millis) error {
 	var rows []*jobRow
-	err := t.Raw("SELECT * FROM jobs WHERE "+isLive+" AND (holder = ? OR state = 'running' AND session = ?) ORDER BY id"+t.store.dialect.lock,
+	err := t.Raw("SELECT * FROM jobs WHERE "+isLive+
+		" AND (holder = ? OR state = 'running' AND session = ?) ORDER BY id"+t.store.dialect.lock,
 		worker, worker).Scan(&rows).Error
 	for _, row := range rows {
 		if err == nil && row.Holder == worker {
@@ -76,7 +79,9 @@ func (t tx) reclaim(row *jobRow, seen millis) error {
 		}
 	}
 	if crashes >= maxCrashes {
-		return t.end(row, ending{jobctx.Failed, jobctx.ReasonCrashLoop, fmt.Sprintf("%d workers in a row died while they ran it", crashes)})
+		return t.end(row, ending{
+			jobctx.Failed, jobctx.ReasonCrashLoop, fmt.Sprintf("%d workers in a row died while they ran it", crashes),
+		})
 	}
 	row.Ran += max(0, int64(seen-row.ClaimedAt))
 	return t.requeue(row, 0, requeued(jobctx.ReasonLeaseLost, 0))
@@ -85,8 +90,10 @@ func (t tx) reclaim(row *jobRow, seen millis) error {
 // FailStranded fails the queued jobs that are tied to another machine, which no worker has been seen on for a time.
 func (s *Store) FailStranded(ctx context.Context, away time.Duration) error {
 	var ids []jobctx.JobID
-	err := s.read.WithContext(ctx).Raw("SELECT id FROM jobs WHERE "+isQueued+" AND machine NOT IN ('', ?) AND machine NOT IN "+
-		"(SELECT machine FROM workers WHERE heartbeat > "+s.dialect.now+" - ?)", s.machine, max(away, LeaseTime).Milliseconds()).Scan(&ids).Error
+	err := s.read.WithContext(ctx).
+		Raw("SELECT id FROM jobs WHERE "+isQueued+" AND machine NOT IN ('', ?) AND machine NOT IN "+
+			"(SELECT machine FROM workers WHERE heartbeat > "+s.dialect.now+" - ?)",
+			s.machine, max(away, LeaseTime).Milliseconds()).Scan(&ids).Error
 	for i := 0; err == nil && i < len(ids); i++ {
 		err = s.transact(ctx, func(t tx) error {
 			row, err := t.job(ids[i])
@@ -94,7 +101,8 @@ func (s *Store) FailStranded(ctx context.Context, away time.Duration) error {
 				return err
 			}
 			return t.end(row, ending{jobctx.Failed, jobctx.ReasonWorkspaceLost,
-				fmt.Sprintf("its files are on the machine of worker %s, which has been away for more than %s", row.Worker, away)})
+				fmt.Sprintf("its files are on the machine of worker %s, which has been away for more than %s",
+					row.Worker, away)})
 		})
 	}
 	return err

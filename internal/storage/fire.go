@@ -18,21 +18,25 @@ type Firing struct {
 // NextFiring returns when a routine is next due, or the zero time.
 func (s *Store) NextFiring(ctx context.Context) (time.Time, error) {
 	var next millis
-	err := s.read.WithContext(ctx).Raw("SELECT COALESCE(MIN(next_at), 0) FROM routines WHERE next_at > 0").Scan(&next).Error
+	err := s.read.WithContext(ctx).Raw("SELECT COALESCE(MIN(next_at), 0) FROM routines WHERE next_at > 0").
+		Scan(&next).Error
 	return next.time(), err
 }
 
 // Fire takes up to limit due routines, and stores the jobs that plan gives for
 // each together with its next time, so that no slot is fired twice or passed
 // over. A routine that cannot be read here comes with the error.
-func (s *Store) Fire(ctx context.Context, limit int, carrier Carrier, plan func(resource.Routine, error, time.Time) Firing) (receipts []Receipt, err error) {
+func (s *Store) Fire(
+	ctx context.Context, limit int, carrier Carrier, plan func(resource.Routine, error, time.Time) Firing,
+) (receipts []Receipt, err error) {
 	masker, err := s.masker(ctx)
 	if err != nil {
 		return nil, err
 	}
 	err = s.transact(ctx, func(t tx) error {
 		var rows []routineRow
-		err := t.Raw("SELECT * FROM routines WHERE next_at > 0 AND next_at <= ? ORDER BY next_at LIMIT ?"+s.dialect.skip, at(t.now), limit).Scan(&rows).Error
+		err := t.Raw("SELECT * FROM routines WHERE next_at > 0 AND next_at <= ? ORDER BY next_at LIMIT ?"+
+			s.dialect.skip, at(t.now), limit).Scan(&rows).Error
 		if err != nil {
 			return err
 		}
@@ -45,7 +49,9 @@ func (s *Store) Fire(ctx context.Context, limit int, carrier Carrier, plan func(
 			drafts, alike[next] = append(drafts, f.Drafts...), append(alike[next], r.Name)
 		}
 		for next, names := range alike {
-			if err := in(t.sql("UPDATE routines SET next_slot = ?, next_at = ? WHERE name", int64(next[0]), int64(next[1])), names).exec(); err != nil {
+			err := in(t.sql("UPDATE routines SET next_slot = ?, next_at = ? WHERE name",
+				int64(next[0]), int64(next[1])), names).exec()
+			if err != nil {
 				return err
 			}
 		}

@@ -15,7 +15,8 @@ import (
 const folderMemory = 2 * time.Minute
 
 // isFollowed selects the folders that a server follows, or that stored routines come from.
-const isFollowed = `(seen_at > ? OR EXISTS (SELECT 1 FROM routines WHERE folder = folders.path AND paused <> 'removed'))`
+const isFollowed = `(seen_at > ? OR EXISTS (
+	SELECT 1 FROM routines WHERE folder = folders.path AND paused <> 'removed'))`
 
 type folderRow struct {
 	Path        string `gorm:"primaryKey"`
@@ -61,7 +62,8 @@ func (s *Store) RenewFolder(ctx context.Context, path string) error {
 		if renewed.Error != nil || renewed.RowsAffected > 0 {
 			return renewed.Error
 		}
-		return t.Create(&folderRow{path, at(t.now), at(t.now), s.machine, at(t.now)}).Error // it was pruned in an outage
+		// it was pruned in an outage
+		return t.Create(&folderRow{path, at(t.now), at(t.now), s.machine, at(t.now)}).Error
 	})
 }
 
@@ -73,7 +75,8 @@ type Exposure struct{ From, Until time.Time }
 func (s *Store) EndExposure(ctx context.Context, path string, waited bool) (exposures []Exposure, err error) {
 	err = s.transact(ctx, func(t tx) error {
 		var rows []folderRow
-		if err := t.Where("path = ? AND machine = ?", path, s.machine).Order("noted_at DESC").Find(&rows).Error; err != nil {
+		err := t.Where("path = ? AND machine = ?", path, s.machine).Order("noted_at DESC").Find(&rows).Error
+		if err != nil {
 			return err
 		}
 		exposures = nil

@@ -21,7 +21,9 @@ const (
 
 // Follow passes a job's events from a cursor on to see, as they happen, until the job ends, ctx ends or see fails.
 // It moves the cursor, and needs the job's full id. It waits out an outage of the database, but no other error.
-func (s *Store) Follow(ctx context.Context, id jobctx.JobID, cursor *resource.Cursor, see func(jobctx.Event) error) error {
+func (s *Store) Follow(
+	ctx context.Context, id jobctx.JobID, cursor *resource.Cursor, see func(jobctx.Event) error,
+) error {
 	over := false
 	if cursor.Seq > 0 { // the cursor may already be past the end
 		job, err := s.Job(ctx, id)

@@ -24,8 +24,8 @@ func (grantRow) TableName() string { return "grants" }
 
 func (t tx) grant(a jobctx.Approval) error {
 	g := resource.Grant{
-		ID: newID(), Routine: a.Routine, Tool: a.Tool, Params: a.Params, Summary: a.Summary, Inputs: a.Inputs, Env: a.Env,
-		By: a.DecidedBy, CreatedAt: t.now, ExpiresAt: t.now.Add(grantLife),
+		ID: newID(), Routine: a.Routine, Tool: a.Tool, Params: a.Params, Summary: a.Summary, Inputs: a.Inputs,
+		Env: a.Env, By: a.DecidedBy, CreatedAt: t.now, ExpiresAt: t.now.Add(grantLife),
 	}
 	body, err := json.Marshal(g)
 	if err != nil {

@@ -55,8 +55,9 @@ type listing struct {
 }
 
 var (
-	jobListing = listing{"jobs", "job", "jobs", "SELECT id FROM jobs WHERE ended_at > 0 AND substr(id, 20) = @last AND id LIKE @pattern " +
-		"UNION ALL SELECT id FROM jobs WHERE " + isLive + " AND id LIKE @pattern"}
+	jobListing = listing{"jobs", "job", "jobs",
+		"SELECT id FROM jobs WHERE ended_at > 0 AND substr(id, 20) = @last AND id LIKE @pattern " +
+			"UNION ALL SELECT id FROM jobs WHERE " + isLive + " AND id LIKE @pattern"}
 	askListing   = listing{"approvals", "ask", "approvals", "SELECT id FROM approvals WHERE id LIKE @pattern"}
 	grantListing = listing{"grants", "grant", "grants", "SELECT id FROM grants WHERE id LIKE @pattern"}
 )
@@ -71,7 +72,8 @@ func (s *Store) resolve(ctx context.Context, l listing, short string) (string, e
 	case len(ids) == 0:
 		return "", refusal.NotFound(fmt.Sprintf("no %s has the id %q; `remit %s` lists them", l.noun, short, l.command))
 	case len(ids) > 1:
-		return "", refusal.Conflict(fmt.Sprintf("%q fits more than one %s, such as %s and %s; give more of the id", short, l.noun, ids[0], ids[1]))
+		return "", refusal.Conflict(fmt.Sprintf("%q fits more than one %s, such as %s and %s; give more of the id",
+			short, l.noun, ids[0], ids[1]))
 	}
 	return ids[0], nil
 }
@@ -88,6 +90,7 @@ func (s *Store) candidates(ctx context.Context, l listing, short string) (ids []
 		return ids, err
 	}
 	var endings []string
-	err = db.Raw(l.endings+" LIMIT 2", sql.Named("last", short[len(short)-1:]), sql.Named("pattern", "%"+short)).Scan(&endings).Error
+	err = db.Raw(l.endings+" LIMIT 2", sql.Named("last", short[len(short)-1:]), sql.Named("pattern", "%"+short)).
+		Scan(&endings).Error
 	return slices.Compact(slices.Sorted(slices.Values(append(ids, endings...)))), err
 }

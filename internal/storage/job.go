@@ -51,8 +51,8 @@ func (jobRow) TableName() string { return "jobs" }
 // head returns the job without what its envelope holds.
 func (r *jobRow) head() jobctx.Job {
 	job := jobctx.Job{
-		ID: jobctx.JobID(r.ID), Routine: r.Routine, State: r.State, Reason: r.Reason, Detail: r.Detail, Worker: r.Worker,
-		Trigger: r.Cause, Queue: r.Queue, Node: r.Node, Machine: r.Machine, Missed: r.Missed,
+		ID: jobctx.JobID(r.ID), Routine: r.Routine, State: r.State, Reason: r.Reason, Detail: r.Detail,
+		Worker: r.Worker, Trigger: r.Cause, Queue: r.Queue, Node: r.Node, Machine: r.Machine, Missed: r.Missed,
 		CreatedAt: r.CreatedAt.time(), StartedAt: r.StartedAt.time(), EndedAt: r.EndedAt.time(),
 	}
 	if r.ScheduledAt != 0 {
@@ -123,17 +123,20 @@ func (s *Store) Jobs(ctx context.Context, f resource.JobFilter) ([]jobctx.Job, e
 }
 
 // Between returns a routine's jobs from one id to another, without their plans and contexts.
-func (s *Store) Between(ctx context.Context, routine string, first, last jobctx.JobID) (map[jobctx.JobID]jobctx.Job, error) {
-	rows, err := s.read.WithContext(ctx).Raw("SELECT id, state, reason, detail, worker, cause, queue, node, created_at, started_at, ended_at "+
-		"FROM jobs WHERE routine = ? AND id BETWEEN ? AND ?", routine, first, last).Rows()
+func (s *Store) Between(
+	ctx context.Context, routine string, first, last jobctx.JobID,
+) (map[jobctx.JobID]jobctx.Job, error) {
+	rows, err := s.read.WithContext(ctx).
+		Raw("SELECT id, state, reason, detail, worker, cause, queue, node, created_at, started_at, ended_at "+
+			"FROM jobs WHERE routine = ? AND id BETWEEN ? AND ?", routine, first, last).Rows()
 	if err != nil {
 		return nil, fmt.Errorf("list jobs: %w", err)
 	}
 	jobs := map[jobctx.JobID]jobctx.Job{}
 	for err == nil && rows.Next() {
 		r := jobRow{Routine: routine}
-		err = rows.Scan(&r.ID, (*string)(&r.State), (*string)(&r.Reason), &r.Detail, &r.Worker, (*string)(&r.Cause), &r.Queue, &r.Node,
-			(*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
+		err = rows.Scan(&r.ID, (*string)(&r.State), (*string)(&r.Reason), &r.Detail, &r.Worker, (*string)(&r.Cause),
+			&r.Queue, &r.Node, (*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
 		jobs[jobctx.JobID(r.ID)] = r.head()
 	}
 	return jobs, errors.Join(err, rows.Err(), rows.Close())
@@ -155,7 +158,8 @@ func (s *Store) Tallies(ctx context.Context, since time.Time) ([]resource.Tally,
 		query = query.Or("ended_at >= ?", at(since))
 	}
 	var tallies []resource.Tally
-	err := query.Select("routine, state, reason, SUM(CASE WHEN missed > 0 THEN missed ELSE 1 END) AS count, MAX(id) AS latest").
+	err := query.Select(
+		"routine, state, reason, SUM(CASE WHEN missed > 0 THEN missed ELSE 1 END) AS count, MAX(id) AS latest").
 		Group("routine, state, reason").Order("routine, state, reason").Scan(&tallies).Error
 	if err != nil {
 		return nil, fmt.Errorf("count jobs: %w", err)

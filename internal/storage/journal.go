@@ -106,7 +106,8 @@ func (row journalRow) decode(after int64) ([]record, error) {
 	for line := range bytes.Lines(row.Body) {
 		var r record
 		if err := json.Unmarshal(line, &r); err != nil {
-			return nil, refusal.Conflict(fmt.Sprintf("the journal of job %s is damaged near event %d: %v", row.Job, row.Seq, err))
+			return nil, refusal.Conflict(fmt.Sprintf("the journal of job %s is damaged near event %d: %v",
+				row.Job, row.Seq, err))
 		}
 		r.V, r.Job = 1, jobctx.JobID(row.Job)
 		if r.Seq > after || row.Part > 0 {
@@ -139,9 +140,14 @@ func (s *Store) Events(ctx context.Context, id jobctx.JobID, cursor *resource.Cu
 		if err != nil {
 			return nil, err
 		}
-		first := jobctx.Event{V: 1, Job: id, Seq: queuedSeq, Time: job.CreatedAt.time(), Type: jobctx.JobQueued, Routine: job.Routine}
+		first := jobctx.Event{
+			V: 1, Job: id, Seq: queuedSeq, Time: job.CreatedAt.time(), Type: jobctx.JobQueued, Routine: job.Routine,
+		}
 		if job.State == jobctx.Skipped {
-			first.Type, first.State, first.Reason, first.Detail = jobctx.JobEnd, job.State, string(job.Reason), job.Detail
+			first.Type = jobctx.JobEnd
+			first.State = job.State
+			first.Reason = string(job.Reason)
+			first.Detail = job.Detail
 		}
 		if next.Seq < queuedSeq {
 			events, next.Seq = append(events, first), queuedSeq

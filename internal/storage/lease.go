@@ -92,7 +92,9 @@ func (l *Lease) Flush(ctx context.Context) (stop jobctx.Reason, err error) {
 func (l *Lease) Log(ctx context.Context, call jobctx.Position, text string) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	body, err := l.store.encode(nil, &execution.Entry{Event: jobctx.Event{Seq: l.seq, Time: l.store.Now(), Type: jobctx.CallOutput, Call: call, Output: text}}, "")
+	body, err := l.store.encode(nil, &execution.Entry{
+		Event: jobctx.Event{Seq: l.seq, Time: l.store.Now(), Type: jobctx.CallOutput, Call: call, Output: text},
+	}, "")
 	if err != nil {
 		return err
 	}

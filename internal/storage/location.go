@@ -15,7 +15,9 @@ import (
 
 // Site returns where the store is.
 func (s *Store) Location() resource.Location {
-	return resource.Location{Installation: s.installation, Machine: s.machine, Data: s.data, Private: append([]string{s.data}, s.files...)}
+	return resource.Location{
+		Installation: s.installation, Machine: s.machine, Data: s.data, Private: append([]string{s.data}, s.files...),
+	}
 }
 
 func (s *Store) openData(opts Options) (err error) {

@@ -23,7 +23,8 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	var version int
 	// A database that is up to date needs no write lock. An error here only means that it is new.
-	if s.read.WithContext(ctx).Raw("SELECT MAX(version) FROM migrations").Scan(&version).Error != nil || version < len(files) {
+	if s.read.WithContext(ctx).Raw("SELECT MAX(version) FROM migrations").Scan(&version).Error != nil ||
+		version < len(files) {
 		if err := s.transact(ctx, func(t tx) (err error) { version, err = t.upgrade(files); return err }); err != nil {
 			return fmt.Errorf("migrate the database: %w", err)
 		}
@@ -53,7 +54,8 @@ func (t tx) upgrade(files []string) (version int, err error) {
 		if err != nil {
 			return 0, err
 		}
-		if _, err := t.Statement.ConnPool.ExecContext(t.ctx, t.store.dialect.types.Replace(string(script))); err != nil {
+		_, err = t.Statement.ConnPool.ExecContext(t.ctx, t.store.dialect.types.Replace(string(script)))
+		if err != nil {
 			return 0, fmt.Errorf("%s: %w", files[version], err)
 		}
 		if err := t.Exec("INSERT INTO migrations VALUES (?)", version+1).Error; err != nil {

@@ -83,7 +83,8 @@ func (s *Store) OfferTargets(ctx context.Context, targets []Target) error {
 		}
 		return errors.Join(
 			t.Delete(&targetRow{}, "seen_at < ?", at(t.now.Add(-targetMemory))).Error,
-			t.Delete(&deliveryRow{}, "created_at < ? OR target NOT IN (SELECT name FROM targets)", at(t.now.Add(-deliveryLife))).Error)
+			t.Delete(&deliveryRow{}, "created_at < ? OR target NOT IN (SELECT name FROM targets)",
+				at(t.now.Add(-deliveryLife))).Error)
 	})
 }
 
@@ -117,7 +118,8 @@ func (s *Store) SpreadNotices(ctx context.Context) (unknown []string, err error)
 		}
 		for _, name := range wishes[r.Name].Targets {
 			if !known[name] {
-				unknown = append(unknown, fmt.Sprintf("the routine %q notifies %q, which no server's settings name", r.Name, name))
+				unknown = append(unknown,
+					fmt.Sprintf("the routine %q notifies %q, which no server's settings name", r.Name, name))
 			}
 		}
 	}
@@ -150,8 +152,9 @@ type Outbox struct {
 // Outboxes returns those that are not empty.
 func (s *Store) Outboxes(ctx context.Context) (list []Outbox, err error) {
 	now := at(s.Now())
-	err = s.read.WithContext(ctx).Raw("SELECT target, COUNT(*) AS waiting, COUNT(CASE WHEN ready_at <= ? AND held_until <= ? THEN 1 END) AS due "+
-		"FROM deliveries GROUP BY target", now, now).Scan(&list).Error
+	err = s.read.WithContext(ctx).
+		Raw("SELECT target, COUNT(*) AS waiting, COUNT(CASE WHEN ready_at <= ? AND held_until <= ? THEN 1 END) AS due "+
+			"FROM deliveries GROUP BY target", now, now).Scan(&list).Error
 	return list, err
 }
 
@@ -164,7 +167,8 @@ func (s *Store) TakeDelivery(ctx context.Context, target string, lease time.Dura
 	err := s.transact(ctx, func(t tx) error {
 		now := at(t.now)
 		return t.Raw("UPDATE deliveries SET held_until = ?, attempts = attempts + 1 WHERE target = ? AND id = "+
-			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?"+order+s.dialect.skip+")"+unpaused+
+			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?"+order+
+			s.dialect.skip+")"+unpaused+
 			" RETURNING attempts, "+noticeColumns,
 			at(t.now.Add(lease)), target, target, now, now, target, now, now).Scan(&rows).Error
 	})
@@ -172,7 +176,9 @@ func (s *Store) TakeDelivery(ctx context.Context, target string, lease time.Dura
 		return nil, err
 	}
 	row := rows[0].Row
-	return &Delivery{Notice: row.Notice, Target: target, At: row.CreatedAt.time(), Attempts: rows[0].Attempts, id: row.ID}, nil
+	return &Delivery{
+		Notice: row.Notice, Target: target, At: row.CreatedAt.time(), Attempts: rows[0].Attempts, id: row.ID,
+	}, nil
 }
 
 // FinishDelivery removes a delivery that has arrived, or is no longer worth sending.

@@ -50,7 +50,8 @@ func (t tx) leaseInTurn(w *resource.Worker, keys []claimKey) (won []*jobRow, err
 	var candidates []candidate
 	ids, digests := columnsOf(keys)
 	s := in(t.sql("SELECT id, digest, routine FROM jobs WHERE id"), ids).add(" AND digest")
-	in(s, digests).add(" AND " + stillQueued + " AND " + isDispatched + " AND overlap <> '' AND started_at = 0 ORDER BY id")
+	in(s, digests).add(" AND " + stillQueued + " AND " + isDispatched +
+		" AND overlap <> '' AND started_at = 0 ORDER BY id")
 	err = s.query(func(rows *sql.Rows) error {
 		var c candidate
 		err := rows.Scan(&c.id, &c.digest, &c.routine)
@@ -87,7 +88,8 @@ func (t tx) awaitTurn(job, routine string) error {
 	const block = `
 		UPDATE jobs SET hold = ` + sqlBlocked + `
 		WHERE id = ? AND ` + stillQueued + ` AND started_at = 0 AND (` + isHeldByPause + ` OR EXISTS (
-			SELECT 1 FROM jobs WHERE ` + isLive + ` AND ` + isUnblocked + ` AND started_at > 0 AND ` + routineUnindexed + ` = ?))`
+			SELECT 1 FROM jobs WHERE ` + isLive + ` AND ` + isUnblocked + ` AND started_at > 0
+				AND ` + routineUnindexed + ` = ?))`
 	return t.Exec(block, job, routine).Error
 }
 

@@ -22,7 +22,9 @@ func (s *Store) connectPostgres(ctx context.Context, address string) error {
 	}
 	cfg.RuntimeParams["idle_in_transaction_session_timeout"] = postgresIdleInTransaction
 	// Plans are cached, and one that was made while a table was small would go on reading all of it.
-	cfg.RuntimeParams["enable_seqscan"], cfg.RuntimeParams["enable_bitmapscan"], cfg.RuntimeParams["jit"] = "off", "off", "off"
+	cfg.RuntimeParams["enable_seqscan"] = "off"
+	cfg.RuntimeParams["enable_bitmapscan"] = "off"
+	cfg.RuntimeParams["jit"] = "off"
 	pool := stdlib.OpenDB(*cfg)
 	pool.SetMaxOpenConns(8)
 	pool.SetMaxIdleConns(8)

@@ -15,8 +15,9 @@ import (
 func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err error) {
 	var ids []string
 	// Ids follow creation, so old jobs come first, and the search stops at the first young one.
-	err = s.read.WithContext(ctx).Raw("SELECT id FROM (SELECT id, ended_at FROM jobs WHERE ended_at > 0 ORDER BY id LIMIT ?) AS oldest "+
-		"WHERE ended_at < ? LIMIT ?", 64*maxRows, at(before), maxRows).Scan(&ids).Error
+	err = s.read.WithContext(ctx).
+		Raw("SELECT id FROM (SELECT id, ended_at FROM jobs WHERE ended_at > 0 ORDER BY id LIMIT ?) AS oldest "+
+			"WHERE ended_at < ? LIMIT ?", 64*maxRows, at(before), maxRows).Scan(&ids).Error
 	if err != nil {
 		return false, fmt.Errorf("prune jobs: %w", err)
 	}
@@ -28,9 +29,12 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 				t.Delete(&grantRow{}, "expires_at < ?", at(t.now)).Error,
 				t.Delete(&noticeRow{}, "created_at < ?", at(before)).Error,
 				t.Exec("DELETE FROM workers WHERE heartbeat < "+s.dialect.now+" - ? AND id NOT IN "+
-					"(SELECT session FROM jobs WHERE "+isRunning+" UNION SELECT holder FROM jobs WHERE "+isLive+")", workerMemory.Milliseconds()).Error)
+					"(SELECT session FROM jobs WHERE "+isRunning+" UNION SELECT holder FROM jobs WHERE "+isLive+")",
+					workerMemory.Milliseconds()).Error)
 		}
-		for _, from := range []string{"journal WHERE job", "approvals WHERE job", "artifacts WHERE job", "jobs WHERE id"} {
+		for _, from := range []string{
+			"journal WHERE job", "approvals WHERE job", "artifacts WHERE job", "jobs WHERE id",
+		} {
 			if err := in(t.sql("DELETE FROM "+from), ids).exec(); err != nil {
 				return err
 			}
@@ -49,10 +53,13 @@ const workerMemory = 30 * 24 * time.Hour
 // Unused returns those of the named scratch folders that no stored job works in.
 func (s *Store) Unused(ctx context.Context, folders []jobctx.JobID) ([]jobctx.JobID, error) {
 	var used []jobctx.JobID
-	err := s.read.WithContext(ctx).Raw("SELECT id FROM jobs WHERE id IN ? UNION SELECT scratch FROM jobs WHERE scratch <> '' AND scratch IN ?",
-		folders, folders).Scan(&used).Error
+	err := s.read.WithContext(ctx).
+		Raw("SELECT id FROM jobs WHERE id IN ? UNION SELECT scratch FROM jobs WHERE scratch <> '' AND scratch IN ?",
+			folders, folders).Scan(&used).Error
 	if err != nil {
 		return nil, fmt.Errorf("find unused scratch folders: %w", err)
 	}
-	return slices.DeleteFunc(slices.Clone(folders), func(id jobctx.JobID) bool { return slices.Contains(used, id) }), nil
+	return slices.DeleteFunc(slices.Clone(folders), func(id jobctx.JobID) bool {
+		return slices.Contains(used, id)
+	}), nil
 }

@@ -9,7 +9,8 @@ import (
 
 // record writes the writes whose fence still matches, and marks them as leased.
 func (t tx) record(writes []*journalWrite) error {
-	slices.SortStableFunc(writes, func(a, b *journalWrite) int { return strings.Compare(a.job.ID, b.job.ID) }) // all who lock several jobs do so in this order
+	// all who lock several jobs do so in this order
+	slices.SortStableFunc(writes, func(a, b *journalWrite) int { return strings.Compare(a.job.ID, b.job.ID) })
 	for some := range slices.Chunk(writes, maxKeys) {
 		if err := t.fence(some); err != nil {
 			return err
@@ -62,8 +63,12 @@ func (t tx) fence(writes []*journalWrite) error {
 	// Mostly every job is on its first lease and none is to stop, which one number shows.
 	if usual {
 		var count int
-		s := t.sql("SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE " + stillRunning + " AND fence = 1 AND cancel = '' AND id")
-		if err := in(s, ids).add(t.store.dialect.lock + ") AS held").query(func(rows *sql.Rows) error { return rows.Scan(&count) }); err != nil {
+		s := t.sql("SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE " + stillRunning +
+			" AND fence = 1 AND cancel = '' AND id")
+		err := in(s, ids).add(t.store.dialect.lock + ") AS held").query(func(rows *sql.Rows) error {
+			return rows.Scan(&count)
+		})
+		if err != nil {
 			return err
 		}
 		if count == len(writes) {

@@ -40,7 +40,9 @@ func (s *Store) History(ctx context.Context, id jobctx.JobID) (History, error) {
 
 // SubmitRetry stores the retry of the job that a draft's plan names, with a journal that starts with inherited.
 // A job is retried once, so that its unfinished call never runs twice at once.
-func (s *Store) SubmitRetry(ctx context.Context, d Draft, inherited []execution.Entry, carrier Carrier) (Receipt, error) {
+func (s *Store) SubmitRetry(
+	ctx context.Context, d Draft, inherited []execution.Entry, carrier Carrier,
+) (Receipt, error) {
 	old, err := loadJob(s.read.WithContext(ctx), d.Job.Plan.RetryOf, "")
 	if err != nil {
 		return Receipt{}, err

@@ -48,7 +48,8 @@ func (s *Store) Revoke(ctx context.Context, name, author string) (stopped int, e
 		return 0, err
 	}
 	if stopped, err := s.StopRevoked(ctx, name); err != nil {
-		return stopped, fmt.Errorf("the routine is revoked, and any worker or server stops the rest of its jobs: %w", err)
+		return stopped, fmt.Errorf("the routine is revoked, and any worker or server stops the rest of its jobs: %w",
+			err)
 	}
 	return int(live), nil
 }
@@ -134,10 +135,12 @@ func (t tx) refuseRevoked(job *jobRow) error {
 		return err
 	}
 	var n int64
-	err := t.Model(&changeRow{}).Where("routine = ? AND what = ? AND made_at >= ?", job.Routine, string(resource.Revoked), job.CreatedAt).Count(&n).Error
+	err := t.Model(&changeRow{}).Where("routine = ? AND what = ? AND made_at >= ?",
+		job.Routine, string(resource.Revoked), job.CreatedAt).Count(&n).Error
 	if err == nil && n > 0 {
-		return refusal.Conflict(fmt.Sprintf("the routine %q was revoked after job %s was made, so that job's context no longer counts; "+
-			"resume the routine and trigger a new job", job.Routine, job.ID))
+		return refusal.Conflict(
+			fmt.Sprintf("the routine %q was revoked after job %s was made, so that job's context no longer counts; "+
+				"resume the routine and trigger a new job", job.Routine, job.ID))
 	}
 	return err
 }

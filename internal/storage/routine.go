@@ -52,10 +52,13 @@ func (routineRow) TableName() string { return "routines" }
 // routine decodes a row, with its credentials masked.
 func (row *routineRow) routine() (resource.Routine, error) {
 	r := resource.Routine{
-		Version: row.Version, Folder: row.Folder, Problem: row.Problem, Paused: row.Paused, AlsoPaused: row.AlsoPaused, NextSlot: row.NextSlot.time(),
-		NextAt: row.NextAt.time(), Failures: row.Failures, LastJob: row.LastJob, LastState: row.LastState, LastAt: row.LastAt.time(),
+		Version: row.Version, Folder: row.Folder, Problem: row.Problem, Paused: row.Paused, AlsoPaused: row.AlsoPaused,
+		NextSlot: row.NextSlot.time(),
+		NextAt:   row.NextAt.time(), Failures: row.Failures, LastJob: row.LastJob, LastState: row.LastState,
+		LastAt: row.LastAt.time(),
 	}
-	err := cmp.Or(decodeKnown(row.Spec, &r.Routine), decodeKnown(row.Overrides, &r.Overrides), knownValues(&r.Work, r.Approval))
+	err := cmp.Or(decodeKnown(row.Spec, &r.Routine), decodeKnown(row.Overrides, &r.Overrides),
+		knownValues(&r.Work, r.Approval))
 	if errors.Is(err, ErrNewer) {
 		return r, fmt.Errorf("the stored routine %q cannot be used here: %w", row.Name, err)
 	}
@@ -89,7 +92,8 @@ func loadRoutine(db *gorm.DB, name, lock string) (*routineRow, error) {
 
 // NoRoutine returns the error for a routine that is not stored.
 func NoRoutine(name string) error {
-	return refusal.NotFound(fmt.Sprintf("there is no routine %q; `remit routines` lists them, and `remit apply FILE` adds one", name))
+	return refusal.NotFound(
+		fmt.Sprintf("there is no routine %q; `remit routines` lists them, and `remit apply FILE` adds one", name))
 }
 
 // Routine returns a routine with its true steps and inputs, to make a job from.
@@ -125,7 +129,9 @@ func (s *Store) Routines(ctx context.Context, names ...string) ([]resource.Routi
 // steps; one that is not stored comes with version zero. The edit returns what it
 // did, for the record, or "" to leave no entry there. A routine whose approval
 // block changes loses its standing grants.
-func (s *Store) Edit(ctx context.Context, names []string, author string, edit func(*resource.Routine) (string, error)) error {
+func (s *Store) Edit(
+	ctx context.Context, names []string, author string, edit func(*resource.Routine) (string, error),
+) error {
 	masker, err := s.masker(ctx)
 	if err != nil {
 		return err

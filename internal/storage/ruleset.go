@@ -59,7 +59,8 @@ func (s *Store) extract(e *jobctx.Event) (_ *ruleset, err error) {
 	})}
 	e.Tools, e.Permissions, e.Scopes = nil, nil, nil
 	last := s.lastRuleset.Load()
-	if last != nil && slices.Equal(last.Tools, r.Tools) && slices.Equal(last.Permissions, r.Permissions) && maps.EqualFunc(last.Scopes, r.Scopes, sameScopes) {
+	if last != nil && slices.Equal(last.Tools, r.Tools) && slices.Equal(last.Permissions, r.Permissions) &&
+		maps.EqualFunc(last.Scopes, r.Scopes, sameScopes) {
 		return last, nil
 	}
 	if r.body, err = json.Marshal(r); err != nil {
@@ -100,7 +101,8 @@ const rulesetRenewal = 3 * time.Second
 func (t tx) saveRuleset(r *ruleset, usedUntil time.Time) error {
 	const upsert = `
 		INSERT INTO rulesets VALUES (?, ?, ?)
-		ON CONFLICT (digest) DO UPDATE SET used_until = excluded.used_until WHERE rulesets.used_until < excluded.used_until`
+		ON CONFLICT (digest) DO UPDATE SET used_until = excluded.used_until
+		WHERE rulesets.used_until < excluded.used_until`
 	return t.sql(upsert, r.digest, r.body, int64(at(usedUntil))).exec()
 }
 

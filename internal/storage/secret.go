@@ -89,7 +89,8 @@ func (s *Store) SecretValue(ctx context.Context, name string) (string, error) {
 		return "", fmt.Errorf("read secret %s: %w", name, err)
 	}
 	if len(rows) == 0 {
-		return "", refusal.NotFound(fmt.Sprintf("the secret %s is not set; run `remit secret set %[1]s`, or give the worker REMIT_SECRET_%[1]s", name))
+		return "", refusal.NotFound(fmt.Sprintf(
+			"the secret %s is not set; run `remit secret set %[1]s`, or give the worker REMIT_SECRET_%[1]s", name))
 	}
 	value, err := s.vault.Open(secretLabel+name, rows[0].Sealed)
 	if err != nil {
@@ -140,7 +141,8 @@ func (s *Store) forgetSecrets() {
 	s.secrets.read = time.Time{}
 }
 
-// UnopenedSecrets returns the names of the stored secrets that this store's key does not open, and how many there are in all.
+// UnopenedSecrets returns the names of the stored secrets that this store's key does not open, and
+// how many there are in all.
 func (s *Store) UnopenedSecrets(ctx context.Context) (names []string, stored int, _ error) {
 	var rows []secretRow
 	if err := s.read.WithContext(ctx).Order("name").Find(&rows).Error; err != nil {

@@ -28,7 +28,8 @@ func (s *Store) connectSQLite(ctx context.Context, path string) error {
 		s.files = []string{path, path + "-wal", path + "-shm"}
 	}
 	dsn := "file:" + (&url.URL{Path: path}).EscapedPath() + "?_synchronous=FULL&_stmt_cache_size=128&_mutex=no"
-	if s.write, err = openSQLite(ctx, dsn+"&_txlock=immediate&_busy_timeout=0&_cache_size=-8000", 1, writerSettings); err == nil {
+	s.write, err = openSQLite(ctx, dsn+"&_txlock=immediate&_busy_timeout=0&_cache_size=-8000", 1, writerSettings)
+	if err == nil {
 		s.read, err = openSQLite(ctx, dsn+"&_query_only=1&_busy_timeout=20000&_cache_size=-1000", 4, "SELECT 1")
 	}
 	if err != nil && strings.Contains(err.Error(), "CGO_ENABLED=0") {
@@ -57,7 +58,8 @@ func touch(path string) error {
 // The page size counts only for a new file, and must come before the switch to WAL. With
 // these sizes a commit writes fewer pages, and a busy page is checkpointed less often.
 // The temporary store holds what a statement of many rows needs in order to undo itself.
-const writerSettings = "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 2000; PRAGMA temp_store = MEMORY"
+const writerSettings = "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 2000; " +
+	"PRAGMA temp_store = MEMORY"
 
 func openSQLite(ctx context.Context, dsn string, connections int, first string) (*gorm.DB, error) {
 	pool, err := sql.Open(sqlite.DriverName, dsn)

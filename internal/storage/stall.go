@@ -28,7 +28,8 @@ func (s *Store) Waiters(ctx context.Context, lane Lane) (list []Waiters, err err
 	const query = `
 		SELECT MIN(routine) AS routine, COUNT(*) AS count, COUNT(CASE WHEN cause = 'batch' THEN 1 END) AS batched,
 			MIN(id) AS oldest
-		FROM jobs WHERE ` + isQueued + ` AND hold IN (` + sqlDispatched + `, ` + sqlPending + `) AND lane = ? AND ready_at <= ?
+		FROM jobs WHERE ` + isQueued + `
+			AND hold IN (` + sqlDispatched + `, ` + sqlPending + `) AND lane = ? AND ready_at <= ?
 		GROUP BY ` + routineUnindexed + ` ORDER BY 1`
 	err = s.read.WithContext(ctx).Raw(query, lane, at(s.Now())).Scan(&list).Error
 	return list, err
@@ -66,7 +67,8 @@ func (stallRow) TableName() string { return "stalls" }
 // NoteStall records that a routine's jobs cannot start, and stores the notice unless some server has lately done so.
 func (s *Store) NoteStall(ctx context.Context, cause string, n Notice) error {
 	return s.transact(ctx, func(t tx) error {
-		err := t.Where("seen_at < ? OR noticed_at < ?", at(t.now.Add(-stallMemory)), at(t.now.Add(-notice.ReminderGap))).Delete(&stallRow{}).Error
+		err := t.Where("seen_at < ? OR noticed_at < ?",
+			at(t.now.Add(-stallMemory)), at(t.now.Add(-notice.ReminderGap))).Delete(&stallRow{}).Error
 		if err != nil {
 			return err
 		}

@@ -16,16 +16,17 @@ func (t tx) stop(ids []string, reason jobctx.Reason, lock string) error {
 	var running []string
 	var idle []*jobRow
 	for some := range slices.Chunk(slices.Sorted(slices.Values(ids)), maxKeys) {
-		err := in(t.sql("SELECT id, routine, state, cause FROM jobs WHERE id"), some).add(" ORDER BY id" + lock).query(func(rows *sql.Rows) error {
-			var row jobRow
-			err := rows.Scan(&row.ID, &row.Routine, (*string)(&row.State), (*string)(&row.Cause))
-			if row.State == jobctx.Running {
-				running = append(running, row.ID)
-			} else if row.State.CanBecome(jobctx.Cancelled) {
-				idle = append(idle, &row)
-			}
-			return err
-		})
+		err := in(t.sql("SELECT id, routine, state, cause FROM jobs WHERE id"), some).add(" ORDER BY id" + lock).
+			query(func(rows *sql.Rows) error {
+				var row jobRow
+				err := rows.Scan(&row.ID, &row.Routine, (*string)(&row.State), (*string)(&row.Cause))
+				if row.State == jobctx.Running {
+					running = append(running, row.ID)
+				} else if row.State.CanBecome(jobctx.Cancelled) {
+					idle = append(idle, &row)
+				}
+				return err
+			})
 		if err != nil {
 			return err
 		}
@@ -53,7 +54,8 @@ func (t tx) cancel(jobs []*jobRow, reason jobctx.Reason) error {
 	seqs, err := t.lastSeqs(ids)
 	rows := make([]journalRow, len(ids))
 	for i := 0; err == nil && i < len(ids); i++ {
-		end := jobctx.Event{Seq: max(seqs[ids[i]], queuedSeq) + 1, Time: t.now, Type: jobctx.JobEnd, State: jobctx.Cancelled, Reason: string(reason)}
+		end := jobctx.Event{Seq: max(seqs[ids[i]], queuedSeq) +
+			1, Time: t.now, Type: jobctx.JobEnd, State: jobctx.Cancelled, Reason: string(reason)}
 		rows[i] = journalRow{Job: ids[i], Seq: end.Seq}
 		rows[i].Body, err = t.store.encode(nil, &execution.Entry{Event: end}, "")
 	}
@@ -70,13 +72,14 @@ func (t tx) cancel(jobs []*jobRow, reason jobctx.Reason) error {
 func (t tx) lastSeqs(ids []string) (map[string]int64, error) {
 	seqs := map[string]int64{}
 	for some := range slices.Chunk(ids, maxKeys) {
-		err := in(t.sql("SELECT job, MAX(seq) FROM journal WHERE job"), some).add(" GROUP BY job").query(func(rows *sql.Rows) error {
-			var job string
-			var seq int64
-			err := rows.Scan(&job, &seq)
-			seqs[job] = seq
-			return err
-		})
+		err := in(t.sql("SELECT job, MAX(seq) FROM journal WHERE job"), some).add(" GROUP BY job").
+			query(func(rows *sql.Rows) error {
+				var job string
+				var seq int64
+				err := rows.Scan(&job, &seq)
+				seqs[job] = seq
+				return err
+			})
 		if err != nil {
 			return nil, err
 		}

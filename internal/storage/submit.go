@@ -82,10 +82,11 @@ func (s *Store) prepare(masker *mask.Masker, drafts []Draft, carrier Carrier) (*
 		}
 		digest := sha256.Sum256(packed)
 		sub.rows[i] = &jobRow{
-			ID: id, Routine: d.Job.Routine, State: cmp.Or(d.Job.State, jobctx.Queued), Reason: d.Job.Reason, Detail: d.Job.Detail,
-			Cause: d.Job.Trigger, Queue: cmp.Or(d.Job.Queue, resource.DefaultQueue), Node: d.Job.Node, Machine: d.Job.Machine,
-			Holder: d.Holder, Dedupe: storable(d.Key), Scratch: string(d.Job.Plan.Scratch), Missed: d.Job.Missed,
-			Digest: digest[:], Envelope: packed,
+			ID: id, Routine: d.Job.Routine, State: cmp.Or(d.Job.State, jobctx.Queued), Reason: d.Job.Reason,
+			Detail: d.Job.Detail,
+			Cause:  d.Job.Trigger, Queue: cmp.Or(d.Job.Queue, resource.DefaultQueue), Node: d.Job.Node,
+			Machine: d.Job.Machine, Holder: d.Holder, Dedupe: storable(d.Key), Scratch: string(d.Job.Plan.Scratch),
+			Missed: d.Job.Missed, Digest: digest[:], Envelope: packed,
 		}
 		if d.Alone {
 			sub.rows[i].Overlap = d.Overlap
@@ -116,7 +117,9 @@ func (t tx) submit(subs []*submission) error {
 		return err
 	}
 	for _, sub := range subs {
-		sub.stale = slices.ContainsFunc(sub.drafts, func(d Draft) bool { return d.Version != 0 && d.Version != n.versions[d.Job.Routine] })
+		sub.stale = slices.ContainsFunc(sub.drafts, func(d Draft) bool {
+			return d.Version != 0 && d.Version != n.versions[d.Job.Routine]
+		})
 		if sub.stale {
 			continue
 		}
@@ -154,20 +157,23 @@ func (n *intake) survey(subs []*submission) error {
 		lock = n.store.dialect.lock
 	}
 	for names := range slices.Chunk(stored, maxRows) {
-		err := in(n.sql("SELECT name, version FROM routines WHERE name"), names).add(" ORDER BY name" + lock).query(func(rows *sql.Rows) error {
-			var name string
-			var version int64
-			err := rows.Scan(&name, &version)
-			n.versions[name] = version
-			return err
-		})
+		err := in(n.sql("SELECT name, version FROM routines WHERE name"), names).add(" ORDER BY name" + lock).
+			query(func(rows *sql.Rows) error {
+				var name string
+				var version int64
+				err := rows.Scan(&name, &version)
+				n.versions[name] = version
+				return err
+			})
 		if err != nil {
 			return err
 		}
 	}
 	if len(watched) > 0 {
 		var rows []*jobRow
-		if err := n.Select("id", "routine", "state").Where(isLive).Where(routineUnindexed+" IN ?", watched).Find(&rows).Error; err != nil {
+		err := n.Select("id", "routine", "state").Where(isLive).Where(routineUnindexed+" IN ?",
+			watched).Find(&rows).Error
+		if err != nil {
 			return err
 		}
 		for _, row := range rows {
@@ -232,13 +238,15 @@ func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
 }
 
 func (n *intake) save() error {
-	const into = "jobs (id, routine, state, hold, lane, reason, detail, cause, queue, node, machine, holder, dedupe, scratch, " +
+	const into = "jobs (id, routine, state, hold, lane, reason, detail, cause, queue, node, machine, holder, " +
+		"dedupe, scratch, " +
 		"missed, scheduled_at, created_at, ended_at, digest, envelope, overlap)"
 	err := insert(n.tx, into, "", n.rows, func(r *jobRow) []any {
 		return []any{
-			r.ID, r.Routine, string(r.State), int64(r.Dispatch), string(r.Lane), string(r.Reason), r.Detail, string(r.Cause), r.Queue,
-			r.Node, r.Machine, string(r.Holder), r.Dedupe, r.Scratch, int64(r.Missed), int64(r.ScheduledAt), int64(r.CreatedAt),
-			int64(r.EndedAt), r.Digest, r.Envelope, string(r.Overlap),
+			r.ID, r.Routine, string(r.State), int64(r.Dispatch), string(r.Lane), string(r.Reason), r.Detail,
+			string(r.Cause), r.Queue,
+			r.Node, r.Machine, string(r.Holder), r.Dedupe, r.Scratch, int64(r.Missed), int64(r.ScheduledAt),
+			int64(r.CreatedAt), int64(r.EndedAt), r.Digest, r.Envelope, string(r.Overlap),
 		}
 	})
 	if err != nil {
@@ -248,7 +256,9 @@ func (n *intake) save() error {
 	for i, row := range n.rows {
 		// The records of one outage stand together, and people hear of the first.
 		if row.Reason == jobctx.ReasonMissed && (i == 0 || n.rows[i-1].Routine != row.Routine) {
-			notices = append(notices, Notice{Kind: jobctx.NoticeMissed, Routine: row.Routine, Job: jobctx.JobID(row.ID), Detail: row.Detail})
+			notices = append(notices, Notice{
+				Kind: jobctx.NoticeMissed, Routine: row.Routine, Job: jobctx.JobID(row.ID), Detail: row.Detail,
+			})
 		}
 	}
 	replaced := make([]string, len(n.replaced))

@@ -31,7 +31,8 @@ func (t tx) move(row *jobRow, to jobctx.State, events ...jobctx.Event) error {
 	if !row.State.CanBecome(to) {
 		return row.cannotBecome(to)
 	}
-	err := t.Exec("UPDATE jobs SET state = ?, hold = ?, lane = ?, ready_at = ?, machine = ?, ran = ? WHERE id = ? AND state = ?",
+	err := t.Exec(
+		"UPDATE jobs SET state = ?, hold = ?, lane = ?, ready_at = ?, machine = ?, ran = ? WHERE id = ? AND state = ?",
 		to, row.Dispatch, row.Lane, row.ReadyAt, row.Machine, row.Ran, row.ID, row.State).Error
 	if err != nil {
 		return err
@@ -68,7 +69,10 @@ func (t tx) end(row *jobRow, e ending, events ...jobctx.Event) error {
 		}
 	}
 	e.detail = storable(e.detail)
-	if err := t.append(row.ID, append(events, jobctx.Event{Type: jobctx.JobEnd, State: e.state, Reason: string(e.reason), Detail: e.detail})...); err != nil {
+	err := t.append(row.ID, append(events, jobctx.Event{
+		Type: jobctx.JobEnd, State: e.state, Reason: string(e.reason), Detail: e.detail,
+	})...)
+	if err != nil {
 		return err
 	}
 	return t.finish([]result{{row, e}})
@@ -82,7 +86,8 @@ func (t tx) finish(results []result) error {
 	}
 	for e, all := range alike {
 		for ids := range slices.Chunk(all, maxKeys) {
-			s := t.sql("UPDATE jobs SET state = ?, reason = ?, detail = ?, ended_at = ?, hold = "+sqlDispatched+", lane = '' WHERE id",
+			s := t.sql("UPDATE jobs SET state = ?, reason = ?, detail = ?, ended_at = ?, hold = "+sqlDispatched+
+				", lane = '' WHERE id",
 				string(e.state), string(e.reason), e.detail, int64(at(t.now)))
 			if err := in(s, ids).exec(); err != nil {
 				return err

@@ -55,7 +55,9 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 	}
 	for try := 0; ; try++ {
 		err := awaitLock(ctx, func() error {
-			return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error { return change(tx{db, ctx, s, s.Now()}) })
+			return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error {
+				return change(tx{db, ctx, s, s.Now()})
+			})
 		})
 		pg, ok := errors.AsType[*pgconn.PgError](err)
 		if ok && try < maxRestarts && (pg.Code == deadlockDetected || pg.Code == uniqueViolation) {
@@ -97,14 +99,17 @@ func awaitLock(ctx context.Context, write func() error) error {
 	schedule.Multiplier = lockWaitGrowth
 	err := tryWhile(ctx, locked, schedule, writeTimeout, write)
 	if locked(err) {
-		return fmt.Errorf("%w: another process is writing to it; if one is stopped, as by Ctrl-Z, resume or end it", err)
+		return fmt.Errorf("%w: another process is writing to it; if one is stopped, as by Ctrl-Z, resume or end it",
+			err)
 	}
 	return err
 }
 
 // tryWhile repeats try while its error is one that may pass, until ctx ends or, unless it is zero, patience does.
 // It returns the last try's error.
-func tryWhile(ctx context.Context, mayPass func(error) bool, schedule backoff.BackOff, patience time.Duration, try func() error) (err error) {
+func tryWhile(
+	ctx context.Context, mayPass func(error) bool, schedule backoff.BackOff, patience time.Duration, try func() error,
+) (err error) {
 	_, _ = backoff.Retry(ctx, func() (struct{}, error) {
 		err = try()
 		if err != nil && mayPass(err) {

@@ -33,7 +33,8 @@ func (s *Store) Heartbeat(ctx context.Context, w resource.Worker) error {
 	}
 	err = awaitLock(ctx, func() error {
 		return s.write.WithContext(ctx).Exec("INSERT INTO workers VALUES (?, ?, "+s.dialect.now+", FALSE, ?) "+
-			"ON CONFLICT (id) DO UPDATE SET heartbeat = excluded.heartbeat, gone = FALSE, body = excluded.body", w.ID, w.Machine, blob(body)).Error
+			"ON CONFLICT (id) DO UPDATE SET heartbeat = excluded.heartbeat, gone = FALSE, body = excluded.body",
+			w.ID, w.Machine, blob(body)).Error
 	})
 	if err != nil {
 		return fmt.Errorf("renew leases: %w", err)
@@ -51,7 +52,8 @@ type LeasedJob struct {
 
 // LeasedJobs returns a worker's running jobs.
 func (s *Store) LeasedJobs(ctx context.Context, worker jobctx.WorkerID) (list []LeasedJob, err error) {
-	err = s.read.WithContext(ctx).Raw("SELECT id, fence, cancel FROM jobs WHERE "+isRunning+" AND session = ?", worker).Scan(&list).Error
+	err = s.read.WithContext(ctx).Raw("SELECT id, fence, cancel FROM jobs WHERE "+isRunning+" AND session = ?",
+		worker).Scan(&list).Error
 	if err != nil {
 		return nil, fmt.Errorf("read leases: %w", err)
 	}
@@ -103,11 +105,14 @@ func (s *Store) Workers(ctx context.Context) ([]resource.Worker, error) {
 	}
 	err := s.read.WithContext(ctx).Raw("SELECT heartbeat, body, "+s.isAlive()+" AS alive, "+
 		"(SELECT COUNT(*) FROM jobs WHERE "+isRunning+" AND session = workers.id) AS running "+
-		"FROM workers WHERE NOT gone AND heartbeat > "+s.dialect.now+" - ? ORDER BY id", time.Hour.Milliseconds()).Scan(&rows).Error
+		"FROM workers WHERE NOT gone AND heartbeat > "+s.dialect.now+" - ? ORDER BY id",
+		time.Hour.Milliseconds()).Scan(&rows).Error
 	workers := make([]resource.Worker, len(rows))
 	for i := 0; err == nil && i < len(rows); i++ {
 		err = json.Unmarshal(rows[i].Body, &workers[i])
-		workers[i].Heartbeat, workers[i].Alive, workers[i].Running = rows[i].Heartbeat.time(), rows[i].Alive, rows[i].Running
+		workers[i].Heartbeat = rows[i].Heartbeat.time()
+		workers[i].Alive = rows[i].Alive
+		workers[i].Running = rows[i].Running
 	}
 	if err != nil {
 		return nil, fmt.Errorf("list workers: %w", err)
@@ -115,7 +120,8 @@ func (s *Store) Workers(ctx context.Context) ([]resource.Worker, error) {
 	all := slices.Clone(workers)
 	return slices.DeleteFunc(workers, func(w resource.Worker) bool {
 		return !w.Alive && w.Running == 0 && slices.ContainsFunc(all, func(later resource.Worker) bool {
-			return later.ID > w.ID && later.Name == w.Name && later.Machine == w.Machine && later.Foreground == w.Foreground
+			return later.ID > w.ID && later.Name == w.Name && later.Machine == w.Machine &&
+				later.Foreground == w.Foreground
 		})
 	}), nil
 }

@@ -21,8 +21,10 @@ func Tool(models Models) (tools.Tool, error) {
 	return tools.New(tools.Definition[params]{
 		Name: "agent", Description: "Has a model carry out a task with the tools that the job allows.", Main: "prompt",
 		Requirement: jobctx.UnlessAutoApproved, Timeout: tools.JobTimeout, Recovery: tools.Resumes,
-		SubTools: &jobctx.Context{Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "agent", Reason: "an agent may not start another agent"}}},
-		Check:    func(work jobctx.Work, p params) error { return models.Check(work, p.Model) },
+		SubTools: &jobctx.Context{
+			Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "agent", Reason: "an agent may not start another agent"}},
+		},
+		Check: func(work jobctx.Work, p params) error { return models.Check(work, p.Model) },
 		Prepare: func(_ tools.Site, p params) (intent tools.Intent, _ error) {
 			if strings.TrimSpace(p.Until) != "" {
 				intent.Calls = []tools.Request{checkCall(p.Until)}
@@ -32,7 +34,8 @@ func Tool(models Models) (tools.Tool, error) {
 		Run: func(ctx context.Context, call *tools.Call, p params) (string, error) {
 			task := Task{Model: p.Model, Prompt: p.Prompt}
 			if strings.TrimSpace(p.Until) != "" {
-				task.Instructions = "The work is done only when this command succeeds. Remit runs it each time you finish:\n" + p.Until
+				task.Instructions = "The work is done only when this command succeeds. " +
+					"Remit runs it each time you finish:\n" + p.Until
 				task.Verify = func(_ context.Context, run func(string) (string, string, error)) (string, error) {
 					_, complaint, err := run(p.Until)
 					return complaint, err
@@ -58,7 +61,9 @@ func runCheck(ctx context.Context, call *tools.Call, command string) (output, co
 	case err != nil:
 		return "", "", err
 	case result.Refused():
-		return "", "", &tools.Failure{Reason: result.Reason, Err: fmt.Errorf("the check `%s` may not run: %s", command, result.Error)}
+		return "", "", &tools.Failure{
+			Reason: result.Reason, Err: fmt.Errorf("the check `%s` may not run: %s", command, result.Error),
+		}
 	case result.Reason != "":
 		complaint = strings.TrimSpace(fmt.Sprintf("`%s` failed: %s\n%s", command, result.Error, result.Output))
 	}
@@ -67,7 +72,9 @@ func runCheck(ctx context.Context, call *tools.Call, command string) (output, co
 
 // remember returns a value from a call's journal or, the first time, finds and records it.
 // Whatever steers the loop must pass through it, so that a replay takes the same path. Find must not use the gate.
-func remember[T any](ctx context.Context, call *tools.Call, kind string, find func(*tools.Memo) (T, error)) (value T, _ tools.Memo, err error) {
+func remember[T any](
+	ctx context.Context, call *tools.Call, kind string, find func(*tools.Memo) (T, error),
+) (value T, _ tools.Memo, err error) {
 	memo, err := call.Once(ctx, kind, func() (memo tools.Memo, err error) {
 		found, err := find(&memo)
 		if err == nil {

@@ -65,7 +65,8 @@ func withMember(object json.RawMessage, name string, value json.RawMessage) json
 	return encoded
 }
 
-// toolNamed returns the gate's name for a function. One that was never offered goes to the gate too, which records its denial.
+// toolNamed returns the gate's name for a function.
+// One that was never offered goes to the gate too, which records its denial.
 func toolNamed(functions []Function, name string) jobctx.ToolName {
 	if i := slices.IndexFunc(functions, func(f Function) bool { return f.Name == name }); i >= 0 {
 		return functions[i].Tool

@@ -15,7 +15,8 @@ import (
 // Tools returns the built-in tools.
 func Tools() []tools.Tool {
 	return []tools.Tool{
-		define(echo), define(clock), define(readFile), define(listDir), define(writeFile), define(applyPatch), define(httpTool), define(shell),
+		define(echo), define(clock), define(readFile), define(listDir), define(writeFile), define(applyPatch),
+		define(httpTool), define(shell),
 	}
 }
 

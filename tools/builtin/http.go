@@ -31,14 +31,16 @@ type httpParams struct {
 }
 
 var httpTool = tools.Definition[httpParams]{
-	Name: "http", Description: "Makes an HTTP request and returns the response's body. A status of 400 or more is a failure.",
-	Main: "url", Requirement: jobctx.UnlessAutoApproved, Untrusted: true, SecretParam: "headers",
+	Name:        "http",
+	Description: "Makes an HTTP request and returns the response's body. A status of 400 or more is a failure.",
+	Main:        "url", Requirement: jobctx.UnlessAutoApproved, Untrusted: true, SecretParam: "headers",
 	Prepare: prepareHTTP, Run: runHTTP,
 }
 
 // request returns the one request that is both judged and sent.
 func (p httpParams) request(ctx context.Context) (*http.Request, error) {
-	req, err := http.NewRequestWithContext(ctx, strings.ToUpper(cmp.Or(p.Method, http.MethodGet)), p.URL, strings.NewReader(p.Body))
+	req, err := http.NewRequestWithContext(ctx, strings.ToUpper(cmp.Or(p.Method, http.MethodGet)), p.URL,
+		strings.NewReader(p.Body))
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +54,8 @@ func (p httpParams) request(ctx context.Context) (*http.Request, error) {
 		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value):
 			return nil, fmt.Errorf("the header %q has a character that HTTP does not allow, such as a line break", name)
 		case strings.EqualFold(name, "Host"):
-			return nil, errors.New("the Host header cannot be set, since it would pick a site that the URL does not name")
+			return nil, errors.New(
+				"the Host header cannot be set, since it would pick a site that the URL does not name")
 		}
 		req.Header.Set(name, value)
 	}
@@ -130,7 +133,9 @@ func prepareHTTP(site tools.Site, p httpParams) (tools.Intent, error) {
 	for name := range req.URL.Query() {
 		credentials = credentials || mask.Credential(name)
 	}
-	intent := tools.Intent{Subjects: []jobctx.Subject{requestSubject(req)}, Hosts: []tools.Address{address(req.URL)}, Repeatable: reads}
+	intent := tools.Intent{
+		Subjects: []jobctx.Subject{requestSubject(req)}, Hosts: []tools.Address{address(req.URL)}, Repeatable: reads,
+	}
 	if !reads || credentials || p.Body != "" {
 		intent.Requirement = jobctx.Always
 	}
@@ -143,22 +148,23 @@ func runHTTP(ctx context.Context, call *tools.Call, p httpParams) (string, error
 		return "", err
 	}
 	req.Close = true // the transport lasts for this call alone
-	client := http.Client{Transport: call.Transport(), CheckRedirect: func(next *http.Request, via []*http.Request) error {
-		if len(via) > maxRedirects {
-			return fmt.Errorf("it was redirected more than %d times", maxRedirects)
-		}
-		if err := canonicalise(next.URL); err != nil {
-			return err
-		}
-		next.Close = true
-		next.Header.Del("Referer")
-		if next.URL.Host != req.URL.Host || next.URL.Scheme == "http" && req.URL.Scheme == "https" {
-			for name := range p.Headers {
-				next.Header.Del(name) // any of them may hold a secret that was meant for the first host
+	client := http.Client{Transport: call.Transport(),
+		CheckRedirect: func(next *http.Request, via []*http.Request) error {
+			if len(via) > maxRedirects {
+				return fmt.Errorf("it was redirected more than %d times", maxRedirects)
 			}
-		}
-		return call.Follow(requestSubject(next))
-	}}
+			if err := canonicalise(next.URL); err != nil {
+				return err
+			}
+			next.Close = true
+			next.Header.Del("Referer")
+			if next.URL.Host != req.URL.Host || next.URL.Scheme == "http" && req.URL.Scheme == "https" {
+				for name := range p.Headers {
+					next.Header.Del(name) // any of them may hold a secret that was meant for the first host
+				}
+			}
+			return call.Follow(requestSubject(next))
+		}}
 	resp, err := client.Do(req)
 	if err != nil {
 		return "", err

@@ -101,7 +101,9 @@ type listParams struct {
 var listDir = tools.Definition[listParams]{
 	Name: "list_dir", Main: "path", Requirement: jobctx.UnlessAutoApproved, Recovery: tools.Repeats,
 	Description: "Lists a folder, one name on each line. Folders end in a slash.",
-	Prepare:     func(site tools.Site, p listParams) (tools.Intent, error) { return reading(site, cmp.Or(p.Path, ".")) },
+	Prepare: func(site tools.Site, p listParams) (tools.Intent, error) {
+		return reading(site, cmp.Or(p.Path, "."))
+	},
 	Run: func(_ context.Context, call *tools.Call, _ listParams) (string, error) {
 		dir, err := realpath.OpenDir(call.Intent().Reads[0], false)
 		if err != nil {

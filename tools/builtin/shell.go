@@ -54,7 +54,9 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 	if err != nil {
 		return tools.Intent{}, err
 	}
-	intent := tools.Intent{Shell: true, Subjects: script.Commands, Targets: func() tools.Targets { return targets(site, script) }}
+	intent := tools.Intent{Shell: true, Subjects: script.Commands, Targets: func() tools.Targets {
+		return targets(site, script)
+	}}
 	intent.Pushes = func(inputs jobctx.Vars) []witness.Push { return pushes(site, script, p.Command, inputs) }
 	if slices.ContainsFunc(script.Commands, func(c jobctx.Subject) bool { return c.Requirement == jobctx.Always }) {
 		intent.Requirement = jobctx.Always
@@ -72,7 +74,9 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 			intent.Subjects = append(intent.Subjects, subject)
 		}
 		if paths == nil {
-			intent.Subjects = append(intent.Subjects, jobctx.Subject{Kind: jobctx.Redirection, Text: unknownTarget(r.Target), Source: r.Source})
+			intent.Subjects = append(intent.Subjects, jobctx.Subject{
+				Kind: jobctx.Redirection, Text: unknownTarget(r.Target), Source: r.Source,
+			})
 		}
 	}
 	return intent, nil

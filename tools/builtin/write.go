@@ -66,7 +66,8 @@ func (p patchParams) edit(old file) (string, error) {
 	case from == "":
 		return "", errors.New("old_string is empty; give the text to replace")
 	case n == 0:
-		return "", fmt.Errorf("old_string does not occur in %s; read the file and copy the text exactly, with its spaces", p.Path)
+		return "", fmt.Errorf(
+			"old_string does not occur in %s; read the file and copy the text exactly, with its spaces", p.Path)
 	case n > 1 && !p.ReplaceAll:
 		return "", fmt.Errorf("old_string occurs %d times in %s; add lines around it, or set replace_all", n, p.Path)
 	}
@@ -118,8 +119,11 @@ func changing(site tools.Site, path string, apply edit) (tools.Intent, error) {
 	if err != nil {
 		return tools.Intent{}, err
 	}
-	if slices.ContainsFunc(strings.Split(real, "/"), func(name string) bool { return strings.EqualFold(name, ".git") }) {
-		return tools.Intent{}, fmt.Errorf("file tools never write under .git, where %s lies; use git through the shell", path)
+	if slices.ContainsFunc(strings.Split(real, "/"), func(name string) bool {
+		return strings.EqualFold(name, ".git")
+	}) {
+		return tools.Intent{}, fmt.Errorf(
+			"file tools never write under .git, where %s lies; use git through the shell", path)
 	}
 	subject := pathSubject(site, real)
 	intent := tools.Intent{
@@ -176,7 +180,8 @@ func change(ctx context.Context, call *tools.Call, path string, apply edit) (str
 	case old.digest == planned.Before:
 		err = replace(real, old.info, text)
 	default:
-		err = &tools.Failure{Reason: jobctx.ReasonInterrupted, Err: fmt.Errorf("the write was interrupted, and something else has since changed %s", path)}
+		err = &tools.Failure{Reason: jobctx.ReasonInterrupted, Err: fmt.Errorf(
+			"the write was interrupted, and something else has since changed %s", path)}
 	}
 	if err != nil {
 		return "", err

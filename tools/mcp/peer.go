@@ -39,7 +39,9 @@ func (l *link) reach() (peer, error) {
 		return peer{}, fmt.Errorf("read its url: %w", err)
 	}
 	client := &http.Client{Transport: origin{address, l.Headers}}
-	return peer{&sdk.StreamableClientTransport{Endpoint: l.URL, HTTPClient: client}, func() {}, func(err error) error { return err }}, nil
+	return peer{&sdk.StreamableClientTransport{Endpoint: l.URL, HTTPClient: client}, func() {}, func(err error) error {
+		return err
+	}}, nil
 }
 
 // An origin sends requests to one server, with its headers, and to no other.
@@ -50,7 +52,8 @@ type origin struct {
 
 func (o origin) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.URL.Scheme != o.address.Scheme || req.URL.Host != o.address.Host {
-		return nil, fmt.Errorf("it redirects to %s://%s; if that is right, put it in the worker's policy", req.URL.Scheme, req.URL.Host)
+		return nil, fmt.Errorf("it redirects to %s://%s; if that is right, put it in the worker's policy",
+			req.URL.Scheme, req.URL.Host)
 	}
 	req = req.Clone(req.Context())
 	for name, value := range o.headers {
@@ -83,8 +86,9 @@ func (l *link) launch() (peer, error) {
 	var exit error
 	go func() {
 		code, err := sandbox.Run(running, sandbox.Command{
-			Args: append([]string{"/bin/sh", "-c", `exec 2>"$1"; shift; exec "$@"`, "sh", stderr.pipe.Name()}, l.Command...),
-			Dir:  l.Dir, Env: env, Stdin: stdin, Output: &greeted{stdout, stderr.unlink}, Host: true,
+			Args: append([]string{"/bin/sh", "-c", `exec 2>"$1"; shift; exec "$@"`, "sh", stderr.pipe.Name()},
+				l.Command...),
+			Dir: l.Dir, Env: env, Stdin: stdin, Output: &greeted{stdout, stderr.unlink}, Host: true,
 		})
 		exit = err
 		if err == nil {

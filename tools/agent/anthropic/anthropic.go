@@ -44,7 +44,8 @@ func (m *model) Reply(ctx context.Context, t agent.Transcript) (agent.Reply, err
 	}
 	for _, f := range t.Tools {
 		request.Tools = append(request.Tools, sdk.ToolUnionParam{OfTool: &sdk.ToolParam{
-			Name: f.Name, Description: sdk.String(f.Description), InputSchema: param.Override[sdk.ToolInputSchemaParam](f.Schema),
+			Name: f.Name, Description: sdk.String(f.Description),
+			InputSchema: param.Override[sdk.ToolInputSchemaParam](f.Schema),
 		}})
 	}
 	message, err := m.messages.New(ctx, request)
@@ -88,7 +89,8 @@ func read(t agent.Transcript, message *sdk.Message) (agent.Reply, error) {
 	}
 	u := message.Usage
 	reply := agent.Reply{Stop: stops[message.StopReason], Usage: jobctx.Usage{
-		Input: int(u.InputTokens + u.CacheCreationInputTokens), Output: int(u.OutputTokens), Cached: int(u.CacheReadInputTokens),
+		Input: int(u.InputTokens + u.CacheCreationInputTokens), Output: int(u.OutputTokens),
+		Cached: int(u.CacheReadInputTokens),
 	}}
 	// The API takes back neither blank text nor a message that ends in thinking.
 	blocks := slices.DeleteFunc(raw.Content, func(b wire.Object) bool {
@@ -102,7 +104,8 @@ func read(t agent.Transcript, message *sdk.Message) (agent.Reply, error) {
 		case "text":
 			reply.Text += block.Text("text")
 		case "tool_use":
-			c := wire.AddCall(t, &reply, block.Text("id"), block.Text("name"), block["input"], reply.Stop != "" && i == len(blocks)-1)
+			c := wire.AddCall(t, &reply, block.Text("id"), block.Text("name"), block["input"],
+				reply.Stop != "" && i == len(blocks)-1)
 			block.SetText("id", c.ID)
 			block.SetText("name", c.Name)
 			block["input"] = c.Params

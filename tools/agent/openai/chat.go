@@ -66,11 +66,15 @@ func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.R
 	if completion == nil {
 		completion = &sdk.ChatCompletion{}
 	}
-	if len(completion.Choices) == 0 || json.Unmarshal([]byte(completion.Choices[0].Message.RawJSON()), &message) != nil || message == nil {
-		return agent.Reply{}, &agent.Transient{Err: fmt.Errorf("the answer is not a chat completion: %.300s", completion.RawJSON())}
+	if len(completion.Choices) == 0 ||
+		json.Unmarshal([]byte(completion.Choices[0].Message.RawJSON()), &message) != nil || message == nil {
+		return agent.Reply{}, &agent.Transient{
+			Err: fmt.Errorf("the answer is not a chat completion: %.300s", completion.RawJSON()),
+		}
 	}
 	choice, u := completion.Choices[0], completion.Usage
-	reply := agent.Reply{Text: message.Text("content"), Usage: usage(u.PromptTokens, u.PromptTokensDetails.CachedTokens, u.CompletionTokens)}
+	reply := agent.Reply{Text: message.Text("content"), Usage: usage(u.PromptTokens,
+		u.PromptTokensDetails.CachedTokens, u.CompletionTokens)}
 	if choice.FinishReason == "content_filter" || choice.Message.Refusal != "" {
 		reply.Stop = agent.Declined
 	} else if choice.FinishReason == "length" {
@@ -82,7 +86,8 @@ func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.R
 	for i, call := range calls {
 		var given wire.Object
 		_ = json.Unmarshal(call["function"], &given) // without one, the call names no tool and is denied
-		c := wire.AddCall(t, &reply, call.Text("id"), given.Text("name"), arguments(given), reply.Stop != "" && i == len(calls)-1)
+		c := wire.AddCall(t, &reply, call.Text("id"), given.Text("name"), arguments(given),
+			reply.Stop != "" && i == len(calls)-1)
 		function := wire.Object{}
 		function.SetText("name", c.Name)
 		function.SetText("arguments", string(c.Params))
@@ -93,7 +98,9 @@ func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.R
 	}
 	// Members that hold reasoning go back as they came. Empty ones are refused by some servers.
 	message["tool_calls"], _ = json.Marshal(calls) // every member is JSON already
-	maps.DeleteFunc(message, func(_ string, value json.RawMessage) bool { return string(value) == "null" || string(value) == "[]" })
+	maps.DeleteFunc(message, func(_ string, value json.RawMessage) bool {
+		return string(value) == "null" || string(value) == "[]"
+	})
 	message.SetText("role", "assistant")
 	if message["content"] == nil {
 		message.SetText("content", "")

@@ -24,7 +24,9 @@ import (
 
 // options are given to a service and not to a client, which would send the environment's key to any server.
 func options(at agent.Endpoint) []option.RequestOption {
-	list := []option.RequestOption{option.WithHTTPClient(wire.Sender{}), option.WithMaxRetries(0), option.WithRequestTimeout(wire.Timeout)}
+	list := []option.RequestOption{
+		option.WithHTTPClient(wire.Sender{}), option.WithMaxRetries(0), option.WithRequestTimeout(wire.Timeout),
+	}
 	if at.URL != "" {
 		list = append(list, option.WithBaseURL(at.URL))
 	}
@@ -57,14 +59,17 @@ func (m *responder) Reply(ctx context.Context, t agent.Transcript) (agent.Reply,
 		Model: m.name, Instructions: sdk.String(t.System), PromptCacheKey: sdk.String(t.ID),
 		Input: responses.ResponseNewParamsInputUnion{OfInputItemList: items(t)},
 		// With nothing stored, reasoning can be sent back only in its encrypted form.
-		Store: sdk.Bool(false), Include: []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent},
+		Store:   sdk.Bool(false),
+		Include: []responses.ResponseIncludable{responses.ResponseIncludableReasoningEncryptedContent},
 	}
 	if limit, tight := wire.OutputLimit(t); tight {
 		request.MaxOutputTokens = sdk.Int(limit)
 	}
 	for _, f := range t.Tools {
 		// Strict mode would make every optional parameter required.
-		tool := &responses.FunctionToolParam{Name: f.Name, Description: sdk.String(f.Description), Strict: sdk.Bool(false)}
+		tool := &responses.FunctionToolParam{
+			Name: f.Name, Description: sdk.String(f.Description), Strict: sdk.Bool(false),
+		}
 		if err := json.Unmarshal(f.Schema, &tool.Parameters); err != nil {
 			return agent.Reply{}, fmt.Errorf("describe %s: %w", f.Tool, err)
 		}
@@ -78,7 +83,9 @@ func (m *responder) Reply(ctx context.Context, t agent.Transcript) (agent.Reply,
 }
 
 func items(t agent.Transcript) responses.ResponseInputParam {
-	list := responses.ResponseInputParam{responses.ResponseInputItemParamOfMessage(t.Prompt, responses.EasyInputMessageRoleUser)}
+	list := responses.ResponseInputParam{
+		responses.ResponseInputItemParamOfMessage(t.Prompt, responses.EasyInputMessageRoleUser),
+	}
 	for _, turn := range t.Turns {
 		for _, item := range turn.Reply.Native {
 			list = append(list, param.Override[responses.ResponseInputItemUnionParam](item))
@@ -89,7 +96,8 @@ func items(t agent.Transcript) responses.ResponseInputParam {
 			list = append(list, item)
 		}
 		if turn.Message != "" {
-			list = append(list, responses.ResponseInputItemParamOfMessage(turn.Message, responses.EasyInputMessageRoleUser))
+			list = append(list,
+				responses.ResponseInputItemParamOfMessage(turn.Message, responses.EasyInputMessageRoleUser))
 		}
 	}
 	return list
@@ -100,11 +108,16 @@ func readResponse(t agent.Transcript, response *responses.Response) (agent.Reply
 	if response != nil && response.Error.Message != "" {
 		return agent.Reply{}, failedResponse(response.Error)
 	}
-	if response == nil || json.Unmarshal([]byte(response.RawJSON()), &raw) != nil || raw.Output == nil || response.Status == responses.ResponseStatusFailed {
-		return agent.Reply{}, &agent.Transient{Err: errors.New("the answer is not a finished response of the Responses API")}
+	if response == nil || json.Unmarshal([]byte(response.RawJSON()), &raw) != nil || raw.Output == nil ||
+		response.Status == responses.ResponseStatusFailed {
+		return agent.Reply{}, &agent.Transient{
+			Err: errors.New("the answer is not a finished response of the Responses API"),
+		}
 	}
 	u := response.Usage
-	reply := agent.Reply{Text: response.OutputText(), Usage: usage(u.InputTokens, u.InputTokensDetails.CachedTokens, u.OutputTokens)}
+	reply := agent.Reply{
+		Text: response.OutputText(), Usage: usage(u.InputTokens, u.InputTokensDetails.CachedTokens, u.OutputTokens),
+	}
 	if response.IncompleteDetails.Reason == "content_filter" {
 		reply.Stop = agent.Declined
 	} else if response.Status == responses.ResponseStatusIncomplete {

@@ -59,7 +59,8 @@ func (e *RefusedError) Error() string {
 	if e.Private {
 		why = "is a private address, which only an entry without a wildcard reaches"
 	}
-	return fmt.Sprintf("%s %s; to allow it, add %q to network", net.JoinHostPort(e.Host, strconv.Itoa(e.Port)), why, e.Entry())
+	return fmt.Sprintf("%s %s; to allow it, add %q to network",
+		net.JoinHostPort(e.Host, strconv.Itoa(e.Port)), why, e.Entry())
 }
 
 // A route is a permitted destination and the way to it.

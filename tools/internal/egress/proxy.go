@@ -108,7 +108,8 @@ func (r route) dial(ctx context.Context) (net.Conn, error) {
 	socks, err := proxy.FromURL(r.upstream, anyDialer)
 	dialer, ok := socks.(proxy.ContextDialer)
 	if err != nil || !ok {
-		return nil, fmt.Errorf("the worker's upstream proxy has the scheme %q; use http, https or socks5", r.upstream.Scheme)
+		return nil, fmt.Errorf("the worker's upstream proxy has the scheme %q; use http, https or socks5",
+			r.upstream.Scheme)
 	}
 	return dialer.DialContext(ctx, "tcp", r.address())
 }
@@ -127,10 +128,13 @@ func (r route) dialUpstream(ctx context.Context) (net.Conn, error) {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: r.address()}, Host: r.address(), Header: http.Header{}}
+	req := &http.Request{
+		Method: http.MethodConnect, URL: &url.URL{Opaque: r.address()}, Host: r.address(), Header: http.Header{},
+	}
 	if user := r.upstream.User; user != nil {
 		password, _ := user.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+		req.Header.Set("Proxy-Authorization",
+			"Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
 	}
 	var response *http.Response
 	if err = req.Write(conn); err == nil {

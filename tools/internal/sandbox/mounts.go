@@ -108,7 +108,9 @@ func (v *view) stubs() map[string]bool {
 	return stubs
 }
 
-var mountKinds = [...]supervisor.Kind{unreachable: supervisor.Empty, readable: supervisor.ReadOnly, writable: supervisor.Writable}
+var mountKinds = [...]supervisor.Kind{
+	unreachable: supervisor.Empty, readable: supervisor.ReadOnly, writable: supervisor.Writable,
+}
 
 // pins returns the folders above guarded paths that a command could rename.
 // Each becomes a mount point, which cannot be renamed.
@@ -121,7 +123,8 @@ func (v *view) pins(barriers []string) (pinned []string, err error) {
 			}
 			if nearest && v.access(dir, barriers...) == writable {
 				return nil, &UnenforceableError{
-					Reason: fmt.Sprintf("%s is reserved for Remit but does not exist, and a write scope could create it", path),
+					Reason: fmt.Sprintf(
+						"%s is reserved for Remit but does not exist, and a write scope could create it", path),
 					Remedy: "create it, or narrow the scope",
 				}
 			}

@@ -36,7 +36,9 @@ const (
 // for good, and failures for a minute, as they may come from passing load.
 func Probe() Report {
 	mechanism, err := choose("")
-	report := Report{Mechanism: mechanism, Findings: []Finding{trials[Namespaces].finding(Namespaces), trials[Landlock].finding(Landlock)}}
+	report := Report{Mechanism: mechanism, Findings: []Finding{
+		trials[Namespaces].finding(Namespaces), trials[Landlock].finding(Landlock),
+	}}
 	if forced := os.Getenv(forceVariable); forced != "" {
 		finding := Finding{Name: forceVariable, OK: err == nil, Detail: "is set to " + forced}
 		if refusal, ok := errors.AsType[*UnenforceableError](err); ok {
@@ -48,7 +50,8 @@ func Probe() Report {
 		finding := Finding{Name: "unix sockets", OK: true, Detail: "the host's sockets are closed even inside a scope"}
 		if supervisor.ABI() < supervisor.SocketABI {
 			finding.OK, finding.Detail = false, "a socket of the host's that lies inside a file scope can be reached"
-			finding.Remedy = fmt.Sprintf("keep sockets out of scopes, or use a kernel with Landlock version %d", supervisor.SocketABI)
+			finding.Remedy = fmt.Sprintf("keep sockets out of scopes, or use a kernel with Landlock version %d",
+				supervisor.SocketABI)
 		}
 		report.Findings = append(report.Findings, finding)
 	}
@@ -92,7 +95,9 @@ func choose(wanted Mechanism) (Mechanism, error) {
 		candidates = []Mechanism{wanted}
 	}
 	if runtime.GOOS != "linux" {
-		return None, &UnenforceableError{Reason: "the sandbox needs Linux", Remedy: "run the worker on Linux, " + hostRemedy}
+		return None, &UnenforceableError{
+			Reason: "the sandbox needs Linux", Remedy: "run the worker on Linux, " + hostRemedy,
+		}
 	}
 	var reasons, remedies []string
 	for _, mechanism := range candidates {
@@ -102,7 +107,9 @@ func choose(wanted Mechanism) (Mechanism, error) {
 		}
 		reasons, remedies = append(reasons, finding.Name+": "+finding.Detail), append(remedies, finding.Remedy)
 	}
-	return None, &UnenforceableError{Reason: strings.Join(reasons, "; "), Remedy: strings.Join(remedies, ", or ") + ", " + hostRemedy}
+	return None, &UnenforceableError{
+		Reason: strings.Join(reasons, "; "), Remedy: strings.Join(remedies, ", or ") + ", " + hostRemedy,
+	}
 }
 
 // A trial remembers the last outcome of trying one mechanism.
@@ -120,7 +127,9 @@ func (t *trial) finding(mechanism Mechanism) Finding {
 	if t.last.OK || time.Since(t.at) < time.Minute {
 		return t.last
 	}
-	t.last = Finding{Name: string(mechanism), OK: true, Detail: "a trial command ran, and could not read outside its scopes"}
+	t.last = Finding{
+		Name: string(mechanism), OK: true, Detail: "a trial command ran, and could not read outside its scopes",
+	}
 	if err := try(mechanism); err != nil {
 		t.last = Finding{Name: string(mechanism), Detail: err.Error(), Remedy: remedy(mechanism)}
 	}
@@ -146,12 +155,16 @@ func try(mechanism Mechanism) error {
 		script += `; true 2>/dev/null <"$0" && { echo a file outside was readable; exit 1; }; true`
 	}
 	if mechanism == Landlock { // chmod shows that the supervisor may act for the command
-		script += fmt.Sprintf(`; kill -0 %d 2>/dev/null && { echo the worker could be signalled; exit 1; }; chmod 600 "$TMPDIR/trial"`, os.Getpid())
+		script += fmt.Sprintf(
+			`; kill -0 %d 2>/dev/null && { echo the worker could be signalled; exit 1; }; chmod 600 "$TMPDIR/trial"`,
+			os.Getpid())
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	var output bytes.Buffer
-	c := Command{Args: []string{"/bin/sh", "-c", script, outside}, Env: []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, Output: &output}
+	c := Command{Args: []string{"/bin/sh", "-c", script, outside}, Env: []string{
+		"PATH=/usr/bin:/bin:" + os.Getenv("PATH"),
+	}, Output: &output}
 	code, err := c.run(ctx, supervisor.Mode(mechanism))
 	if err == nil && code != 0 {
 		err = fmt.Errorf("a trial command exited with %d: %s", code, bytes.TrimSpace(output.Bytes()))
@@ -169,7 +182,8 @@ func remedy(mechanism Mechanism) string {
 	case runtime.GOOS != "linux":
 		return "run the worker on Linux, " + hostRemedy
 	case mechanism == Landlock:
-		return "use Linux 6.2 or later with landlock in its lsm= list, kernel.yama.ptrace_scope at most 1, and a writable TMPDIR"
+		return "use Linux 6.2 or later with landlock in its lsm= list, kernel.yama.ptrace_scope at most 1, " +
+			"and a writable TMPDIR"
 	case setting("kernel.apparmor_restrict_unprivileged_userns") == "1":
 		return "give the remit binary an AppArmor profile that allows userns (see docs/sandbox.md)"
 	case setting("kernel.unprivileged_userns_clone") == "0":
@@ -177,5 +191,6 @@ func remedy(mechanism Mechanism) string {
 	case setting("user.max_user_namespaces") == "0":
 		return "run `sysctl user.max_user_namespaces=15000`"
 	}
-	return "allow user namespaces on Linux 5.12 or later (a container's seccomp profile and masked /proc, or systemd's RestrictNamespaces=, forbid them)"
+	return "allow user namespaces on Linux 5.12 or later (a container's seccomp profile and masked /proc, " +
+		"or systemd's RestrictNamespaces=, forbid them)"
 }

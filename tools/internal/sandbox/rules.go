@@ -23,7 +23,9 @@ func privateTmp() string {
 // rules lays the view out for Landlock, which can grant a tree but cannot
 // take a part of it back.
 func (v *view) rules(tmp string) ([]supervisor.Place, error) {
-	places := []supervisor.Place{{Path: tmp, Kind: supervisor.Writable, Guard: true}, {Path: "/proc", Kind: supervisor.ReadOnly}}
+	places := []supervisor.Place{
+		{Path: tmp, Kind: supervisor.Writable, Guard: true}, {Path: "/proc", Kind: supervisor.ReadOnly},
+	}
 	for _, path := range devices {
 		places = append(places, supervisor.Place{Path: path, Kind: supervisor.Device})
 	}
@@ -70,7 +72,9 @@ func below(dir string, paths []string) (string, bool) {
 
 func overlapError(scope, path, inside string) error {
 	return &UnenforceableError{
-		Reason: fmt.Sprintf("the %s scope %s contains %s, which jobs must not reach, and Landlock cannot leave it out", scope, path, inside),
-		Remedy: "narrow the scope or workspace, move that path out of it, or allow user namespaces (`remit doctor` says how)",
+		Reason: fmt.Sprintf("the %s scope %s contains %s, which jobs must not reach, and Landlock cannot leave it out",
+			scope, path, inside),
+		Remedy: "narrow the scope or workspace, move that path out of it, " +
+			"or allow user namespaces (`remit doctor` says how)",
 	}
 }

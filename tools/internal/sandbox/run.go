@@ -14,7 +14,8 @@ import (
 // maxAttempts bounds how often a sandbox is laid out for one command.
 const maxAttempts = 5
 
-var errStale = errors.New("a path that the sandbox guards keeps changing or is out of reach; check it, and run the job again")
+var errStale = errors.New(
+	"a path that the sandbox guards keeps changing or is out of reach; check it, and run the job again")
 
 // run runs the command once. If a guarded path changes under the supervisor
 // while it sets up, nothing has run, and the sandbox is laid out afresh.

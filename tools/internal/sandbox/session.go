@@ -162,7 +162,9 @@ func (c Command) awaitKill(ctx context.Context, stop <-chan struct{}) {
 func (s *session) wake() { _ = s.cmd.Process.Signal(syscall.SIGCONT) }
 
 // await passes on the supervisor's messages until it sends its result.
-func (s *session) await(started func(), serve func(supervisor.Message, net.Listener)) (result supervisor.Result, err error) {
+func (s *session) await(
+	started func(), serve func(supervisor.Message, net.Listener),
+) (result supervisor.Result, err error) {
 	for {
 		first, rights := make([]byte, 1), make([]byte, syscall.CmsgSpace(4))
 		n, size, _, _, err := s.control.ReadMsgUnix(first, rights)

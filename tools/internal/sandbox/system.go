@@ -16,7 +16,8 @@ const systemPatterns = `
 /nix/store /gnu/store
 /etc/alternatives /etc/ld.so.cache /etc/ld.so.conf /etc/ld.so.conf.d /etc/ld-musl-*.path
 /etc/passwd /etc/group /etc/nsswitch.conf /etc/hosts /etc/services /etc/protocols
-/etc/localtime /etc/timezone /etc/locale.alias /etc/os-release /etc/debian_version /etc/mime.types /etc/terminfo /etc/fonts
+/etc/localtime /etc/timezone /etc/locale.alias /etc/os-release /etc/debian_version
+/etc/mime.types /etc/terminfo /etc/fonts
 /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
 /etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/cert.pem /etc/pki/tls/openssl.cnf
 /etc/python3* /etc/perl /etc/java* /etc/maven/m2.conf /etc/maven/logging /etc/php /etc/R /etc/ImageMagick-*

@@ -59,7 +59,8 @@ func newView(c Command) (*view, error) {
 	for link := range guardLinks {
 		if v.access(filepath.Dir(link)) == writable {
 			return nil, &UnenforceableError{
-				Reason: fmt.Sprintf("the symbolic link %s leads to Remit's own files, and a write scope could replace it", link),
+				Reason: fmt.Sprintf(
+					"the symbolic link %s leads to Remit's own files, and a write scope could replace it", link),
 				Remedy: "give Remit the real path, or narrow the scope",
 			}
 		}

@@ -148,7 +148,8 @@ func numericParameter(exp *syntax.ParamExp, names *[]string) bool {
 	if exp.Param == nil || exp.Excl || exp.Repl != nil || exp.Slice != nil || wholeArray(exp.Index) {
 		return false
 	}
-	if with := exp.Exp; with != nil && (with.Op > syntax.AssignUnsetOrNull || with.Word != nil && !numericParts(with.Word.Parts, names)) {
+	if with := exp.Exp; with != nil &&
+		(with.Op > syntax.AssignUnsetOrNull || with.Word != nil && !numericParts(with.Word.Parts, names)) {
 		return false
 	}
 	*names = append(*names, exp.Param.Value)

@@ -11,14 +11,17 @@ import (
 
 var (
 	free     = set("cd set true false : exit test [")
-	builtins = set(`. : [ alias bg bind break builtin caller cd command compgen complete compopt continue declare dirs disown echo
-		enable eval exec exit export false fc fg getopts hash help history jobs kill let local logout mapfile popd printf pushd
+	builtins = set(
+		`. : [ alias bg bind break builtin caller cd command compgen complete compopt continue declare dirs disown echo
+		enable eval exec exit export false fc fg getopts hash help history jobs kill let local logout
+		mapfile popd printf pushd
 		pwd read readarray readonly return set shift shopt source suspend test times trap true type typeset ulimit umask
 		unalias unset wait`)
 	// runners run text as commands, or change what a name runs.
 	runners = set(". source eval alias enable fc bind compgen complete history let")
 
-	plainOptions = set(`errexit nounset pipefail xtrace verbose noglob noclobber allexport errtrace functrace noexec monitor
+	plainOptions = set(
+		`errexit nounset pipefail xtrace verbose noglob noclobber allexport errtrace functrace noexec monitor
 		notify hashall braceexpand`)
 	plainShopts = set("nullglob nocaseglob dotglob globstar failglob extglob nocasematch inherit_errexit")
 
@@ -46,8 +49,12 @@ func (s *scanner) builtin(c call) {
 	case "set":
 		understood = s.setOptions(args)
 	case "shopt":
-		s.looseGlobs = s.looseGlobs || slices.ContainsFunc(args, func(a arg) bool { return a.text == "nullglob" || a.text == "nocaseglob" })
-		understood = !slices.ContainsFunc(args, func(a arg) bool { return !plainShopts[a.text] && a.text != "-s" && a.text != "-u" && a.text != "-q" })
+		s.looseGlobs = s.looseGlobs || slices.ContainsFunc(args, func(a arg) bool {
+			return a.text == "nullglob" || a.text == "nocaseglob"
+		})
+		understood = !slices.ContainsFunc(args, func(a arg) bool {
+			return !plainShopts[a.text] && a.text != "-s" && a.text != "-u" && a.text != "-q"
+		})
 	case "test", "[":
 		s.test(args, c.source)
 	case "printf":
@@ -66,7 +73,9 @@ func (s *scanner) builtin(c call) {
 	case "trap":
 		s.trap(args, c.source)
 	case "hash", "jobs":
-		understood = !slices.ContainsFunc(args, func(a arg) bool { return a.mayStart("-") && (!a.literal() || strings.ContainsAny(a.text, "px")) })
+		understood = !slices.ContainsFunc(args, func(a arg) bool {
+			return a.mayStart("-") && (!a.literal() || strings.ContainsAny(a.text, "px"))
+		})
 		understood = understood || name == "jobs" && len(args) == 1 && args[0].literal()
 	case "wait": // -p assigns to a variable
 		understood = !slices.ContainsFunc(args, func(a arg) bool {
@@ -91,7 +100,8 @@ func shellFlags(flags string, rest []arg, also string) (used int, ok bool) {
 }
 
 func (s *scanner) setOptions(args []arg) bool {
-	for len(args) > 0 && args[0].text != "--" && args[0].text != "-" && (args[0].mayStart("-") || args[0].mayStart("+")) {
+	for len(args) > 0 && args[0].text != "--" && args[0].text != "-" &&
+		(args[0].mayStart("-") || args[0].mayStart("+")) {
 		used, ok := shellFlags(args[0].text, args[1:], "")
 		if !ok || !args[0].literal() {
 			return false
@@ -130,7 +140,8 @@ func (s *scanner) printf(args []arg, source string) {
 	if len(args) == 0 || len(args) == 1 && args[0].single() {
 		return
 	}
-	if format := args[0]; !format.literal() || strings.HasPrefix(format.text, "-v") || storesCount.MatchString(format.text) {
+	if format := args[0]; !format.literal() || strings.HasPrefix(format.text, "-v") ||
+		storesCount.MatchString(format.text) {
 		s.opaque(source, "its format could assign to a variable; give printf a literal format")
 	}
 }

@@ -39,7 +39,8 @@ func (s *scanner) command(c call) {
 	case !first.literal() || first.home && first.text == "~":
 		s.mentionAll(c.args[1:])
 		s.opaque(c.source, "the command's name is known only at run time")
-	case first.text == "" || first.text[0] == '-' || first.text[0] == '%' || first.text != "time" && syntax.IsKeyword(first.text):
+	case first.text == "" || first.text[0] == '-' || first.text[0] == '%' ||
+		first.text != "time" && syntax.IsKeyword(first.text):
 		s.opaque(c.source, "bash may not take its first word as a command's name")
 	case runners[first.text], unfollowed[name]:
 		s.mentionAll(c.args[1:])
@@ -66,7 +67,8 @@ func (s *scanner) command(c call) {
 func (s *scanner) emit(c call, why string, aliases ...string) {
 	subject := jobctx.Subject{
 		Kind: s.kind(c), Text: join(c.args[0].text, c.args[1:]), Lead: c.lead, Source: c.source,
-		Aliases: append(append(aliases, c.outer...), respellings(c.args[0].text, c.args[1:])...), Requirement: jobctx.UnlessAutoApproved,
+		Aliases:     append(append(aliases, c.outer...), respellings(c.args[0].text, c.args[1:])...),
+		Requirement: jobctx.UnlessAutoApproved,
 	}
 	if c.lead != "" {
 		subject.Aliases = append(subject.Aliases, c.lead+subject.Text)
@@ -145,14 +147,16 @@ func (s *scanner) shellCommand(c call, posix bool) {
 		s.opaque(c.source, "the shell runs text that is known only at run time")
 	default: // a deny of a script also holds when a shell is asked to run it
 		subject := &s.Commands[len(s.Commands)-1]
-		subject.Aliases = slices.Concat(subject.Aliases, respellings(args[0].text, args[1:]), []string{join(args[0].text, args[1:])})
+		subject.Aliases = slices.Concat(subject.Aliases, respellings(args[0].text, args[1:]),
+			[]string{join(args[0].text, args[1:])})
 	}
 }
 
 func isStream(file string) bool {
 	file = path.Clean(file)
 	name := path.Base(file)
-	return name == "stdin" || name == "stdout" || name == "stderr" || isInteger(name) || name == "environ" || name == "cmdline" ||
+	return name == "stdin" || name == "stdout" || name == "stderr" || isInteger(name) || name == "environ" ||
+		name == "cmdline" ||
 		strings.HasPrefix(file, "/dev/") || strings.HasPrefix(file, "/proc/")
 }
 

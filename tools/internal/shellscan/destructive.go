@@ -14,8 +14,12 @@ var (
 
 	// destructiveWith holds, for each program, the words that make it destructive.
 	destructiveWith = map[string][]string{
-		"rm": {"-r", "-R", "--recursive"}, "chmod": {"-R", "--recursive"}, "chown": {"-R", "--recursive"}, "chgrp": {"-R", "--recursive"},
-		"rsync":   {"--delete-before", "--delete-during", "--delete-delay", "--delete-after", "--delete-excluded", "--remove-source-files"},
+		"rm": {"-r", "-R", "--recursive"}, "chmod": {"-R", "--recursive"}, "chown": {"-R", "--recursive"},
+		"chgrp": {"-R", "--recursive"},
+		"rsync": {
+			"--delete-before", "--delete-during", "--delete-delay", "--delete-after", "--delete-excluded",
+			"--remove-source-files",
+		},
 		"crontab": {"-r"}, "docker": {"prune"}, "kubectl": {"delete"}, "terraform": {"destroy"}, "tofu": {"destroy"},
 	}
 

@@ -7,31 +7,38 @@ import (
 )
 
 var (
-	gitOptions = options{"pPvh", "C", `paginate no-pager bare no-replace-objects literal-pathspecs glob-pathspecs noglob-pathspecs
+	gitOptions = options{"pPvh", "C",
+		`paginate no-pager bare no-replace-objects literal-pathspecs glob-pathspecs noglob-pathspecs
 		icase-pathspecs no-optional-locks no-lazy-fetch no-advice version help html-path man-path info-path
 		git-dir= work-tree= namespace= attr-source=`}
 
 	// inertSetting matches the settings, with or without a value, that name no program and no other settings.
-	inertSetting = regexp.MustCompile(`(?i)^((color|advice|user|author|committer|log|status|gc|pack|column|i18n)\.[\w.]+|` +
-		`core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|longpaths|abbrev|symlinks)|(commit|tag)\.gpgsign|` +
-		`init\.defaultbranch|safe\.directory|pull\.(rebase|ff)|push\.(default|autosetupremote)|fetch\.prune|merge\.(ff|conflictstyle)|` +
-		`diff\.(renames|noprefix|algorithm)|protocol\.version|http\.(extraheader|postbuffer))(=|$)|` +
-		`^core\.(pager=(cat)?|editor=true|hookspath=/dev/null|fsmonitor=false)$`)
+	inertSetting = regexp.MustCompile(
+		`(?i)^((color|advice|user|author|committer|log|status|gc|pack|column|i18n)\.[\w.]+|` +
+			`core\.(quotepath|autocrlf|eol|safecrlf|filemode|ignorecase|longpaths|abbrev|symlinks)|` +
+			`(commit|tag)\.gpgsign|` +
+			`init\.defaultbranch|safe\.directory|pull\.(rebase|ff)|push\.(default|autosetupremote)|` +
+			`fetch\.prune|merge\.(ff|conflictstyle)|` +
+			`diff\.(renames|noprefix|algorithm)|protocol\.version|http\.(extraheader|postbuffer))(=|$)|` +
+			`^core\.(pager=(cat)?|editor=true|hookspath=/dev/null|fsmonitor=false)$`)
 
 	// gitRunners holds, for each subcommand, the words with which it runs a command of the caller's choice.
 	gitRunners = map[string][]string{
-		"rebase": {"-x", "--exec"}, "bisect": {"run"}, "submodule": {"foreach"}, "grep": {"-O", "--open-files-in-pager"},
-		"clone": {"-u", "-c", "--upload-pack", "--config", "--template"}, "init": {"--template"},
-		"fetch": {"--upload-pack"}, "pull": {"--upload-pack"}, "ls-remote": {"--upload-pack", "--exec"},
-		"push": {"--receive-pack", "--exec"}, "archive": {"--exec"},
+		"rebase": {"-x", "--exec"}, "bisect": {"run"}, "submodule": {"foreach"},
+		"grep": {"-O", "--open-files-in-pager"}, "clone": {"-u", "-c", "--upload-pack", "--config", "--template"},
+		"init": {"--template"}, "fetch": {"--upload-pack"}, "pull": {"--upload-pack"},
+		"ls-remote": {"--upload-pack", "--exec"}, "push": {"--receive-pack", "--exec"}, "archive": {"--exec"},
 	}
-	gitAlwaysRuns = set("difftool mergetool filter-branch for-each-repo merge-index send-email instaweb daemon fetch-pack send-pack remote-ext")
+	gitAlwaysRuns = set("difftool mergetool filter-branch for-each-repo merge-index send-email instaweb " +
+		"daemon fetch-pack send-pack remote-ext")
 
 	// gitDestroyers holds, for each subcommand, the words with which it discards work.
 	gitDestroyers = map[string][]string{
 		"push":  {"-f", "-d", "--force", "--force-with-lease", "--delete", "--mirror", "--prune"},
-		"reset": {"--hard"}, "clean": {"-f", "--force"}, "checkout": {"-f", "--force"}, "switch": {"-f", "--force", "--discard-changes"},
-		"branch": {"-D", "-f", "--force"}, "stash": {"drop", "clear"}, "reflog": {"expire", "delete"}, "update-ref": {"-d"},
+		"reset": {"--hard"}, "clean": {"-f", "--force"}, "checkout": {"-f", "--force"},
+		"switch": {"-f", "--force", "--discard-changes"},
+		"branch": {"-D", "-f", "--force"}, "stash": {"drop", "clear"}, "reflog": {"expire", "delete"},
+		"update-ref": {"-d"},
 	}
 )
 
@@ -86,7 +93,9 @@ func skipGitOptions(args []arg) (rest []arg, why string) {
 }
 
 func gitRuns(subcommand string, args []arg) (why string) {
-	runs := gitAlwaysRuns[subcommand] || slices.ContainsFunc(args, func(a arg) bool { return spellsAny(a.text, gitRunners[subcommand]) })
+	runs := gitAlwaysRuns[subcommand] || slices.ContainsFunc(args, func(a arg) bool {
+		return spellsAny(a.text, gitRunners[subcommand])
+	})
 	if subcommand == "config" {
 		runs = writesLiveSetting(args)
 	}
@@ -118,7 +127,8 @@ func writesLiveSetting(args []arg) bool {
 func gitDestroys(subcommand string, args []arg) bool {
 	words := gitDestroyers[subcommand]
 	return words != nil && slices.ContainsFunc(args, func(a arg) bool {
-		return spellsAny(a.text, words) || !a.literal() && a.mayStart("-") || subcommand == "push" && (a.mayStart("+") || a.mayStart(":"))
+		return spellsAny(a.text, words) || !a.literal() && a.mayStart("-") ||
+			subcommand == "push" && (a.mayStart("+") || a.mayStart(":"))
 	})
 }
 

@@ -41,7 +41,8 @@ type Script struct {
 type Redirection struct {
 	// Target holds jobctx.AnyText for what is known only at run time, a leading "~" included.
 	Target string
-	// Dirs are the folders that Target may be relative to, each absolute or relative to the workspace. Nil means unknown.
+	// Dirs are the folders that Target may be relative to, each absolute or relative to the workspace.
+	// Nil means unknown.
 	Dirs   []string
 	Write  bool
 	Source string
@@ -59,7 +60,8 @@ type Word struct {
 func Scan(text string, env jobctx.Vars) (Script, error) {
 	switch {
 	case len(text) > maxText:
-		return Script{}, fmt.Errorf("the shell text has %d bytes, over the limit of 100 KiB: move it to a script file", len(text))
+		return Script{}, fmt.Errorf("the shell text has %d bytes, over the limit of 100 KiB: move it to a script file",
+			len(text))
 	case strings.Contains(text, "\x00"):
 		return Script{}, errors.New("the shell text holds a NUL byte: remove it")
 	case !utf8.ValidString(text):
@@ -116,7 +118,9 @@ func (s *scanner) run(text string, env jobctx.Vars) error {
 	s.settleVariables()
 	s.settleFolders()
 	if len(s.Commands) == 0 {
-		s.Commands = []jobctx.Subject{{Kind: jobctx.Free, Source: strings.TrimSpace(text), Requirement: jobctx.UnlessAutoApproved}}
+		s.Commands = []jobctx.Subject{
+			{Kind: jobctx.Free, Source: strings.TrimSpace(text), Requirement: jobctx.UnlessAutoApproved},
+		}
 	}
 	return nil
 }

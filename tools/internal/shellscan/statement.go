@@ -113,7 +113,8 @@ func exits(stmt *syntax.Stmt) bool {
 	}
 	switch cmd := stmt.Cmd.(type) {
 	case *syntax.CallExpr:
-		return len(cmd.Args) > 0 && cmd.Args[0].Lit() == "exit" && (len(cmd.Args) == 1 || len(cmd.Args) == 2 && isInteger(cmd.Args[1].Lit()))
+		return len(cmd.Args) > 0 && cmd.Args[0].Lit() == "exit" &&
+			(len(cmd.Args) == 1 || len(cmd.Args) == 2 && isInteger(cmd.Args[1].Lit()))
 	case *syntax.Block:
 		return len(cmd.Stmts) > 0 && exits(cmd.Stmts[len(cmd.Stmts)-1])
 	}
@@ -176,7 +177,8 @@ func (s *scanner) function(decl *syntax.FuncDecl) {
 		s.bashOnly(decl)
 	}
 	if decl.Name == nil || !syntax.ValidName(strings.ReplaceAll(decl.Name.Value, "-", "_")) || relied(decl.Name.Value) {
-		s.opaque(s.between(decl.Pos(), decl.Body.Pos()), "the function replaces a command whose meaning the analysis relies on")
+		s.opaque(s.between(decl.Pos(), decl.Body.Pos()),
+			"the function replaces a command whose meaning the analysis relies on")
 	} else {
 		s.facts = append(s.facts, fact{name: decl.Name.Value, kind: isFunction})
 	}
@@ -285,7 +287,8 @@ func (s *scanner) redirect(r *syntax.Redirect, stmt *syntax.Stmt) {
 	write := r.Op != syntax.RdrIn && r.Op != syntax.DplIn
 	_, piped := r.Word.Parts[0].(*syntax.ProcSubst)
 	switch {
-	case r.Op == syntax.WordHdoc, piped && len(r.Word.Parts) == 1, freeDevices[target.text], !write && target.text == "/dev/stdin":
+	case r.Op == syntax.WordHdoc, piped && len(r.Word.Parts) == 1, freeDevices[target.text],
+		!write && target.text == "/dev/stdin":
 		return
 	case strings.HasPrefix(target.text, "/dev/tcp/"), strings.HasPrefix(target.text, "/dev/udp/"):
 		s.opaque(source, "it opens a network connection")
@@ -298,5 +301,7 @@ func (s *scanner) redirect(r *syntax.Redirect, stmt *syntax.Stmt) {
 	} else if tilde {
 		target.text = "./" + target.text
 	}
-	s.Redirections = append(s.Redirections, Redirection{Target: target.text, Dirs: s.here(), Write: write, Source: source})
+	s.Redirections = append(s.Redirections, Redirection{
+		Target: target.text, Dirs: s.here(), Write: write, Source: source,
+	})
 }

@@ -55,17 +55,21 @@ var (
 		"GIT_CONFIG_NOSYSTEM": regexp.MustCompile(`^\w*$`),
 		"GIT_CONFIG_GLOBAL":   regexp.MustCompile(`^/dev/null$`),
 		"ENV":                 regexp.MustCompile(`^[\w-]*$`),
-		"NODE_OPTIONS":        regexp.MustCompile(`^( *--(max[-_]old[-_]space[-_]size=\d+|enable-source-maps|no-warnings))* *$`),
-		"GOFLAGS":             regexp.MustCompile(`^( *-(mod|count|tags|p|timeout|race|trimpath|buildvcs|v)(=[\w,.]+)?)* *$`),
-		"MAKEFLAGS":           regexp.MustCompile(`^( *-[jks]\d*)* *$`),
+		"NODE_OPTIONS": regexp.MustCompile(
+			`^( *--(max[-_]old[-_]space[-_]size=\d+|enable-source-maps|no-warnings))* *$`),
+		"GOFLAGS": regexp.MustCompile(
+			`^( *-(mod|count|tags|p|timeout|race|trimpath|buildvcs|v)(=[\w,.]+)?)* *$`),
+		"MAKEFLAGS": regexp.MustCompile(`^( *-[jks]\d*)* *$`),
 	}
 	// plainLocale matches the locales in which no character's second byte is a quote or a backslash.
 	plainLocale = regexp.MustCompile(`(?i)^(|c|posix|[\w-]+\.utf-?8)$`)
 
 	// ownNumbers are set by bash, which evaluates what is assigned to some of them.
-	ownNumbers = set(`# ? $ ! RANDOM SRANDOM SECONDS EPOCHSECONDS LINENO OPTIND HISTCMD UID EUID PPID BASHPID PIPESTATUS SHLVL MAILCHECK`)
+	ownNumbers = set(`# ? $ ! RANDOM SRANDOM SECONDS EPOCHSECONDS LINENO OPTIND
+		HISTCMD UID EUID PPID BASHPID PIPESTATUS SHLVL MAILCHECK`)
 	// ownTexts get text from bash or from the worker, with no assignment to show for it.
-	ownTexts = set(`_ REPLY OPTARG MAPFILE PWD OLDPWD DIRSTACK FUNCNAME GROUPS COPROC IFS HOSTNAME HOSTTYPE MACHTYPE OSTYPE
+	ownTexts = set(
+		`_ REPLY OPTARG MAPFILE PWD OLDPWD DIRSTACK FUNCNAME GROUPS COPROC IFS HOSTNAME HOSTTYPE MACHTYPE OSTYPE
 		USER LOGNAME LANG TERM TZ TMPDIR`)
 	ownArrays = set(`MAPFILE DIRSTACK FUNCNAME GROUPS COPROC PIPESTATUS`)
 )
@@ -96,9 +100,13 @@ func (s *scanner) steers(name string, value arg) bool {
 		return !value.literal() || !harmless.MatchString(value.text)
 	}
 	if name == "LANG" || name == "LC_ALL" || name == "LC_CTYPE" {
-		return !plainLocale.MatchString(value.text) && strings.ContainsFunc(s.text, func(r rune) bool { return r > unicode.MaxASCII })
+		return !plainLocale.MatchString(value.text) && strings.ContainsFunc(s.text, func(r rune) bool {
+			return r > unicode.MaxASCII
+		})
 	}
-	return steering[name] || slices.ContainsFunc(steeringPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return steering[name] || slices.ContainsFunc(steeringPrefixes, func(prefix string) bool {
+		return strings.HasPrefix(name, prefix)
+	})
 }
 
 // assignNamed is assign for a name that a command takes as an argument.
@@ -159,7 +167,8 @@ func (s *scanner) settleVariables() {
 	for _, f := range s.facts {
 		switch {
 		case f.kind == mustBeNumber && !names.numeric(f.name):
-			s.opaque(f.source, "bash may evaluate "+f.name+" as arithmetic, which can run commands, and it may not hold a number")
+			s.opaque(f.source,
+				"bash may evaluate "+f.name+" as arithmetic, which can run commands, and it may not hold a number")
 		case f.kind == mustBeScalar && (names.known[claim{f.name, isArray}] || ownArrays[f.name]):
 			s.opaque(f.source, "bash expands an array's value again if it is in parentheses")
 		case f.kind == mustNotBeFunction && names.known[claim{f.name, isFunction}]:

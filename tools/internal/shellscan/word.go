@@ -127,7 +127,8 @@ func flatten(pieces []piece, parts []syntax.WordPart, bare bool) (_ []piece, anc
 		switch part := part.(type) {
 		case *syntax.Lit:
 			for i := 0; i < len(part.Value); i++ {
-				if part.Value[i] == '\\' && i+1 < len(part.Value) && (bare || strings.IndexByte("$`\"\\", part.Value[i+1]) >= 0) {
+				if part.Value[i] == '\\' && i+1 < len(part.Value) &&
+					(bare || strings.IndexByte("$`\"\\", part.Value[i+1]) >= 0) {
 					i++
 					pieces = append(pieces, piece{char: part.Value[i]})
 				} else {
@@ -310,7 +311,8 @@ func (s *scanner) expandParts(parts []syntax.WordPart, in quoting) {
 			if part.Dollar {
 				s.bashOnly(part)
 			}
-			if text := unquote(part); in&operand != 0 && (strings.ContainsAny(text, "$`}\"'\\(") || text == jobctx.AnyText) {
+			if text := unquote(part); in&operand != 0 &&
+				(strings.ContainsAny(text, "$`}\"'\\(") || text == jobctx.AnyText) {
 				s.opaque(s.source(part), whyQuotes)
 			}
 		case *syntax.DblQuoted:
@@ -341,7 +343,8 @@ func (s *scanner) expandParts(parts []syntax.WordPart, in quoting) {
 }
 
 func (s *scanner) parameter(exp *syntax.ParamExp, in quoting) {
-	if exp.Param == nil || exp.Excl && exp.Names == 0 && (!wholeArray(exp.Index) || exp.Exp != nil || exp.Slice != nil || exp.Repl != nil) {
+	if exp.Param == nil || exp.Excl && exp.Names == 0 &&
+		(!wholeArray(exp.Index) || exp.Exp != nil || exp.Slice != nil || exp.Repl != nil) {
 		s.opaque(s.source(exp), whySubscript)
 		return
 	}
@@ -359,7 +362,8 @@ func (s *scanner) parameter(exp *syntax.ParamExp, in quoting) {
 	}
 	op, word := exp.Exp.Op, exp.Exp.Word
 	s.expand(word, in|operand)
-	if op == syntax.OtherParamOps && (word == nil || len(word.Lit()) != 1 || !strings.Contains("QEAaUuLKk", word.Lit())) {
+	if op == syntax.OtherParamOps &&
+		(word == nil || len(word.Lit()) != 1 || !strings.Contains("QEAaUuLKk", word.Lit())) {
 		s.opaque(s.source(exp), "it expands a value as a prompt, which can run commands")
 	}
 	if op == syntax.AssignUnset || op == syntax.AssignUnsetOrNull {

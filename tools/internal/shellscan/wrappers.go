@@ -20,7 +20,9 @@ type wrapper struct {
 }
 
 var wrappers = map[string]*wrapper{
-	"timeout": {options: options{"vfp", "ks", "foreground preserve-status verbose kill-after= signal="}, operands: 1, clear: true},
+	"timeout": {options: options{
+		"vfp", "ks", "foreground preserve-status verbose kill-after= signal=",
+	}, operands: 1, clear: true},
 	"nice":    {options: options{"0123456789", "n", "adjustment="}, clear: true},
 	"nohup":   {clear: true},
 	"time":    {options: options{"pvqa", "fo", "portability verbose quiet append format= output="}, clear: true},
@@ -28,8 +30,10 @@ var wrappers = map[string]*wrapper{
 	"builtin": {inShell: true},
 	"exec":    {options: options{flags: "c"}},
 	"env":     {options: options{"i0v", "uC", "ignore-environment null unset= chdir="}, assigns: true},
-	"sudo":    {options: options{"nEHkbPS", "ugD", "non-interactive preserve-env set-home user= group= chdir="}, assigns: true},
-	"doas":    {options: options{"n", "u", ""}},
+	"sudo": {
+		options: options{"nEHkbPS", "ugD", "non-interactive preserve-env set-home user= group= chdir="}, assigns: true,
+	},
+	"doas": {options: options{"n", "u", ""}},
 	"xargs": {options: options{"0rtx", "adEILnPs",
 		"null no-run-if-empty verbose exit replace arg-file= delimiter= max-args= max-procs= max-chars="}},
 	"stdbuf":  {options: options{"", "ioe", "input= output= error="}},
@@ -45,7 +49,8 @@ var wrappers = map[string]*wrapper{
 
 var (
 	// unfollowed programs run commands in a language, or with options, that are not analysed.
-	unfollowed = set(`zsh ksh mksh fish csh tcsh yash rbash pwsh su runuser sg newgrp pkexec watch script parallel chroot unshare
+	unfollowed = set(
+		`zsh ksh mksh fish csh tcsh yash rbash pwsh su runuser sg newgrp pkexec watch script parallel chroot unshare
 		nsenter setpriv setarch prlimit strace ltrace fakeroot unbuffer systemd-run start-stop-daemon at batch ld.so
 		ld-linux-x86-64.so.2 ld-linux-aarch64.so.1`)
 	systemFolders = set("/bin /usr/bin")
@@ -57,7 +62,8 @@ func (s *scanner) wrapper(c call, name string, w *wrapper) {
 		return
 	}
 	given, rest, ok := w.parse(c.args[1:])
-	if name == "timeout" && !ok && len(c.args) > 2 && c.args[1].single() && !c.args[2].mayStart("-") && s.needNumber(c.args[1], c.source) {
+	if name == "timeout" && !ok && len(c.args) > 2 && c.args[1].single() && !c.args[2].mayStart("-") &&
+		s.needNumber(c.args[1], c.source) {
 		rest, ok = c.args[1:], true
 	}
 	operands := min(w.operands, len(rest))
@@ -74,7 +80,8 @@ func (s *scanner) wrapper(c call, name string, w *wrapper) {
 	}
 	inner := c.running(rest)
 	_, writesFile := anyOf(given, "o", "output")
-	if program := c.args[0].text; w.clear && len(rest) > 0 && !writesFile && (program == name || systemFolders[path.Dir(program)]) {
+	if program := c.args[0].text; w.clear && len(rest) > 0 && !writesFile &&
+		(program == name || systemFolders[path.Dir(program)]) {
 		inner.lead = c.lead + join(program, c.args[1:len(c.args)-len(rest)]) + " "
 		inner.outer = slices.Concat(c.outer, []string{join(program, c.args[1:])}, respellings(program, c.args[1:]))
 	} else {

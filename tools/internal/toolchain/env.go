@@ -11,11 +11,12 @@ import (
 
 var (
 	localeVariables = []string{
-		"LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME", "TZ",
+		"LANG", "LANGUAGE", "LC_ALL", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC",
+		"LC_TIME", "TZ",
 	}
 	certificateVariables = []string{
-		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO",
-		"GIT_SSL_CAPATH", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "NIX_SSL_CERT_FILE",
+		"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
+		"GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "NIX_SSL_CERT_FILE",
 	}
 	versionVariables = []string{
 		"GOROOT", "JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION",
@@ -89,7 +90,8 @@ func (s *Set) pass(env map[string]string, names []string) {
 // gitIdentity returns the worker's git name and mail as variables.
 func (s *Set) gitIdentity() map[string]string {
 	config := map[string]string{}
-	for entry := range strings.SplitSeq(s.ask("git", "config", "-z", "--get-regexp", `^(user|author|committer)\.(name|email)$`), "\x00") {
+	for entry := range strings.SplitSeq(s.ask("git",
+		"config", "-z", "--get-regexp", `^(user|author|committer)\.(name|email)$`), "\x00") {
 		key, value, _ := strings.Cut(entry, "\n")
 		config[key] = value
 	}

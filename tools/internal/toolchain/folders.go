@@ -15,7 +15,8 @@ type manager struct{ variable, inHome string }
 
 var managers = []manager{
 	{"PYENV_ROOT", ".pyenv"}, {"RBENV_ROOT", ".rbenv"}, {"NODENV_ROOT", ".nodenv"}, {"GOENV_ROOT", ".goenv"},
-	{"ASDF_DATA_DIR", ".asdf"}, {"MISE_DATA_DIR", ".local/share/mise"}, {"VOLTA_HOME", ".volta"}, {"SDKMAN_DIR", ".sdkman"},
+	{"ASDF_DATA_DIR", ".asdf"}, {"MISE_DATA_DIR", ".local/share/mise"}, {"VOLTA_HOME", ".volta"},
+	{"SDKMAN_DIR", ".sdkman"},
 }
 
 // managerRoots returns the variables of the managers that are on the PATH.
@@ -41,7 +42,9 @@ var (
 
 // prefixParts are what an installation keeps beside its bin folder. The rest
 // is left out: a bin folder may as well sit in a project or beside credentials.
-var prefixParts = []string{"lib", "lib64", "libexec", "include", "share", "boot", "pyvenv.cfg", "conda-meta", "ssl", "Cellar", "opt"}
+var prefixParts = []string{
+	"lib", "lib64", "libexec", "include", "share", "boot", "pyvenv.cfg", "conda-meta", "ssl", "Cellar", "opt",
+}
 
 // credentialNames are left out of any folder that holds them directly.
 var credentialNames = []string{
@@ -116,7 +119,8 @@ func isBin(dir string) bool { return filepath.Base(dir) == "bin" || filepath.Bas
 
 // prefix returns what programs need of the folder above their bin folder.
 func (s *Set) prefix(prefix string, seen map[string]bool) (paths []string) {
-	isGo, isJava := exists(prefix, "src", "runtime") && exists(prefix, "pkg", "tool"), exists(prefix, "release") && exists(prefix, "bin", "java")
+	isGo, isJava := exists(prefix, "src", "runtime") && exists(prefix, "pkg", "tool"), exists(prefix, "release") &&
+		exists(prefix, "bin", "java")
 	if isGo || isJava {
 		return []string{prefix}
 	}

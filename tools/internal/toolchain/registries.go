@@ -100,7 +100,9 @@ func (s *Set) pipRegistries() []string {
 	})
 	defaults := strings.Fields(s.ask("python3", "-c", pipDefaults))
 	index := s.settings().env["PIP_INDEX_URL"]
-	if len(defaults) > 0 && (index == "" || slices.ContainsFunc(locations, func(l string) bool { return entryFor(l) == entryFor(defaults[0]) })) {
+	if len(defaults) > 0 && (index == "" || slices.ContainsFunc(locations, func(l string) bool {
+		return entryFor(l) == entryFor(defaults[0])
+	})) {
 		locations = append(locations, defaults...)
 	}
 	return locations

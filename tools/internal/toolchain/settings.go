@@ -50,7 +50,8 @@ func registrySetting(name string) (string, bool) {
 		scoped := strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
 		return "npm_config_" + key, scoped || key == "registry" || key == "cafile" || key == "strict_ssl"
 	}
-	return name, slices.Contains(settingNames, name) || strings.HasPrefix(name, "CARGO_REGISTRIES_") && strings.HasSuffix(name, "_INDEX")
+	return name, slices.Contains(settingNames, name) ||
+		strings.HasPrefix(name, "CARGO_REGISTRIES_") && strings.HasSuffix(name, "_INDEX")
 }
 
 func (s *Set) readSettings() *settings {
@@ -113,7 +114,8 @@ func (s *Set) npmFiles() []string {
 		files = append(files, filepath.Join(node, "..", "..", "etc", "npmrc"))
 	}
 	variable := func(name string) string { return cmp.Or(s.env[name], s.env[strings.ToUpper(name)]) }
-	return append(files, variable("npm_config_globalconfig"), cmp.Or(variable("npm_config_userconfig"), filepath.Join(s.home, ".npmrc")))
+	return append(files, variable("npm_config_globalconfig"),
+		cmp.Or(variable("npm_config_userconfig"), filepath.Join(s.home, ".npmrc")))
 }
 
 // readCargo makes a file, because cargo takes no source replacement from variables.
@@ -156,7 +158,8 @@ func (s *Set) readVersions(found *settings, config string) {
 	var mise struct {
 		Tools map[string]any `toml:"tools"` // a version, a list or a table
 	}
-	if data, err := os.ReadFile(filepath.Join(config, "mise", "config.toml")); err == nil && toml.Unmarshal(data, &mise) == nil {
+	if data, err := os.ReadFile(filepath.Join(config, "mise", "config.toml")); err == nil &&
+		toml.Unmarshal(data, &mise) == nil {
 		if data, err := toml.Marshal(mise); err == nil {
 			found.files[".config/mise/config.toml"] = []byte(scrub(string(data)))
 		}
@@ -165,7 +168,9 @@ func (s *Set) readVersions(found *settings, config string) {
 
 // localPaths returns the certificates and on-disk registries that settings name.
 func (found *settings) localPaths() (paths []string) {
-	for _, name := range []string{"GOPROXY", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_CERT", "npm_config_cafile"} {
+	for _, name := range []string{
+		"GOPROXY", "PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "PIP_CERT", "npm_config_cafile",
+	} {
 		for _, item := range items(found.env[name]) {
 			paths = append(paths, strings.TrimPrefix(item, "file://"))
 		}

@@ -56,13 +56,15 @@ func (s Subject) Diff(ctx context.Context, before, state State, now Snapshot, co
 		case readable:
 			old, kept := copies.read(before[name])
 			if !kept && before[name] != "" {
-				fmt.Fprintf(&out, "%s: this worker has no copy of the earlier text, so all of the new one follows\n", name)
+				fmt.Fprintf(&out,
+					"%s: this worker has no copy of the earlier text, so all of the new one follows\n", name)
 			} else if old == text {
 				fmt.Fprintf(&out, "%s: only its mode or a masked value differs\n", name)
 			}
 			out.WriteString(udiff.Unified(name, name, old, text))
 		case state[name] != "" && strings.HasPrefix(name, aFile):
-			fmt.Fprintf(&out, "%s: not shown, because it is a folder, is too large, is not text or may hold credentials\n", name)
+			fmt.Fprintf(&out,
+				"%s: not shown, because it is a folder, is too large, is not text or may hold credentials\n", name)
 		case state[name] != "" && strings.HasPrefix(name, uncommitted):
 			fmt.Fprintf(&out, "%s: too large to show\n", name)
 		}

@@ -39,10 +39,12 @@ for hook in "$(g rev-parse --git-path hooks)"/*; do
 	[ -f "$hook" ] && { echo "$hook"; [ -x "$hook" ] && echo executable; g hash-object --no-filters -- "$hook"; }
 done
 echo "MARK files that git is told to overlook"
-g ls-files -v | sed -n 's/^[a-zS] //p' | while read -r file; do echo "$file"; g hash-object --no-filters -- "$file"; done
+g ls-files -v | sed -n 's/^[a-zS] //p' | while read -r file; do ` +
+	`echo "$file"; g hash-object --no-filters -- "$file"; done
 for staged in --cached ""; do
 	echo "MARK diff $staged"
-	g diff $staged --no-ext-diff --no-textconv --no-color --no-renames --binary --submodule=diff --ignore-submodules=untracked --src-prefix=a/ --dst-prefix=b/ || exit 1
+	g diff $staged --no-ext-diff --no-textconv --no-color --no-renames --binary ` +
+	`--submodule=diff --ignore-submodules=untracked --src-prefix=a/ --dst-prefix=b/ || exit 1
 done
 `
 

@@ -51,7 +51,9 @@ func (s Subject) previewPushes(ctx context.Context, snapshot *Snapshot) {
 	for i, push := range s.Pushes {
 		if i == maxPushes {
 			warning := fmt.Sprintf("this push and %d more are not shown", len(s.Pushes)-i-1)
-			snapshot.Pushes = append(snapshot.Pushes, jobctx.Push{Command: s.line(push.Command), Warnings: []string{warning}})
+			snapshot.Pushes = append(snapshot.Pushes, jobctx.Push{
+				Command: s.line(push.Command), Warnings: []string{warning},
+			})
 			break
 		}
 		preview := s.preview(ctx, push)
@@ -81,7 +83,8 @@ func (s Subject) preview(ctx context.Context, push Push) (shown jobctx.Push) {
 		warn("%s", push.Doubt)
 	}
 	if push.Dir == "" {
-		warn("what will be sent cannot be known: the push's folder or words are known only at run time, or are out of reach")
+		warn("what will be sent cannot be known: the push's folder or words are known only at run time, " +
+			"or are out of reach")
 		return shown
 	}
 	top := s.pushedFrom(push.Dir)
@@ -95,11 +98,12 @@ func (s Subject) preview(ctx context.Context, push Push) (shown jobctx.Push) {
 	for _, warning := range args.warnings {
 		warn("%s", warning)
 	}
-	out, err := s.sections(ctx, push.Dir, slices.Concat([]string{top}, gitDirs(top), s.GitSettings), pushScript, variables{
-		"user_home": {s.Home}, "remote": {args.remote}, "settings": args.settings, "options": args.options,
-		"refspecs": args.refspecs, "deletions": args.deletions,
-		"guess": flag(args.openRemote || args.openRefs), "show_work": flag(push.After != ""),
-	})
+	out, err := s.sections(ctx, push.Dir, slices.Concat([]string{top}, gitDirs(top), s.GitSettings),
+		pushScript, variables{
+			"user_home": {s.Home}, "remote": {args.remote}, "settings": args.settings, "options": args.options,
+			"refspecs": args.refspecs, "deletions": args.deletions,
+			"guess": flag(args.openRemote || args.openRefs), "show_work": flag(push.After != ""),
+		})
 	if err != nil {
 		warn("what will be sent cannot be shown, because git failed in the sandbox: %s", s.line(err.Error()))
 		return shown
@@ -117,7 +121,8 @@ func (s Subject) preview(ctx context.Context, push Push) (shown jobctx.Push) {
 	case args.openRefs:
 		warn("the branch is known only at run time; shown are the commits of HEAD that the remote lacks")
 	case out["refusal"] != "":
-		warn("git would refuse it now (%s); shown are the commits of HEAD that the remote lacks", s.line(out["refusal"]))
+		warn("git would refuse it now (%s); shown are the commits of HEAD that the remote lacks",
+			s.line(out["refusal"]))
 	}
 	shown.Refs = s.refs(out["refs"])
 	shown.Commits, shown.Dropped = s.commits(out["outgoing"]), s.commits(out["dropped"])
@@ -173,7 +178,9 @@ func (s Subject) refs(text string) (refs []jobctx.PushedRef) {
 	for _, line := range lines(text) {
 		if fields := strings.Split(line, "\t"); len(fields) == 4 {
 			change := cmp.Or(refChanges[fields[0]], jobctx.RefRejected)
-			refs = append(refs, jobctx.PushedRef{Name: s.masked(fields[1]), Change: change, From: fields[2], To: fields[3]})
+			refs = append(refs, jobctx.PushedRef{
+				Name: s.masked(fields[1]), Change: change, From: fields[2], To: fields[3],
+			})
 		}
 	}
 	return refs
@@ -182,7 +189,9 @@ func (s Subject) refs(text string) (refs []jobctx.PushedRef) {
 func (s Subject) commits(text string) (commits []jobctx.Commit) {
 	for _, line := range lines(text) {
 		if fields := strings.SplitN(line, "\x00", 3); len(fields) == 3 {
-			commits = append(commits, jobctx.Commit{ID: fields[0], Author: s.line(fields[1]), Subject: s.line(fields[2])})
+			commits = append(commits, jobctx.Commit{
+				ID: fields[0], Author: s.line(fields[1]), Subject: s.line(fields[2]),
+			})
 		}
 	}
 	return commits

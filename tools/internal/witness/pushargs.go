@@ -26,8 +26,8 @@ var (
 	forcing    = []string{"--force", "--force-with-lease"}
 	irrelevant = []string{
 		"--verbose", "--quiet", "--progress", "--no-progress", "--porcelain", "--dry-run", "--set-upstream", "--thin",
-		"--no-thin", "--verify", "--no-verify", "--atomic", "--no-atomic", "--signed", "--no-signed", "--ipv4", "--ipv6",
-		"--force-if-includes", "--no-recurse-submodules",
+		"--no-thin", "--verify", "--no-verify", "--atomic", "--no-atomic", "--signed", "--no-signed", "--ipv4",
+		"--ipv6", "--force-if-includes", "--no-recurse-submodules",
 	}
 	longOptions  = slices.Concat(selecting, valued, forcing, irrelevant, []string{"--delete"})
 	shortOptions = map[rune]string{
@@ -46,9 +46,11 @@ var openLogin = regexp.MustCompile(`^(https?://)[^/@]*` + gap + `[^/@]*@`)
 func readPush(p Push) (a pushArgs) {
 	for _, setting := range p.Settings {
 		name, value, _ := strings.Cut(setting, "=")
-		open := strings.Contains(name, jobctx.AnyText) || routing.MatchString(name) && strings.Contains(value, jobctx.AnyText)
+		open := strings.Contains(name, jobctx.AnyText) ||
+			routing.MatchString(name) && strings.Contains(value, jobctx.AnyText)
 		if open || strings.HasPrefix(strings.ToLower(name), "include") {
-			a.warnings = append(a.warnings, "a setting that is given with -c was not followed, and may change what is sent")
+			a.warnings = append(a.warnings,
+				"a setting that is given with -c was not followed, and may change what is sent")
 		} else if routing.MatchString(setting) {
 			a.settings = append(a.settings, "-c", setting)
 		}

@@ -11,7 +11,8 @@ import (
 )
 
 // ErrWrongKey reports data that this key did not seal.
-var ErrWrongKey = errors.New("it was encrypted with another key: set REMIT_KEY to the key of the machine that stored it (the file \"key\" in its data folder)")
+var ErrWrongKey = errors.New("it was encrypted with another key: " +
+	"set REMIT_KEY to the key of the machine that stored it (the file \"key\" in its data folder)")
 
 const minKey = 16
 

@@ -34,7 +34,9 @@ func (o Object) JSON() json.RawMessage {
 func AddCall(t agent.Transcript, reply *agent.Reply, id, name string, params []byte, cut bool) agent.Call {
 	same := func(c agent.Call) bool { return c.ID == id }
 	if id == "" || slices.ContainsFunc(reply.Calls, same) ||
-		slices.ContainsFunc(t.Turns, func(turn agent.Turn) bool { return slices.ContainsFunc(turn.Reply.Calls, same) }) {
+		slices.ContainsFunc(t.Turns, func(turn agent.Turn) bool {
+			return slices.ContainsFunc(turn.Reply.Calls, same)
+		}) {
 		id = "call_" + rand.Text()
 	}
 	c := agent.Call{ID: id, Name: cmp.Or(name, "unnamed"), Params: json.RawMessage(`{}`)}

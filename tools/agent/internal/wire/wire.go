@@ -84,8 +84,11 @@ func Cause(err error) error {
 }
 
 var (
-	spentQuota = regexp.MustCompile(`(?i)insufficient_quota|billing_error|credit.balance|(spend|usage)_limit_(reached|exceeded)|reached your specified [a-z ]*usage limits`)
-	overflow   = regexp.MustCompile(`(?i)context_length_exceeded|prompt is too long|maximum context length|exceed[a-z _]*context[ _](window|size|limit|length)`)
+	spentQuota = regexp.MustCompile(
+		`(?i)insufficient_quota|billing_error|credit.balance|(spend|usage)_limit_(reached|exceeded)|` +
+			`reached your specified [a-z ]*usage limits`)
+	overflow = regexp.MustCompile(`(?i)context_length_exceeded|prompt is too long|maximum context length|` +
+		`exceed[a-z _]*context[ _](window|size|limit|length)`)
 )
 
 // Classify returns the error for an answer that is no success.
@@ -95,8 +98,10 @@ func Classify(status int, header http.Header, body []byte) error {
 	case status == http.StatusPaymentRequired || spentQuota.Match(body):
 		return &refusal{fmt.Errorf("the account's quota is spent; add credit or raise its limit (%w)", said)}
 	case status == http.StatusRequestEntityTooLarge || overflow.Match(body):
-		return &refusal{fmt.Errorf("the conversation overflowed the context window; split the task, or choose a larger model (%w)", said)}
-	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError:
+		return &refusal{fmt.Errorf(
+			"the conversation overflowed the context window; split the task, or choose a larger model (%w)", said)}
+	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError:
 		return &agent.Transient{Err: said, After: retryAfter(header)}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return &refusal{fmt.Errorf("the worker's key was refused (%w)", said)}
@@ -111,7 +116,8 @@ func message(body []byte) string {
 	var nested struct{ Error struct{ Message string } }
 	var flat struct{ Error, Message string }
 	_, _ = json.Unmarshal(body, &nested), json.Unmarshal(body, &flat) // at most one shape fits
-	return strings.Join(strings.Fields(cmp.Or(nested.Error.Message, flat.Message, flat.Error, string(body), "no reason given")), " ")
+	return strings.Join(
+		strings.Fields(cmp.Or(nested.Error.Message, flat.Message, flat.Error, string(body), "no reason given")), " ")
 }
 
 // retryAfter returns the wait that an answer asks for, up to a day, or zero.

@@ -33,7 +33,9 @@ func (c call) read(address uint64, size int) ([]byte, error) {
 	buffer := make([]byte, size)
 	local := unix.Iovec{Base: &buffer[0]}
 	local.SetLen(size)
-	n, err := unix.ProcessVMReadv(int(c.thread), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
+	n, err := unix.ProcessVMReadv(int(c.thread), []unix.Iovec{local}, []unix.RemoteIovec{
+		{Base: uintptr(address), Len: size},
+	}, 0)
 	return buffer[:max(n, 0)], err
 }
 

@@ -10,7 +10,9 @@ import (
 
 // openExact opens a path for reference only, and fails if any part is a link.
 func openExact(dir int, path string) (int, error) {
-	return unix.Openat2(dir, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	return unix.Openat2(dir, path, &unix.OpenHow{
+		Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS,
+	})
 }
 
 func isDir(fd int) bool {
@@ -20,7 +22,8 @@ func isDir(fd int) bool {
 
 // vanished reports whether an error means that a path is not there to be granted.
 func vanished(err error) bool {
-	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.EACCES) ||
+	return errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) || errors.Is(err, unix.ENOTDIR) ||
+		errors.Is(err, unix.EACCES) ||
 		errors.Is(err, unix.ESTALE)
 }
 
@@ -66,7 +69,10 @@ func enterRoot(places []Place) error {
 	}
 	for i, place := range places {
 		if place.Kind == Empty && mounts[i] >= 0 {
-			if err := unix.MountSetattr(mounts[i], "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+			err := unix.MountSetattr(mounts[i], "", unix.AT_EMPTY_PATH, &unix.MountAttr{
+				Attr_set: unix.MOUNT_ATTR_RDONLY,
+			})
+			if err != nil {
 				return fmt.Errorf("make %s read-only: %w", place.Path, err)
 			}
 		}
@@ -144,7 +150,9 @@ func fresh(fsType string, attributes int, option, value string) (int, error) {
 // attach puts a place below root. A mount of -1 is one whose source has vanished.
 func attach(root int, place Place, mount int) error {
 	if place.Kind == Link {
-		return create(root, place.Path, func(dir int, name string) error { return unix.Symlinkat(place.Target, dir, name) })
+		return create(root, place.Path, func(dir int, name string) error {
+			return unix.Symlinkat(place.Target, dir, name)
+		})
 	}
 	if mount < 0 {
 		return nil

@@ -40,7 +40,8 @@ func openNetwork(spec *Spec) (hostPorts, error) {
 	}
 	if spec.Mode == Namespaces {
 		for _, port := range spec.Loopback {
-			if _, err := handOver(LoopbackListener, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: port}); err != nil {
+			_, err := handOver(LoopbackListener, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: port})
+			if err != nil {
 				return hostPorts{}, fmt.Errorf("forward loopback port %d: %w", port, err)
 			}
 			// The kernel may lack IPv6.

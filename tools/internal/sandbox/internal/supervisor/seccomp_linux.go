@@ -62,7 +62,9 @@ func when(test uint16, k uint32, then ...program) program {
 // on runs then, which must end in a verdict, if the loaded value is one of values.
 func on(then program, values ...uint32) (p program) {
 	for i, value := range values {
-		jump := unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: uint8(len(values) - 1 - i)}
+		jump := unix.SockFilter{
+			Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: uint8(len(values) - 1 - i),
+		}
 		if i == len(values)-1 {
 			jump.Jf = uint8(len(then))
 		}
@@ -85,8 +87,8 @@ func denyFlag(i, flag uint32) program {
 func commonRules() program {
 	return slices.Concat(
 		when(unix.BPF_JGT, lastKnownCall, verdict(absent)),
-		on(verdict(absent), unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER,
-			unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY),
+		on(verdict(absent), unix.SYS_CLONE3, unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER,
+			unix.SYS_IO_URING_REGISTER, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY),
 		on(verdict(deny), unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN, unix.SYS_USERFAULTFD, unix.SYS_SETNS,
 			unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_SYSLOG, unix.SYS_FANOTIFY_INIT),
 		on(denyFlag(0, unix.CLONE_NEWUSER), unix.SYS_CLONE, unix.SYS_UNSHARE),
@@ -94,7 +96,8 @@ func commonRules() program {
 }
 
 func namespaceRules() program {
-	return on(byArgument(0, allow, noFamily, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK), unix.SYS_SOCKET)
+	return on(byArgument(0, allow, noFamily, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
+		unix.SYS_SOCKET)
 }
 
 // landlockRules close, or refer to the broker, what Landlock leaves open.
@@ -102,7 +105,8 @@ func landlockRules(abi int) program {
 	socketType := append(argument(1), unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: 0xf})
 	// A datagram socket can send anywhere without connecting.
 	local := slices.Concat(socketType, on(verdict(allow), unix.SOCK_STREAM, unix.SOCK_SEQPACKET), verdict(deny))
-	tcp := slices.Concat(socketType, on(byArgument(2, allow, deny, 0, unix.IPPROTO_TCP), unix.SOCK_STREAM), verdict(deny))
+	tcp := slices.Concat(socketType, on(byArgument(2, allow, deny, 0, unix.IPPROTO_TCP), unix.SOCK_STREAM),
+		verdict(deny))
 	ioctls := []uint32{unix.TIOCSTI, unix.FS_IOC_SETFLAGS, unix.FS_IOC_ENABLE_VERITY, unix.FS_IOC_SET_ENCRYPTION_POLICY,
 		ioctlSetXattr, ioctlSetVersion, ioctlExt4SetVer, ioctlSetOwner, unix.SIOCSPGRP}
 	threadSignals := uint32(allow)
@@ -111,21 +115,26 @@ func landlockRules(abi int) program {
 	}
 	p := slices.Concat(
 		on(slices.Concat(argument(0), on(local, unix.AF_UNIX), on(tcp, unix.AF_INET, unix.AF_INET6),
-			on(byArgument(2, allow, deny, unix.NETLINK_ROUTE), unix.AF_NETLINK), verdict(noFamily)), unix.SYS_SOCKET, unix.SYS_SOCKETPAIR),
+			on(byArgument(2, allow, deny, unix.NETLINK_ROUTE), unix.AF_NETLINK), verdict(noFamily)), unix.SYS_SOCKET,
+			unix.SYS_SOCKETPAIR),
 		on(denyFlag(3, unix.MSG_FASTOPEN), unix.SYS_SENDTO, unix.SYS_SENDMMSG),
 		on(denyFlag(2, unix.MSG_FASTOPEN), unix.SYS_SENDMSG),
 		// A routing header could send a connection to loopback by way of another host.
-		on(slices.Concat(argument(1), on(byArgument(2, deny, allow, unix.IPV6_RTHDR, unix.IPV6_2292RTHDR, unix.IPV6_2292PKTOPTIONS),
-			unix.IPPROTO_IPV6), verdict(allow)), unix.SYS_SETSOCKOPT),
+		on(slices.Concat(argument(1),
+			on(byArgument(2, deny, allow, unix.IPV6_RTHDR, unix.IPV6_2292RTHDR, unix.IPV6_2292PKTOPTIONS),
+				unix.IPPROTO_IPV6), verdict(allow)), unix.SYS_SETSOCKOPT),
 		on(verdict(ask), unix.SYS_CONNECT, unix.SYS_LISTEN, unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2,
 			unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),
 		on(verdict(unsupported), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
 			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR),
 		on(byArgument(1, deny, allow, ioctls...), unix.SYS_IOCTL),
-		on(verdict(deny), unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP,
-			unix.SYS_SEMCTL, unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK),
-		on(byArgument(0, allow, ask, 0), unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_PIDFD_OPEN, unix.SYS_PRLIMIT64,
-			unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR),
+		on(verdict(deny), unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL, unix.SYS_SEMGET, unix.SYS_SEMOP,
+			unix.SYS_SEMTIMEDOP,
+			unix.SYS_SEMCTL, unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL, unix.SYS_MQ_OPEN,
+			unix.SYS_MQ_UNLINK),
+		on(byArgument(0, allow, ask, 0), unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_PIDFD_OPEN,
+			unix.SYS_PRLIMIT64, unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM,
+			unix.SYS_SCHED_SETATTR),
 		on(verdict(ask), unix.SYS_SETPRIORITY, unix.SYS_IOPRIO_SET),
 		// The supervisor's confined thread briefly shares the command's domain.
 		on(byArgument(0, deny, threadSignals, uint32(os.Getpid())), unix.SYS_TGKILL, unix.SYS_RT_TGSIGQUEUEINFO),
@@ -150,14 +159,16 @@ func installFilter(spec *Spec) (int, error) {
 	}
 	rules, flags := namespaceRules(), uintptr(0)
 	if spec.Mode == Landlock {
-		rules, flags = landlockRules(spec.ABI), unix.SECCOMP_FILTER_FLAG_NEW_LISTENER|unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+		rules = landlockRules(spec.ABI)
+		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	}
 	p := slices.Concat(
-		load(4), program{{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: arch, Jt: 1}}, verdict(unix.SECCOMP_RET_KILL_PROCESS),
-		load(0), commonRules(), rules, verdict(allow),
+		load(4), program{{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: arch, Jt: 1}},
+		verdict(unix.SECCOMP_RET_KILL_PROCESS), load(0), commonRules(), rules, verdict(allow),
 	)
 	filter := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&filter)))
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,
+		uintptr(unsafe.Pointer(&filter)))
 	if errno != 0 {
 		return -1, errno
 	}
