@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"time"
 
@@ -11,9 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/storage"
-	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 // scrapeTimeout is how long a scrape waits for the database.
@@ -21,15 +19,15 @@ const scrapeTimeout = 5 * time.Second
 
 // metrics has this process's counters. Gauges are read from the database at each scrape, so that they cover every worker.
 type metrics struct {
-	desk            desk.Desk
+	service         *service.Service
 	process         *prometheus.Registry
 	requests, sends *prometheus.CounterVec
 	// turn keeps scrapes, which need no token, to one at a time.
 	turn chan struct{}
 }
 
-func newMetrics(d desk.Desk) *metrics {
-	m := &metrics{desk: d, process: prometheus.NewRegistry(), turn: make(chan struct{}, 1)}
+func newMetrics(svc *service.Service) *metrics {
+	m := &metrics{service: svc, process: prometheus.NewRegistry(), turn: make(chan struct{}, 1)}
 	m.requests = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "remit_http_requests_total", Help: "Requests that this server answered."}, []string{"code", "method"})
 	m.sends = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "remit_notifications_total", Help: "Sends that this server tried."}, []string{"target", "result"})
 	m.process.MustRegister(m.requests, m.sends, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -50,40 +48,40 @@ func (m *metrics) tried(target string, err error) {
 
 // ServeHTTP gives totals to anyone, and routines' names only to a token with the scope read.
 func (m *metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	named := r.Header.Get("Authorization") != ""
-	if named {
-		pass, err := m.desk.Bearer(w, r)
+	ctx, cancel := context.WithTimeout(r.Context(), scrapeTimeout)
+	defer cancel()
+	read := m.service.Totals
+	if r.Header.Get("Authorization") != "" {
+		by, err := reply.TokenHolder(m.service, r.WithContext(ctx))
 		if err == nil {
-			err = desk.Need(pass, resource.ScopeRead, "GET /metrics")
+			err = m.service.Authorize(ctx, by, service.ReadMetrics, "")
 		}
 		if err != nil {
-			reply.Explain(m.desk.Log, err).Write(w, r)
+			reply.Explain(m.service.Log, err).Write(w, r)
 			return
 		}
+		read = func(ctx context.Context) (service.Metrics, error) { return m.service.Metrics(ctx, by) }
 	}
 	state := snapshot{prometheus.NewRegistry()}
-	err := m.scrape(r.Context(), state, named)
-	if err != nil {
-		state = snapshot{prometheus.NewRegistry()} // no figure is better than a false zero
+	figures, err := m.inTurn(ctx, read)
+	if err == nil { // no figure is better than a false zero
+		state.totals(figures)
+		state.routines(figures.Routines)
 	}
 	state.gauge("remit_database_up", "Whether the database answered this scrape.").WithLabelValues().Set(truth(err == nil))
 	promhttp.HandlerFor(prometheus.Gatherers{m.process, state}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
-// scrape waits for its turn, and fills a snapshot from the database.
-func (m *metrics) scrape(ctx context.Context, state snapshot, named bool) error {
-	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
-	defer cancel()
+func (m *metrics) inTurn(
+	ctx context.Context, read func(context.Context) (service.Metrics, error),
+) (service.Metrics, error) {
 	select {
 	case m.turn <- struct{}{}:
 		defer func() { <-m.turn }()
+		return read(ctx)
 	case <-ctx.Done():
-		return ctx.Err()
+		return service.Metrics{}, ctx.Err()
 	}
-	if err := state.totals(ctx, m.desk.Store); err != nil || !named {
-		return err
-	}
-	return state.routines(ctx, m.desk.Store)
 }
 
 // A snapshot is the gauges of one scrape.
@@ -102,31 +100,27 @@ func truth(b bool) float64 {
 	return 0
 }
 
-func (s snapshot) totals(ctx context.Context, st *storage.Store) error {
-	tallies, tallyErr := st.Tallies(ctx, st.Now().Add(-time.Hour))
+func (s snapshot) totals(m service.Metrics) {
 	jobs := s.gauge("remit_jobs", "Jobs that are live, or that ended within the last hour.", "state")
-	for _, state := range desk.States {
+	for _, state := range resource.States {
 		jobs.WithLabelValues(string(state))
 	}
-	for _, t := range tallies {
+	for _, t := range m.Jobs {
 		jobs.WithLabelValues(string(t.State)).Add(float64(t.Count))
 	}
-	workers, workerErr := st.Workers(ctx)
-	alive, slots := s.gauge("remit_workers", "Live workers.").WithLabelValues(), s.gauge("remit_worker_slots", "The slots of live workers.").WithLabelValues()
-	for _, w := range workers {
+	alive := s.gauge("remit_workers", "Live workers.").WithLabelValues()
+	slots := s.gauge("remit_worker_slots", "The slots of live workers.").WithLabelValues()
+	for _, w := range m.Workers {
 		alive.Add(truth(w.Alive))
 		slots.Add(truth(w.Alive) * float64(w.Slots))
 	}
-	boxes, boxErr := st.Outboxes(ctx)
 	outbox := s.gauge("remit_outbox", "Notifications that have yet to arrive.", "target")
-	for _, box := range boxes {
+	for _, box := range m.Outboxes {
 		outbox.WithLabelValues(box.Target).Set(float64(box.Waiting))
 	}
-	return errors.Join(tallyErr, workerErr, boxErr)
 }
 
-func (s snapshot) routines(ctx context.Context, st *storage.Store) error {
-	routines, err := st.Routines(ctx)
+func (s snapshot) routines(routines []resource.Routine) {
 	failures := s.gauge("remit_routine_failures", "Jobs that failed since the routine's last success.", "routine")
 	paused := s.gauge("remit_routine_paused", "Whether the routine is paused or revoked.", "routine")
 	last := s.gauge("remit_routine_last_end_timestamp_seconds", "When the routine's last job ended.", "routine")
@@ -141,5 +135,4 @@ func (s snapshot) routines(ctx context.Context, st *storage.Store) error {
 			next.WithLabelValues(r.Name).Set(float64(r.NextSlot.Unix()))
 		}
 	}
-	return err
 }

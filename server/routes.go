@@ -4,19 +4,16 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"path"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/api"
 	"github.com/remit-run/remit/server/internal/hooks"
 	"github.com/remit-run/remit/server/internal/pages"
 	"github.com/remit-run/remit/server/internal/reply"
 )
-
-// readyTimeout is how long the database and Redis get to answer /readyz.
-const readyTimeout = 2 * time.Second
 
 // requestTimeout bounds a request that is no stream and no batch.
 const requestTimeout = 10 * time.Second
@@ -25,19 +22,19 @@ const requestTimeout = 10 * time.Second
 const contentPolicy = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; " +
 	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 
-// handler joins all that the server offers. Event streams end when closing closes.
-func (s *Server) handler(closing <-chan struct{}) http.Handler {
+// handler joins all that the server offers. Requests that wait end with closing.
+func (s *Server) handler(closing context.Context) http.Handler {
 	base := s.public.Path
 	mux := http.NewServeMux()
-	mux.Handle(api.Prefix+"/", api.New(s.desk, s.opts.Tools, base, closing))
-	mux.Handle("POST /hooks/{name}", hooks.Handler{Desk: s.desk, Secrets: s.opts.Secrets})
+	mux.Handle(api.Prefix+"/", api.New(closing, s.service, s.opts.Tools, base))
+	mux.Handle("POST /hooks/{name}", hooks.Handler{Service: s.service})
 	mux.Handle("GET /metrics", s.metrics)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply.JSON(w, health{"ok"}) })
 	mux.HandleFunc("GET /readyz", s.ready)
 	if s.slack != nil {
 		s.slack.Routes(mux)
 	}
-	mux.Handle("/", pages.New(s.desk, s.public))
+	mux.Handle("/", pages.New(s.service, s.public))
 	stripped := http.StripPrefix(base, mux)
 	return s.metrics.count(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
@@ -67,30 +64,11 @@ func (s *Server) handler(closing <-chan struct{}) http.Handler {
 
 // timeoutOf returns how long a request may wait for a database that neither answers nor hangs up.
 func timeoutOf(r *http.Request) time.Duration {
-	if strings.HasSuffix(r.URL.Path, "/batch") || strings.HasSuffix(r.URL.Path, "/revoke") {
+	long := []string{"batch", "revoke", "learn", "check", "explain", "replay"}
+	if last := path.Base(r.URL.Path); slices.Contains(long, last) || last == "routines" && r.Method == http.MethodPost {
 		return 2 * reply.Batch.Time
 	}
 	return requestTimeout
-}
-
-// A writeProbe finds out whether the database takes writes. Anyone may ask, so it writes at most once a second.
-type writeProbe struct {
-	mu  sync.Mutex
-	at  time.Time
-	err error
-}
-
-func (p *writeProbe) check(ctx context.Context, st *storage.Store) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if time.Since(p.at) >= time.Second {
-		// A caller that hangs up must not make the next one see a failure.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), readyTimeout)
-		defer cancel()
-		p.err = st.ProbeWrite(ctx)
-		p.at = time.Now()
-	}
-	return p.err
 }
 
 type health struct {
@@ -98,16 +76,9 @@ type health struct {
 }
 
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-	defer cancel()
-	switch {
-	case s.desk.Store.Ping(ctx) != nil:
-		reply.Refuse(http.StatusServiceUnavailable, "the database does not answer").Write(w, r)
-	case s.writable.check(ctx, s.desk.Store) != nil:
-		reply.Refuse(http.StatusServiceUnavailable, "the database takes no writes").Write(w, r)
-	case s.desk.Ping(ctx) != nil:
-		reply.Refuse(http.StatusServiceUnavailable, "Redis does not answer, or takes no writes").Write(w, r)
-	default:
-		reply.JSON(w, health{"ok"})
+	if err := s.service.Ready(r.Context()); err != nil {
+		reply.Refuse(http.StatusServiceUnavailable, "%v", err).Write(w, r)
+		return
 	}
+	reply.JSON(w, health{"ok"})
 }

@@ -21,9 +21,11 @@ import (
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/server/internal/desk"
+	"github.com/remit-run/remit/server/internal/api"
+	"github.com/remit-run/remit/server/internal/folder"
 	"github.com/remit-run/remit/server/internal/notify"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 	"github.com/remit-run/remit/server/internal/slackapp"
 	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
@@ -47,26 +49,34 @@ type Options struct {
 	Tools []tools.Info
 	// Secrets stand in for stored ones of the same name, in checking webhooks.
 	Secrets map[string]string
+	// Policy returns the policy that the routes check and explain decide under. With nil, they refuse.
+	Policy func() tools.Policy
+	// Routines is the absolute path of a folder whose files the server keeps stored routines in step with.
+	// NotRoutines are files there that are the server's own.
+	Routines    string
+	NotRoutines []string
 	// Log is nil for slog's default.
 	Log *slog.Logger
 }
 
 // A Server answers HTTP requests and sends notifications. It is run once.
 type Server struct {
-	desk     desk.Desk
-	opts     Options
-	public   *url.URL // empty if the server has neither a listener nor a public URL
-	tls      *tls.Config
-	slack    *slackapp.App
-	outbox   notify.Outbox
-	metrics  *metrics
-	writable writeProbe
+	service *service.Service
+	folder  *folder.Folder // nil if it follows none
+	opts    Options
+	public  *url.URL // empty if the server has neither a listener nor a public URL
+	tls     *tls.Config
+	slack   *slackapp.App
+	outbox  notify.Outbox
+	metrics *metrics
+	first   bool
 }
 
 // New checks the settings, and registers the notification targets, so that they miss no later notice.
 // A fault in the settings is a *config.Error.
 func New(ctx context.Context, st *store.Store, sched *scheduler.Scheduler, opts Options) (*Server, error) {
-	s := &Server{desk: desk.Desk{Scheduler: sched, Store: (*storage.Store)(st), Log: cmp.Or(opts.Log, slog.Default())}, opts: opts}
+	s := &Server{service: newService(st, sched, opts), opts: opts}
+	db := (*storage.Store)(st)
 	settings := opts.Settings
 	public, err := url.Parse(cmp.Or(settings.PublicURL, localURL(opts.Listener, settings.TLS != nil)))
 	if err != nil {
@@ -74,14 +84,14 @@ func New(ctx context.Context, st *store.Store, sched *scheduler.Scheduler, opts 
 	}
 	s.public = public
 	if settings.TLS != nil {
-		cert := &certificate{files: *settings.TLS, log: s.desk.Log}
+		cert := &certificate{files: *settings.TLS, log: s.service.Log}
 		if err := cert.load(); err != nil {
 			return nil, &config.Error{File: settings.File, Key: "tls", Message: err.Error()}
 		}
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: cert.get}
 	}
-	s.metrics = newMetrics(s.desk)
-	s.outbox = notify.Outbox{Store: s.desk.Store, Log: s.desk.Log, Tried: s.metrics.tried}
+	s.metrics = newMetrics(s.service)
+	s.outbox = notify.Outbox{Store: db, Log: s.service.Log, Tried: s.metrics.tried}
 	for name, target := range settings.Targets {
 		send, err := notify.Service(target.URL)
 		if err != nil {
@@ -90,14 +100,49 @@ func New(ctx context.Context, st *store.Store, sched *scheduler.Scheduler, opts 
 		s.outbox.Targets = append(s.outbox.Targets, notify.Target{Target: storage.Target{Name: name, OptIn: target.OptIn}, Send: send})
 	}
 	if settings.Slack != nil {
-		s.slack = slackapp.New(s.desk, *settings.Slack)
+		s.slack = slackapp.New(s.service, *settings.Slack)
 		s.outbox.Targets = append(s.outbox.Targets, notify.Target{Target: storage.Target{Name: config.SlackTarget, OptIn: settings.Slack.OptIn}, Send: s.slack.Send})
 	}
 	if err := s.outbox.Offer(ctx); err != nil {
 		return nil, fmt.Errorf("register the notification targets: %w", err)
 	}
+	if opts.Routines != "" {
+		s.folder, err = folder.Load(ctx, db, s.service.Log, opts.Routines, opts.Tools, opts.NotRoutines)
+	}
+	if err == nil && opts.Listener != nil {
+		s.first, err = noteAddress(ctx, db, s.URL())
+	}
+	if err != nil {
+		return nil, err
+	}
 	return s, nil
 }
+
+func newService(st *store.Store, sched *scheduler.Scheduler, opts Options) *service.Service {
+	return service.New((*storage.Store)(st), sched, service.Options{
+		Policy: opts.Policy, Secrets: opts.Secrets, Log: cmp.Or(opts.Log, slog.Default()),
+	})
+}
+
+// Local returns the API for client.InProcess, which needs no listener and no token.
+// Every request is made by the named user, who may do anything. Of the options, it uses Policy and Log.
+func Local(ctx context.Context, st *store.Store, sched *scheduler.Scheduler, user string, opts Options) http.Handler {
+	svc := newService(st, sched, opts)
+	svc.ExpireAsks(ctx)
+	return api.Local(svc, service.Local(user))
+}
+
+// noteAddress records a server's URL for sign-in links, and reports whether it is the database's first.
+func noteAddress(ctx context.Context, st *storage.Store, url string) (first bool, _ error) {
+	earlier, err := st.Address(ctx)
+	if err != nil {
+		return false, err
+	}
+	return earlier == "", st.NoteAddress(ctx, url)
+}
+
+// First reports whether no server has listened on this database before, so that nobody can be signed in yet.
+func (s *Server) First() bool { return s.first }
 
 func localURL(l net.Listener, secure bool) string {
 	if l == nil {
@@ -118,20 +163,22 @@ func (s *Server) URL() string { return s.public.String() }
 
 // Run serves and notifies until ctx ends. Requests under way then get a moment to finish.
 func (s *Server) Run(ctx context.Context) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	background.Go(func() { s.outbox.Run(ctx, s.URL()) })
+	if s.folder != nil {
+		background.Go(func() { s.folder.Follow(ctx) })
+	}
 	if s.opts.Listener == nil {
-		s.outbox.Run(ctx, s.URL())
 		<-ctx.Done()
 		return nil
 	}
-	var notifying sync.WaitGroup
-	defer notifying.Wait()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	notifying.Go(func() { s.outbox.Run(ctx, s.URL()) })
 	web := &http.Server{
-		Handler: s.handler(ctx.Done()), TLSConfig: s.tls, MaxHeaderBytes: maxHeader,
+		Handler: s.handler(ctx), TLSConfig: s.tls, MaxHeaderBytes: maxHeader,
 		ReadHeaderTimeout: reply.Usual.Time, ReadTimeout: 2 * reply.Usual.Time, WriteTimeout: 2 * reply.Batch.Time, IdleTimeout: time.Minute,
-		ErrorLog: slog.NewLogLogger(s.desk.Log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(s.service.Log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
 	go func() {

@@ -10,13 +10,16 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server"
 	"github.com/remit-run/remit/store"
+	"github.com/remit-run/remit/tools"
 )
 
 // An app holds what all commands share: the global flags, the streams, and the store once it is open.
@@ -30,15 +33,18 @@ type app struct {
 	level    slog.LevelVar
 	log      *slog.Logger
 
-	schedule scheduler.Options
-	sched    *scheduler.Scheduler
-	store    *storage.Store
+	schedule  scheduler.Options
+	scheduler *scheduler.Scheduler
+	store     *store.Store
+	client    *client.Client
+	policy    atomic.Pointer[tools.Policy] // the one that checks are decided under
 }
 
 func newApp() *app {
 	a := &app{out: view.New(os.Stdout), err: view.New(os.Stderr)}
 	a.level.Set(slog.LevelWarn)
 	a.log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: &a.level}))
+	slog.SetDefault(a.log)
 	return a
 }
 
@@ -70,67 +76,70 @@ func (a *app) dbURL() string { return cmp.Or(a.db, os.Getenv("REMIT_DB")) }
 
 func (a *app) redisURL() string { return cmp.Or(a.redis, os.Getenv("REMIT_REDIS")) }
 
-// open returns the scheduler, with its store, opening both on first use.
-func (a *app) open(ctx context.Context) (*scheduler.Scheduler, error) {
-	if a.sched != nil {
-		return a.sched, nil
+// open opens the database and its scheduler, on first use. Only a command that runs jobs needs them itself.
+func (a *app) open(ctx context.Context) error {
+	if a.store != nil {
+		return nil
 	}
 	dir, err := a.dataDir()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := a.checkEnvironment(); err != nil && !a.serving {
 		a.warn(dir, []string{err.Error()})
 	}
-	st, err := storage.Open(ctx, storage.Options{Data: dir, URL: a.dbURL(), Key: os.Getenv("REMIT_KEY"), Log: a.log})
+	st, err := store.Open(ctx, store.Options{Data: dir, URL: a.dbURL(), Key: os.Getenv("REMIT_KEY")})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	a.schedule.Redis, a.schedule.Log = a.redisURL(), a.log
-	if a.sched, err = scheduler.New((*store.Store)(st), a.schedule); err != nil {
-		return nil, errors.Join(err, st.Close())
+	if a.scheduler, err = scheduler.New(st, a.schedule); err != nil {
+		return errors.Join(err, st.Close())
 	}
 	a.store = st
-	return a.sched, nil
+	return nil
 }
 
-// public returns the open store as the worker and the server take it.
-func (a *app) public() *store.Store { return (*store.Store)(a.store) }
-
-// peek returns the store if there is one, and nil rather than create it.
-func (a *app) peek(ctx context.Context) (*storage.Store, error) {
-	dir, err := a.dataDir()
-	if err != nil {
+// connect returns the client that a command reads and changes the installation through.
+func (a *app) connect(ctx context.Context) (*client.Client, error) {
+	if a.client != nil {
+		return a.client, nil
+	}
+	if err := a.open(ctx); err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(cmp.Or(a.dbURL(), filepath.Join(dir, "remit.db"))); err != nil && !strings.Contains(a.dbURL(), ":") {
-		return nil, nil
+	opts := server.Options{Policy: a.currentPolicy, Log: a.log}
+	a.client = client.InProcess(server.Local(ctx, a.store, a.scheduler, author(), opts))
+	a.client.Log = a.log
+	return a.client, nil
+}
+
+func (a *app) currentPolicy() tools.Policy { return *a.policy.Load() }
+
+// installed reports whether there is a database, so that a command that only looks need not create one.
+func (a *app) installed() bool {
+	dir, err := a.dataDir()
+	if err == nil {
+		_, err = os.Stat(cmp.Or(a.dbURL(), filepath.Join(dir, "remit.db")))
 	}
-	_, err = a.open(ctx)
-	return a.store, err
+	return err == nil || strings.Contains(a.dbURL(), ":")
 }
 
 func (a *app) close() error {
-	if a.sched == nil {
+	if a.store == nil {
 		return nil
 	}
-	return errors.Join(a.sched.Close(), a.store.Close())
+	return errors.Join(a.scheduler.Close(), a.store.Close())
 }
 
-// A body is a command that needs the store.
-type body func(ctx context.Context, s *scheduler.Scheduler, args []string) error
-
-func (a *app) with(run body) func(*cobra.Command, []string) error {
+// with makes a command of a function that needs the client.
+func (a *app) with(run func(context.Context, *client.Client, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		s, err := a.open(cmd.Context())
+		c, err := a.connect(cmd.Context())
 		if err != nil {
 			return err
 		}
-		// With no server running, nothing else would end a job whose ask has run out.
-		if err := a.store.ExpireAsks(cmd.Context()); err != nil {
-			a.log.Warn("cannot expire asks", "error", err)
-		}
-		return run(cmd.Context(), s, args)
+		return run(cmd.Context(), c, args)
 	}
 }
 

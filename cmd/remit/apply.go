@@ -1,13 +1,13 @@
 package main
 
 import (
-	"context"
-	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/cmd/remit/internal/lint"
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/lint"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -21,39 +21,32 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			s, err := a.open(cmd.Context())
+			c, err := a.connect(cmd.Context())
 			if err != nil {
 				return err
 			}
-			if err := s.Apply(cmd.Context(), author(), routines...); err != nil {
+			stored, err := c.Apply(cmd.Context(), routines...)
+			if err != nil {
 				return err
 			}
-			var names []string
 			for _, r := range routines {
 				a.warn(r.File, lint.Routine(r))
-				names = append(names, r.Name)
 			}
-			return a.tellRoutines(cmd.Context(), "applied", names...)
+			for _, r := range stored {
+				a.printRoutine("applied", r)
+			}
+			return nil
 		},
 	}
 }
 
-// tellRoutines prints what was done to routines, and when each runs next.
-func (a *app) tellRoutines(ctx context.Context, done string, names ...string) error {
-	for some := range slices.Chunk(names, 1000) {
-		stored, err := a.store.Routines(ctx, some...)
-		if err != nil {
-			return err
-		}
-		for _, r := range stored {
-			state := ""
-			if !r.NextSlot.IsZero() {
-				state = "; next at " + view.When(r.NextSlot)
-			} else if r.Paused != "" && string(r.Paused) != done {
-				state = "; it is " + nextOf(r, a.store.Now()).Text
-			}
-			result(a, r, "%s %s%s", done, r.Name, state)
-		}
+// printRoutine prints what was done to a routine, and when it runs next.
+func (a *app) printRoutine(done string, r client.Routine) {
+	state := ""
+	if !r.NextSlot.IsZero() {
+		state = "; next at " + view.When(r.NextSlot)
+	} else if r.Paused != "" && string(r.Paused) != done {
+		state = "; it is " + nextOf(r, time.Now()).Text
 	}
-	return nil
+	result(a, r, "%s %s%s", done, r.Name, state)
 }

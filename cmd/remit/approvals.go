@@ -5,10 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
@@ -18,12 +17,12 @@ func (a *app) approvalsCommand() *cobra.Command {
 		Example:           "  remit approvals",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeAsks,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) (err error) {
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) (err error) {
 			asks := make([]jobctx.Approval, 1)
 			if len(args) == 1 {
-				asks[0], err = a.store.Approval(ctx, jobctx.ApprovalID(args[0]))
+				asks[0], err = c.Approval(ctx, jobctx.ApprovalID(args[0]))
 			} else {
-				asks, err = a.store.Approvals(ctx)
+				asks, err = c.Approvals(ctx)
 			}
 			if err != nil {
 				return err
@@ -47,9 +46,8 @@ func (a *app) approvalsCommand() *cobra.Command {
 func (a *app) answerCommand(verb, short, example string, answer *jobctx.Answer) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: verb + " ID", Short: short, Example: example, Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeAsks,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			answer.By = author()
-			ask, err := s.Decide(ctx, jobctx.ApprovalID(args[0]), *answer)
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+			ask, err := c.Decide(ctx, jobctx.ApprovalID(args[0]), *answer)
 			if err != nil {
 				return err
 			}
@@ -58,11 +56,7 @@ func (a *app) answerCommand(verb, short, example string, answer *jobctx.Answer) 
 				standing = ", and for 30 days in every job of " + ask.Routine
 			}
 			result(a, ask, "%s %s in job %s%s", ask.State, view.Title(ask.Tool, ask.Summary), ask.Job, standing)
-			if job, err := a.store.Job(ctx, ask.Job); err == nil {
-				if obstacle, _ := review.Obstacle(ctx, a.store, s.Ping, job); obstacle != "" { // only a hint
-					a.err.Linef("%s", obstacle)
-				}
-			}
+			a.hint(ctx, ask.Job)
 			return nil
 		}),
 	}

@@ -7,10 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/internal/artifact"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 )
 
 // maxListedFiles is how many of an artifact's files are shown to people. The report has them all.
@@ -37,7 +38,7 @@ func (a *app) artifactsCommand() *cobra.Command {
 		Example:           "  remit artifacts 7k2m --out wordcount",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeJobs(),
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
+		RunE: a.with(func(ctx context.Context, _ *client.Client, args []string) error {
 			report, err := a.deliver(ctx, jobctx.JobID(args[0]), d)
 			if err == nil && a.json {
 				view.JSON(a.out, report)
@@ -51,7 +52,7 @@ func (a *app) artifactsCommand() *cobra.Command {
 
 // deliver shows a job's report, and writes its artifact if there is a folder for it.
 func (a *app) deliver(ctx context.Context, id jobctx.JobID, d delivery) (artifact.Report, error) {
-	archive, err := a.store.Artifact(ctx, id)
+	archive, err := a.client.Artifact(ctx, id)
 	if err != nil {
 		return artifact.Report{}, err
 	}
@@ -72,7 +73,7 @@ func (a *app) deliver(ctx context.Context, id jobctx.JobID, d delivery) (artifac
 	case err != nil:
 		err = fmt.Errorf("fetch the artifact: %w\nrun `remit artifacts %s --out DIR` with another folder", err, id)
 	default:
-		a.aside().Linef("%s and %s are in %s", view.Count(len(built.Report.Files), "file"), artifact.ReportFile, d.out)
+		a.aside().Linef("%s and %s are in %s", plain.Count(len(built.Report.Files), "file"), artifact.ReportFile, d.out)
 	}
 	return built.Report, err
 }
@@ -94,7 +95,7 @@ func showReport(p *view.Printer, r artifact.Report) {
 		}
 	}
 	for _, f := range r.Files[:min(len(r.Files), maxListedFiles)] {
-		p.Field("file", view.S("%s", f.Path), view.S(" (%s)", view.Count(int(f.Size), "byte")).In(view.Faint))
+		p.Field("file", view.S("%s", f.Path), view.S(" (%s)", plain.Count(int(f.Size), "byte")).In(view.Faint))
 	}
 	if more := len(r.Files) - maxListedFiles; more > 0 {
 		p.Field("file", view.S("and %d more", more).In(view.Faint))
@@ -103,5 +104,5 @@ func showReport(p *view.Printer, r artifact.Report) {
 		p.Field("left out", view.S("%s", o.Path).In(view.Warn), view.S(": %s", o.Why))
 	}
 	u := r.Usage
-	p.Field("tokens", view.S("%d in, %d out and %d cached, in %s of %s", u.Input, u.Output, u.Cached, view.Count(u.Turns, "turn"), r.Model))
+	p.Field("tokens", view.S("%d in, %d out and %d cached, in %s of %s", u.Input, u.Output, u.Cached, plain.Count(u.Turns, "turn"), r.Model))
 }

@@ -21,18 +21,18 @@ func (a *app) backupCommand() *cobra.Command {
 			if args[0] == "-" {
 				return usagef("a backup cannot go to standard output; name a file")
 			}
-			st, err := a.peek(cmd.Context())
-			if err == nil && st == nil {
+			if !a.installed() {
 				return errors.New("there is no database to back up; check --data and --db, and which user this is")
 			}
-			if err == nil {
-				err = st.Backup(cmd.Context(), args[0])
-			}
-			if err != nil {
+			if err := a.open(cmd.Context()); err != nil {
 				return err
 			}
-			result(a, written{args[0]}, "wrote %s; keep the files key and machine from %s too, apart from it", args[0], st.Location().Data)
-			return nil
+			if err := a.store.Backup(cmd.Context(), args[0]); err != nil {
+				return err
+			}
+			dir, err := a.dataDir()
+			result(a, written{args[0]}, "wrote %s; keep the files key and machine from %s too, apart from it", args[0], dir)
+			return err
 		},
 	}
 }

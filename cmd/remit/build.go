@@ -107,7 +107,7 @@ func (a *app) build(ctx context.Context, f foreground, o buildOrder) error {
 	if id == "" {
 		return outcome
 	}
-	if job, err := a.store.Job(ctx, id); err == nil && !job.State.Ended() {
+	if job, err := a.client.Job(ctx, id); err == nil && !job.State.Ended() {
 		a.err.Linef("when the job has ended, `remit artifacts %s --out %s` fetches the result", id, shellword.Path(cmp.Or(o.out, "DIR")))
 		return outcome
 	}
@@ -119,7 +119,7 @@ func (a *app) build(ctx context.Context, f foreground, o buildOrder) error {
 		return err
 	}
 	if err != nil && !errors.Is(err, refusal.ErrNotFound) {
-		a.err.Block("", view.Normal, "remit: "+err.Error())
+		a.printError(err)
 	}
 	return outcome
 }

@@ -2,31 +2,20 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/cmd/remit/internal/lint"
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/dryrun"
+	"github.com/remit-run/remit/internal/lint"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
-	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
-
-// A checkedStep is the JSON of one step of check.
-type checkedStep struct {
-	Routine string `json:"routine"`
-	Step    int    `json:"step"`
-	ID      string `json:"id,omitzero"`
-	resource.Explanation
-	// Depends is set if the verdict may turn on a value that is known only at run time.
-	Depends bool `json:"depends,omitzero"`
-}
 
 func (a *app) checkCommand() *cobra.Command {
 	var policyPath string
@@ -41,7 +30,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if len(args) == 0 && policyPath == "" {
 				return usagef("name a routine's file or folder, or a --policy, to check")
 			}
-			values, err := pairs("--input", inputs)
+			values, err := a.pairs("--input", inputs)
 			if err != nil {
 				return err
 			}
@@ -49,18 +38,18 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			t, err := a.newTrial(cmd.Context(), policyPath)
+			checker, p, err := a.newChecker(cmd.Context(), policyPath)
 			if err != nil {
 				return err
 			}
-			defer t.policy.close()
-			a.warnOfPolicy(t.policy)
+			defer p.close()
+			a.warnOfPolicy(p)
 			if len(args) == 0 && !a.json {
 				a.out.Linef("%s is valid", policyPath)
 			}
 			worst := statusDone
 			for _, r := range routines {
-				found, err := a.check(cmd.Context(), t, r, values)
+				found, err := a.check(cmd.Context(), checker, r, values)
 				if err != nil {
 					return err
 				}
@@ -77,52 +66,57 @@ func (a *app) checkCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) check(ctx context.Context, t trial, r jobctx.Routine, inputs jobctx.Vars) (worst status, err error) {
-	job, err := t.job(ctx, r, inputs)
+// A checker decides calls without running them: the client or, where there is no database yet, a dry run alone.
+type checker interface {
+	Check(context.Context, client.CheckRequest) (client.Check, error)
+	Explain(context.Context, client.ExplainRequest) (client.ExplainedCall, error)
+}
+
+// newChecker returns a checker and the policy that it decides under, which the caller closes.
+func (a *app) newChecker(ctx context.Context, policyPath string) (_ checker, p policy, err error) {
+	dir, err := a.dataDir()
+	if err != nil {
+		return nil, p, err
+	}
+	if p, err = a.loadPolicy(policyPath); err != nil {
+		return nil, p, err
+	}
+	if !a.installed() {
+		alone, err := dryrun.New(p.Policy, resource.Location{Data: dir, Private: []string{dir}}, nil)
+		return alone, p, err
+	}
+	a.policy.Store(&p.Policy)
+	c, err := a.connect(ctx)
+	return c, p, err
+}
+
+func (a *app) check(ctx context.Context, c checker, r jobctx.Routine, inputs jobctx.Vars) (worst status, err error) {
+	check, err := c.Check(ctx, client.CheckRequest{Routine: r, Inputs: inputs})
 	if err != nil {
 		return worst, err
 	}
-	now := time.Now()
 	if !a.json {
 		a.out.Line(view.S("%s", r.Name).In(view.Strong), view.S("  %s", r.File).In(view.Faint))
-		times, _ := routines.Upcoming(r, now, 3) // loading has checked the schedule
+		times, _ := routines.Upcoming(r, time.Now(), 3) // loading has checked the schedule
 		for _, at := range times {
 			a.out.Field("runs at", view.S("%s", at.Format(fireFormat)))
 		}
-		a.out.Field("overrides", view.S("%s", view.Overrides(job.Plan.Overrides, now)).In(view.Warn))
+		a.out.Field("overrides", view.S("%s", view.Overrides(check.Overrides, time.Now())).In(view.Warn))
 	}
-	var secrets []string
-	for i := range r.Steps {
-		step := checkStep(ctx, t, job, i, now)
-		secrets = append(secrets, step.Scopes.Secrets...)
+	for _, step := range check.Steps {
 		if step.Problem != "" {
 			worst = max(worst, statusFailed)
 		}
 		if step.Action == jobctx.Deny && !step.Depends {
 			worst = statusDenied
 		}
-		a.checked(step, job)
+		a.checked(step, r)
 	}
-	a.warn(r.File, slices.Concat(lint.Routine(r), t.missing(ctx, r, secrets)))
+	a.warn(r.File, slices.Concat(lint.Routine(r), check.Warnings))
 	return worst, nil
 }
 
-func checkStep(ctx context.Context, t trial, job jobctx.Job, index int, now time.Time) checkedStep {
-	unknown := false
-	e := t.ExplainStep(ctx, job, index, func(ref template.Ref) (string, error) {
-		if value := job.Plan.Inputs[ref.Name]; ref.Kind == template.InputRef && value != "" {
-			return value, nil
-		}
-		unknown = true
-		return "{" + ref.Name + "}", nil
-	}, now)
-	// Only the main parameter is matched or scoped, and shell text holds no templates.
-	depends := unknown && slices.Contains(e.Tools, e.Tool) && e.Tool != "shell" &&
-		(strings.Contains(e.Summary, "{") || e.Rule == "invalid call") && e.Requirement != jobctx.Never
-	return checkedStep{job.Routine, index + 1, job.Plan.Steps[index].ID, e, depends}
-}
-
-func (a *app) checked(step checkedStep, job jobctx.Job) {
+func (a *app) checked(step resource.CheckedStep, r jobctx.Routine) {
 	if a.json {
 		view.JSON(a.out, step)
 		return
@@ -131,26 +125,9 @@ func (a *app) checked(step checkedStep, job jobctx.Job) {
 	if step.Depends {
 		a.out.Line(view.S("    decided at run time, when its parameters are known").In(view.Warn))
 	} else {
-		a.explanation("    ", step.Explanation, job)
+		a.explanation("    ", step.Explanation, r)
 	}
 	if step.Problem != "" {
 		a.out.Line(view.S("    cannot run: %s", step.Problem).In(view.Bad))
 	}
-}
-
-// missing lists what a routine needs and this machine lacks. Another worker may have it.
-func (t trial) missing(ctx context.Context, r jobctx.Routine, secrets []string) (warnings []string) {
-	if _, err := os.Stat(r.Workspace); r.Workspace != "" && err != nil {
-		warnings = append(warnings, fmt.Sprintf("the workspace %s does not exist on this machine", r.Workspace))
-	}
-	var stored []resource.Secret
-	if t.store != nil {
-		stored, _ = t.store.Secrets(ctx) // then all count as missing
-	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(secrets))) {
-		if t.policy.Secrets[name] == "" && !slices.ContainsFunc(stored, func(s resource.Secret) bool { return s.Name == name }) {
-			warnings = append(warnings, fmt.Sprintf("the secret %s is not set here; run `remit secret set %[1]s`", name))
-		}
-	}
-	return warnings
 }

@@ -9,21 +9,23 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/internal/plain"
-	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
-// complete offers a command's first argument from the store, if there is one.
+// complete offers a command's first argument from the installation, if there is one.
 func complete[T any](a *app, cmd *cobra.Command, args []string, typed string,
-	read func(*storage.Store, context.Context) ([]T, error), describe func(T) (word, hint string),
+	read func(*client.Client, context.Context) ([]T, error), describe func(T) (word, hint string),
 ) (offers []string, _ cobra.ShellCompDirective) {
-	st, err := a.peek(cmd.Context())
-	if err != nil || st == nil || len(args) > 0 {
+	if len(args) > 0 || !a.installed() {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	items, _ := read(st, cmd.Context()) // a shell has nowhere to show an error
+	c, err := a.connect(cmd.Context())
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	items, _ := read(c, cmd.Context()) // a shell has nowhere to show an error
 	for _, item := range items {
 		if word, hint := describe(item); strings.HasPrefix(word, typed) {
 			offers = append(offers, cobra.CompletionWithDesc(plain.Line(word), plain.Line(hint)))
@@ -33,8 +35,10 @@ func complete[T any](a *app, cmd *cobra.Command, args []string, typed string,
 }
 
 func (a *app) completeRoutines(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	read := func(st *storage.Store, ctx context.Context) ([]resource.Routine, error) { return st.Routines(ctx) }
-	return complete(a, cmd, args, typed, read, func(r resource.Routine) (string, string) { return r.Name, r.Schedule })
+	read := func(c *client.Client, ctx context.Context) ([]client.Routine, error) {
+		return c.Routines(ctx, client.RoutineFilter{})
+	}
+	return complete(a, cmd, args, typed, read, func(r client.Routine) (string, string) { return r.Name, r.Schedule })
 }
 
 // completeJobs offers the latest jobs in each of some states, or with none, the latest of all.
@@ -42,9 +46,9 @@ func (a *app) completeJobs(states ...jobctx.State) cobra.CompletionFunc {
 	if len(states) == 0 {
 		states = []jobctx.State{""}
 	}
-	read := func(st *storage.Store, ctx context.Context) (jobs []jobctx.Job, _ error) {
+	read := func(c *client.Client, ctx context.Context) (jobs []jobctx.Job, _ error) {
 		for _, state := range states {
-			found, err := st.Jobs(ctx, resource.JobFilter{State: state})
+			found, err := c.Jobs(ctx, client.JobFilter{State: state})
 			if err != nil {
 				return nil, err
 			}
@@ -63,7 +67,7 @@ func (a *app) completeLiveJobs() cobra.CompletionFunc {
 }
 
 func (a *app) completeAsks(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return complete(a, cmd, args, typed, (*storage.Store).Approvals, func(ask jobctx.Approval) (string, string) {
+	return complete(a, cmd, args, typed, (*client.Client).Approvals, func(ask jobctx.Approval) (string, string) {
 		return string(ask.ID), ask.Routine + ", " + string(ask.Tool)
 	})
 }

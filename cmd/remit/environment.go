@@ -22,7 +22,11 @@ func (a *app) noteEnvironment() error {
 			set = append(set, name)
 		}
 	}
-	path := filepath.Join(a.store.Location().Data, environmentFile)
+	dir, err := a.dataDir()
+	if err != nil {
+		return err
+	}
+	path := filepath.Join(dir, environmentFile)
 	if len(set) > 0 {
 		return os.WriteFile(path, []byte(strings.Join(set, "\n")+"\n"), 0o600)
 	}

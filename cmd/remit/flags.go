@@ -1,21 +1,21 @@
 package main
 
 import (
-	"strings"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/internal/routines"
 )
 
-// pairs reads KEY=VALUE arguments.
-func pairs(what string, args []string) (map[string]string, error) {
-	values := map[string]string{}
-	for _, arg := range args {
-		key, value, ok := strings.Cut(arg, "=")
-		if !ok || key == "" {
-			return nil, usagef("%s %q is not of the form KEY=VALUE", what, arg)
-		}
-		values[key] = value
+// pairs reads KEY=VALUE arguments. Of a repeated key the last counts, as scripts that add to their defaults expect.
+func (a *app) pairs(what string, args []string) (map[string]string, error) {
+	values, err := routines.Pairs(args)
+	if errors.Is(err, routines.ErrRepeated) {
+		a.warn(what, []string{err.Error() + "; the last counts"})
+	} else if err != nil {
+		return nil, usagef("%s %w", what, err)
 	}
 	return values, nil
 }

@@ -13,11 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/worker"
 )
 
@@ -35,47 +33,45 @@ func (f *foreground) flags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.noWait, "no-wait", false, "leave at an ask, with exit status 4")
 }
 
-// A desk is a worker that takes one job alone, with its scheduler.
-type desk struct {
-	sched  *scheduler.Scheduler
-	worker *worker.Worker
-	policy policy
-}
-
 var errHandedBack = errors.New("the worker has stopped")
 
-// attend runs the job that obtain reserves, and tells its story. It returns the exit status as an error.
-func (a *app) attend(ctx context.Context, f foreground, obtain func(context.Context, desk) (jobctx.Job, error)) (_ jobctx.JobID, err error) {
-	var d desk
-	if d.policy, err = a.loadPolicy(f.policy); err != nil {
+// An obtainer makes or finds a job, and reserves it for a worker.
+type obtainer func(context.Context, *worker.Worker, policy) (jobctx.Job, error)
+
+// runInForeground runs one job on a worker of its own, and prints its events. It returns the exit status as an error.
+func (a *app) runInForeground(ctx context.Context, f foreground, obtain obtainer) (jobctx.JobID, error) {
+	p, err := a.loadPolicy(f.policy)
+	if err != nil {
 		return "", err
 	}
-	defer d.policy.close()
-	if d.sched, err = a.open(ctx); err != nil {
+	defer p.close()
+	if _, err := a.connect(ctx); err != nil {
 		return "", err
 	}
-	if err := d.sched.Ping(ctx); err != nil {
+	if err := a.scheduler.Ping(ctx); err != nil {
 		return "", err
 	}
-	d.worker, err = worker.New(a.public(), worker.Options{
-		Policy: d.policy.Policy, Redis: a.redisURL(), Name: f.name, Slots: 1, Grace: f.grace, Foreground: true, Log: a.log,
+	w, err := worker.New(a.store, worker.Options{
+		Policy: p.Policy, Redis: a.redisURL(), Name: f.name, Slots: 1, Grace: f.grace, Foreground: true, Log: a.log,
 	})
 	if err != nil {
 		return "", err
 	}
+
 	var services sync.WaitGroup
 	defer services.Wait()
-	telling, stopTelling := context.WithCancelCause(ctx)
-	defer stopTelling(nil)
-	working, stopWorking := context.WithCancel(telling)
+	printing, stopPrinting := context.WithCancelCause(ctx)
+	defer stopPrinting(nil)
+	working, stopWorking := context.WithCancel(printing)
 	defer stopWorking()
-	services.Go(func() { stopTelling(cmp.Or(d.worker.Run(working), errHandedBack)) })
-	services.Go(func() { _ = d.sched.Reconcile(working) }) // it logs its own troubles
+	services.Go(func() { stopPrinting(cmp.Or(w.Run(working), errHandedBack)) })
+	services.Go(func() { _ = a.scheduler.Reconcile(working) }) // it logs its own troubles
 	select {
-	case <-d.worker.Ready():
-	case <-telling.Done():
-		return "", context.Cause(telling)
+	case <-w.Ready():
+	case <-printing.Done():
+		return "", context.Cause(printing)
 	}
+
 	signals := make(chan os.Signal, 2)
 	// With SIGPIPE caught, a closed pipe is only a failed write.
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
@@ -83,31 +79,31 @@ func (a *app) attend(ctx context.Context, f foreground, obtain func(context.Cont
 		signal.Notify(signals, syscall.SIGHUP)
 	}
 	defer signal.Stop(signals)
-	job, err := obtain(telling, d)
+	job, err := obtain(printing, w, p)
 	if err != nil {
 		return "", err
 	}
-	services.Go(func() { a.obey(telling, signals, d, job.ID, stopWorking) })
-	t := teller{app: a, sched: d.sched, story: a.out.Story(job), noWait: f.noWait, asks: true}
-	if obstacle, _ := review.Obstacle(ctx, a.store, d.sched.Ping, job); obstacle != "" { // only a hint
-		a.err.Linef("%s", obstacle)
-	}
-	err = t.follow(telling, job.ID)
+	services.Go(func() { a.obey(printing, signals, w, job.ID, stopWorking) })
+	a.hint(ctx, job.ID)
+
+	events := a.newEventPrinter(job)
+	events.asks, events.noWait = true, f.noWait
+	err = events.follow(printing)
 	if closed := a.out.Err(); closed != nil {
 		// A reader that leaves, as `head` does, must not leave a job half run for some later worker to find.
 		a.err.Linef("remit: %v; the job runs on to its end, and `remit logs %s` has its output", closed, job.ID)
 		a.out = view.New(io.Discard)
-		t = teller{app: a, sched: d.sched, story: a.out.Story(job), noWait: f.noWait, asks: true}
-		err = t.follow(telling, job.ID)
+		events.story = a.out.Story(job)
+		err = events.follow(printing)
 	}
 	if errors.Is(err, errHandedBack) {
-		err = t.leave(ctx, job.ID)
+		err = events.leave(ctx)
 	}
 	return job.ID, err
 }
 
 // obey cancels the job at Ctrl-C, and hands it back at any other signal. A repeated one does not wait.
-func (a *app) obey(ctx context.Context, signals <-chan os.Signal, d desk, id jobctx.JobID, handBack func()) {
+func (a *app) obey(ctx context.Context, signals <-chan os.Signal, w *worker.Worker, id jobctx.JobID, handBack func()) {
 	for seen := false; ; {
 		select {
 		case <-ctx.Done():
@@ -118,11 +114,11 @@ func (a *app) obey(ctx context.Context, signals <-chan os.Signal, d desk, id job
 				continue
 			case seen:
 				handBack()
-				d.worker.Abort()
+				w.Abort()
 			case sig != os.Interrupt:
 				handBack()
 			default:
-				if _, err := d.sched.Cancel(ctx, id); err != nil && !errors.Is(err, refusal.ErrConflict) {
+				if _, err := a.client.Cancel(ctx, id); err != nil && !errors.Is(err, client.ErrConflict) {
 					a.log.Warn("cannot cancel the job", "error", err)
 				}
 			}

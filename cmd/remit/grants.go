@@ -5,10 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/storage"
-	"github.com/remit-run/remit/scheduler"
 )
 
 func (a *app) grantsCommand() *cobra.Command {
@@ -17,12 +15,12 @@ func (a *app) grantsCommand() *cobra.Command {
 		Short:   "List or remove standing grants",
 		Example: "  remit grants\n  remit grants remove 3fd8",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
-			grants, err := a.store.Grants(ctx)
+		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+			grants, err := c.Grants(ctx)
 			if err != nil {
 				return err
 			}
-			return list(a, grants, "no standing grants", []string{"ID", "ROUTINE", "BY", "EXPIRES", "CALL"}, func(g resource.Grant) []view.Span {
+			return list(a, grants, "no standing grants", []string{"ID", "ROUTINE", "BY", "EXPIRES", "CALL"}, func(g client.Grant) []view.Span {
 				return []view.Span{
 					view.S("%s", g.ID), view.S("%s", g.Routine), view.S("%s", g.By), view.S("%s", view.When(g.ExpiresAt)),
 					view.S("%s", view.Title(g.Tool, g.Summary)),
@@ -33,10 +31,10 @@ func (a *app) grantsCommand() *cobra.Command {
 	cmd.AddCommand(&cobra.Command{
 		Use: "remove ID", Aliases: []string{"rm", "delete"}, Short: "Remove a standing grant", Example: "  remit grants remove 3fd8", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return complete(a, cmd, args, typed, (*storage.Store).Grants, func(g resource.Grant) (string, string) { return g.ID, g.Routine })
+			return complete(a, cmd, args, typed, (*client.Client).Grants, func(g client.Grant) (string, string) { return g.ID, g.Routine })
 		},
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			if err := a.store.RemoveGrant(ctx, args[0]); err != nil {
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+			if err := c.RemoveGrant(ctx, args[0]); err != nil {
 				return err
 			}
 			result(a, removal{Name: args[0]}, "removed grant %s", args[0])

@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/crontab"
-	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/cron"
 	"github.com/remit-run/remit/internal/document"
+	"github.com/remit-run/remit/internal/routinedir"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/builtin"
 )

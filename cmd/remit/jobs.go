@@ -9,29 +9,29 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 )
 
 var states = []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Skipped}
 
 func (a *app) jobsCommand() *cobra.Command {
-	var f resource.JobFilter
+	var f client.JobFilter
 	cmd := &cobra.Command{
 		Use:     "jobs",
 		Short:   "List jobs, newest first",
 		Example: "  remit jobs --routine nightly --state failed",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
-			if f.State = jobctx.State(strings.ToLower(string(f.State))); f.State != "" && !slices.Contains(states, f.State) {
+		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+			f.State = jobctx.State(strings.ToLower(string(f.State)))
+			if f.State != "" && !slices.Contains(states, f.State) {
 				return usagef("--state %s is not one of %s", f.State, view.List(states))
 			}
 			if f.Limit < 1 {
 				return usagef("--limit must be at least 1")
 			}
-			jobs, err := a.store.Jobs(ctx, f)
+			jobs, err := c.Jobs(ctx, f)
 			if err != nil {
 				return err
 			}
@@ -62,16 +62,16 @@ func took(j jobctx.Job) string {
 }
 
 // jobCommand returns a command whose one argument is a job's id.
-func (a *app) jobCommand(verb, short string, do func(context.Context, *scheduler.Scheduler, jobctx.Job) error) *cobra.Command {
+func (a *app) jobCommand(verb, short string, do func(context.Context, *client.Client, jobctx.Job) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " JOB", Short: short, Example: "  remit " + verb + " 7k2m    # any unique start or ending of the id",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeJobs(),
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			job, err := a.store.Job(ctx, jobctx.JobID(args[0]))
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+			job, err := c.Job(ctx, jobctx.JobID(args[0]))
 			if err != nil {
 				return err
 			}
-			return do(ctx, s, job)
+			return do(ctx, c, job)
 		}),
 	}
 }
@@ -80,14 +80,14 @@ func (a *app) jobCommand(verb, short string, do func(context.Context, *scheduler
 const stopWait = 3 * time.Second
 
 func (a *app) cancelCommand() *cobra.Command {
-	cmd := a.jobCommand("cancel", "Cancel a job, and end its processes", func(ctx context.Context, s *scheduler.Scheduler, job jobctx.Job) error {
-		job, err := s.Cancel(ctx, job.ID)
+	cmd := a.jobCommand("cancel", "Cancel a job, and end its processes", func(ctx context.Context, c *client.Client, job jobctx.Job) error {
+		job, err := c.Cancel(ctx, job.ID)
 		if err != nil {
 			return err
 		}
 		patience, stop := context.WithTimeout(ctx, stopWait)
 		defer stop()
-		jobs, err := s.Wait(patience, job)
+		jobs, err := c.Wait(patience, job)
 		if err != nil {
 			a.err.Linef("the worker %s has not stopped the job yet; it will be cancelled when that worker answers or its lease runs out", job.Worker)
 			jobs = []jobctx.Job{job}
@@ -101,15 +101,15 @@ func (a *app) cancelCommand() *cobra.Command {
 func (a *app) retryCommand() *cobra.Command {
 	var wait bool
 	short := "Queue a new job that carries on from a failed one's finished steps"
-	cmd := a.jobCommand("retry", short, func(ctx context.Context, s *scheduler.Scheduler, old jobctx.Job) error {
-		job, err := s.Retry(ctx, old.ID)
+	cmd := a.jobCommand("retry", short, func(ctx context.Context, c *client.Client, old jobctx.Job) error {
+		job, err := c.Retry(ctx, old.ID)
 		if err != nil {
 			return err
 		}
 		if old.Reason == jobctx.ReasonDenied {
 			a.err.Linef("the new job has the old one's context; to use a changed routine, run or trigger it instead")
 		}
-		return a.queued(ctx, s, []jobctx.Job{job}, wait)
+		return a.queued(ctx, c, []jobctx.Job{job}, wait)
 	})
 	cmd.ValidArgsFunction = a.completeJobs(jobctx.Failed, jobctx.Cancelled)
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the end, and exit with the job's status")
@@ -118,12 +118,12 @@ func (a *app) retryCommand() *cobra.Command {
 
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
-	cmd := a.jobCommand("logs", "Print a job's steps and their output, or with --json its events", func(ctx context.Context, s *scheduler.Scheduler, job jobctx.Job) error {
-		t := teller{app: a, sched: s, story: a.out.Story(job)}
+	cmd := a.jobCommand("logs", "Print a job's steps and their output, or with --json its events", func(ctx context.Context, c *client.Client, job jobctx.Job) error {
+		events := a.newEventPrinter(job)
 		if !follow {
-			return t.catchUp(ctx, job.ID)
+			return events.catchUp(ctx)
 		}
-		if err := t.follow(ctx, job.ID); t.end == nil {
+		if err := events.follow(ctx); events.end == nil {
 			return err
 		}
 		return nil // the log was printed, however the job went

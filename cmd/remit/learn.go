@@ -5,16 +5,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/cmd/remit/internal/yamltext"
-	"github.com/remit-run/remit/internal/review"
-	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/internal/plain"
 )
 
 func (a *app) learnCommand() *cobra.Command {
 	short := "Print the smallest approval block that covers a routine's recorded calls"
-	return a.routineCommand("learn", short, func(ctx context.Context, s *scheduler.Scheduler, name string) error {
-		lesson, err := review.Learn(ctx, a.store, name)
+	return a.routineCommand("learn", short, func(ctx context.Context, c *client.Client, name string) error {
+		lesson, err := c.Learn(ctx, name)
 		if err != nil {
 			return err
 		}
@@ -22,7 +22,7 @@ func (a *app) learnCommand() *cobra.Command {
 			view.JSON(a.out, lesson)
 			return nil
 		}
-		a.out.Linef("# Learnt from %s in %s. Read it before you paste it in.", view.Count(lesson.Calls, "call"), view.Count(lesson.Jobs, "job"))
+		a.out.Linef("# Learnt from %s in %s. Read it before you paste it in.", plain.Count(lesson.Calls, "call"), plain.Count(lesson.Jobs, "job"))
 		for _, note := range lesson.Notes {
 			a.out.Linef("# Note: %s.", note)
 		}

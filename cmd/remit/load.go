@@ -6,8 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/lint"
+	"github.com/remit-run/remit/internal/routinedir"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
@@ -31,9 +32,9 @@ func (a *app) loadRoutines(paths []string, except ...string) (routines []jobctx.
 	for _, path := range paths {
 		files, err := routineFiles(path, except)
 		faults = append(faults, err)
-		for _, nested := range nestedRoutines(path, known) {
+		for _, nested := range lint.Nested(path, known) {
 			if !slices.Contains(paths, nested) && !slices.Contains(paths, filepath.Dir(nested)) {
-				a.warn(nested, []string{nestedWarning})
+				a.warn(nested, []string{lint.NestedWarning})
 			}
 		}
 		for _, file := range files {
@@ -71,14 +72,4 @@ func (a *app) knownTools() ([]tools.Info, error) {
 		known[i] = t.Info()
 	}
 	return known, nil
-}
-
-const nestedWarning = "this routine is in a sub-folder, so it is not loaded; move it up, or `remit apply` it"
-
-// nestedRoutines returns the files below a folder's sub-folders that are routines.
-func nestedRoutines(dir string, known []tools.Info) []string {
-	return slices.DeleteFunc(routinedir.Nested(dir), func(path string) bool {
-		_, err := config.LoadRoutine(path, known)
-		return err != nil
-	})
 }

@@ -10,10 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 )
 
 // version is set by `make dist`.
@@ -70,14 +69,14 @@ func execute(args []string) status {
 	if s, ok := errors.AsType[status](err); ok {
 		return s
 	}
-	a.err.Block("", view.Normal, "remit: "+err.Error())
+	a.printError(err)
 	_, usage := errors.AsType[usageError](err)
 	_, file := errors.AsType[*config.Error](err)
 	switch {
 	case !a.started:
 		a.err.Linef("Try: %s --help", cmd.CommandPath())
 		return statusUsage
-	case usage || file || errors.Is(err, scheduler.ErrInvalid):
+	case usage || file || errors.Is(err, client.ErrInvalid):
 		return statusUsage
 	}
 	return statusFailed

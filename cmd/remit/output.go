@@ -2,10 +2,12 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"os"
 
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/jobctx"
 )
 
 // result prints a value as JSON, or else a line for people.
@@ -49,4 +51,13 @@ func (a *app) aside() *view.Printer {
 		return a.err
 	}
 	return a.out
+}
+
+func (a *app) printError(err error) { a.err.Block("", view.Normal, "remit: "+err.Error()) }
+
+// hint says what keeps a job from starting, if anything does and the caller may know.
+func (a *app) hint(ctx context.Context, id jobctx.JobID) {
+	if status, _ := a.client.Status(ctx, id); status.Obstacle != "" {
+		a.err.Linef("%s", status.Obstacle)
+	}
 }

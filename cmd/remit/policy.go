@@ -1,15 +1,13 @@
 package main
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"os"
-	"slices"
 
-	"github.com/remit-run/remit/cmd/remit/internal/lint"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/lint"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
@@ -58,18 +56,6 @@ func revision(file config.Policy) (string, error) {
 	text, err := json.Marshal(file)
 	digest := sha256.Sum256(text)
 	return hex.EncodeToString(digest[:]), err
-}
-
-// describe lists the policy's tools, with those that come and go.
-func (p *policy) describe(ctx context.Context) (infos []tools.Info) {
-	all := p.Tools
-	if p.MoreTools != nil {
-		all = slices.Concat(all, p.MoreTools(ctx))
-	}
-	for _, t := range all {
-		infos = append(infos, t.Info())
-	}
-	return infos
 }
 
 // stored returns what a job keeps of the policy that it was started under: nothing of the built-in one.

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -29,38 +29,38 @@ func newPrompt() *prompt {
 }
 
 // ask shows a pending ask and, at a terminal, takes the answer. It returns once somebody has given one, there or elsewhere.
-func (t *teller) ask(ctx context.Context, id jobctx.ApprovalID) error {
-	a, err := t.store.Approval(ctx, id)
+func (p *eventPrinter) ask(ctx context.Context, id jobctx.ApprovalID) error {
+	a, err := p.client.Approval(ctx, id)
 	if err != nil || a.State != jobctx.Pending {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	screen := t.aside()
-	if !t.json {
+	screen := p.aside()
+	if !p.json {
 		screen.Ask(a)
 	}
-	if t.noWait || t.json || !view.Terminal(os.Stdin) || !view.Terminal(os.Stdout) {
+	if p.noWait || p.json || !view.Terminal(os.Stdin) || !view.Terminal(os.Stdout) {
 		screen.Linef("answer with `remit approve %s` or `remit deny %[1]s`", a.ID)
-		if t.noWait {
+		if p.noWait {
 			screen.Linef("then `remit continue %s` or any worker carries the job on", a.Job)
 			return statusWaiting
 		}
 		return nil
 	}
-	if t.prompt == nil {
-		t.prompt = newPrompt()
+	if p.prompt == nil {
+		p.prompt = newPrompt()
 	}
-	for len(t.prompt.lines) > 0 {
-		<-t.prompt.lines // typed before this ask was shown, so no answer to it
+	for len(p.prompt.lines) > 0 {
+		<-p.prompt.lines // typed before this ask was shown, so no answer to it
 	}
-	return t.converse(ctx, a)
+	return p.converse(ctx, a)
 }
 
-func (t *teller) converse(ctx context.Context, a jobctx.Approval) error {
+func (p *eventPrinter) converse(ctx context.Context, a jobctx.Approval) error {
 	question := "Approve? y(es), n(o) with an optional note, or l(ater): "
 	if a.GrantKey != "" {
 		question = "Approve? y(es), a(lways, for 30 days), n(o) with an optional note, or l(ater): "
 	}
-	t.out.Prompt(view.S("%s", question).In(view.Strong))
+	p.out.Prompt(view.S("%s", question).In(view.Strong))
 	poll := time.NewTicker(200 * time.Millisecond)
 	defer poll.Stop()
 	for {
@@ -68,28 +68,28 @@ func (t *teller) converse(ctx context.Context, a jobctx.Approval) error {
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-poll.C:
-			if now, err := t.store.Approval(ctx, a.ID); err == nil && now.State != jobctx.Pending {
-				t.out.Line()
+			if now, err := p.client.Approval(ctx, a.ID); err == nil && now.State != jobctx.Pending {
+				p.out.Line()
 				return nil
 			}
-		case line, open := <-t.prompt.lines:
+		case line, open := <-p.prompt.lines:
 			word, note, _ := strings.Cut(strings.TrimSpace(line), " ")
-			answer := jobctx.Answer{By: author(), Note: strings.TrimSpace(note)}
+			answer := jobctx.Answer{Note: strings.TrimSpace(note)}
 			switch word = strings.ToLower(word); {
 			case !open || word == "l" || word == "later":
-				t.out.Linef("answer with `remit approve %s`, then `remit continue %s`", a.ID, a.Job)
+				p.out.Linef("answer with `remit approve %s`, then `remit continue %s`", a.ID, a.Job)
 				return statusWaiting
 			case word == "y" || word == "yes":
 				answer.Approve = true
 			case (word == "a" || word == "always") && a.GrantKey != "":
 				answer.Approve, answer.Always = true, true
 			case word != "n" && word != "no":
-				t.out.Prompt(view.S("%s", question).In(view.Strong))
+				p.out.Prompt(view.S("%s", question).In(view.Strong))
 				continue
 			}
-			_, err := t.sched.Decide(ctx, a.ID, answer)
-			if errors.Is(err, refusal.ErrConflict) {
-				t.out.Linef("%v", err)
+			_, err := p.client.Decide(ctx, a.ID, answer)
+			if errors.Is(err, client.ErrConflict) {
+				p.out.Linef("%v", err)
 				return nil
 			}
 			return err

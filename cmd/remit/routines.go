@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 )
 
 func (a *app) routinesCommand() *cobra.Command {
@@ -23,22 +23,19 @@ func (a *app) routinesCommand() *cobra.Command {
 		Example:           "  remit routines\n  remit routines nightly --history",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeRoutines,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			if history {
-				return a.listChanges(ctx, a.store, args)
+				return a.listChanges(ctx, c, args)
 			}
-			routines, err := a.store.Routines(ctx, args...)
-			if err == nil && len(routines) < len(args) {
-				err = storage.NoRoutine(args[0])
-			}
+			routines, err := c.Routines(ctx, client.RoutineFilter{Name: strings.Join(args, ""), Newest: !a.json})
 			if err != nil {
 				return err
 			}
-			now := a.store.Now()
+			now := time.Now()
 			heading := []string{"NAME", "SCHEDULE", "NEXT", "LAST RESULT", "FAILURES", "OVERRIDES"}
-			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading, func(r resource.Routine) []view.Span {
+			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading, func(r client.Routine) []view.Span {
 				return []view.Span{
-					view.S("%s", r.Name), view.S("%s", scheduleOf(r.Routine)), nextOf(r, now), a.lastResult(ctx, r), view.S("%d", r.Failures),
+					view.S("%s", r.Name), view.S("%s", scheduleOf(r.Routine)), nextOf(r, now), lastResult(r), view.S("%d", r.Failures),
 					view.S("%s", view.Overrides(r.Overrides, now)).In(view.Warn),
 				}
 			})
@@ -55,31 +52,26 @@ func (a *app) routinesCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) listChanges(ctx context.Context, st *storage.Store, args []string) error {
+func (a *app) listChanges(ctx context.Context, c *client.Client, args []string) error {
 	if len(args) == 0 {
 		return usagef("--history needs a routine's name")
 	}
-	changes, err := st.Changes(ctx, args[0])
+	changes, err := c.Changes(ctx, args[0])
 	if err != nil {
 		return err
 	}
-	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"}, func(c resource.Change) []view.Span {
+	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"}, func(c client.Change) []view.Span {
 		return []view.Span{view.S("%s", view.When(c.At)), view.S("%s", c.Author), view.S("%s", c.What)}
 	})
 }
 
 // lastResult says how a routine's last job ended or, while none has run to an end, where its newest stands.
-func (a *app) lastResult(ctx context.Context, r resource.Routine) view.Span {
+func lastResult(r client.Routine) view.Span {
 	last, at := view.State(r.LastState, ""), r.LastAt
-	if r.LastState == "" {
-		jobs, err := a.store.Jobs(ctx, resource.JobFilter{Routine: r.Name, Limit: 1})
-		if err != nil {
-			a.log.Warn("cannot find the routine's newest job", "routine", r.Name, "error", err)
-		}
-		if len(jobs) == 0 || jobs[0].Trigger == jobctx.ByRun { // what `run` starts only shares the name
-			return view.S("-")
-		}
-		last, at = view.State(jobs[0].State, jobs[0].Reason), jobs[0].CreatedAt
+	if r.Newest != nil {
+		last, at = view.State(r.Newest.State, r.Newest.Reason), r.Newest.CreatedAt
+	} else if r.LastState == "" {
+		return view.S("-")
 	}
 	last.Text += " " + view.When(at)
 	return last
@@ -95,10 +87,10 @@ func scheduleOf(r jobctx.Routine) string {
 	return "-"
 }
 
-func nextOf(r resource.Routine, now time.Time) view.Span {
+func nextOf(r client.Routine, now time.Time) view.Span {
 	switch {
 	case r.Paused == resource.PausedFailing:
-		return view.S("paused after %s", view.Count(r.Failures, "failure")).In(view.Bad)
+		return view.S("paused after %s", plain.Count(r.Failures, "failure")).In(view.Bad)
 	case r.Paused != "":
 		return view.S("%s", r.Paused).In(view.Warn)
 	case routines.Overdue(r, now):
@@ -108,29 +100,31 @@ func nextOf(r resource.Routine, now time.Time) view.Span {
 }
 
 // routineCommand returns a command whose one argument is a routine's name.
-func (a *app) routineCommand(verb, short string, do func(ctx context.Context, s *scheduler.Scheduler, name string) error) *cobra.Command {
+func (a *app) routineCommand(verb, short string, do func(ctx context.Context, c *client.Client, name string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ROUTINE", Short: short, Example: "  remit " + verb + " nightly",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeRoutines,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error { return do(ctx, s, args[0]) }),
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error { return do(ctx, c, args[0]) }),
 	}
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.routineCommand("pause", "Stop a routine's schedule", func(ctx context.Context, s *scheduler.Scheduler, name string) error {
-		if err := s.Pause(ctx, name, author()); err != nil {
-			return err
+	return a.routineCommand("pause", "Stop a routine's schedule", func(ctx context.Context, c *client.Client, name string) error {
+		r, err := c.Pause(ctx, name)
+		if err == nil {
+			a.printRoutine("paused", r)
 		}
-		return a.tellRoutines(ctx, "paused", name)
+		return err
 	})
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.routineCommand("resume", "Start a routine's schedule again, without catching up", func(ctx context.Context, s *scheduler.Scheduler, name string) error {
-		if err := s.Resume(ctx, name, author()); err != nil {
-			return err
+	return a.routineCommand("resume", "Start a routine's schedule again, without catching up", func(ctx context.Context, c *client.Client, name string) error {
+		r, err := c.Resume(ctx, name)
+		if err == nil {
+			a.printRoutine("resumed", r)
 		}
-		return a.tellRoutines(ctx, "resumed", name)
+		return err
 	})
 }
 
@@ -142,17 +136,14 @@ type removal struct {
 }
 
 func (a *app) deleteCommand() *cobra.Command {
-	return a.routineCommand("delete", "Remove a routine; its jobs stay on record", func(ctx context.Context, s *scheduler.Scheduler, name string) error {
-		stored, err := a.store.Routines(ctx, name)
-		if err == nil {
-			err = s.Delete(ctx, name, author())
-		}
-		if err != nil {
+	return a.routineCommand("delete", "Remove a routine; its jobs stay on record", func(ctx context.Context, c *client.Client, name string) error {
+		stored, _ := c.Routine(ctx, name) // only for the warning
+		if err := c.Delete(ctx, name); err != nil {
 			return err
 		}
 		result(a, removal{Name: name}, "deleted %s", name)
-		if len(stored) > 0 && stored[0].Folder != "" && stored[0].Paused != resource.Removed {
-			a.warn(stored[0].File, []string{"remove this file too, or `serve` will load it again"})
+		if stored.Folder != "" && stored.Paused != resource.Removed {
+			a.warn(stored.File, []string{"remove this file too, or `serve` will load it again"})
 		}
 		return nil
 	})
@@ -160,10 +151,10 @@ func (a *app) deleteCommand() *cobra.Command {
 
 func (a *app) revokeCommand() *cobra.Command {
 	short := "Pause a routine, drop its grants, stop its jobs and bar their retry"
-	return a.routineCommand("revoke", short, func(ctx context.Context, s *scheduler.Scheduler, name string) error {
-		stopped, err := s.Revoke(ctx, name, author())
+	return a.routineCommand("revoke", short, func(ctx context.Context, c *client.Client, name string) error {
+		stopped, err := c.Revoke(ctx, name)
 		if err == nil {
-			result(a, removal{name, stopped}, "revoked %s and stopped %s", name, view.Count(stopped, "live job"))
+			result(a, removal{name, stopped}, "revoked %s and stopped %s", name, plain.Count(stopped, "live job"))
 		}
 		return err
 	})

@@ -5,10 +5,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/cmd/remit/internal/lint"
+	"github.com/remit-run/remit/internal/lint"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/worker"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -22,7 +23,7 @@ func (a *app) runCommand() *cobra.Command {
 		Example: "  remit run nightly.yaml --input branch=dev",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			values, err := pairs("--input", inputs)
+			values, err := a.pairs("--input", inputs)
 			if err != nil {
 				return err
 			}
@@ -45,7 +46,7 @@ func (a *app) runRoutine(ctx context.Context, f foreground, routine jobctx.Routi
 	if _, err := routines.NewJob(&routine, jobctx.Overrides{}, routines.Request{Inputs: inputs}); err != nil {
 		return "", err
 	}
-	return a.attend(ctx, f, func(ctx context.Context, d desk) (jobctx.Job, error) {
-		return d.sched.Submit(ctx, routine, scheduler.Request{Inputs: inputs, Policy: d.policy.stored(), Holder: d.worker.ID()})
+	return a.runInForeground(ctx, f, func(ctx context.Context, w *worker.Worker, p policy) (jobctx.Job, error) {
+		return a.scheduler.Submit(ctx, routine, scheduler.Request{Inputs: inputs, Policy: p.stored(), Holder: w.ID()})
 	})
 }

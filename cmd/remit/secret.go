@@ -9,10 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/storage"
-	"github.com/remit-run/remit/scheduler"
 )
 
 // minSecret is the length below which a value is likely to occur by chance.
@@ -34,32 +32,35 @@ func (a *app) secretCommand() *cobra.Command {
 			return nil
 		},
 		PreRunE: func(*cobra.Command, []string) error { return a.checkEnvironment() },
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			value, err := a.readSecret(args[0])
-			if err == nil {
-				err = a.store.SetSecret(ctx, args[0], value)
-			}
 			if err != nil {
 				return err
 			}
-			if key := a.keyFinding(ctx); !key.OK {
-				a.warn(args[0], []string{key.Detail + "; " + key.Remedy})
+			stored, err := c.SetSecret(ctx, args[0], value)
+			if err != nil {
+				return err
+			}
+			for _, f := range a.diagnose(ctx) {
+				if f.Name == "key" && !f.OK {
+					a.warn(args[0], []string{f.Detail + "; " + f.Remedy})
+				}
 			}
 			if ordinary(value) {
 				a.warn(args[0], []string{"this value could turn up in ordinary text, and is masked wherever it does, in every job"})
 			}
-			result(a, resource.Secret{Name: args[0], UpdatedAt: a.store.Now()}, "stored the secret %s", args[0])
+			result(a, stored, "stored the secret %s", args[0])
 			return nil
 		}),
 	}
 	ls := &cobra.Command{
 		Use: "list", Short: "List the stored secrets' names", Example: "  remit secret list", Args: cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
-			secrets, err := a.store.Secrets(ctx)
+		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+			secrets, err := c.Secrets(ctx)
 			if err != nil {
 				return err
 			}
-			return list(a, secrets, "no secrets", []string{"NAME", "UPDATED"}, func(secret resource.Secret) []view.Span {
+			return list(a, secrets, "no secrets", []string{"NAME", "UPDATED"}, func(secret client.Secret) []view.Span {
 				return []view.Span{view.S("%s", secret.Name), view.S("%s", view.When(secret.UpdatedAt))}
 			})
 		}),
@@ -67,10 +68,10 @@ func (a *app) secretCommand() *cobra.Command {
 	remove := &cobra.Command{
 		Use: "delete NAME", Short: "Remove a stored secret", Example: "  remit secret delete DEPLOY_TOKEN", Args: cobra.ExactArgs(1),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return complete(a, cmd, args, typed, (*storage.Store).Secrets, func(s resource.Secret) (string, string) { return s.Name, "" })
+			return complete(a, cmd, args, typed, (*client.Client).Secrets, func(s client.Secret) (string, string) { return s.Name, "" })
 		},
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			if err := a.store.DeleteSecret(ctx, args[0]); err != nil {
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+			if err := c.DeleteSecret(ctx, args[0]); err != nil {
 				return err
 			}
 			result(a, removal{Name: args[0]}, "deleted the secret %s", args[0])

@@ -13,15 +13,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/config"
-	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/storage"
-	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server"
 )
 
-// A front has the flags and settings of what serve offers to the outside.
-type front struct {
+// serverFlags has the flags and settings of what serve offers to the outside.
+type serverFlags struct {
 	listen string
 	// chosen is set if the user named the address.
 	chosen   bool
@@ -30,8 +28,8 @@ type front struct {
 }
 
 func (a *app) serveCommand() *cobra.Command {
-	var c crew
-	var f front
+	var w workerFlags
+	var f serverFlags
 	var routines string
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -47,30 +45,22 @@ func (a *app) serveCommand() *cobra.Command {
 				if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
 					return usagef("--routines %s is not a folder", routines)
 				}
-				c.folders = []string{dir}
+				w.folders = []string{dir}
 			}
 			f.chosen = cmd.Flags().Changed("listen")
-			if c.files, err = f.load(); err != nil {
+			if w.files, err = f.load(); err != nil {
 				return err
 			}
-			return a.operate(cmd.Context(), &c, func(ctx context.Context, s *scheduler.Scheduler) ([]service, error) {
-				services := []service{s.Run}
-				for _, dir := range c.folders {
-					follow, err := a.followFolder(ctx, s, dir, append(slices.Clone(c.files), c.policy)...)
-					if err != nil {
-						return nil, err
-					}
-					services = append(services, follow)
-				}
-				web, err := a.openFront(ctx, s, f)
+			return a.operate(cmd.Context(), &w, func(ctx context.Context) ([]service, error) {
+				web, err := a.newServer(ctx, f, w)
 				if err != nil {
 					return nil, err
 				}
-				return append(services, web.Run), nil
+				return []service{a.scheduler.Run, web.Run}, nil
 			})
 		},
 	}
-	a.crewFlags(cmd, &c)
+	w.flags(cmd, a)
 	cmd.Flags().StringVar(&routines, "routines", "", "load the routines in `DIR`, and follow changes to it")
 	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:7420", "the `ADDRESS` of the API and the pages; port 0 takes a free one")
 	cmd.Flags().StringVar(&f.file, "settings", "", "a `FILE` with the public URL, TLS, notification targets and Slack")
@@ -79,7 +69,7 @@ func (a *app) serveCommand() *cobra.Command {
 }
 
 // load checks the address and reads the settings. It returns the files that no job may change.
-func (f *front) load() (files []string, err error) {
+func (f *serverFlags) load() (files []string, err error) {
 	_, port, err := net.SplitHostPort(f.listen)
 	if err == nil {
 		_, err = net.LookupPort("tcp", port)
@@ -97,8 +87,11 @@ func (f *front) load() (files []string, err error) {
 	return files, err
 }
 
-func (a *app) openFront(ctx context.Context, s *scheduler.Scheduler, f front) (_ *server.Server, err error) {
-	opts := server.Options{Settings: f.settings, Secrets: environmentSecrets(), Log: a.log}
+func (a *app) newServer(ctx context.Context, f serverFlags, w workerFlags) (_ *server.Server, err error) {
+	opts := server.Options{Settings: f.settings, Secrets: environmentSecrets(), Policy: a.currentPolicy, Log: a.log}
+	if len(w.folders) > 0 {
+		opts.Routines, opts.NotRoutines = w.folders[0], append(slices.Clone(w.files), w.policy)
+	}
 	if opts.Tools, err = a.knownTools(); err != nil {
 		return nil, err
 	}
@@ -106,15 +99,17 @@ func (a *app) openFront(ctx context.Context, s *scheduler.Scheduler, f front) (_
 	if errors.Is(err, syscall.EADDRINUSE) && !f.chosen {
 		a.log.Warn("the default address is taken, so this server has no API or pages; it still schedules, runs jobs and notifies. "+
 			"Give it another with --listen", "address", f.listen)
-		return server.New(ctx, a.public(), s, opts)
+		return server.New(ctx, a.store, a.scheduler, opts)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%w; give another address with --listen", err)
 	}
-	web, err := server.New(ctx, a.public(), s, opts)
+	web, err := server.New(ctx, a.store, a.scheduler, opts)
 	if err == nil {
 		a.log.Info("listening", "address", opts.Listener.Addr().String(), "url", web.URL())
-		err = a.welcome(ctx, a.store, web.URL())
+	}
+	if err == nil && web.First() {
+		err = a.printLink(ctx, web.URL(), client.Credential{Name: loginName(), Scopes: []client.Scope{client.ScopeAdmin}})
 	}
 	if err != nil {
 		return nil, errors.Join(err, opts.Listener.Close())
@@ -123,16 +118,4 @@ func (a *app) openFront(ctx context.Context, s *scheduler.Scheduler, f front) (_
 		a.log.Warn("tokens and sessions will cross the network unencrypted; set tls, or a proxy's https public_url, in --settings")
 	}
 	return web, nil
-}
-
-// welcome records the server's URL for `remit login`, and prints a sign-in link if it is the database's first server.
-func (a *app) welcome(ctx context.Context, st *storage.Store, url string) error {
-	earlier, err := st.Address(ctx)
-	if err == nil && earlier == "" {
-		err = a.printLink(ctx, st, url, loginName(), []resource.Scope{resource.ScopeAdmin})
-	}
-	if err != nil {
-		return err
-	}
-	return st.NoteAddress(ctx, url)
 }

@@ -3,12 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/routines"
-	"github.com/remit-run/remit/scheduler"
 )
 
 func (a *app) setCommand() *cobra.Command {
@@ -28,17 +28,17 @@ KEY= with no value removes one override.`,
 		Example:           "  remit set nightly autonomy=supervised verbose=true\n  remit set nightly --clear",
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeRoutines,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			settings, err := pairs("the setting", args[1:])
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+			settings, err := a.pairs("the setting", args[1:])
 			if err != nil {
 				return err
 			}
 			if len(settings) == 0 && !reset {
 				return usagef("give at least one KEY=VALUE, or --clear")
 			}
-			overrides, err := routines.Persist(ctx, a.store, routines.Caller{Name: author(), Local: true}, args[0], settings, reset)
+			overrides, err := c.SetOverrides(ctx, args[0], settings, reset)
 			if err == nil {
-				result(a, overrides, "overrides of %s: %s", args[0], cmp.Or(view.Overrides(overrides, a.store.Now()), "none"))
+				result(a, overrides, "overrides of %s: %s", args[0], cmp.Or(view.Overrides(overrides, time.Now()), "none"))
 			}
 			return err
 		}),

@@ -4,52 +4,43 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/cmd/remit/internal/yamltext"
-	"github.com/remit-run/remit/internal/review"
+	"github.com/remit-run/remit/internal/describe"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 )
 
-// A shownJob is a job with why it is not moving.
-type shownJob struct {
-	jobctx.Job
-	Obstacle string           `json:"obstacle,omitzero"`
-	Ask      *jobctx.Approval `json:"ask,omitzero"`
-}
-
 func (a *app) showCommand() *cobra.Command {
-	return a.jobCommand("show", "Show a job: its state, its calls and its stored context", func(ctx context.Context, s *scheduler.Scheduler, job jobctx.Job) (err error) {
-		shown := shownJob{Job: job}
-		if shown.Obstacle, err = review.Obstacle(ctx, a.store, s.Ping, job); err != nil {
-			return err
-		}
-		events, err := a.store.Journal(ctx, job.ID)
+	const short = "Show a job: its state, its calls and its stored context"
+	return a.jobCommand("show", short, func(ctx context.Context, c *client.Client, job jobctx.Job) error {
+		status, err := c.Status(ctx, job.ID)
 		if err != nil {
 			return err
 		}
-		if last := events[len(events)-1]; last.Type == jobctx.ApprovalRequested {
-			ask, err := a.store.Approval(ctx, last.ApprovalID)
-			if err != nil {
-				return err
-			}
-			shown.Ask = &ask
-		}
 		if a.json {
-			view.JSON(a.out, shown)
-		} else {
-			a.show(shown, events)
+			view.JSON(a.out, status)
+			return nil
 		}
-		return nil
+		var timeline jobctx.Timeline
+		var workspace string
+		err = c.Events(ctx, job.ID, nil, func(e jobctx.Event) error {
+			timeline.Add(&e)
+			workspace = cmp.Or(workspace, e.Workspace)
+			return nil
+		})
+		if err == nil {
+			a.show(status, workspace, timeline.Steps)
+		}
+		return err
 	})
 }
 
-func (a *app) show(j shownJob, events []jobctx.Event) {
+func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRecord) {
 	p := a.out
 	p.Line(view.S("%s", j.Routine).In(view.Strong), view.S("  job %s", j.ID))
 	p.Field("state", view.State(j.State, j.Reason))
@@ -66,12 +57,10 @@ func (a *app) show(j shownJob, events []jobctx.Event) {
 	p.Field("queue", view.S("%s", j.Queue))
 	p.Field("node", view.S("%s", j.Node))
 	p.Field("worker", view.S("%s", j.Worker))
-	if i := slices.IndexFunc(events, func(e jobctx.Event) bool { return e.Type == jobctx.JobStart }); i >= 0 {
-		p.Field("workspace", view.S("%s", events[i].Workspace))
-	}
+	p.Field("workspace", view.S("%s", workspace))
 	p.Vars("input", j.Plan.Inputs)
 	p.Field("overrides", view.S("%s", view.Overrides(j.Plan.Overrides, j.CreatedAt)))
-	if rows := callRows(events); len(rows) > 0 {
+	if rows := callRows(steps); len(rows) > 0 {
 		p.Line()
 		p.Table([]string{"CALL", "RESULT", "WHAT"}, rows)
 	}
@@ -83,28 +72,32 @@ func (a *app) show(j shownJob, events []jobctx.Event) {
 	}
 }
 
-// callRows gives each call's latest state.
-func callRows(events []jobctx.Event) (rows [][]view.Span) {
-	at := map[jobctx.Position]int{}
-	for _, e := range events {
-		state, ok := map[jobctx.EventType]view.Span{
-			jobctx.CallStart:         view.S("started"),
-			jobctx.CallEnd:           view.State(jobctx.Failed, jobctx.Reason(e.Reason)),
-			jobctx.CallDenied:        view.S("denied (%s)", e.Layer).In(view.Bad),
-			jobctx.StepSkipped:       view.S("skipped").In(view.Faint),
-			jobctx.ApprovalRequested: view.S("asked").In(view.Warn),
-			jobctx.ApprovalDecided:   view.S("%s", strings.TrimSuffix(string(e.Decision)+" by "+e.By, " by ")),
-		}[e.Type]
-		if !ok {
-			continue
-		}
-		if _, seen := at[e.Call]; !seen {
-			at[e.Call], rows = len(rows), append(rows, []view.Span{view.S("%s", e.Call), {}, view.S("%s", view.Title(e.Tool, e.Summary))})
-		}
-		if e.OK {
-			state = view.State(jobctx.Succeeded, "")
-		}
-		rows[at[e.Call]][1] = state
+// callRows gives each call's latest state, followed by those of the calls that it made.
+func callRows(calls []*jobctx.CallRecord) (rows [][]view.Span) {
+	for _, c := range calls {
+		rows = append(rows, []view.Span{view.S("%s", c.Position), callState(c), view.S("%s", view.Title(c.Tool, c.Summary))})
+		rows = append(rows, callRows(c.Calls)...)
 	}
 	return rows
+}
+
+func callState(c *jobctx.CallRecord) view.Span {
+	switch {
+	case c.Status == jobctx.StatusRunning:
+		return view.S("started")
+	case c.Status == jobctx.StatusWaiting:
+		return view.S("asked").In(view.Warn)
+	case c.Status == jobctx.StatusSkipped:
+		return view.S("skipped").In(view.Faint)
+	case c.Status == jobctx.StatusSucceeded:
+		return view.State(jobctx.Succeeded, "")
+	case c.Status == jobctx.StatusFailed:
+		return view.State(jobctx.Failed, jobctx.Reason(c.Result.Reason))
+	case c.Result != nil && c.Result.Type == jobctx.CallDenied:
+		return view.S("denied (%s)", c.Result.Layer).In(view.Bad)
+	case len(c.Answers) > 0:
+		last := c.Answers[len(c.Answers)-1]
+		return view.S("%s", describe.Answer(last.Decision, last.By, ""))
+	}
+	return view.S("%s", c.Status)
 }

@@ -15,12 +15,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/internal/plain"
-	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 )
 
 const (
@@ -41,21 +40,21 @@ func (a *app) triggerCommand() *cobra.Command {
 		Example:           "  remit trigger nightly --input branch=dev --wait\n  remit trigger resize --batch images.jsonl",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeRoutines,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, args []string) error {
-			values, err := pairs("--input", inputs)
+		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+			values, err := a.pairs("--input", inputs)
 			if err != nil {
 				return err
 			}
 			jobs := make([]jobctx.Job, 1)
 			if batch != "" {
-				jobs, err = a.triggerBatch(ctx, s, args[0], batch, values)
-			} else if jobs[0], err = s.Trigger(ctx, args[0], scheduler.Request{Inputs: values, Key: key}); err != nil {
+				jobs, err = a.triggerBatch(ctx, c, args[0], batch, values)
+			} else if jobs[0], err = c.Trigger(ctx, args[0], client.Trigger{Inputs: values, Key: key}); err != nil {
 				return err
 			}
 			if err != nil {
 				return errors.Join(err, a.printJobs(jobs)) // those that were stored will run
 			}
-			return a.queued(ctx, s, jobs, wait)
+			return a.queued(ctx, c, jobs, wait)
 		}),
 	}
 	inputFlag(cmd, &inputs)
@@ -67,17 +66,15 @@ func (a *app) triggerCommand() *cobra.Command {
 }
 
 // queued prints jobs that have just been stored, at once or when they have ended.
-func (a *app) queued(ctx context.Context, s *scheduler.Scheduler, jobs []jobctx.Job, wait bool) (err error) {
+func (a *app) queued(ctx context.Context, c *client.Client, jobs []jobctx.Job, wait bool) (err error) {
 	if len(jobs) > 0 {
-		if obstacle, _ := review.Obstacle(ctx, a.store, s.Ping, jobs[0]); obstacle != "" { // only a hint
-			a.err.Linef("%s", obstacle)
-		}
+		a.hint(ctx, jobs[0].ID)
 	}
 	if wait {
 		if len(jobs) > 1 && view.Terminal(os.Stderr) {
 			a.err.Linef("queued %d jobs; waiting for them to end", len(jobs))
 		}
-		if jobs, err = s.Wait(ctx, jobs...); err != nil {
+		if jobs, err = c.Wait(ctx, jobs...); err != nil {
 			return err
 		}
 	}
@@ -103,8 +100,8 @@ func (a *app) printJobs(jobs []jobctx.Job) error {
 }
 
 // triggerBatch checks every line before it stores any job.
-func (a *app) triggerBatch(ctx context.Context, s *scheduler.Scheduler, name, path string, shared jobctx.Vars) (jobs []jobctx.Job, err error) {
-	routine, err := a.store.Routine(ctx, name)
+func (a *app) triggerBatch(ctx context.Context, c *client.Client, name, path string, shared jobctx.Vars) (jobs []jobctx.Job, err error) {
+	routine, err := c.Routine(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +127,7 @@ func (a *app) triggerBatch(ctx context.Context, s *scheduler.Scheduler, name, pa
 	}
 	jobs = make([]jobctx.Job, 0, len(batch))
 	for some := range slices.Chunk(batch, batchChunk) {
-		stored, err := s.TriggerBatch(ctx, name, some)
+		stored, err := c.TriggerBatch(ctx, name, some)
 		if err != nil {
 			return jobs, fmt.Errorf("%d of %d jobs were queued: %w", len(jobs), len(batch), err)
 		}

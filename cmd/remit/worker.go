@@ -16,12 +16,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/worker"
 )
 
-// A crew has the flags of a command that runs other people's jobs.
-type crew struct {
+// workerFlags are those of a command that runs other people's jobs.
+type workerFlags struct {
 	policy, name string
 	queues       []string
 	slots        int
@@ -32,25 +31,25 @@ type crew struct {
 
 var laneWord = regexp.MustCompile(`^[\pL\pM\pN_.-]+$`)
 
-func (a *app) crewFlags(cmd *cobra.Command, c *crew) {
-	policyFlag(cmd, &c.policy)
-	graceFlag(cmd, &c.grace)
+func (f *workerFlags) flags(cmd *cobra.Command, a *app) {
+	policyFlag(cmd, &f.policy)
+	graceFlag(cmd, &f.grace)
 	durationFlag(cmd, &a.schedule.Away, "away", "1h", "how long another machine may stay away before the jobs tied to it fail")
-	cmd.Flags().StringVar(&c.name, "name", "", "the `NAME` that node pins jobs to (default: the host's name)")
-	cmd.Flags().StringSliceVar(&c.queues, "queues", []string{resource.DefaultQueue}, "the `QUEUES` to take jobs from")
-	cmd.Flags().IntVar(&c.slots, "slots", 16, "how many jobs to run at once")
+	cmd.Flags().StringVar(&f.name, "name", "", "the `NAME` that node pins jobs to (default: the host's name)")
+	cmd.Flags().StringSliceVar(&f.queues, "queues", []string{resource.DefaultQueue}, "the `QUEUES` to take jobs from")
+	cmd.Flags().IntVar(&f.slots, "slots", 16, "how many jobs to run at once")
 }
 
-func (c *crew) validate() error {
-	for _, word := range append([]string{cmp.Or(c.name, "host")}, c.queues...) {
+func (f *workerFlags) validate() error {
+	for _, word := range append([]string{cmp.Or(f.name, "host")}, f.queues...) {
 		if !laneWord.MatchString(word) {
 			return usagef("%q cannot name a worker or a queue: use letters, digits, - _ and .", word)
 		}
 	}
-	if len(c.queues) == 0 {
+	if len(f.queues) == 0 {
 		return usagef("--queues names no queue")
 	}
-	if c.slots < 0 || c.slots > maxSlots {
+	if f.slots < 0 || f.slots > maxSlots {
 		return usagef("--slots must be from 0 to %d", maxSlots)
 	}
 	return nil
@@ -59,7 +58,7 @@ func (c *crew) validate() error {
 const maxSlots = 10000
 
 func (a *app) workerCommand() *cobra.Command {
-	var c crew
+	var f workerFlags
 	cmd := &cobra.Command{
 		Use:   "worker --policy FILE",
 		Short: "Run one more worker",
@@ -68,18 +67,18 @@ func (a *app) workerCommand() *cobra.Command {
 		Example: "  remit worker --policy policy.yaml --name builder-1 --queues default,builds",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if c.policy == "" {
+			if f.policy == "" {
 				return usagef("a worker needs --policy FILE, with an `approval:` block that says the most any job may do there")
 			}
-			if c.slots == 0 {
+			if f.slots == 0 {
 				return usagef("a worker needs at least one slot")
 			}
-			return a.operate(cmd.Context(), &c, func(_ context.Context, s *scheduler.Scheduler) ([]service, error) {
-				return []service{s.Reconcile}, nil
+			return a.operate(cmd.Context(), &f, func(context.Context) ([]service, error) {
+				return []service{a.scheduler.Reconcile}, nil
 			})
 		},
 	}
-	a.crewFlags(cmd, &c)
+	f.flags(cmd, a)
 	cmd.Flag("policy").Usage = "the worker's policy `FILE`"
 	return cmd
 }
@@ -88,16 +87,16 @@ func (a *app) workerCommand() *cobra.Command {
 type service func(context.Context) error
 
 // operate runs a worker, unless it has no slots, beside other services, until a signal ends them.
-func (a *app) operate(ctx context.Context, c *crew, others func(context.Context, *scheduler.Scheduler) ([]service, error)) error {
+func (a *app) operate(ctx context.Context, f *workerFlags, others func(context.Context) ([]service, error)) error {
 	a.level.Set(slog.LevelInfo)
 	a.serving = true
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
-	if err := c.validate(); err != nil {
+	if err := f.validate(); err != nil {
 		return err
 	}
-	p, err := a.loadPolicy(c.policy)
+	p, err := a.loadPolicy(f.policy)
 	if err != nil {
 		return err
 	}
@@ -109,22 +108,22 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 		}
 	}()
 	a.warnOfPolicy(p)
-	s, err := a.open(ctx)
-	if err == nil {
-		err = errors.Join(s.Ping(ctx), a.noteEnvironment())
-	}
-	if err != nil {
+	if _, err := a.connect(ctx); err != nil {
 		return err
 	}
-	c.guard(&p)
-	services, err := others(ctx, s)
+	if err := errors.Join(a.scheduler.Ping(ctx), a.noteEnvironment()); err != nil {
+		return err
+	}
+	f.guard(&p)
+	a.policy.Store(&p.Policy)
+	services, err := others(ctx)
 	if err != nil {
 		return err
 	}
 	var w *worker.Worker
-	if c.slots > 0 {
-		opts := worker.Options{Policy: p.Policy, Redis: a.redisURL(), Name: c.name, Queues: c.queues, Slots: c.slots, Grace: c.grace, Log: a.log}
-		if w, err = worker.New(a.public(), opts); err != nil {
+	if f.slots > 0 {
+		opts := worker.Options{Policy: p.Policy, Redis: a.redisURL(), Name: f.name, Queues: f.queues, Slots: f.slots, Grace: f.grace, Log: a.log}
+		if w, err = worker.New(a.store, opts); err != nil {
 			return err
 		}
 		services = append(services, w.Run)
@@ -135,7 +134,8 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	for _, run := range services {
 		group.Go(func() error { return run(ctx) })
 	}
-	a.log.Info("started", "data", a.store.Location().Data)
+	dir, _ := a.dataDir() // it is open
+	a.log.Info("started", "data", dir)
 	done := make(chan error, 1)
 	go func() { done <- group.Wait() }()
 	for {
@@ -144,11 +144,10 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 			return err
 		case sig := <-signals:
 			switch {
-			case sig == syscall.SIGHUP && w != nil:
-				loaded = append(loaded, a.reload(c, w)...)
 			case sig == syscall.SIGHUP:
+				loaded = append(loaded, a.reload(f, w)...)
 			case ctx.Err() == nil:
-				a.log.Info("stopping; calls under way may finish", "grace", c.grace)
+				a.log.Info("stopping; calls under way may finish", "grace", f.grace)
 				stop()
 			case w != nil:
 				w.Abort()
@@ -157,15 +156,15 @@ func (a *app) operate(ctx context.Context, c *crew, others func(context.Context,
 	}
 }
 
-func (c *crew) guard(p *policy) {
-	p.Files, p.RoutineFolders = append(p.Files, c.files...), slices.Clone(c.folders)
+func (f *workerFlags) guard(p *policy) {
+	p.Files, p.RoutineFolders = append(p.Files, f.files...), slices.Clone(f.folders)
 }
 
 // reload gives the worker its policy file anew, and returns the policy if that worked.
-func (a *app) reload(c *crew, w *worker.Worker) []policy {
-	p, err := a.loadPolicy(c.policy)
-	if err == nil {
-		c.guard(&p)
+func (a *app) reload(f *workerFlags, w *worker.Worker) []policy {
+	p, err := a.loadPolicy(f.policy)
+	f.guard(&p)
+	if err == nil && w != nil {
 		if err = w.SetPolicy(p.Policy); err != nil {
 			p.close()
 		}
@@ -174,6 +173,7 @@ func (a *app) reload(c *crew, w *worker.Worker) []policy {
 		a.log.Error("the policy was not reloaded; the old one stays in force", "error", err)
 		return nil
 	}
-	a.log.Info("policy reloaded", "file", c.policy)
+	a.policy.Store(&p.Policy)
+	a.log.Info("policy reloaded", "file", f.policy)
 	return []policy{p}
 }

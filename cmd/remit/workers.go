@@ -7,9 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
-	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/scheduler"
 )
 
 func (a *app) workersCommand() *cobra.Command {
@@ -18,14 +17,14 @@ func (a *app) workersCommand() *cobra.Command {
 		Short:   "List workers with their queues, slots, sandbox, policy and last heartbeat",
 		Example: "  remit workers",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, s *scheduler.Scheduler, _ []string) error {
-			workers, err := a.store.Workers(ctx)
+		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+			workers, err := c.Workers(ctx)
 			if err != nil {
 				return err
 			}
-			slices.SortStableFunc(workers, func(a, b resource.Worker) int { return cmp.Compare(a.Name, b.Name) })
+			slices.SortStableFunc(workers, func(a, b client.Worker) int { return cmp.Compare(a.Name, b.Name) })
 			heading := []string{"NAME", "QUEUES", "SLOTS", "SANDBOX", "POLICY", "HEARTBEAT"}
-			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading, func(w resource.Worker) []view.Span {
+			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading, func(w client.Worker) []view.Span {
 				queues, beat := view.List(w.Queues), view.S("%s", view.When(w.Heartbeat))
 				if w.Foreground {
 					queues = "(its own job)"

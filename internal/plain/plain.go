@@ -40,3 +40,11 @@ func escape(text, keep string) string {
 	}
 	return out.String()
 }
+
+// Count writes a number with its noun, such as "1 job" or "2 jobs".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

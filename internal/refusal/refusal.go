@@ -6,9 +6,10 @@ import "errors"
 
 // The kinds. Packages store and scheduler export them.
 var (
-	ErrNotFound = errors.New("not found")
-	ErrConflict = errors.New("conflict")
-	ErrInvalid  = errors.New("invalid request")
+	ErrNotFound  = errors.New("not found")
+	ErrConflict  = errors.New("conflict")
+	ErrInvalid   = errors.New("invalid request")
+	ErrForbidden = errors.New("forbidden")
 )
 
 // A refusal is one of the kinds with a message of its own.
@@ -29,7 +30,11 @@ func Conflict(text string) error { return &refusal{ErrConflict, text} }
 // Invalid refuses what is the fault of the caller's request.
 func Invalid(text string) error { return &refusal{ErrInvalid, text} }
 
+// Forbidden refuses what the caller has no authority for.
+func Forbidden(text string) error { return &refusal{ErrForbidden, text} }
+
 // Is reports whether an error is of one of the kinds, so that trying again would not help.
 func Is(err error) bool {
-	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrConflict) || errors.Is(err, ErrInvalid)
+	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrConflict) || errors.Is(err, ErrInvalid) ||
+		errors.Is(err, ErrForbidden)
 }

@@ -56,3 +56,15 @@ type Secret struct {
 	Name      string    `json:"name"`
 	UpdatedAt time.Time `json:"updated_at"`
 }
+
+// A Token is a new credential for the API, with its secret.
+type Token struct {
+	Credential
+	Token string `json:"token" doc:"It is shown this once."`
+}
+
+// A SignInLink signs one browser in to the pages, once.
+type SignInLink struct {
+	URL       string    `json:"url"`
+	ExpiresAt time.Time `json:"expires_at"`
+}

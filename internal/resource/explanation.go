@@ -25,3 +25,41 @@ type Finding struct {
 	Detail string `json:"detail"`
 	Remedy string `json:"remedy,omitzero"`
 }
+
+// A CheckRequest is a routine to check, with the inputs of a job that it might make.
+type CheckRequest struct {
+	Routine jobctx.Routine `json:"routine"`
+	Inputs  jobctx.Vars    `json:"inputs,omitzero"`
+}
+
+// A Check says what each step of a routine may touch, and which would ask or be denied.
+type Check struct {
+	Overrides jobctx.Overrides `json:"overrides,omitzero"`
+	Steps     []CheckedStep    `json:"steps"`
+	// Warnings name what the routine needs and the checking machine lacks.
+	Warnings []string `json:"warnings,omitzero"`
+}
+
+// A CheckedStep is one step of a Check.
+type CheckedStep struct {
+	Routine string `json:"routine"`
+	Step    int    `json:"step"`
+	ID      string `json:"id,omitzero"`
+	Explanation
+	// Depends is set if the verdict may turn on a value that is known only at run time.
+	Depends bool `json:"depends,omitzero"`
+}
+
+// An ExplainRequest is one call of a routine, to be decided and not run.
+type ExplainRequest struct {
+	Routine jobctx.Routine  `json:"routine"`
+	Tool    jobctx.ToolName `json:"tool"`
+	// Argument is a JSON object of parameters, or the tool's main parameter.
+	Argument *string `json:"argument,omitzero"`
+}
+
+// An ExplainedCall answers an ExplainRequest.
+type ExplainedCall struct {
+	Explanation
+	Overrides jobctx.Overrides `json:"overrides,omitzero"`
+}

@@ -18,3 +18,28 @@ type Cursor struct {
 	// Output asks for call_output entries among the events.
 	Output bool
 }
+
+// States are all the states of a job, the live ones first.
+var States = []jobctx.State{
+	jobctx.Running, jobctx.Waiting, jobctx.Queued, jobctx.Failed, jobctx.Succeeded, jobctx.Cancelled, jobctx.Skipped,
+}
+
+// A JobStatus is a job with why it is not moving.
+type JobStatus struct {
+	jobctx.Job
+	// Obstacle says what keeps a queued job from starting.
+	Obstacle string `json:"obstacle,omitzero"`
+	// Ask is the one that a waiting job waits for.
+	Ask *jobctx.Approval `json:"ask,omitzero"`
+}
+
+// A Trigger is what a caller adds to a stored routine to make one job.
+type Trigger struct {
+	Inputs jobctx.Vars
+	// Key makes the request idempotent: another with the same key, for the same routine, gets the same job.
+	Key string
+	// Overrides hold for this job alone, and can only narrow it: verbose, node, exec=sandbox or a narrower autonomy.
+	Overrides map[string]string
+	// Limit is a further layer for this job alone.
+	Limit *jobctx.Context
+}

@@ -30,6 +30,8 @@ type Tally struct {
 	// Count includes every slot that a skipped record stands for.
 	Count  int          `json:"count"`
 	Latest jobctx.JobID `json:"latest"`
+	// Detail says why the latest failed.
+	Detail string `json:"detail,omitzero" gorm:"-"`
 }
 
 // A StallCause says why jobs cannot start.
@@ -49,4 +51,13 @@ type Stall struct {
 	Count  int          `json:"count"`
 	Job    jobctx.JobID `json:"job"`
 	Detail string       `json:"detail"`
+}
+
+// A Lesson is the smallest strict context that covers the calls of a routine that ran.
+type Lesson struct {
+	Approval *jobctx.Context `json:"approval"`
+	Jobs     int             `json:"jobs"`
+	Calls    int             `json:"calls"`
+	// Notes say where the context had to be wider than what was seen.
+	Notes []string `json:"notes,omitzero"`
 }

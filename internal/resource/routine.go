@@ -42,6 +42,14 @@ type Routine struct {
 	LastJob   jobctx.JobID `json:"last_job,omitzero"`
 	LastState jobctx.State `json:"last_state,omitzero"`
 	LastAt    time.Time    `json:"last_at,omitzero"`
+	// Newest is its newest job, while none has run to an end. Only a RoutineFilter with Newest fills it in.
+	Newest *jobctx.Job `json:"newest,omitzero"`
+}
+
+// A RoutineFilter picks routines. The zero value picks all.
+type RoutineFilter struct {
+	Name   string
+	Newest bool
 }
 
 // A Change is one entry in the record of who did what to a routine.

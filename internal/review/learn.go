@@ -16,32 +16,28 @@ import (
 // learnJobs is how many of a routine's latest jobs Learn reads.
 const learnJobs = 1000
 
-// A Lesson is the smallest strict context that covers the calls of a routine that ran.
-type Lesson struct {
-	Approval *jobctx.Context `json:"approval"`
-	Jobs     int             `json:"jobs"`
-	Calls    int             `json:"calls"`
-	// Notes say where the context had to be wider than what was seen.
-	Notes []string `json:"notes,omitzero"`
-
+// A learner builds a lesson from calls.
+type learner struct {
+	resource.Lesson
 	// unasked has the learnt rules whose calls ran with no ask, by the written asks and denies that were then in force.
 	unasked map[exception]bool
 }
 
 // Learn reads a routine's recorded calls. Those that were denied teach it nothing.
-func Learn(ctx context.Context, st *storage.Store, routine string) (Lesson, error) {
+func Learn(ctx context.Context, st *storage.Store, routine string) (resource.Lesson, error) {
 	jobs, err := st.Jobs(ctx, resource.JobFilter{Routine: routine, Limit: learnJobs})
 	if err != nil {
-		return Lesson{}, err
+		return resource.Lesson{}, err
 	}
 	if len(jobs) == 0 {
-		return Lesson{}, refusal.Conflict(fmt.Sprintf("no job of a routine %q is on record; run it once, with autonomy: supervised", routine))
+		return resource.Lesson{}, refusal.Conflict(fmt.Sprintf("no job of a routine %q is on record; run it once, with autonomy: supervised", routine))
 	}
-	l := Lesson{Approval: &jobctx.Context{Autonomy: jobctx.Strict}, Jobs: len(jobs), unasked: map[exception]bool{}}
+	l := learner{unasked: map[exception]bool{}}
+	l.Approval, l.Jobs = &jobctx.Context{Autonomy: jobctx.Strict}, len(jobs)
 	for _, job := range slices.Backward(jobs) {
 		events, err := st.Journal(ctx, job.ID)
 		if err != nil {
-			return Lesson{}, err
+			return resource.Lesson{}, err
 		}
 		for _, e := range events {
 			l.add(job.Approval, e)
@@ -50,16 +46,16 @@ func Learn(ctx context.Context, st *storage.Store, routine string) (Lesson, erro
 	written := jobs[0].Approval
 	stored, err := st.Routines(ctx, routine)
 	if err != nil {
-		return Lesson{}, err
+		return resource.Lesson{}, err
 	}
 	if len(stored) > 0 && jobs[0].Trigger != jobctx.ByRun {
 		written = stored[0].Approval // it may have gained a rule since
 	}
 	l.finish(cmp.Or(written, &jobctx.Context{}))
-	return l, nil
+	return l.Lesson, nil
 }
 
-func (l *Lesson) add(context *jobctx.Context, e jobctx.Event) {
+func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 	if e.Type == jobctx.CallStart {
 		l.Calls++
 	}
@@ -88,7 +84,7 @@ func (l *Lesson) add(context *jobctx.Context, e jobctx.Event) {
 }
 
 // finish orders the rules so that none cancels another, and keeps the written context's gates and time limits.
-func (l *Lesson) finish(written *jobctx.Context) {
+func (l *learner) finish(written *jobctx.Context) {
 	c := l.Approval
 	rank := func(r jobctx.Rule) int {
 		switch {
@@ -131,7 +127,7 @@ type exception struct{ learnt, written jobctx.Rule }
 
 // keepGates keeps every written ask and deny, in their order. Each learnt rule takes the place of the written
 // allow that decided its calls, so that it lifts no more of them than that did.
-func (l *Lesson) keepGates(written []jobctx.Rule) {
+func (l *learner) keepGates(written []jobctx.Rule) {
 	after := make([][]jobctx.Rule, len(written)+1) // after[i] stand after the first i written rules
 	for _, learnt := range l.Approval.Rules {
 		i := len(written)

@@ -33,6 +33,8 @@ func Summarise(ctx context.Context, st *storage.Store, since time.Time) (r resou
 	for _, t := range tallies {
 		switch t.State {
 		case jobctx.Failed:
+			latest, _ := st.Job(ctx, t.Latest) // it may just have been pruned
+			t.Detail = latest.Detail
 			r.Failed = append(r.Failed, t)
 		case jobctx.Skipped:
 			r.Missed = append(r.Missed, t)

@@ -60,9 +60,14 @@ func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, err
 	return job, nil
 }
 
+// A Reader returns the named routines, with credentials masked.
+type Reader interface {
+	Routines(ctx context.Context, names ...string) ([]resource.Routine, error)
+}
+
 // Stored returns a routine with the overrides and the pause of the stored one that
 // was applied from the same file, so that a file is decided alike however it is started.
-func Stored(ctx context.Context, st *storage.Store, r jobctx.Routine) (resource.Routine, error) {
+func Stored(ctx context.Context, st Reader, r jobctx.Routine) (resource.Routine, error) {
 	if r.File == "" {
 		return resource.Routine{Routine: r}, nil
 	}
@@ -89,4 +94,13 @@ func Overridden(c *jobctx.Context, o jobctx.Overrides) *jobctx.Context {
 		edited.Exec = o.Exec
 	}
 	return &edited
+}
+
+// Find returns a stored routine, with credentials masked.
+func Find(ctx context.Context, st Reader, name string) (resource.Routine, error) {
+	found, err := st.Routines(ctx, name)
+	if len(found) == 0 {
+		return resource.Routine{}, cmp.Or(err, storage.NoRoutine(name))
+	}
+	return found[0], err
 }

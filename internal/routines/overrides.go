@@ -68,9 +68,9 @@ func (s Settings) Apply(o jobctx.Overrides, now time.Time) (jobctx.Overrides, er
 	return o, nil
 }
 
-// set stores overrides with a routine, after removing all its earlier ones if
+// Set stores overrides with a routine, after removing all its earlier ones if
 // reset is set, and records who did. They apply to jobs created afterwards.
-func set(ctx context.Context, st *storage.Store, name, author string, settings Settings, reset bool) (o jobctx.Overrides, err error) {
+func Set(ctx context.Context, st *storage.Store, name, author string, settings Settings, reset bool) (o jobctx.Overrides, err error) {
 	err = Edit(ctx, st, author, []string{name}, func(r *resource.Routine) (string, error) {
 		what := "set " + settings.String()
 		if reset {
@@ -82,4 +82,36 @@ func set(ctx context.Context, st *storage.Store, name, author string, settings S
 		return what, err
 	})
 	return o, err
+}
+
+// InForce returns the overrides that hold at a time.
+func InForce(o jobctx.Overrides, now time.Time) Settings {
+	set := Settings{"autonomy": string(o.Autonomy), "exec": string(o.Exec), "node": o.Node}
+	if o.Verbose {
+		set["verbose"] = "true"
+	}
+	if o.ElevatedUntil.After(now) {
+		set["elevated"] = o.ElevatedUntil.Sub(now).Round(time.Second).String()
+	}
+	maps.DeleteFunc(set, func(_, value string) bool { return value == "" })
+	return set
+}
+
+// ErrRepeated is wrapped by the error for a key that is given twice.
+var ErrRepeated = refusal.Invalid("is given twice; give it once")
+
+// Pairs reads words of the form KEY=VALUE. If a key is repeated, it returns its last value along with the error.
+func Pairs(words []string) (pairs map[string]string, repeated error) {
+	pairs = map[string]string{}
+	for _, word := range words {
+		key, value, ok := strings.Cut(word, "=")
+		if !ok || key == "" {
+			return nil, refusal.Invalid(fmt.Sprintf("%.80q is not of the form KEY=VALUE", word))
+		}
+		if _, seen := pairs[key]; seen {
+			repeated = fmt.Errorf("%.80q %w", key, ErrRepeated)
+		}
+		pairs[key] = value
+	}
+	return pairs, repeated
 }

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,15 +13,15 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 const (
 	maxStreams = 256
-	// beat is how often a stream checks its token again, and tells proxies that it lives.
-	beat = 5 * time.Second
+	// recheck is how long a stream goes before it checks its token again.
+	recheck = time.Second
 	// readerPatience is how long a stream waits for a reader that has stopped reading.
 	readerPatience = 30 * time.Second
 )
@@ -30,6 +29,7 @@ const (
 type eventsRequest struct {
 	ID     jobctx.JobID `path:"id"`
 	Cursor string       `query:"cursor" default:"0.0" pattern:"^\\d{1,15}\\.\\d{1,15}$" doc:"The next of the page before."`
+	Wait   bool         `query:"wait" doc:"Wait up to five seconds for an event, if there is none yet."`
 	Output bool         `query:"output" doc:"Include call_output entries."`
 }
 
@@ -40,41 +40,35 @@ type streamRequest struct {
 }
 
 func (a *API) eventRoutes() {
-	handle(a, route{id: "list-events", pattern: "GET /jobs/{id}/events", scope: resource.ScopeRead, summary: "Read a page of a job's events"}, a.events)
-	handle(a, route{id: "stream-events", pattern: "GET /jobs/{id}/stream", scope: resource.ScopeRead, media: "text/event-stream", summary: "Follow a job's events until it ends"},
-		func(ctx context.Context, _ routines.Caller, in *streamRequest) (*huma.StreamResponse, error) {
-			job, err := a.desk.Store.Job(ctx, in.ID)
+	handle(a, route{service.ReadEvents, "list-events", "GET /jobs/{id}/events", "Read a page of a job's events"}, a.events)
+	handle(a, route{service.ReadEvents, "stream-events", "GET /jobs/{id}/stream", "Follow a job's events until it ends"},
+		func(ctx context.Context, by service.Caller, in *streamRequest) (*huma.StreamResponse, error) {
+			job, err := a.service.Job(ctx, by, in.ID)
 			return &huma.StreamResponse{Body: func(ctx huma.Context) {
 				r, w := humago.Unwrap(ctx)
-				a.stream(w, r, job.ID, resource.Cursor{Seq: in.After, Output: in.Output})
+				a.stream(w, r, by, job.ID, &resource.Cursor{Seq: in.After, Output: in.Output})
 			}}, err
-		})
+		}, option{media: "text/event-stream"})
 }
 
 // events gives a next cursor for as long as more may come.
-func (a *API) events(ctx context.Context, _ routines.Caller, in *eventsRequest) (*answer[page[jobctx.Event]], error) {
-	job, err := a.desk.Store.Job(ctx, in.ID)
-	if err != nil {
-		return nil, err
-	}
+func (a *API) events(ctx context.Context, by service.Caller, in *eventsRequest) (*answer[page[jobctx.Event]], error) {
 	cursor := resource.Cursor{Output: in.Output}
 	if _, err := fmt.Sscanf(in.Cursor, "%d.%d", &cursor.Seq, &cursor.Part); err != nil {
 		return nil, err
 	}
-	events, err := a.desk.Store.Events(ctx, job.ID, &cursor)
-	out := whole(events)
-	ended := job.State.Ended()
-	if len(events) > 0 {
-		ended = events[len(events)-1].Type == jobctx.JobEnd
-	}
-	if !ended {
-		out.Next = fmt.Sprintf("%d.%d", cursor.Seq, cursor.Part)
+	ctx, cancel := a.untilClosing(ctx)
+	defer cancel()
+	found, err := a.service.Events(ctx, by, in.ID, cursor, in.Wait)
+	out := whole(found.Events)
+	if found.Next != nil {
+		out.Next = fmt.Sprintf("%d.%d", found.Next.Seq, found.Next.Part)
 	}
 	return ok(out, err)
 }
 
 // stream sends events until the job ends, the reader leaves, its token is revoked or the server stops.
-func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cursor resource.Cursor) {
+func (a *API) stream(w http.ResponseWriter, r *http.Request, by service.Caller, id jobctx.JobID, cursor *resource.Cursor) {
 	select {
 	case a.streams <- struct{}{}:
 		defer func() { <-a.streams }()
@@ -93,36 +87,23 @@ func (a *API) stream(w http.ResponseWriter, r *http.Request, id jobctx.JobID, cu
 		return err == nil && control.Flush() == nil
 	}
 
-	ctx, stop := context.WithCancel(r.Context())
-	frames := make(chan string)
-	defer func() {
-		stop()
-		for range frames { // until the follower has ended
+	ctx, cancel := a.untilClosing(r.Context())
+	defer cancel()
+	checked := time.Now()
+	// Whatever ends it early, the reader sees no job_end and connects again.
+	for open := send(":\n\n"); open && cursor != nil; {
+		page, err := a.service.Events(ctx, by, id, *cursor, true)
+		if err == nil && time.Since(checked) > recheck {
+			checked = time.Now()
+			_, err = reply.TokenHolder(a.service, r)
 		}
-	}()
-	go func() {
-		defer close(frames)
-		// Whatever ends it, the reader sees no job_end and connects again.
-		_ = a.desk.Store.Follow(ctx, id, &cursor, func(e jobctx.Event) error {
+		// The comment tells proxies that a quiet stream lives.
+		open = err == nil && (len(page.Events) > 0 || send(":\n\n"))
+		for _, e := range page.Events {
 			text, err := frame(e)
-			if err == nil {
-				frames <- text
-			}
-			return cmp.Or(err, ctx.Err())
-		})
-	}()
-	ticker := time.NewTicker(beat)
-	defer ticker.Stop()
-	for open := send(":\n\n"); open; {
-		select {
-		case text, more := <-frames:
-			open = more && send(text)
-		case <-ticker.C:
-			_, err := a.desk.Bearer(w, r)
-			open = err == nil && send(":\n\n")
-		case <-a.closing:
-			return
+			open = open && err == nil && send(text)
 		}
+		cursor = page.Next
 	}
 }
 

@@ -6,21 +6,20 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 func (a *API) overrideRoutes() {
-	d := a.desk
-	handle(a, route{id: "set-overrides", pattern: "PUT /routines/{name}/overrides", scope: resource.ScopeAdmin, persists: true, summary: "Save overrides, as remit set does"},
-		func(ctx context.Context, by routines.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
-			o, err := routines.Persist(ctx, d.Store, by, in.Name, in.Body.settings(), false)
+	handle(a, route{service.SetOverrides, "set-overrides", "PUT /routines/{name}/overrides", "Save overrides"},
+		func(ctx context.Context, by service.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
+			o, err := a.service.SetOverrides(ctx, by, in.Name, in.Body.settings(), in.Clear)
 			return ok(savedOverrides{true, o}, err)
 		})
-	handle(a, route{id: "clear-overrides", pattern: "DELETE /routines/{name}/overrides", scope: resource.ScopeAdmin, persists: true, summary: "Remove all overrides"},
-		func(ctx context.Context, by routines.Caller, in *named) (*answer[savedOverrides], error) {
-			o, err := routines.Persist(ctx, d.Store, by, in.Name, nil, true)
+	handle(a, route{service.SetOverrides, "clear-overrides", "DELETE /routines/{name}/overrides", "Remove all overrides"},
+		func(ctx context.Context, by service.Caller, in *named) (*answer[savedOverrides], error) {
+			o, err := a.service.SetOverrides(ctx, by, in.Name, nil, true)
 			return ok(savedOverrides{true, o}, err)
 		})
 }
@@ -52,8 +51,9 @@ func (m settingMap) settings() routines.Settings {
 }
 
 type overridesRequest struct {
-	Name string     `path:"name"`
-	Body settingMap `minProperties:"1" doc:"Any of autonomy, exec, node, verbose and elevated. Keys that are left out stay as they are."`
+	Name  string     `path:"name"`
+	Clear bool       `query:"clear" doc:"Remove all of the routine's overrides first."`
+	Body  settingMap `minProperties:"1" doc:"Any of autonomy, exec, node, verbose and elevated. Keys that are left out stay as they are."`
 }
 
 type savedOverrides struct {

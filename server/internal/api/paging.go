@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/server/internal/cursor"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 // Paging is the query of a listing. It is exported because huma fills in no other embedded struct.
@@ -31,17 +31,30 @@ func cut[T any](of cursor.Listing, items []T, limit int, key func(T) string) pag
 	return page[T]{Items: items[:limit], Next: of.After(key(items[limit-1]))}
 }
 
-// listing registers a route for a list that the store reads whole, in the order of a unique key.
-func listing[T any](a *API, rt route, list func(context.Context) ([]T, error), key func(T) string) {
-	of := cursor.Listing(rt.id)
-	handle(a, rt, func(ctx context.Context, _ routines.Caller, in *Paging) (*answer[page[T]], error) {
-		after, err := of.Key(in.Cursor)
+// WholePaging is the query of a listing that the store reads whole.
+type WholePaging struct {
+	Paging
+	All bool `query:"all" doc:"Give the whole list, whatever the limit."`
+}
+
+// pageOf returns one page of a whole list, in the order of a unique key.
+func pageOf[T any](of cursor.Listing, in WholePaging, items []T, key func(T) string) (page[T], error) {
+	after, err := of.Key(in.Cursor)
+	items = slices.DeleteFunc(items, func(item T) bool { return key(item) <= after })
+	slices.SortFunc(items, func(x, y T) int { return strings.Compare(key(x), key(y)) })
+	if in.All {
+		return whole(items), err
+	}
+	return cut(of, items, in.Limit, key), err
+}
+
+// listing adds a route for a list that the store reads whole.
+func listing[T any](a *API, rt route, list func(context.Context, service.Caller) ([]T, error), key func(T) string) {
+	handle(a, rt, func(ctx context.Context, by service.Caller, in *WholePaging) (*answer[page[T]], error) {
+		items, err := list(ctx, by)
 		if err != nil {
 			return nil, err
 		}
-		items, err := list(ctx)
-		items = slices.DeleteFunc(items, func(item T) bool { return key(item) <= after })
-		slices.SortFunc(items, func(x, y T) int { return strings.Compare(key(x), key(y)) })
-		return ok(cut(of, items, in.Limit, key), err)
+		return ok(pageOf(cursor.Listing(rt.id), *in, items, key))
 	})
 }

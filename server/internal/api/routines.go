@@ -3,69 +3,75 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"reflect"
 	"time"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
-type named struct {
-	Name string `path:"name"`
-}
-
 func (a *API) routineRoutes() {
-	d := a.desk
-	listing(a, route{id: "list-routines", pattern: "GET /routines", scope: resource.ScopeRead, summary: "List the routines"},
-		func(ctx context.Context) ([]resource.Routine, error) { return d.Store.Routines(ctx) }, func(r resource.Routine) string { return r.Name })
-	handle(a, route{id: "get-routine", pattern: "GET /routines/{name}", scope: resource.ScopeRead, summary: "Show a routine"},
-		func(ctx context.Context, _ routines.Caller, in *named) (*answer[resource.Routine], error) {
-			return ok(d.Shown(ctx, in.Name))
-		})
-	handle(a, route{id: "apply-routine", pattern: "PUT /routines/{name}", scope: resource.ScopeAdmin, file: true, summary: "Store a routine from its YAML or JSON"}, a.apply)
-	handle(a, route{id: "delete-routine", pattern: "DELETE /routines/{name}", scope: resource.ScopeAdmin, summary: "Remove a routine and its grants"},
-		func(ctx context.Context, by routines.Caller, in *named) (*nothing, error) {
-			return nil, d.Delete(ctx, in.Name, by.Name)
-		})
-	handle(a, route{id: "pause-routine", pattern: "POST /routines/{name}/pause", scope: resource.ScopeWrite, summary: "Stop a routine's schedule and webhook"},
-		a.changing(func(ctx context.Context, by routines.Caller, name string) error { return d.Pause(ctx, name, by.Name) }))
-	handle(a, route{id: "resume-routine", pattern: "POST /routines/{name}/resume", scope: resource.ScopeWrite, summary: "Undo a pause, or with admin a revocation"},
-		a.changing(d.Unpause))
-	handle(a, route{id: "revoke-routine", pattern: "POST /routines/{name}/revoke", scope: resource.ScopeAdmin, summary: "Pause a routine, drop its grants and stop its jobs"},
-		func(ctx context.Context, by routines.Caller, in *named) (*answer[revocation], error) {
-			stopped, err := d.Revoke(ctx, in.Name, by.Name)
+	s := a.service
+	handle(a, route{service.ReadRoutines, "list-routines", "GET /routines", "List the routines"}, a.routines)
+	handle(a, route{service.ReadRoutines, "get-routine", "GET /routines/{name}", "Show a routine"}, byName(s.Routine))
+	handle(a, route{service.Apply, "apply-routine", "PUT /routines/{name}", "Store a routine from its YAML or JSON"},
+		a.applyFile, option{body: rawBody})
+	handle(a, route{service.Apply, "apply-routines", "POST /routines", "Store routines that have been read, all or none"},
+		func(ctx context.Context, by service.Caller, in *body[[]jobctx.Routine]) (*answer[page[resource.Routine]], error) {
+			stored, err := s.Apply(ctx, by, in.Body)
+			return ok(whole(stored), err)
+		}, option{body: routinesBody})
+	handle(a, route{service.Delete, "delete-routine", "DELETE /routines/{name}", "Remove a routine and its grants"},
+		removing(s.Delete))
+	handle(a, route{service.Pause, "pause-routine", "POST /routines/{name}/pause", "Stop its schedule and webhook"},
+		byName(s.Pause))
+	handle(a, route{service.Resume, "resume-routine", "POST /routines/{name}/resume", "Undo a pause or a revocation"},
+		byName(s.Resume))
+	handle(a, route{service.Revoke, "revoke-routine", "POST /routines/{name}/revoke", "Pause it and stop its jobs"},
+		func(ctx context.Context, by service.Caller, in *named) (*answer[revocation], error) {
+			stopped, err := s.Revoke(ctx, by, in.Name)
 			return ok(revocation{stopped}, err)
 		})
-	handle(a, route{id: "list-changes", pattern: "GET /routines/{name}/changes", scope: resource.ScopeRead, summary: "List a routine's last hundred changes"},
-		func(ctx context.Context, _ routines.Caller, in *named) (*answer[page[resource.Change]], error) {
-			changes, err := d.Store.Changes(ctx, in.Name)
+	handle(a, route{service.ReadRoutines, "list-changes", "GET /routines/{name}/changes", "List its last 100 changes"},
+		func(ctx context.Context, by service.Caller, in *named) (*answer[page[resource.Change]], error) {
+			changes, err := s.Changes(ctx, by, in.Name)
 			return ok(whole(changes), err)
 		})
-	handle(a, route{id: "list-slots", pattern: "GET /routines/{name}/next", scope: resource.ScopeRead, summary: "List a routine's coming fire times"}, a.upcoming)
-	handle(a, route{id: "learn", pattern: "GET /routines/{name}/learn", scope: resource.ScopeRead, summary: "Give the smallest context that covers a routine's recorded calls"},
-		func(ctx context.Context, _ routines.Caller, in *named) (*answer[review.Lesson], error) {
-			return ok(review.Learn(ctx, d.Store, in.Name))
-		})
+	handle(a, route{service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times"}, a.upcoming)
+	handle(a, route{service.Learn, "learn", "GET /routines/{name}/learn", "Give the smallest context for its calls"},
+		byName(s.Learn))
+	handle(a, route{service.Check, "check", "POST /check", "Decide a routine's steps under the server's policy"},
+		byBody(s.Check))
+	handle(a, route{service.Explain, "explain", "POST /explain", "Decide one call under the server's policy"},
+		byBody(s.Explain))
+}
+
+type routinesRequest struct {
+	WholePaging
+	Name   string `query:"name"`
+	Newest bool   `query:"newest" doc:"Add the newest job of each routine that has no result yet."`
+}
+
+func (a *API) routines(
+	ctx context.Context, by service.Caller, in *routinesRequest,
+) (*answer[page[resource.Routine]], error) {
+	list, err := a.service.Routines(ctx, by, resource.RoutineFilter{Name: in.Name, Newest: in.Newest})
+	if err != nil {
+		return nil, err
+	}
+	return ok(pageOf("list-routines", in.WholePaging, list, func(r resource.Routine) string { return r.Name }))
 }
 
 type revocation struct {
 	Stopped int `json:"stopped" doc:"How many live jobs were stopped."`
-}
-
-// changing returns a handler that changes a routine, and shows it as it then is.
-func (a *API) changing(change func(context.Context, routines.Caller, string) error) func(context.Context, routines.Caller, *named) (*answer[resource.Routine], error) {
-	return func(ctx context.Context, by routines.Caller, in *named) (*answer[resource.Routine], error) {
-		if err := change(ctx, by, in.Name); err != nil {
-			return nil, err
-		}
-		return ok(a.desk.Shown(ctx, in.Name))
-	}
 }
 
 type applyRequest struct {
@@ -74,18 +80,19 @@ type applyRequest struct {
 	RawBody []byte `contentType:"application/yaml"`
 }
 
-func (a *API) apply(ctx context.Context, by routines.Caller, in *applyRequest) (*answer[resource.Routine], error) {
+func (a *API) applyFile(ctx context.Context, by service.Caller, in *applyRequest) (*answer[resource.Routine], error) {
 	r, err := a.parse(in.RawBody, in.Dir, in.Name)
-	if err == nil && r.Name != in.Name {
-		err = reply.Refuse(http.StatusUnprocessableEntity, "the path names the routine %q, and the body %q", in.Name, r.Name)
-	}
-	if err == nil {
-		err = a.desk.Apply(ctx, by.Name, r)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return ok(a.desk.Shown(ctx, r.Name))
+	if r.Name != in.Name {
+		return nil, refusal.Invalid(fmt.Sprintf("the path names the routine %q, and the body %q", in.Name, r.Name))
+	}
+	stored, err := a.service.Apply(ctx, by, []jobctx.Routine{r})
+	if len(stored) == 0 {
+		return nil, cmp.Or(err, refusal.Conflict("the routine was deleted as soon as it was stored"))
+	}
+	return ok(stored[0], err)
 }
 
 // parse reads a routine that has no file. Without a folder, one whose meaning would depend on it is refused.
@@ -114,12 +121,12 @@ type slot struct {
 	At time.Time `json:"at"`
 }
 
-func (a *API) upcoming(ctx context.Context, _ routines.Caller, in *slotsRequest) (*answer[page[slot]], error) {
-	r, err := a.desk.Shown(ctx, in.Name)
+func (a *API) upcoming(ctx context.Context, by service.Caller, in *slotsRequest) (*answer[page[slot]], error) {
+	r, err := a.service.Routine(ctx, by, in.Name)
 	if err != nil {
 		return nil, err
 	}
-	times, err := routines.Upcoming(r.Routine, a.desk.Store.Now(), in.Count)
+	times, err := routines.Upcoming(r.Routine, a.service.Now(), in.Count)
 	slots := make([]slot, len(times))
 	for i, t := range times {
 		slots[i].At = t

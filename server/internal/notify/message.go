@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/describe"
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/server/internal/desk"
 )
 
 // A Message is a notice in words. Control characters in it are already escaped, and markup is the sender's to escape.
@@ -58,7 +58,7 @@ func compose(ctx context.Context, st *storage.Store, url string, d *storage.Deli
 		var f facts
 		f.add("Routine", d.Routine)
 		f.add("Job", string(d.Job))
-		f.add("At", desk.When(d.At))
+		f.add("At", describe.When(d.At))
 		f.add("Detail", d.Detail)
 		m.Text = strings.Join(f, "\n")
 	}
@@ -91,12 +91,6 @@ func abridged(inputs jobctx.Vars) jobctx.Vars {
 	return inputs
 }
 
-func (f *facts) vars(label string, vars jobctx.Vars) {
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		f.add(label, name+"="+vars[name])
-	}
-}
-
 // summarize writes an ask for a short message: without long inputs, or the diffs of its evidence.
 func summarize(a jobctx.Approval) string {
 	a.Inputs, a.ChangedDiff, a.Witness = abridged(a.Inputs), "", nil
@@ -112,35 +106,21 @@ func Describe(a jobctx.Approval) string {
 	var f facts
 	f.add("Routine", a.Routine)
 	f.add("Tool", string(a.Tool))
-	for _, p := range desk.Params(a.Params) {
-		f.add("- "+p.Name, cmp.Or(p.Value, `""`))
-	}
-	f.add("Changed since the last ask", strings.Join(a.Changed, "; "))
-	if a.Exec == jobctx.ExecHost {
-		f.add("Runs", "on the host, with no sandbox")
+	for _, p := range describe.Params(a.Params) {
+		f.add("- "+p.Label, cmp.Or(p.Text, `""`))
 	}
 	if a.ByModel {
 		f.add("Chosen by", "a model")
 	}
-	if a.Untrusted {
-		f.add("Untrusted", "the job has taken in content from outside, which these values may carry")
-	}
+	// A target may cut a message short, so warnings come before all else.
+	all := describe.Ask(a)
 	evidence := a.Evidence()
+	f.addAll(slices.DeleteFunc(slices.Clone(all), func(fact jobctx.Fact) bool { return !fact.Warning }))
 	for _, part := range evidence {
-		for _, fact := range part.Facts {
-			f.add(strings.ToUpper(fact.Label[:1])+fact.Label[1:], fact.Text)
-		}
+		f.addAll(part.Facts)
 	}
-	if a.Subject != a.Summary {
-		f.add("Asks for", a.Subject)
-	}
-	f.add("Rule", fmt.Sprintf("%s (%s layer)", a.Rule, a.Layer))
-	f.add("Because", a.Reason)
-	f.vars("Input", a.Inputs)
-	f.vars("Env", a.Env)
-	f.add("Secrets", strings.Join(a.Secrets, ", "))
-	f.add("Workspace", a.Workspace)
-	f.add("Expires", desk.When(a.ExpiresAt))
+	f.addAll(slices.DeleteFunc(all, func(fact jobctx.Fact) bool { return fact.Warning }))
+	f.add("Expires", describe.When(a.ExpiresAt))
 	f.add("Ask", string(a.ID))
 	f.add("Job", string(a.Job))
 	f.add("Diff", a.Diff)
@@ -148,4 +128,10 @@ func Describe(a jobctx.Approval) string {
 		f.add(part.Title, part.Diff)
 	}
 	return strings.Join(f, "\n")
+}
+
+func (f *facts) addAll(list []jobctx.Fact) {
+	for _, fact := range list {
+		f.add(strings.ToUpper(fact.Label[:1])+fact.Label[1:], fact.Text)
+	}
 }

@@ -3,6 +3,7 @@ package pages
 import (
 	"net/http"
 
+	"github.com/remit-run/remit/internal/describe"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
 )
@@ -22,7 +23,7 @@ type inbox struct {
 }
 
 func (s *Site) inbox(v *visit) error {
-	asks, err := s.desk.Store.Approvals(v.ctx)
+	asks, err := s.service.Approvals(v.ctx, v.Caller)
 	if err != nil {
 		return err
 	}
@@ -34,7 +35,7 @@ func (s *Site) inbox(v *visit) error {
 }
 
 func (s *Site) ask(v *visit) error {
-	ask, err := s.desk.Store.Approval(v.ctx, jobctx.ApprovalID(v.r.PathValue("id")))
+	ask, err := s.service.Approval(v.ctx, v.Caller, jobctx.ApprovalID(v.r.PathValue("id")))
 	if err != nil {
 		return err
 	}
@@ -53,6 +54,15 @@ func (s *Site) answer(v *visit) error {
 		return reply.Refuse(http.StatusBadRequest, "press Approve or Deny; nothing was decided")
 	}
 	answer.Note = v.form.Get("note")
-	ask, err := s.desk.Answer(v.ctx, v.by, jobctx.ApprovalID(v.r.PathValue("id")), answer)
+	ask, err := s.service.Decide(v.ctx, v.Caller, jobctx.ApprovalID(v.r.PathValue("id")), answer)
 	return s.goTo(v, "/jobs/"+string(ask.Job), err)
+}
+
+// Facts are what Remit has verified. The inputs of a job that has taken in untrusted content are shown apart from them.
+func (c card) Facts() []jobctx.Fact {
+	ask := c.Approval
+	if ask.Untrusted {
+		ask.Inputs, ask.Untrusted = nil, false
+	}
+	return describe.Ask(ask)
 }

@@ -7,23 +7,24 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/describe"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/server/internal/desk"
 )
 
 // functions are what templates may call. None returns markup.
 func (s *Site) functions() template.FuncMap {
-	now := s.desk.Store.Now
+	now := s.service.Now
 	return template.FuncMap{
 		"at":        func(path string) string { return s.public.Path + path },
 		"routineAt": func(name string) string { return s.public.Path + routinePath(name) },
-		"when":      desk.When,
+		"when":      describe.When,
 		"stamp":     func(t time.Time) string { return t.Format(time.RFC3339) },
 		"relative":  func(t time.Time) string { return relative(t.Sub(now())) },
 		"span":      span,
 		"took":      s.took,
-		"params":    desk.Params,
-		"inForce":   func(o jobctx.Overrides) string { return desk.InForce(o, now()) },
+		"params":    describe.Params,
+		"inForce":   func(o jobctx.Overrides) string { return routines.InForce(o, now()).String() },
 		"short":     func(id jobctx.JobID) jobctx.JobID { return id[max(0, len(id)-6):] },
 		"join":      func(list []string) string { return strings.Join(list, ", ") },
 		"diff":      diff,

@@ -3,17 +3,14 @@ package pages
 import (
 	"fmt"
 	"io"
-	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/cursor"
-	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 type jobList struct {
@@ -36,14 +33,11 @@ func (s *Site) jobs(v *visit) error {
 		return err
 	}
 	state := jobctx.State(query.Get("state"))
-	if state != "" && !slices.Contains(desk.States, state) {
-		return reply.Refuse(http.StatusUnprocessableEntity, "there is no state %.40q; the states are %v", state, desk.States)
-	}
 	list := jobList{
 		Filter: resource.JobFilter{Routine: query.Get("routine"), State: state, Before: jobctx.JobID(before), Limit: pageSize + 1},
-		States: desk.States,
+		States: resource.States,
 	}
-	if list.Jobs, err = s.desk.Store.Jobs(v.ctx, list.Filter); err != nil {
+	if list.Jobs, err = s.service.Jobs(v.ctx, v.Caller, list.Filter); err != nil {
 		return err
 	}
 	if len(list.Jobs) > pageSize {
@@ -54,49 +48,41 @@ func (s *Site) jobs(v *visit) error {
 }
 
 type jobPage struct {
-	jobctx.Job
-	Tree     *tree
-	Ask      *card
-	Obstacle string
-	Notice   string
+	resource.JobStatus
+	Tree   *tree
+	Card   *card
+	Notice string
 }
 
 // each passes on a job's events so far, with its output.
 func (s *Site) each(v *visit, id jobctx.JobID, see func(jobctx.Event)) error {
-	place := resource.Cursor{Output: true}
-	for {
-		events, err := s.desk.Store.Events(v.ctx, id, &place)
-		if err != nil || len(events) == 0 {
+	for place := (&resource.Cursor{Output: true}); place != nil; {
+		page, err := s.service.Events(v.ctx, v.Caller, id, *place, false)
+		if err != nil || len(page.Events) == 0 {
 			return err
 		}
-		for _, e := range events {
+		for _, e := range page.Events {
 			see(e)
 		}
+		place = page.Next
 	}
+	return nil
 }
 
 func (s *Site) job(v *visit) error {
-	job, err := s.desk.Store.Job(v.ctx, jobID(v))
+	job, err := s.service.Status(v.ctx, v.Caller, jobID(v))
 	if err != nil {
 		return err
 	}
-	page := jobPage{Job: job, Tree: &tree{byPosition: map[jobctx.Position]*call{}}}
+	page := jobPage{JobStatus: job, Tree: newTree(job.Job)}
 	if err := s.each(v, job.ID, page.Tree.add); err != nil {
 		return err
 	}
-	page.Tree.finish(job)
-	if page.Tree.ask != "" {
-		ask, err := s.desk.Store.Approval(v.ctx, page.Tree.ask)
-		if err != nil {
-			return err
-		}
-		if ask.State == jobctx.Pending {
-			page.Ask = &card{ask, v.viewer}
-		}
+	if job.Ask != nil {
+		page.Card = &card{*job.Ask, v.viewer}
 	}
-	page.Obstacle, _ = review.Obstacle(v.ctx, s.desk.Store, s.desk.Ping, job) // only a hint
 	if v.r.URL.Query().Has("once") && (job.Plan.Limit != nil || job.Plan.Overrides.Verbose || job.Node != "") {
-		page.Notice = desk.NotSaved
+		page.Notice = service.NotSaved
 	}
 	f := frame[jobPage]{Title: job.Routine + ": " + string(job.State), Tab: "/jobs", Data: page}
 	if !job.State.Ended() {
@@ -107,7 +93,7 @@ func (s *Site) job(v *visit) error {
 
 // log sends all of a job's output as plain text.
 func (s *Site) log(v *visit) error {
-	job, err := s.desk.Store.Job(v.ctx, jobID(v))
+	job, err := s.service.Job(v.ctx, v.Caller, jobID(v))
 	if err != nil {
 		return err
 	}
@@ -130,11 +116,11 @@ var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 func jobID(v *visit) jobctx.JobID { return jobctx.JobID(v.r.PathValue("id")) }
 
 func (s *Site) cancel(v *visit) error {
-	job, err := s.desk.Cancel(v.ctx, jobID(v))
+	job, err := s.service.Cancel(v.ctx, v.Caller, jobID(v))
 	return s.goTo(v, "/jobs/"+string(job.ID), err)
 }
 
 func (s *Site) retry(v *visit) error {
-	job, err := s.desk.Retry(v.ctx, jobID(v))
+	job, err := s.service.Retry(v.ctx, v.Caller, jobID(v))
 	return s.goTo(v, "/jobs/"+string(job.ID), err)
 }

@@ -12,11 +12,8 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/routines"
-	"github.com/remit-run/remit/internal/signin"
-	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 //go:embed templates static
@@ -24,7 +21,7 @@ var files embed.FS
 
 // A Site is an http.Handler for all the pages.
 type Site struct {
-	desk      desk.Desk
+	service   *service.Service
 	public    *url.URL
 	mux       *http.ServeMux
 	origins   *http.CrossOriginProtection
@@ -32,32 +29,32 @@ type Site struct {
 }
 
 // New returns the pages of a server with a public URL.
-func New(d desk.Desk, public *url.URL) *Site {
-	s := &Site{desk: d, public: public, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
+func New(svc *service.Service, public *url.URL) *Site {
+	s := &Site{service: svc, public: public, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
 	_ = s.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host) // without it, only the request's own host is trusted
 	s.templates = template.Must(template.New("").Funcs(s.functions()).ParseFS(files, "templates/*.html"))
 
 	s.mux.HandleFunc("GET /static/{file}", s.static)
-	s.open("GET "+signin.Path, s.loginPage)
-	s.open("POST "+signin.Path, s.signIn)
+	s.open("GET "+service.SignInPath, s.loginPage)
+	s.open("POST "+service.SignInPath, s.signIn)
 	s.open("/", func(*visit) error { return reply.Refuse(http.StatusNotFound, "there is no such page") })
-	s.route("POST /logout", resource.ScopeRead, s.signOut)
+	s.route("POST /logout", s.signOut)
 
-	s.route("GET /{$}", resource.ScopeRead, s.inbox)
-	s.route("GET /asks/{id}", resource.ScopeRead, s.ask)
-	s.route("POST /asks/{id}", resource.ScopeApprove, s.answer)
-	s.route("GET /routines", resource.ScopeRead, s.routines)
-	s.route("GET /routines/{name}", resource.ScopeRead, s.routine)
-	s.route("POST /routines/{name}/trigger", resource.ScopeWrite, s.trigger)
-	s.route("POST /routines/{name}/pause", resource.ScopeWrite, s.pause)
-	s.route("POST /routines/{name}/resume", resource.ScopeWrite, s.resume)
-	s.route("POST /routines/{name}/overrides", resource.ScopeRead, s.overrides) // it refuses a lesser session itself, saying that nothing was saved
-	s.route("GET /jobs", resource.ScopeRead, s.jobs)
-	s.route("GET /jobs/{id}", resource.ScopeRead, s.job)
-	s.route("GET /jobs/{id}/log", resource.ScopeRead, s.log)
-	s.route("POST /jobs/{id}/cancel", resource.ScopeWrite, s.cancel)
-	s.route("POST /jobs/{id}/retry", resource.ScopeWrite, s.retry)
-	s.route("GET /workers", resource.ScopeRead, s.workers)
+	s.route("GET /{$}", s.inbox)
+	s.route("GET /asks/{id}", s.ask)
+	s.route("POST /asks/{id}", s.answer)
+	s.route("GET /routines", s.routines)
+	s.route("GET /routines/{name}", s.routine)
+	s.route("POST /routines/{name}/trigger", s.trigger)
+	s.route("POST /routines/{name}/pause", s.pause)
+	s.route("POST /routines/{name}/resume", s.resume)
+	s.route("POST /routines/{name}/overrides", s.overrides)
+	s.route("GET /jobs", s.jobs)
+	s.route("GET /jobs/{id}", s.job)
+	s.route("GET /jobs/{id}/log", s.log)
+	s.route("POST /jobs/{id}/cancel", s.cancel)
+	s.route("POST /jobs/{id}/retry", s.retry)
+	s.route("GET /workers", s.workers)
 	return s
 }
 
@@ -72,13 +69,12 @@ type visit struct {
 	form url.Values
 	// The rest is set once the visitor is known.
 	session string
-	by      routines.Caller
 	viewer
 }
 
 // A viewer is what a template knows of the visitor.
 type viewer struct {
-	Pass resource.Credential
+	Caller service.Caller
 	// Proof goes in each form, and ties it to the session.
 	Proof string
 }
@@ -94,7 +90,7 @@ func (s *Site) open(pattern string, serve func(*visit) error) {
 		if err == nil {
 			return
 		}
-		problem := reply.Explain(s.desk.Log, err)
+		problem := reply.Explain(s.service.Log, err)
 		name, title := "problem", problem.Title
 		if problem.Status == http.StatusUnauthorized {
 			name, title = "signed-out", "Sign in"
@@ -123,13 +119,10 @@ func (s *Site) readForm(v *visit) error {
 	return nil
 }
 
-// route adds a page for a session that has a scope.
-func (s *Site) route(pattern string, scope resource.Scope, serve func(*visit) error) {
+// route adds a page that needs a session.
+func (s *Site) route(pattern string, serve func(*visit) error) {
 	s.open(pattern, func(v *visit) error {
 		if err := s.identify(v); err != nil {
-			return err
-		}
-		if err := desk.Need(v.Pass, scope, "this"); err != nil {
 			return err
 		}
 		return serve(v)

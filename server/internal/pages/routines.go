@@ -3,7 +3,6 @@ package pages
 import (
 	"cmp"
 	"math"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,9 +11,7 @@ import (
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/server/internal/cursor"
-	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/reply"
 )
 
@@ -47,8 +44,8 @@ type routineRow struct {
 }
 
 func (s *Site) row(v *visit, r resource.Routine) (routineRow, error) {
-	jobs, err := s.desk.Store.Jobs(v.ctx, resource.JobFilter{Routine: r.Name, Limit: stripJobs})
-	row := routineRow{Routine: r, Next: r.NextSlot, Overdue: routines.Overdue(r, s.desk.Store.Now()), Recent: jobs}
+	jobs, err := s.service.Jobs(v.ctx, v.Caller, resource.JobFilter{Routine: r.Name, Limit: stripJobs})
+	row := routineRow{Routine: r, Next: r.NextSlot, Overdue: routines.Overdue(r, s.service.Now()), Recent: jobs}
 	if zone, err := time.LoadLocation(r.Timezone); err == nil {
 		row.Next = r.NextSlot.In(zone)
 	}
@@ -74,7 +71,7 @@ func (s *Site) took(job jobctx.Job) time.Duration {
 	if job.StartedAt.IsZero() {
 		return 0
 	}
-	return max(0, cmp.Or(job.EndedAt, s.desk.Store.Now()).Sub(job.StartedAt))
+	return max(0, cmp.Or(job.EndedAt, s.service.Now()).Sub(job.StartedAt))
 }
 
 type routineList struct {
@@ -94,7 +91,7 @@ func (s *Site) routines(v *visit) error {
 	if err != nil {
 		return err
 	}
-	all, err := s.desk.Store.Routines(v.ctx)
+	all, err := s.service.Routines(v.ctx, v.Caller, resource.RoutineFilter{})
 	if err != nil {
 		return err
 	}
@@ -121,13 +118,13 @@ type routinePage struct {
 }
 
 func (s *Site) routine(v *visit) error {
-	r, err := s.desk.Shown(v.ctx, v.r.PathValue("name"))
+	r, err := s.service.Routine(v.ctx, v.Caller, v.r.PathValue("name"))
 	var page routinePage
 	if err == nil {
 		page.routineRow, err = s.row(v, r)
 	}
 	if err == nil {
-		page.Changes, err = s.desk.Store.Changes(v.ctx, r.Name)
+		page.Changes, err = s.service.Changes(v.ctx, v.Caller, r.Name)
 	}
 	if err != nil {
 		return err
@@ -135,7 +132,7 @@ func (s *Site) routine(v *visit) error {
 	// The record decides whether there is a save to confirm. The URL only asks for that.
 	if v.r.URL.Query().Has("saved") && len(page.Changes) > 0 {
 		last := page.Changes[0]
-		page.Saved = last.Author == v.by.Name && (strings.HasPrefix(last.What, "set ") || strings.HasPrefix(last.What, "cleared "))
+		page.Saved = last.Author == v.Caller.Author() && (strings.HasPrefix(last.What, "set ") || strings.HasPrefix(last.What, "cleared "))
 	}
 	return show(s, v, "routine", frame[routinePage]{Title: r.Name, Tab: "/routines", Live: 5, Data: page})
 }
@@ -150,11 +147,11 @@ func (s *Site) trigger(v *visit) error {
 			inputs[name] = v.form.Get(field)
 		}
 	}
-	once, err := desk.Pairs(strings.Fields(v.form.Get("once")))
+	once, err := routines.Pairs(strings.Fields(v.form.Get("once")))
 	if err != nil {
 		return err
 	}
-	job, err := s.desk.Start(v.ctx, v.r.PathValue("name"), scheduler.Request{Inputs: inputs}, once)
+	job, err := s.service.Trigger(v.ctx, v.Caller, v.r.PathValue("name"), resource.Trigger{Inputs: inputs, Overrides: once})
 	path := "/jobs/" + string(job.ID)
 	if len(once) > 0 {
 		path += "?once"
@@ -164,28 +161,24 @@ func (s *Site) trigger(v *visit) error {
 
 func (s *Site) pause(v *visit) error {
 	name := v.r.PathValue("name")
-	return s.goTo(v, routinePath(name), s.desk.Pause(v.ctx, name, v.by.Name))
+	_, err := s.service.Pause(v.ctx, v.Caller, name)
+	return s.goTo(v, routinePath(name), err)
 }
 
 func (s *Site) resume(v *visit) error {
 	name := v.r.PathValue("name")
-	return s.goTo(v, routinePath(name), s.desk.Unpause(v.ctx, v.by, name))
+	_, err := s.service.Resume(v.ctx, v.Caller, name)
+	return s.goTo(v, routinePath(name), err)
 }
 
 func (s *Site) overrides(v *visit) error {
-	if err := (routines.Caller{Pass: v.Pass}).MayPersist(); err != nil {
-		return err
-	}
 	name, reset := v.r.PathValue("name"), v.form.Has("clear")
-	settings, err := desk.Pairs(strings.Fields(v.form.Get("settings")))
-	switch {
-	case reset:
-		settings = nil
-	case err != nil:
-		return err
-	case len(settings) == 0:
-		return reply.Refuse(http.StatusUnprocessableEntity, "give at least one KEY=VALUE; nothing was saved")
+	if reset {
+		v.form.Del("settings")
 	}
-	_, err = routines.Persist(v.ctx, s.desk.Store, v.by, name, settings, reset)
+	settings, err := routines.Pairs(strings.Fields(v.form.Get("settings")))
+	if err == nil {
+		_, err = s.service.SetOverrides(v.ctx, v.Caller, name, settings, reset)
+	}
 	return s.goTo(v, routinePath(name)+"?saved", err)
 }

@@ -9,10 +9,8 @@ import (
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/routines"
-	"github.com/remit-run/remit/internal/signin"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 var (
@@ -25,7 +23,7 @@ var (
 // It is Lax, so that the link in a notification opens signed in.
 func (s *Site) cookie(value string) *http.Cookie {
 	return &http.Cookie{
-		Name: "remit_" + s.desk.Store.Location().Installation, Value: value, Path: s.public.Path + "/",
+		Name: "remit_" + s.service.Installation(), Value: value, Path: s.public.Path + "/",
 		HttpOnly: true, Secure: s.public.Scheme == "https", SameSite: http.SameSiteLaxMode,
 	}
 }
@@ -36,7 +34,7 @@ func (s *Site) identify(v *visit) error {
 	if err != nil {
 		return errSignedOut
 	}
-	pass, err := s.desk.Store.Credential(v.ctx, storage.SessionCredential, cookie.Value)
+	by, err := s.service.SessionHolder(v.ctx, cookie.Value)
 	if errors.Is(err, refusal.ErrNotFound) {
 		return errSignedOut
 	}
@@ -45,8 +43,8 @@ func (s *Site) identify(v *visit) error {
 	}
 	mac := hmac.New(sha256.New, []byte(cookie.Value))
 	mac.Write([]byte("form"))
-	v.viewer = viewer{Pass: pass, Proof: hex.EncodeToString(mac.Sum(nil))}
-	v.session, v.by = cookie.Value, routines.Caller{Name: "web " + pass.Name, Pass: pass}
+	v.viewer = viewer{Caller: by, Proof: hex.EncodeToString(mac.Sum(nil))}
+	v.session = cookie.Value
 	if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.form.Get("proof")), []byte(v.Proof)) {
 		return errForeignForm
 	}
@@ -55,13 +53,13 @@ func (s *Site) identify(v *visit) error {
 
 type invitation struct {
 	Code string
-	Pass resource.Credential
+	resource.Credential
 }
 
 // loginPage only offers to sign in, so that a chat's preview of the link does not use it up.
 func (s *Site) loginPage(v *visit) error {
 	code := v.r.URL.Query().Get("code")
-	pass, err := s.desk.Store.Credential(v.ctx, storage.LinkCredential, code)
+	credential, err := s.service.Invitation(v.ctx, code)
 	switch {
 	case errors.Is(err, refusal.ErrNotFound) && s.identify(v) == nil:
 		return s.goTo(v, "/", nil)
@@ -72,28 +70,28 @@ func (s *Site) loginPage(v *visit) error {
 	case err != nil:
 		return err
 	}
-	return show(s, v, "login", frame[invitation]{Title: "Sign in", Data: invitation{code, pass}})
+	return show(s, v, "login", frame[invitation]{Title: "Sign in", Data: invitation{code, credential}})
 }
 
 func (s *Site) signIn(v *visit) error {
-	secret, session, err := s.desk.Store.SignIn(v.ctx, v.form.Get("code"))
+	secret, expires, err := s.service.SignIn(v.ctx, v.form.Get("code"))
 	if errors.Is(err, refusal.ErrNotFound) {
 		return errSpentLink
 	}
 	if err == nil {
 		cookie := s.cookie(secret)
-		cookie.Expires = session.ExpiresAt
+		cookie.Expires = expires
 		http.SetCookie(v.w, cookie)
 	}
 	return s.goTo(v, "/", err)
 }
 
 func (s *Site) signOut(v *visit) error {
-	if err := s.desk.Store.SignOut(v.ctx, v.session); err != nil {
+	if err := s.service.SignOut(v.ctx, v.session); err != nil {
 		return err
 	}
 	cookie := s.cookie("")
 	cookie.MaxAge = -1
 	http.SetCookie(v.w, cookie)
-	return s.goTo(v, signin.Path, nil)
+	return s.goTo(v, service.SignInPath, nil)
 }

@@ -2,177 +2,160 @@ package pages
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/describe"
 	"github.com/remit-run/remit/jobctx"
 )
 
 // maxOutput is how much of the end of a call's output its page shows.
 const maxOutput = 16 << 10
 
-// A status is where a call stands. It is also the class that colours it.
-type status string
+// interrupted is the status of a call that its job's end has overtaken.
+const interrupted jobctx.CallStatus = "interrupted"
 
-const (
-	pending     status = "pending"
-	running     status = "running"
-	waiting     status = "waiting"
-	succeeded   status = "succeeded"
-	failed      status = "failed"
-	denied      status = "denied"
-	skipped     status = "skipped"
-	interrupted status = "interrupted"
-)
+// A tree is a job's timeline, with the text of its calls and the rules of its latest start.
+type tree struct {
+	Start jobctx.Event
 
-// A call is one position of a job's journal, as it stands after its latest event.
-type call struct {
-	Position jobctx.Position
-	Step     string
-	Tool     jobctx.ToolName
-	Summary  string
-	Status   status
-	Attempt  int
-	Verdict  jobctx.Verdict
-	// Remarks say who decided on it, or why it did not run.
-	Remarks []string
-	Error   string
-	Took    time.Duration
+	job      jobctx.Job
+	timeline jobctx.Timeline
+	texts    map[jobctx.Position]*callText
+}
+
+// A callText is what a call has written, which a timeline does not keep.
+type callText struct {
 	// Said is what a model wrote just before it chose the call, and Says what the call's own model wrote last.
 	Said, Says string
 	Cut        bool
-	Calls      []*call
-
-	began  time.Time
+	// grant says who allowed a call that no ask of this job was made for.
+	grant  string
 	output []byte
 }
 
-// Output returns the end of the call's output.
-func (c *call) Output() string {
-	return strings.TrimRight(lineEnds.Replace(strings.ToValidUTF8(string(c.output), "")), "\n")
+func newTree(job jobctx.Job) *tree {
+	t := &tree{job: job, texts: map[jobctx.Position]*callText{}}
+	for i, step := range job.Plan.Steps { // so that those which have not been reached are shown too
+		record := t.timeline.Call(jobctx.Position(strconv.Itoa(i + 1)))
+		record.Step, record.Tool = step.ID, step.Tool
+	}
+	return t
 }
 
-func (c *call) write(text string) {
-	c.output = append(c.output, text...)
-	if len(c.output) > maxOutput {
-		c.output, c.Cut = c.output[len(c.output)-maxOutput:], true
+func (t *tree) text(pos jobctx.Position) *callText {
+	if t.texts[pos] == nil {
+		t.texts[pos] = &callText{}
+		if pos.Parent() != "" {
+			parent := t.text(pos.Parent())
+			t.texts[pos].Said, parent.Says = parent.Says, ""
+		}
 	}
-}
-
-// A tree is a job's calls, and the rules of its latest start.
-type tree struct {
-	Calls []*call
-	Start jobctx.Event
-
-	byPosition map[jobctx.Position]*call
-	ask        jobctx.ApprovalID // the latest
-}
-
-// at returns the call at a position, and adds it and its parents if they are new.
-func (t *tree) at(pos jobctx.Position) *call {
-	c := t.byPosition[pos]
-	if c != nil {
-		return c
-	}
-	c = &call{Position: pos, Status: pending}
-	t.byPosition[pos] = c
-	if pos.Parent() == "" {
-		t.Calls = append(t.Calls, c)
-	} else {
-		parent := t.at(pos.Parent())
-		parent.Calls = append(parent.Calls, c)
-		c.Said, parent.Says = parent.Says, ""
-	}
-	return c
+	return t.texts[pos]
 }
 
 func (t *tree) add(e jobctx.Event) {
 	if e.Type == jobctx.JobStart {
 		t.Start = e
 	}
-	if e.Call == "" {
-		return
+	if e.Call != "" {
+		t.text(e.Call).add(e, e.Attempt > t.timeline.Call(e.Call).Attempt)
 	}
-	c := t.at(e.Call)
-	c.Step, c.Tool = cmp.Or(c.Step, e.Step), cmp.Or(c.Tool, e.Tool)
-	if e.Action != "" {
-		c.Verdict, c.Summary = e.Verdict(), e.Summary
-	}
+	t.timeline.Add(&e)
+}
+
+func (c *callText) add(e jobctx.Event, newAttempt bool) {
 	switch e.Type {
 	case jobctx.CallStart:
-		if e.Attempt > c.Attempt {
-			c.began, c.output, c.Cut = e.Time, nil, false
+		if newAttempt {
+			c.output, c.Cut = nil, false
 		}
-		c.Status, c.Error = running, ""
-		c.Summary, c.Attempt = e.Summary, e.Attempt
-		c.began = cmp.Or(c.began, e.Time)
-		if e.By != "" {
-			c.Verdict.Action = jobctx.Ask // the rule only asked; a person allowed it
-			c.remark("approved by "+e.By, e.Note)
+		if e.By != "" && e.ApprovalID == "" {
+			c.grant = describe.Answer(jobctx.Approved, e.By, e.Note)
 		}
 	case jobctx.CallOutput:
 		c.write(e.Output)
 	case jobctx.CallMemo:
 		c.Says = cmp.Or(e.Summary, c.Says)
 	case jobctx.CallEnd:
-		c.end(e)
-	case jobctx.CallDenied:
-		c.Status = denied
-	case jobctx.StepSkipped:
-		c.Status = skipped
-		c.remark(e.Detail, "")
-	case jobctx.ApprovalRequested:
-		c.Status, t.ask = waiting, e.ApprovalID
-	case jobctx.ApprovalDecided:
-		c.Status = denied
-		if e.Decision == jobctx.Approved {
-			c.Status = pending
+		if !e.Logged && strings.TrimSpace(e.Output) != strings.TrimSpace(c.Says) {
+			c.write(e.Output)
 		}
-		c.remark(strings.TrimSuffix(string(e.Decision)+" by "+e.By, " by "), e.Note)
-	case jobctx.JobQueued, jobctx.JobStart, jobctx.JobRequeued, jobctx.JobEnd:
+	default:
 	}
 }
 
-func (c *call) remark(what, note string) {
-	if !slices.ContainsFunc(c.Remarks, func(earlier string) bool { return strings.HasPrefix(earlier, what) }) {
-		c.Remarks = append(c.Remarks, strings.TrimSuffix(what+": "+note, ": "))
+func (c *callText) write(text string) {
+	c.output = append(c.output, text...)
+	if len(c.output) > maxOutput {
+		c.output, c.Cut = c.output[len(c.output)-maxOutput:], true
 	}
 }
 
-func (c *call) end(e jobctx.Event) {
-	c.Status, c.Error = failed, e.Error
-	if e.OK {
-		c.Status = succeeded
-	}
-	if !e.Logged && strings.TrimSpace(e.Output) != strings.TrimSpace(c.Says) {
-		c.write(e.Output)
-	}
-	if e.Inherited {
-		c.remark("kept from the job that this one retries", "")
-	}
-	if !c.began.IsZero() {
-		c.Took = e.Time.Sub(c.began)
-	}
+// Output returns the end of the call's output.
+func (c *callText) Output() string {
+	return strings.TrimRight(lineEnds.Replace(strings.ToValidUTF8(string(c.output), "")), "\n")
 }
 
-// finish adds the steps that have not been reached, and settles calls that the job's state has overtaken.
-func (t *tree) finish(job jobctx.Job) {
-	for i, step := range job.Plan.Steps {
-		c := t.at(jobctx.Position(strconv.Itoa(i + 1)))
-		c.Step, c.Tool = cmp.Or(c.Step, step.ID), cmp.Or(c.Tool, step.Tool)
-	}
-	for _, c := range t.byPosition {
-		switch {
-		case job.State.Ended() && c.Status == running:
-			c.Status = interrupted
-		case job.State.Ended() && (c.Status == pending || c.Status == waiting):
-			c.Status = skipped
-		case job.State == jobctx.Waiting && c.Status == running:
-			c.Status = waiting
+// A call is one position of a job, as its page shows it.
+type call struct {
+	jobctx.CallRecord
+	*callText
+	// Remarks say who decided on it, or why it did not run.
+	Remarks []string
+	Error   string
+	Took    time.Duration
+	Calls   []call
+}
+
+// Calls returns the job's steps, each with the calls that it made.
+func (t *tree) Calls() []call { return t.calls(t.timeline.Steps) }
+
+func (t *tree) calls(records []*jobctx.CallRecord) (calls []call) {
+	for _, record := range records {
+		c := call{CallRecord: *record, callText: t.text(record.Position), Calls: t.calls(record.Calls)}
+		c.Status = overtaken(c.Status, t.job.State)
+		for _, answer := range c.Answers {
+			c.Remarks = append(c.Remarks, describe.Answer(answer.Decision, answer.By, answer.Note))
 		}
+		if c.grant != "" {
+			c.Remarks = append(c.Remarks, c.grant)
+		}
+		if len(c.Remarks) > 0 && c.Verdict.Action == jobctx.Allow {
+			c.Verdict.Action = jobctx.Ask // the rule only asked; a person allowed it
+		}
+		if c.Result != nil {
+			c.addResult(c.Result)
+		}
+		calls = append(calls, c)
 	}
+	return calls
+}
+
+func (c *call) addResult(e *jobctx.Event) {
+	c.Error = e.Error
+	switch {
+	case e.Type == jobctx.StepSkipped:
+		c.Remarks = append(c.Remarks, e.Detail)
+	case e.Inherited:
+		c.Remarks = append(c.Remarks, "kept from the job that this one retries")
+	case e.Type == jobctx.CallEnd && !c.Began.IsZero():
+		c.Took = e.Time.Sub(c.Began)
+	}
+}
+
+// overtaken returns a call's status as its job's state leaves it.
+func overtaken(status jobctx.CallStatus, state jobctx.State) jobctx.CallStatus {
+	switch {
+	case state.Ended() && status == jobctx.StatusRunning:
+		return interrupted
+	case state.Ended() && (status == jobctx.StatusPending || status == jobctx.StatusWaiting):
+		return jobctx.StatusSkipped
+	case state == jobctx.Waiting && status == jobctx.StatusRunning:
+		return jobctx.StatusWaiting
+	}
+	return status
 }
 
 // A layer is one party's rules, in the order of their evaluation, and its scopes.

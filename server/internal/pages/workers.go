@@ -3,7 +3,7 @@ package pages
 import "github.com/remit-run/remit/internal/resource"
 
 func (s *Site) workers(v *visit) error {
-	workers, err := s.desk.Store.Workers(v.ctx)
+	workers, err := s.service.Workers(v.ctx, v.Caller)
 	if err != nil {
 		return err
 	}

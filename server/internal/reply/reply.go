@@ -7,13 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
+	"strconv"
 
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/routines"
-	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 // A Problem is a refusal, in the form of RFC 9457.
@@ -23,6 +24,10 @@ type Problem struct {
 	Detail string `json:"detail"`
 	// Saved is present, and false, where overrides were refused.
 	Saved *bool `json:"saved,omitempty"`
+	// RetryAfter is set, in seconds, if the same request is worth making again.
+	RetryAfter int `json:"-"`
+
+	bearer bool // a token would help
 }
 
 // maxDetail has room for all the faults that a file is refused with.
@@ -40,6 +45,18 @@ func (p *Problem) Error() string { return p.Detail }
 // GetStatus implements huma.StatusError.
 func (p *Problem) GetStatus() int { return p.Status }
 
+// GetHeaders implements huma.HeadersError.
+func (p *Problem) GetHeaders() http.Header {
+	header := http.Header{}
+	if p.RetryAfter > 0 {
+		header.Set("Retry-After", strconv.Itoa(p.RetryAfter))
+	}
+	if p.bearer {
+		header.Set("WWW-Authenticate", `Bearer realm="remit"`)
+	}
+	return header
+}
+
 // ContentType implements huma.ContentTypeFilter.
 func (p *Problem) ContentType(string) string { return "application/problem+json" }
 
@@ -50,15 +67,17 @@ func Explain(log *slog.Logger, err error) *Problem {
 	}
 	_, file := errors.AsType[*config.Error](err)
 	switch {
-	case errors.Is(err, routines.ErrNotSaved):
+	case errors.Is(err, service.ErrNotSaved):
 		p := Refuse(http.StatusForbidden, "%v", err)
 		p.Saved = new(false)
 		return p
+	case errors.Is(err, refusal.ErrForbidden):
+		return Refuse(http.StatusForbidden, "%v", err)
 	case errors.Is(err, refusal.ErrNotFound):
 		return Refuse(http.StatusNotFound, "%v", err)
 	case errors.Is(err, refusal.ErrConflict):
 		return Refuse(http.StatusConflict, "%v", err)
-	case file || errors.Is(err, scheduler.ErrInvalid):
+	case file || errors.Is(err, refusal.ErrInvalid):
 		return Refuse(http.StatusUnprocessableEntity, "%v", err)
 	case !errors.Is(err, context.Canceled):
 		log.Error("a request failed", "error", plain.Cut(err.Error(), maxDetail))
@@ -71,6 +90,7 @@ func (p *Problem) Head(w http.ResponseWriter, r *http.Request, contentType strin
 	if r.ContentLength != 0 && r.ProtoMajor == 1 {
 		w.Header().Set("Connection", "close") // or the answer would wait for the rest of the body
 	}
+	maps.Copy(w.Header(), p.GetHeaders())
 	w.Header().Set("Content-Type", contentType)
 	w.WriteHeader(p.Status)
 }

@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 // A Limit bounds a request's body.
@@ -67,3 +70,19 @@ func Query(r *http.Request) (url.Values, error) {
 
 // IsText reports whether every database can hold a string: it is UTF-8, without NUL.
 func IsText(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune(s, 0) }
+
+// TokenHolder returns the caller that a request's token stands for.
+func TokenHolder(svc *service.Service, r *http.Request) (service.Caller, error) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	why := "this needs a token, as `Authorization: Bearer TOKEN`"
+	if strings.EqualFold(scheme, "Bearer") {
+		by, err := svc.TokenHolder(r.Context(), strings.TrimSpace(token))
+		if !errors.Is(err, refusal.ErrNotFound) {
+			return by, err
+		}
+		why = err.Error()
+	}
+	problem := Refuse(http.StatusUnauthorized, "%s; `remit token create` makes one", why)
+	problem.bearer = true
+	return service.Caller{}, problem
+}

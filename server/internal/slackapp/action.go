@@ -10,6 +10,7 @@ import (
 	"github.com/slack-go/slack"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/notify"
 	"github.com/remit-run/remit/server/internal/reply"
@@ -33,16 +34,14 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 		return nil // Slack reports the press of a link, too
 	}
 	var ask jobctx.Approval
-	by, err := a.caller(press.User.ID), notListed(press.User.ID)
+	var err error
+	by := a.caller(press.User.ID)
 	id, approves := jobctx.ApprovalID(actions[0].Value), actions[0].ActionID == approveAction
-	if by.Sender.Trusted() {
-		err = nil
-	}
-	if err == nil && approves {
-		err = a.refuseUnseen(r.Context(), id)
+	if approves && by.Allows(resource.ScopeApprove) {
+		err = a.refuseUnseen(r.Context(), by, id)
 	}
 	if err == nil {
-		ask, err = a.desk.Answer(r.Context(), by, id, jobctx.Answer{Approve: approves})
+		ask, err = a.service.Decide(r.Context(), by, id, jobctx.Answer{Approve: approves})
 	}
 
 	// Slack wants its acknowledgement within three seconds, and the outcome by a call of its own.
@@ -52,7 +51,7 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), followUp)
 	defer cancel()
 	if err != nil {
-		_, err = a.client.PostEphemeralContext(ctx, press.Container.ChannelID, press.User.ID, content(plain.Line(reply.Explain(a.desk.Log, err).Detail)))
+		_, err = a.client.PostEphemeralContext(ctx, press.Container.ChannelID, press.User.ID, content(plain.Line(reply.Explain(a.service.Log, err).Detail)))
 	} else {
 		outcome := fmt.Sprintf("Remit: %s by %s", ask.State, ask.DecidedBy)
 		body, whole := sections(notify.Describe(ask))
@@ -63,7 +62,7 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs, content(outcome, blocks...))
 	}
 	if err != nil {
-		a.desk.Log.Warn("Slack was not told the outcome of a button", "error", err)
+		a.service.Log.Warn("Slack was not told the outcome of a button", "error", err)
 	}
 	return nil
 }

@@ -12,12 +12,12 @@ import (
 	"unicode"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/notify"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 const usage = `trigger ROUTINE [INPUT=VALUE ...] [once:KEY=VALUE ...] queues a job; once: overrides that job alone.
@@ -42,7 +42,7 @@ func (a *App) command(w http.ResponseWriter, r *http.Request) error {
 	key := "slack " + strings.ToLower(r.Header.Get("X-Slack-Signature"))
 	text, err := a.obey(r.Context(), r.PostForm.Get("user_id"), key, unescape.Replace(r.PostForm.Get("text")))
 	if err != nil {
-		text = reply.Explain(a.desk.Log, err).Detail
+		text = reply.Explain(a.service.Log, err).Detail
 	}
 	text = plain.Cut(plain.Text(text), sectionBytes)
 	reply.JSON(w, ephemeral{ResponseType: "ephemeral", Text: notify.SlackText.Replace(text)})
@@ -52,26 +52,27 @@ func (a *App) command(w http.ResponseWriter, r *http.Request) error {
 // obey carries out a member's command, and returns the answer. The key makes a trigger idempotent.
 func (a *App) obey(ctx context.Context, member, key, text string) (string, error) {
 	by := a.caller(member)
-	if !by.Sender.Trusted() && !slices.Contains(a.settings.Guests, member) {
-		return "", notListed(member)
+	if err := a.service.Authorize(ctx, by, service.Trigger, ""); err != nil {
+		return "", err // a stranger is not even told the commands
 	}
 	words, closed := split(text)
 	switch {
 	case closed && len(words) >= 2 && strings.EqualFold(words[0], "trigger"):
-		return a.trigger(ctx, words[1], key, words[2:])
+		return a.trigger(ctx, by, words[1], key, words[2:])
 	case closed && len(words) >= 3 && strings.EqualFold(words[0], "set"):
-		settings, err := desk.Pairs(words[2:])
+		settings, err := routines.Pairs(words[2:])
 		if err != nil {
 			return "", err
 		}
-		saved, err := routines.Persist(ctx, a.desk.Store, by, words[1], settings, false)
-		return fmt.Sprintf("Saved. The overrides of %s are now: %s", words[1], cmp.Or(desk.InForce(saved, a.desk.Store.Now()), "none")), err
+		saved, err := a.service.SetOverrides(ctx, by, words[1], settings, false)
+		now := cmp.Or(routines.InForce(saved, a.service.Now()).String(), "none")
+		return fmt.Sprintf("Saved. The overrides of %s are now: %s", words[1], now), err
 	}
 	return "Nothing was done. The commands are:\n" + usage, nil
 }
 
-func (a *App) trigger(ctx context.Context, routine, key string, words []string) (string, error) {
-	pairs, err := desk.Pairs(words)
+func (a *App) trigger(ctx context.Context, by service.Caller, routine, key string, words []string) (string, error) {
+	pairs, err := routines.Pairs(words)
 	if err != nil {
 		return "", err
 	}
@@ -83,10 +84,10 @@ func (a *App) trigger(ctx context.Context, routine, key string, words []string) 
 			inputs[name] = value
 		}
 	}
-	if err := a.refuseOverridesAmong(ctx, routine, inputs); err != nil {
+	if err := a.refuseOverridesAmong(ctx, by, routine, inputs); err != nil {
 		return "", err
 	}
-	job, err := a.desk.Start(ctx, routine, scheduler.Request{Inputs: inputs, Key: key}, once)
+	job, err := a.service.Trigger(ctx, by, routine, resource.Trigger{Inputs: inputs, Key: key, Overrides: once})
 	if err != nil {
 		return "", err
 	}
@@ -95,15 +96,15 @@ func (a *App) trigger(ctx context.Context, routine, key string, words []string) 
 		text += fmt.Sprintf(" Taken as inputs, not as overrides: %s.", strings.Join(slices.Sorted(maps.Keys(inputs)), ", "))
 	}
 	if len(once) > 0 {
-		text += " " + desk.NotSaved
+		text += " " + service.NotSaved
 	}
 	return text, nil
 }
 
 // refuseOverridesAmong refuses an input that has an override's name, unless the routine declares it.
 // The sender has left out the prefix, and the job would run with more authority than they meant.
-func (a *App) refuseOverridesAmong(ctx context.Context, routine string, inputs jobctx.Vars) error {
-	r, err := a.desk.Shown(ctx, routine)
+func (a *App) refuseOverridesAmong(ctx context.Context, by service.Caller, routine string, inputs jobctx.Vars) error {
+	r, err := a.service.Routine(ctx, by, routine)
 	if err != nil {
 		return err
 	}

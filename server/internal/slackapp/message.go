@@ -12,6 +12,7 @@ import (
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/notify"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 const (
@@ -91,8 +92,8 @@ func (a *App) Send(ctx context.Context, m notify.Message) error {
 }
 
 // refuseUnseen refuses to approve an ask that no message shows in full, whatever buttons its message has.
-func (a *App) refuseUnseen(ctx context.Context, id jobctx.ApprovalID) error {
-	ask, err := a.desk.Store.Approval(ctx, id)
+func (a *App) refuseUnseen(ctx context.Context, by service.Caller, id jobctx.ApprovalID) error {
+	ask, err := a.service.Approval(ctx, by, id)
 	if err != nil {
 		return err
 	}

@@ -5,31 +5,31 @@ import (
 	"bytes"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/slack-go/slack"
 
 	"github.com/remit-run/remit/config"
-	"github.com/remit-run/remit/internal/routines"
-	"github.com/remit-run/remit/server/internal/desk"
 	"github.com/remit-run/remit/server/internal/notify"
 	"github.com/remit-run/remit/server/internal/reply"
+	"github.com/remit-run/remit/server/internal/service"
 )
 
 // An App posts to one channel, and takes Slack's requests.
 type App struct {
-	desk     desk.Desk
+	service  *service.Service
 	settings config.Slack
 	client   *slack.Client
 }
 
 // New returns an app. It does not yet talk to Slack.
-func New(d desk.Desk, settings config.Slack) *App {
+func New(svc *service.Service, settings config.Slack) *App {
 	options := []slack.Option{slack.OptionHTTPClient(notify.Client())}
 	if settings.APIURL != "" {
 		options = append(options, slack.OptionAPIURL(strings.TrimRight(settings.APIURL, "/")+"/"))
 	}
-	return &App{d, settings, slack.New(settings.Token, options...)}
+	return &App{svc, settings, slack.New(settings.Token, options...)}
 }
 
 // Routes adds the addresses that the app's manifest names.
@@ -49,7 +49,7 @@ func (a *App) signed(next func(http.ResponseWriter, *http.Request) error) http.H
 			err = next(w, r)
 		}
 		if err != nil {
-			reply.Explain(a.desk.Log, err).Write(w, r)
+			reply.Explain(a.service.Log, err).Write(w, r)
 		}
 	}
 }
@@ -69,10 +69,7 @@ func (a *App) verify(r *http.Request, body []byte) error {
 	return nil
 }
 
-func (a *App) caller(member string) routines.Caller {
-	return routines.Caller{Name: "slack " + member, Sender: &routines.Sender{ID: member, Owner: a.settings.Owner, Allowed: a.settings.Allow}}
-}
-
-func notListed(member string) error {
-	return reply.Refuse(http.StatusForbidden, "you are not on Remit's allow-list, so nothing was done; its owner can add %s under slack.allow", member)
+func (a *App) caller(member string) service.Caller {
+	trusted := member != "" && (member == a.settings.Owner || slices.Contains(a.settings.Allow, member))
+	return service.SlackMember(member, trusted, slices.Contains(a.settings.Guests, member))
 }

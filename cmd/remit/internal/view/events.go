@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/describe"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -66,7 +67,7 @@ func (s *Story) Tell(e jobctx.Event) {
 		s.title(e)
 		p.Line(S("%s    waits for a person", in).In(Warn), S(": ask %s", e.ApprovalID))
 	case jobctx.ApprovalDecided:
-		p.Line(S("%s    %s", in, strings.TrimSuffix(strings.TrimSuffix(string(e.Decision)+" by "+e.By, " by ")+": "+e.Note, ": ")).In(Faint))
+		p.Line(S("%s    %s", in, describe.Answer(e.Decision, e.By, e.Note)).In(Faint))
 	case jobctx.JobEnd:
 		p.Line(S("job "), State(e.State, jobctx.Reason(e.Reason)), S(" after %s", Took(max(0, e.Time.Sub(s.job.CreatedAt)))).In(Faint))
 		if e.Reason != string(jobctx.ReasonDenied) || !strings.Contains(e.Detail, " layer denied ") { // a refusal has just been told in full

@@ -189,14 +189,6 @@ func List[T ~string](names []T) string {
 	return strings.Join(parts, ", ")
 }
 
-// Count writes a number with its noun, such as "1 job" or "2 jobs".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // brief returns the first line of text, cut to a width, and marks that there is more.
 func brief(text string, width int) string {
 	line, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")

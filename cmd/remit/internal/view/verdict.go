@@ -2,12 +2,13 @@ package view
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/describe"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -86,40 +87,23 @@ func (p *Printer) Vars(label string, vars jobctx.Vars) {
 func (p *Printer) Ask(a jobctx.Approval) {
 	p.Line(S("ask %s", a.ID).In(Warn), S("  %s, job %s, call %s", a.Routine, a.Job, a.Call))
 	p.Field("tool", S("%s", a.Tool).In(Strong))
-	var params map[string]json.RawMessage
-	if json.Unmarshal(a.Params, &params) != nil {
-		p.Field("params", S("%s", a.Params))
-	}
-	for _, name := range slices.Sorted(maps.Keys(params)) {
-		text := string(params[name])
-		_ = json.Unmarshal(params[name], &text) // what is not a string stays JSON
-		if !strings.Contains(text, "\n") {
-			p.Field(name+" ", Span{Strong, cmp.Or(text, `""`)})
+	for _, param := range describe.Params(a.Params) {
+		if !strings.Contains(param.Text, "\n") {
+			p.Field(param.Label+" ", Span{Strong, cmp.Or(param.Text, `""`)})
 			continue
 		}
-		p.Field(name+" ", S("%s", Count(strings.Count(strings.TrimSuffix(text, "\n"), "\n")+1, "line")).In(Faint))
-		p.Block("    | ", Normal, text)
+		lines := strings.Count(strings.TrimSuffix(param.Text, "\n"), "\n") + 1
+		p.Field(param.Label+" ", S("%s", plain.Count(lines, "line")).In(Faint))
+		p.Block("    | ", Normal, param.Text)
 	}
-	p.Field("asks for", S("%s", a.Subject))
-	p.Field("because", S("the %s layer, rule %q: %s", a.Layer, a.Rule, a.Reason))
-	p.Field("workspace", S("%s", a.Workspace))
-	if a.Exec == jobctx.ExecHost {
-		p.Field("runs", Span{Warn, "on the host, with no sandbox"})
-	}
-	if a.Untrusted {
-		p.Field("untrusted", Span{Warn, "the job has taken in content from outside, which these values may carry"})
-	}
-	p.Vars("input", a.Inputs)
-	p.Vars("env", a.Env)
-	p.Field("secrets", S("%s", List(a.Secrets)))
-	for _, change := range a.Changed {
-		p.Field("changed", Span{Bad, change + ", since the last ask"})
+	for _, fact := range describe.Ask(a) {
+		p.Field(fact.Label, factText(fact))
 	}
 	p.diff(a.Diff)
 	for _, part := range a.Evidence() {
 		p.Line(S("  %s:", part.Title).In(Strong))
 		for _, fact := range part.Facts {
-			p.Line(S("    %-11s", fact.Label).In(Faint), Span{map[bool]Tone{true: Warn}[fact.Warning], fact.Text})
+			p.Line(S("    %-11s", fact.Label).In(Faint), factText(fact))
 		}
 		p.diff(part.Diff)
 	}
@@ -130,8 +114,15 @@ func (p *Printer) Ask(a jobctx.Approval) {
 	if a.State == jobctx.Pending {
 		p.Field("expires", S("%s", When(a.ExpiresAt)))
 	} else {
-		p.Field("outcome", S("%s at %s", strings.TrimSuffix(string(a.State)+" by "+a.DecidedBy, " by "), When(a.DecidedAt)))
+		p.Field("outcome", S("%s at %s", describe.Answer(a.State, a.DecidedBy, ""), When(a.DecidedAt)))
 	}
+}
+
+func factText(fact jobctx.Fact) Span {
+	if fact.Warning {
+		return Span{Warn, fact.Text}
+	}
+	return Span{Normal, fact.Text}
 }
 
 func (p *Printer) diff(text string) {

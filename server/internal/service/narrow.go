@@ -1,10 +1,9 @@
-package desk
+package service
 
 import (
 	"cmp"
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"time"
 
@@ -12,7 +11,6 @@ import (
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/server/internal/reply"
 )
 
 // NotSaved is what a caller is told of overrides that came with a trigger.
@@ -21,40 +19,32 @@ const NotSaved = "The overrides apply to this job alone, and were not saved."
 // autonomies run from the narrowest to the widest.
 var autonomies = []jobctx.Autonomy{jobctx.Confirm, jobctx.Strict, jobctx.Supervised, jobctx.Autonomous}
 
-// Start triggers a routine with settings for that one job. They and the request's limit become its
-// override layer, which can only narrow, so what is meant to widen is refused rather than ignored.
-func (d Desk) Start(ctx context.Context, name string, req scheduler.Request, once routines.Settings) (jobctx.Job, error) {
-	if len(once) == 0 && req.Limit == nil {
-		return d.Trigger(ctx, name, req)
-	}
-	r, err := d.Store.Routine(ctx, name)
+// narrow gives a request settings for its one job. They and the request's limit become its override layer,
+// which can only narrow, so what is meant to widen is refused rather than ignored.
+func (s *Service) narrow(ctx context.Context, name string, req *scheduler.Request, once routines.Settings) error {
+	r, err := s.store.Routine(ctx, name)
 	if err != nil {
-		return jobctx.Job{}, err
+		return err
 	}
-	if err := narrow(&req, once, r, d.Store.Now()); err != nil {
-		return jobctx.Job{}, err
+	if err := addSettings(req, once, r, s.store.Now()); err != nil || req.Node == "" {
+		return err
 	}
-	if req.Node != "" {
-		if err := d.serves(ctx, req.Node, cmp.Or(r.Queue, resource.DefaultQueue)); err != nil {
-			return jobctx.Job{}, err
-		}
-	}
-	return d.Trigger(ctx, name, req)
+	return s.serves(ctx, req.Node, cmp.Or(r.Queue, resource.DefaultQueue))
 }
 
 // serves refuses a pin that no worker would answer: the job would wait for ever, and its routine's slots be skipped for it.
-func (d Desk) serves(ctx context.Context, node, queue string) error {
-	workers, err := d.Store.Workers(ctx)
+func (s *Service) serves(ctx context.Context, node, queue string) error {
+	workers, err := s.store.Workers(ctx)
 	if err == nil && !slices.ContainsFunc(workers, func(w resource.Worker) bool {
 		return w.Alive && !w.Foreground && w.Name == node && slices.Contains(w.Queues, queue)
 	}) {
-		return reply.Refuse(http.StatusUnprocessableEntity, "no live worker named %q serves the queue %q; nothing was saved or started", node, queue)
+		return invalid("no live worker named %q serves the queue %q; nothing was saved or started", node, queue)
 	}
 	return err
 }
 
-// narrow adds settings to a request for a routine, unless one of them, or the request's limit, is wider than the routine.
-func narrow(req *scheduler.Request, once routines.Settings, r resource.Routine, now time.Time) error {
+// addSettings adds settings to a request for a routine, unless one of them, or the request's limit, is wider than the routine.
+func addSettings(req *scheduler.Request, once routines.Settings, r resource.Routine, now time.Time) error {
 	want, err := once.Apply(jobctx.Overrides{}, now)
 	if err != nil {
 		return err
@@ -68,17 +58,17 @@ func narrow(req *scheduler.Request, once routines.Settings, r resource.Routine, 
 	}
 	for _, key := range slices.Sorted(maps.Keys(once)) {
 		if !narrows[key] {
-			return widens(key + "=" + once[key])
+			return widening(key + "=" + once[key])
 		}
 	}
 	if limit := req.Limit; limit != nil {
 		switch {
 		case limit.Exec == jobctx.ExecHost:
-			return widens("the limit's exec=host")
+			return widening("the limit's exec=host")
 		case wider(limit.Autonomy, current.Autonomy):
-			return widens("the limit's autonomy=" + string(limit.Autonomy))
+			return widening("the limit's autonomy=" + string(limit.Autonomy))
 		case want.Autonomy != "":
-			return reply.Refuse(http.StatusUnprocessableEntity, "give autonomy inside the limit, or give no limit")
+			return invalid("give autonomy inside the limit, or give no limit")
 		}
 	}
 	req.Verbose, req.Node = want.Verbose, want.Node
@@ -97,9 +87,12 @@ func wider(given, routine jobctx.Autonomy) bool {
 	return slices.Index(autonomies, given) > slices.Index(autonomies, cmp.Or(routine, jobctx.Strict))
 }
 
-func widens(what string) error {
-	p := reply.Refuse(http.StatusForbidden, "%s does not narrow the routine, so one job cannot have it; nothing was saved or started. "+
-		"Saving it needs the scope admin, or a place on the channel's allow-list", what)
-	p.Saved = new(false)
-	return p
+// A widening refuses an override that one job cannot have.
+type widening string
+
+func (w widening) Error() string {
+	return string(w) + " does not narrow the routine, so one job cannot have it; nothing was saved or started. " +
+		"Saving it needs the scope admin, or a place on the channel's allow-list"
 }
+
+func (widening) Unwrap() error { return ErrNotSaved }

@@ -1,10 +1,12 @@
-package main
+// Package folder keeps stored routines in step with the files of a routines folder.
+package folder
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"maps"
 	"os"
 	"slices"
@@ -12,13 +14,12 @@ import (
 
 	"github.com/fsnotify/fsnotify"
 
-	"github.com/remit-run/remit/cmd/remit/internal/lint"
-	"github.com/remit-run/remit/cmd/remit/internal/routinedir"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/lint"
+	"github.com/remit-run/remit/internal/routinedir"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -30,10 +31,10 @@ const (
 	folderRetry = 2 * time.Second
 )
 
-// A folder keeps stored routines in step with the files in a directory.
-type folder struct {
-	*app
-	sched  *scheduler.Scheduler
+// A Folder is one that a server follows.
+type Folder struct {
+	store  *storage.Store
+	log    *slog.Logger
 	dir    string
 	except []string // the server's own files, which are no routines
 	known  []tools.Info
@@ -53,31 +54,32 @@ type loaded struct {
 	err     error
 }
 
-// followFolder loads a folder now, so that no slot fires from an outdated routine, and returns the service that follows it.
-func (a *app) followFolder(ctx context.Context, s *scheduler.Scheduler, dir string, except ...string) (service, error) {
-	known, err := a.knownTools()
-	if err != nil {
-		return nil, err
-	}
-	f := &folder{app: a, sched: s, dir: dir, known: known, except: except}
-	if err := a.store.NoteFolder(ctx, dir); err != nil {
+// Load applies a folder now, so that no slot fires from an outdated routine. The files in except are no routines.
+func Load(
+	ctx context.Context, st *storage.Store, log *slog.Logger, dir string, known []tools.Info, except []string,
+) (*Folder, error) {
+	f := &Folder{store: st, log: log, dir: dir, known: known, except: except}
+	if err := st.NoteFolder(ctx, dir); err != nil {
 		return nil, err
 	}
 	// An idle worker needs a second. One with a step under way that can write there needs as long as the step.
 	start, cancel := context.WithTimeout(ctx, protectionPatience)
 	defer cancel()
-	if err := f.awaitProtection(start, false); errors.Is(err, context.DeadlineExceeded) {
-		return f.run, nil
-	} else if err != nil {
+	err := f.awaitProtection(start, false)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return f, nil // Follow goes on waiting
+	}
+	if err != nil {
 		return nil, err
 	}
-	return f.run, f.sync(ctx)
+	return f, f.sync(ctx)
 }
 
-func (f *folder) run(ctx context.Context) error {
+// Follow applies changes to the folder until ctx ends.
+func (f *Folder) Follow(ctx context.Context) {
 	for !f.protected {
 		if err := f.awaitProtection(ctx, true); ctx.Err() != nil {
-			return nil
+			return
 		} else if err != nil {
 			f.log.Error("cannot tell whether workers protect the routines folder", "error", err)
 			time.Sleep(folderRetry)
@@ -99,7 +101,7 @@ func (f *folder) run(ctx context.Context) error {
 	for pending, failing := true, false; ; {
 		select {
 		case <-ctx.Done():
-			return nil
+			return
 		case <-events:
 		case err := <-faults:
 			f.log.Debug("changes may have gone unnoticed; reading the folder", "error", err)
@@ -127,7 +129,7 @@ func (f *folder) run(ctx context.Context) error {
 }
 
 // load reads a file, unless a job may have written it.
-func (f *folder) load(path string) (jobctx.Routine, error) {
+func (f *Folder) load(path string) (jobctx.Routine, error) {
 	if err := f.checkExposure(path); err != nil {
 		return jobctx.Routine{}, err
 	}
@@ -135,24 +137,24 @@ func (f *folder) load(path string) (jobctx.Routine, error) {
 }
 
 // renew tells the workers, now and then, that the folder is still followed, and looks into its sub-folders.
-func (f *folder) renew(ctx context.Context) error {
+func (f *Folder) renew(ctx context.Context) error {
 	if time.Since(f.renewed) < folderEvery/2 {
 		return nil
 	}
 	f.renewed = time.Now()
 	named := f.nested
 	f.nested = map[string]bool{}
-	for _, path := range nestedRoutines(f.dir, f.known) {
+	for _, path := range lint.Nested(f.dir, f.known) {
 		f.nested[path] = true
 		if !named[path] {
-			f.log.Warn(nestedWarning, "file", path)
+			f.log.Warn(lint.NestedWarning, "file", path)
 		}
 	}
 	return f.store.RenewFolder(ctx, f.dir)
 }
 
 // sync reads the files that have changed, and stores the result if any has.
-func (f *folder) sync(ctx context.Context) error {
+func (f *Folder) sync(ctx context.Context) error {
 	if err := f.renew(ctx); err != nil {
 		return err
 	}
@@ -198,7 +200,7 @@ func sameFile(a, b fs.FileInfo) bool {
 }
 
 // sort splits the files into routines and faults. Of two files with one name, the one that has it keeps it.
-func (f *folder) sort(ctx context.Context) (routines []jobctx.Routine, broken map[string]error, err error) {
+func (f *Folder) sort(ctx context.Context) (routines []jobctx.Routine, broken map[string]error, err error) {
 	broken = map[string]error{}
 	byName := map[string]jobctx.Routine{}
 	for _, path := range slices.Sorted(maps.Keys(f.files)) {

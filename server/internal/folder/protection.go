@@ -1,4 +1,4 @@
-package main
+package folder
 
 import (
 	"context"
@@ -22,7 +22,7 @@ var errExposed = errors.New("it changed while some worker's jobs could still wri
 
 // awaitProtection waits until every live worker keeps its jobs out of the folder.
 // A job that could write a routine could give itself any context.
-func (f *folder) awaitProtection(ctx context.Context, waited bool) error {
+func (f *Folder) awaitProtection(ctx context.Context, waited bool) error {
 	for warned := !waited; ; waited = true {
 		workers, err := f.store.Workers(ctx)
 		if err != nil {
@@ -58,7 +58,7 @@ func (f *folder) awaitProtection(ctx context.Context, waited bool) error {
 
 // checkExposure refuses a file that a job may have written. It goes by the time of the file's last change
 // of status, which no job can set back.
-func (f *folder) checkExposure(path string) error {
+func (f *Folder) checkExposure(path string) error {
 	if len(f.exposures) == 0 {
 		return nil
 	}

@@ -1,0 +1,108 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+const (
+	// maxWait is the most jobs that the server waits for at once.
+	maxWait = 10_000
+	// retryPause is how long a follower leaves a server that does not answer alone.
+	retryPause = time.Second
+)
+
+// Events passes a job's events so far to see, from a cursor on, and moves the cursor past them.
+func (c *Client) Events(ctx context.Context, id jobctx.JobID, cursor *Cursor, see func(jobctx.Event) error) error {
+	return c.read(ctx, id, cursor, false, see)
+}
+
+// Follow passes a job's events to see as they happen, from a cursor on, until the job ends, ctx ends or see fails.
+// It moves the cursor, if there is one. It outlasts a restart of the server, and an outage of its database.
+func (c *Client) Follow(ctx context.Context, id jobctx.JobID, cursor *Cursor, see func(jobctx.Event) error) error {
+	return c.read(ctx, id, cursor, true, see)
+}
+
+func (c *Client) read(
+	ctx context.Context, id jobctx.JobID, cursor *Cursor, follow bool, see func(jobctx.Event) error,
+) error {
+	cursor = cmp.Or(cursor, &Cursor{})
+	r := get("jobs", string(id), "events").flag("output", cursor.Output).flag("wait", follow)
+	for first := true; ; first = false {
+		next := r.with("cursor", fmt.Sprintf("%d.%d", cursor.Seq, cursor.Part))
+		p, err := patiently[jobctx.Event](ctx, c, next, follow, !first)
+		if err != nil {
+			return err
+		}
+		for _, e := range p.Items {
+			if err := see(e); err != nil {
+				return err
+			}
+			if e.Type == jobctx.CallOutput {
+				cursor.Part++
+			} else {
+				cursor.Seq, cursor.Part = e.Seq, 0
+			}
+		}
+		if p.Next == "" || len(p.Items) == 0 && !follow {
+			return nil
+		}
+		if _, err := fmt.Sscanf(p.Next, "%d.%d", &cursor.Seq, &cursor.Part); err != nil {
+			return fmt.Errorf("read the cursor %q: %w", p.Next, err)
+		}
+	}
+}
+
+// Wait returns the jobs, which are those of one trigger or batch, once they have all ended.
+func (c *Client) Wait(ctx context.Context, jobs ...jobctx.Job) (ended []jobctx.Job, _ error) {
+	for some := range slices.Chunk(jobs, maxWait) {
+		ids := make([]jobctx.JobID, len(some))
+		for i := range some {
+			ids[i] = some[i].ID
+		}
+		var p page[jobctx.Job]
+		for len(p.Items) != len(some) {
+			var err error
+			if p, err = patiently[jobctx.Job](ctx, c, post("jobs", "wait").sending(ids), true, true); err != nil {
+				return nil, err
+			}
+		}
+		for i, job := range p.Items {
+			job.Plan, job.Approval = some[i].Plan, some[i].Approval // the server leaves out what cannot have changed
+			ended = append(ended, job)
+		}
+	}
+	return ended, nil
+}
+
+// patiently makes a request that changes nothing. With retry, it makes it again for as long as the server says
+// that this is worth it or, if the server has been reached before, for as long as it is away.
+func patiently[T any](ctx context.Context, c *Client, r request, retry, reached bool) (page[T], error) {
+	for logged := false; ; logged = true {
+		p, err := call[page[T]](ctx, c, r)
+		pause := time.Duration(0)
+		if refused, ok := errors.AsType[*Error](err); ok {
+			pause = refused.RetryAfter
+		} else if _, away := errors.AsType[unreachable](err); away && reached {
+			pause = retryPause
+		}
+		if !retry || pause == 0 {
+			return p, err
+		}
+		if !logged {
+			cmp.Or(c.Log, slog.Default()).Warn("cannot follow the job; trying again", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return p, context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
+}

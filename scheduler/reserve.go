@@ -1,0 +1,34 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// reservePoll is how often Reserve looks whether another foreground worker has gone.
+const reservePoll = 200 * time.Millisecond
+
+// Reserve leaves an unfinished job to one foreground worker, until that worker is gone.
+// It returns a job that has ended as it is.
+func (s *Scheduler) Reserve(ctx context.Context, id jobctx.JobID, worker jobctx.WorkerID) (jobctx.Job, error) {
+	// A worker that was killed seems to have its job until its lease runs out.
+	deadline := time.Now().Add(storage.LeaseTime + time.Second)
+	for logged := false; ; logged = true {
+		job, err := s.store.Job(ctx, id)
+		if err != nil || job.State.Ended() {
+			return job, err
+		}
+		err = s.store.Hold(ctx, job.ID, worker)
+		if !errors.Is(err, storage.ErrHeld) || time.Now().After(deadline) {
+			return job, err
+		}
+		if !logged {
+			s.log.Warn("waiting up to " + storage.LeaseTime.String() + " to see whether the command that had this job is gone")
+		}
+		time.Sleep(reservePoll)
+	}
+}

@@ -1,0 +1,65 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/server/internal/service"
+)
+
+type tokenBody struct {
+	Name      string           `json:"name"`
+	Scopes    []resource.Scope `json:"scopes" doc:"Any of read, write, approve and admin."`
+	ExpiresAt time.Time        `json:"expires_at,omitzero"`
+}
+
+type linkBody struct {
+	Name   string           `json:"name"`
+	Scopes []resource.Scope `json:"scopes" doc:"What the session may do besides read."`
+	URL    string           `json:"url,omitzero" doc:"The server's address. The default is that of the last one started."`
+}
+
+type secretRequest struct {
+	Name string `path:"name"`
+	Body struct {
+		Value []byte `json:"value" doc:"In base64."`
+	}
+}
+
+func (a *API) installationRoutes() {
+	s := a.service
+	listing(a, route{service.ReadWorkers, "list-workers", "GET /workers", "List the workers"},
+		s.Workers, func(w resource.Worker) string { return string(w.ID) })
+	handle(a, route{service.Diagnose, "diagnose", "GET /diagnosis", "Say whether storage and the key work"},
+		func(ctx context.Context, by service.Caller, _ *nothing) (*answer[page[resource.Finding]], error) {
+			findings, err := s.Diagnose(ctx, by)
+			return ok(whole(findings), err)
+		})
+
+	listing(a, route{service.ReadTokens, "list-tokens", "GET /tokens", "List the tokens"},
+		s.Tokens, func(c resource.Credential) string { return c.Name })
+	handle(a, route{service.CreateToken, "create-token", "POST /tokens", "Make a token"},
+		byBody(func(ctx context.Context, by service.Caller, in tokenBody) (resource.Token, error) {
+			return s.CreateToken(ctx, by, resource.Credential{Name: in.Name, Scopes: in.Scopes, ExpiresAt: in.ExpiresAt})
+		}))
+	handle(a, route{service.RevokeToken, "revoke-token", "DELETE /tokens/{name}", "Revoke a token"},
+		removing(s.RevokeToken))
+	handle(a, route{service.Login, "create-link", "POST /sessions", "Make a link that signs one browser in"},
+		byBody(func(ctx context.Context, by service.Caller, in linkBody) (resource.SignInLink, error) {
+			return s.SignInLink(ctx, by, in.URL, resource.Credential{Name: in.Name, Scopes: in.Scopes})
+		}))
+	handle(a, route{service.SignOutAll, "end-sessions", "DELETE /sessions", "Sign every browser out"},
+		func(ctx context.Context, by service.Caller, _ *nothing) (*nothing, error) {
+			return nil, s.SignOutAll(ctx, by)
+		})
+
+	listing(a, route{service.ReadSecrets, "list-secrets", "GET /secrets", "List the secrets' names"},
+		s.Secrets, func(secret resource.Secret) string { return secret.Name })
+	handle(a, route{service.SetSecret, "set-secret", "PUT /secrets/{name}", "Store a secret, which cannot be read back"},
+		func(ctx context.Context, by service.Caller, in *secretRequest) (*answer[resource.Secret], error) {
+			return ok(s.SetSecret(ctx, by, in.Name, string(in.Body.Value)))
+		})
+	handle(a, route{service.DeleteSecret, "delete-secret", "DELETE /secrets/{name}", "Remove a secret"},
+		removing(s.DeleteSecret))
+}

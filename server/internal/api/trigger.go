@@ -1,0 +1,96 @@
+package api
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/server/internal/service"
+)
+
+func (a *API) triggerRoutes() {
+	handle(a, route{service.Trigger, "trigger", "POST /routines/{name}/trigger", "Queue a job of a routine"}, a.trigger)
+	handle(a, route{service.Trigger, "trigger-batch", "POST /routines/{name}/batch", "Queue a job for each set of inputs"},
+		a.triggerBatch, option{body: inputsBody})
+	handle(a, route{service.Submit, "submit-job", "POST /jobs", "Queue a job of a routine that is not stored"},
+		func(ctx context.Context, by service.Caller, in *submitRequest) (*answer[jobctx.Job], error) {
+			r, err := a.parse(in.RawBody, in.Dir, "api")
+			if err != nil {
+				return nil, err
+			}
+			return ok(a.service.Submit(ctx, by, r, in.Key))
+		}, option{body: rawBody})
+}
+
+type triggerBody struct {
+	Inputs    jobctx.Vars     `json:"inputs,omitempty"`
+	Overrides settingMap      `json:"overrides,omitempty" doc:"verbose, node, exec: sandbox or a narrower autonomy, for this job alone."`
+	Limit     *jobctx.Context `json:"limit,omitempty" doc:"A further layer for this job alone. It can only take away."`
+}
+
+type triggerRequest struct {
+	Name string `path:"name"`
+	Key  string `header:"Idempotency-Key" doc:"A second request with this key gets the first one's job."`
+	Body *triggerBody
+}
+
+type triggeredJob struct {
+	jobctx.Job
+	Saved   *bool  `json:"saved,omitempty" doc:"Present, and false, if the job has overrides of its own."`
+	Message string `json:"message,omitempty"`
+}
+
+func (a *API) trigger(ctx context.Context, by service.Caller, in *triggerRequest) (*answer[triggeredJob], error) {
+	body := cmp.Or(in.Body, &triggerBody{})
+	job, err := a.service.Trigger(ctx, by, in.Name, resource.Trigger{
+		Inputs: body.Inputs, Key: in.Key, Limit: body.Limit, Overrides: body.Overrides.settings(),
+	})
+	if err != nil || len(body.Overrides) == 0 && body.Limit == nil {
+		return ok(triggeredJob{Job: job}, err)
+	}
+	message := service.NotSaved
+	if body.Limit != nil {
+		message += " The limit only takes away: a tool, rule or scope in it grants nothing that the routine lacks."
+	}
+	if in.Key != "" {
+		message += " If the Idempotency-Key was used before, this is the earlier job, unchanged."
+	}
+	return ok(triggeredJob{Job: job, Saved: new(false), Message: message}, nil)
+}
+
+// A batch is one transaction, so its length is bounded for the sake of other writers.
+type batchRequest struct {
+	Name string        `path:"name"`
+	Full bool          `query:"full" doc:"Give each job whole, as jobs."`
+	Body []jobctx.Vars `minItems:"1" maxItems:"10000" nullable:"false" doc:"The inputs of each job."`
+}
+
+type batchJob struct {
+	ID    jobctx.JobID `json:"id"`
+	State jobctx.State `json:"state"`
+}
+
+type submitRequest struct {
+	Key     string `header:"Idempotency-Key"`
+	Dir     string `query:"dir" doc:"The folder that relative paths start at."`
+	RawBody []byte `contentType:"application/yaml"`
+}
+
+type batchAnswer struct {
+	Items []batchJob   `json:"items"`
+	Next  string       `json:"next,omitempty" doc:"It is never set."`
+	Jobs  []jobctx.Job `json:"jobs,omitempty"`
+}
+
+func (a *API) triggerBatch(ctx context.Context, by service.Caller, in *batchRequest) (*answer[batchAnswer], error) {
+	jobs, err := a.service.TriggerBatch(ctx, by, in.Name, in.Body)
+	var out batchAnswer
+	for _, job := range jobs {
+		out.Items = append(out.Items, batchJob{job.ID, job.State})
+	}
+	if in.Full {
+		out.Jobs = jobs
+	}
+	return ok(out, err)
+}
