@@ -3,6 +3,7 @@ package scheduler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/remit-run/remit/internal/storage"
@@ -21,6 +22,9 @@ func (s *Scheduler) Reserve(ctx context.Context, id jobctx.JobID, worker jobctx.
 		job, err := s.store.Job(ctx, id)
 		if err != nil || job.State.Ended() {
 			return job, err
+		}
+		if newer, _ := s.store.NeedsNewer(ctx, job.ID); newer { // after an error, reserving it fails too
+			return job, fmt.Errorf("job %s has keys that this Remit does not know: %w", job.ID, storage.ErrNewer)
 		}
 		err = s.store.Hold(ctx, job.ID, worker)
 		if !errors.Is(err, storage.ErrHeld) || time.Now().After(deadline) {

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -167,7 +168,12 @@ func TestJobWithoutAReadableContext(t *testing.T) {
 			envelope = bytes.Replace(envelope, []byte(stored), []byte(context), 1)
 			digest := sha256.Sum256(envelope)
 			s.sql("UPDATE jobs SET envelope = ?, digest = ?", envelope, digest[:])
-			s.run(3, "continue", id).says("| still here", "no approval context")
+			if strings.HasPrefix(name, "unknown") {
+				s.run(1, "continue", id).says("a newer Remit")
+				s.run(0, "show", id).says("queued", "left to a newer worker")
+			} else {
+				s.run(3, "continue", id).says("| still here", "no approval context")
+			}
 			s.wantFile("ws/out", "")
 		})
 	}

@@ -255,7 +255,7 @@ steps:
 	second := string(query[jobctx.Job](s, "retry", first)[0].ID)
 	s.run(1, "retry", first).says("already retried", second)
 	s.run(0, "continue", second).says("keeps its result")
-	s.wantFile("ws/log", "a\nb\nc\nc\n")
+	s.wantFile("ws/log", "a\nb\nc\nb\nc\n")
 	s.wantFile("ws/out", "said kept\n")
 	if s.job(first).State != jobctx.Failed {
 		t.Error("the first job did not stay ended")

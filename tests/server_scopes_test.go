@@ -10,12 +10,9 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/scheduler"
-	"github.com/remit-run/remit/store"
 )
 
 // storedState returns all that a request could change.
@@ -26,8 +23,10 @@ func storedState(t *testing.T, st *storage.Store) string {
 	asks, err3 := st.Approvals(t.Context())
 	grants, err4 := st.Grants(t.Context())
 	tokens, err5 := st.Credentials(t.Context(), storage.TokenCredential)
-	state, err := json.Marshal([]any{routines, jobs, asks, grants, tokens})
-	must(t, errors.Join(err1, err2, err3, err4, err5, err))
+	links, err6 := st.Credentials(t.Context(), storage.LinkCredential)
+	secrets, err7 := st.Secrets(t.Context())
+	state, err := json.Marshal([]any{routines, jobs, asks, grants, tokens, links, secrets})
+	must(t, errors.Join(err1, err2, err3, err4, err5, err6, err7, err))
 	return string(state)
 }
 
@@ -83,6 +82,17 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 			{"GET /approvals/{id}", "read", "", fixed(string(asks[0].ID))},
 			{"GET /workers", "read", "", nil},
 			{"GET /report", "read", "", nil},
+			{"GET /jobs/{id}/status", "read", "", finished},
+			{"POST /jobs/wait", "read", `["` + done + `"]`, nil},
+			{"POST /check", "read", `{"routine": {"name": "quiet", "steps": []}}`, nil},
+			{"POST /explain", "read", `{"routine": {"name": "quiet", "steps": []}, "tool": "time"}`, nil},
+			{"GET /diagnosis", "admin", "", nil},
+			{"POST /routines", "admin", `[{"name": "read", "steps": [{"tool": "time"}]}]`, nil},
+			{"PUT /secrets/{name}", "admin", `{"value": "YSB2YWx1ZSBvZiBzb21lIGxlbmd0aA=="}`, fixed("TOKEN")},
+			{"GET /secrets", "admin", "", nil},
+			{"DELETE /secrets/{name}", "admin", "", fixed("TOKEN")},
+			{"POST /sessions", "admin", `{"name": "phone", "scopes": []}`, nil},
+			{"DELETE /sessions", "admin", "", nil},
 			{"POST /routines/{name}/trigger", "write", "", quiet},
 			{"POST /routines/{name}/batch", "write", `[{}, {"a": "b"}]`, quiet},
 			{"POST /routines/{name}/pause", "write", "", after("POST /api/v1/routines/quiet/resume", "")},
@@ -147,7 +157,7 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 				} else if answer.status != http.StatusNoContent {
 					answer.is(http.StatusOK)
 				}
-				if changed := storedState(t, st) != before; changed == strings.HasPrefix(target, "GET") {
+				if changed := storedState(t, st) != before; changed == (strings.HasPrefix(target, "GET") || row.scope == "read") {
 					t.Fatalf("%s with %s: changed what is stored: %v", row.route, scope, changed)
 				}
 			}
@@ -182,9 +192,6 @@ func TestWhoMayPersistAnOverride(t *testing.T) {
 	s.apply("r", quietRoutine)
 	slack := s.slackServer()
 	f, st := s.front("--settings", "server.yaml"), s.records()
-	sched, err := scheduler.New((*store.Store)(st), scheduler.Options{})
-	must(t, err)
-	t.Cleanup(func() { must(t, sched.Close()) })
 
 	byToken := func(scopes string) func() string {
 		return func() string {
@@ -197,16 +204,6 @@ func TestWhoMayPersistAnOverride(t *testing.T) {
 	bySlack := func(member string) func() string {
 		return func() string { return slack.command(f, member, "set r exec=host").body }
 	}
-	// These callers cannot be made from outside.
-	direct := func(by routines.Caller) func() string {
-		return func() string {
-			if _, err := routines.Persist(t.Context(), st, by, "r", routines.Settings{"exec": "host"}, false); err != nil {
-				return err.Error()
-			}
-			return "done"
-		}
-	}
-	admin := resource.Credential{Scopes: []resource.Scope{resource.ScopeAdmin}}
 	for _, row := range []struct {
 		who    string
 		try    func() string
@@ -217,19 +214,13 @@ func TestWhoMayPersistAnOverride(t *testing.T) {
 		{"an admin token", byToken("admin"), "token admin", `"saved":true`},
 		{"a token with every other scope", byToken("read,write,approve"), "", "not saved: that needs the scope admin"},
 		{"a write token", byToken("write"), "", `"saved":false`},
-		{"an empty scope list", direct(routines.Caller{Pass: resource.Credential{Scopes: []resource.Scope{}}}), "", "not saved"},
-		{"no scope list", direct(routines.Caller{}), "", "not saved"},
 		{"an admin session", bySession("admin"), "web admin", "Saved."},
 		{"a write session", bySession("write"), "", "not saved: that needs the scope admin"},
 		{"the channel's owner", bySlack("UOWNER"), "slack UOWNER", "Saved."},
 		{"a sender on the allow-list", bySlack("UALLOWED"), "slack UALLOWED", "Saved."},
 		{"a guest", bySlack("UGUEST"), "", "not saved"},
 		{"a stranger", bySlack("USTRANGER"), "", "nothing was done"},
-		{"a listed sender with a read token", direct(routines.Caller{
-			Name: "listed", Pass: resource.Credential{Scopes: []resource.Scope{resource.ScopeRead}}, Sender: &routines.Sender{ID: "a", Allowed: []string{"a"}},
-		}), "listed", "done"},
-		{"an unlisted sender with an admin token", direct(routines.Caller{Pass: admin, Sender: &routines.Sender{ID: "b", Owner: "a"}}), "", "not saved"},
-		{"a nameless sender where nobody is the owner", direct(routines.Caller{Sender: &routines.Sender{}}), "", "not saved"},
+		{"a nameless sender", bySlack(""), "", "nothing was done"},
 	} {
 		said := row.try()
 		r, err := st.Routine(t.Context(), "r")

@@ -146,7 +146,7 @@ func TestAnElevationExpires(t *testing.T) {
 	r := newRig(t, nil)
 	outside := filepath.Join(t.TempDir(), "out")
 	r.must(r.Apply(t.Context(), "tester", r.routine(listing("shell"), step("shell", `{"command": "touch `+outside+`"}`))))
-	_, err := routines.Persist(t.Context(), r.store, routines.Caller{Name: "tester", Local: true}, "r", routines.Settings{"elevated": "30m"}, false)
+	_, err := routines.Set(t.Context(), r.store, "r", "tester", routines.Settings{"elevated": "30m"}, false)
 	r.must(err)
 	trigger := func() jobctx.JobID {
 		job, err := r.Trigger(t.Context(), "r", scheduler.Request{})

@@ -4,6 +4,7 @@ package api
 import (
 	"context"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
 	"github.com/remit-run/remit/server/internal/service"
 	"github.com/remit-run/remit/tools"
@@ -54,11 +56,20 @@ func newHuma(mux *http.ServeMux, base string) huma.API {
 	cfg := huma.DefaultConfig("Remit", "1")
 	// The documentation page would load from a CDN, and the hook would add $schema to every object.
 	cfg.DocsPath, cfg.SchemasPath, cfg.CreateHooks = "", "", nil
+	cfg.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	cfg.RejectUnknownQueryParameters = true
 	cfg.Transformers = []huma.Transformer{boundErrors}
 	cfg.Servers = []*huma.Server{{URL: base + Prefix}}
 	cfg.Components.SecuritySchemes = map[string]*huma.SecurityScheme{"token": {Type: "http", Scheme: "bearer"}}
 	return humago.NewWithPrefix(mux, Prefix, cfg)
+}
+
+// schemaName tells a routine as its file gives it from a stored one, whose Go types share a name.
+func schemaName(t reflect.Type, hint string) string {
+	if t == reflect.TypeFor[jobctx.Routine]() {
+		return "RoutineSpec"
+	}
+	return huma.DefaultSchemaNamer(t, hint)
 }
 
 // New returns the API of a server whose public URL has the path base. Requests that wait end with closing.

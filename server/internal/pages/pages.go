@@ -3,6 +3,7 @@ package pages
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"embed"
@@ -38,23 +39,23 @@ func New(svc *service.Service, public *url.URL) *Site {
 	s.open("GET "+service.SignInPath, s.loginPage)
 	s.open("POST "+service.SignInPath, s.signIn)
 	s.open("/", func(*visit) error { return reply.Refuse(http.StatusNotFound, "there is no such page") })
-	s.route("POST /logout", s.signOut)
+	s.route("POST /logout", service.ReadApprovals, s.signOut)
 
-	s.route("GET /{$}", s.inbox)
-	s.route("GET /asks/{id}", s.ask)
-	s.route("POST /asks/{id}", s.answer)
-	s.route("GET /routines", s.routines)
-	s.route("GET /routines/{name}", s.routine)
-	s.route("POST /routines/{name}/trigger", s.trigger)
-	s.route("POST /routines/{name}/pause", s.pause)
-	s.route("POST /routines/{name}/resume", s.resume)
-	s.route("POST /routines/{name}/overrides", s.overrides)
-	s.route("GET /jobs", s.jobs)
-	s.route("GET /jobs/{id}", s.job)
-	s.route("GET /jobs/{id}/log", s.log)
-	s.route("POST /jobs/{id}/cancel", s.cancel)
-	s.route("POST /jobs/{id}/retry", s.retry)
-	s.route("GET /workers", s.workers)
+	s.route("GET /{$}", service.ReadApprovals, s.inbox)
+	s.route("GET /asks/{id}", service.ReadApprovals, s.ask)
+	s.route("POST /asks/{id}", service.Approve, s.answer)
+	s.route("GET /routines", service.ReadRoutines, s.routines)
+	s.route("GET /routines/{name}", service.ReadRoutines, s.routine)
+	s.route("POST /routines/{name}/trigger", service.Trigger, s.trigger)
+	s.route("POST /routines/{name}/pause", service.Pause, s.pause)
+	s.route("POST /routines/{name}/resume", service.Resume, s.resume)
+	s.route("POST /routines/{name}/overrides", service.SetOverrides, s.overrides)
+	s.route("GET /jobs", service.ReadJobs, s.jobs)
+	s.route("GET /jobs/{id}", service.ShowJob, s.job)
+	s.route("GET /jobs/{id}/log", service.ReadEvents, s.log)
+	s.route("POST /jobs/{id}/cancel", service.Cancel, s.cancel)
+	s.route("POST /jobs/{id}/retry", service.Retry, s.retry)
+	s.route("GET /workers", service.ReadWorkers, s.workers)
 	return s
 }
 
@@ -119,10 +120,13 @@ func (s *Site) readForm(v *visit) error {
 	return nil
 }
 
-// route adds a page that needs a session.
-func (s *Site) route(pattern string, serve func(*visit) error) {
+// route adds a page for a session that may perform an operation.
+func (s *Site) route(pattern string, op service.Operation, serve func(*visit) error) {
 	s.open(pattern, func(v *visit) error {
 		if err := s.identify(v); err != nil {
+			return err
+		}
+		if err := s.service.Authorize(v.ctx, v.Caller, op, cmp.Or(v.r.PathValue("name"), v.r.PathValue("id"))); err != nil {
 			return err
 		}
 		return serve(v)
