@@ -74,7 +74,7 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 		Call: start.Call, Tool: r.Tool, Summary: s.masker.Param(r.summary), Subject: start.Subject,
 		Layer: start.Layer, Rule: start.Rule, Reason: start.Reason, Workspace: s.workspace, Secrets: r.secrets,
 		Changed:   changed,
-		Untrusted: s.journal.untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary),
+		Untrusted: s.journal.Untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary),
 		Key: key, GrantKey: grantKey, Witness: state,
 		ExpiresAt: s.claim.Now().Add(s.patience(r)),
 	}

@@ -18,17 +18,17 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 	}
 	h := s.history(pos)
 	r := s.judge(req, s.masker, s.claim.Now())
-	head := jobctx.Event{Call: pos, Tool: req.Tool, Attempt: h.failures + 1}
+	head := jobctx.Event{Call: pos, Tool: req.Tool, Attempt: h.Failures + 1}
 	if req.values != nil {
 		head.Step = req.step.ID
 	}
-	if h.crashed && r.recovery() == Fails {
+	if h.Crashed && r.recovery() == Fails {
 		head.Type, head.Reason = jobctx.CallEnd, string(jobctx.ReasonInterrupted)
 		head.Error = "its worker stopped while it ran, so its outcome is unknown"
 		s.record(head)
 		return nil
 	}
-	resumed := h.open && r.tool != nil && (r.tool.subTools != nil || r.recovery() == Resumes && len(h.memos) > 0)
+	resumed := h.Open && r.tool != nil && (r.tool.subTools != nil || r.recovery() == Resumes && len(h.Memos) > 0)
 	start, credentials := s.announce(head, r)
 	if r.verdict.Action == jobctx.Ask {
 		if err := s.ask(ctx, r, &start, resumed); err != nil {
@@ -57,7 +57,7 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 	c := &Call{session: s, decision: r, pos: pos, masker: s.masker.With(credentials...)}
 	// What could be run again elsewhere must be over before the lease can be given away.
 	c.guarded = r.tool.subTools == nil && r.tool.requirement != jobctx.Never &&
-		(req.values == nil || h.failures < req.step.Retries || r.recovery() != Fails)
+		(req.values == nil || h.Failures < req.step.Retries || r.recovery() != Fails)
 	if err := c.awaitLease(ctx); err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func (c *Call) Model() string { return c.session.job.Plan.Model }
 func (c *Call) Budget() (jobctx.Budget, jobctx.Usage) {
 	c.session.mu.Lock()
 	defer c.session.mu.Unlock()
-	return c.session.job.Plan.Budget, c.session.journal.usage
+	return c.session.job.Plan.Budget, c.session.journal.Usage
 }
 
 // Mask hides secrets in text that is about to leave the machine.
@@ -104,14 +104,15 @@ func (c *Call) Once(ctx context.Context, kind string, produce func() (Memo, erro
 		return Memo{}, errClosed
 	}
 	s := c.session
-	if past := s.history(c.pos).memos; c.memos < len(past) {
-		e := past[c.memos]
+	if past := s.history(c.pos).Memos; c.memos < len(past) {
+		e := *past[c.memos]
+		private := s.private(past[c.memos])
 		if e.Memo != kind {
 			return Memo{}, fmt.Errorf("cannot resume: the journal has a %s where the tool now wants a %s", e.Memo, kind)
 		}
 		c.memos++
-		if e.Private != nil {
-			e.Data = e.Private
+		if private != nil {
+			e.Data = private
 		}
 		return Memo{e.Data, e.Summary, e.Usage}, nil
 	}

@@ -36,7 +36,7 @@ func (g Gate) request(r Request) request {
 	req, s := g.caller.decision.sub(r, strings.Count(string(g.caller.pos), ".")), g.caller.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	req.afterUntrustedInput = req.ByModel && s.journal.untrusted
+	req.afterUntrustedInput = req.ByModel && s.journal.Untrusted
 	return req
 }
 
@@ -63,19 +63,19 @@ func (g Gate) Call(ctx context.Context, r Request) (Result, error) {
 	c, s := g.caller, g.caller.session
 	defer c.turn.Unlock()
 	c.calls++
-	pos := jobctx.Position(fmt.Sprintf("%s.%d", c.pos, s.history(c.pos).base+c.calls))
+	pos := jobctx.Position(fmt.Sprintf("%s.%d", c.pos, s.history(c.pos).Base+c.calls))
 	h := s.history(pos)
-	if h.digest != "" && h.digest != r.digest() {
+	if h.Digest != "" && h.Digest != r.digest() {
 		detail := fmt.Sprintf("cannot resume: %s now makes another call at %s than the journal has",
 			c.decision.Tool, pos)
 		return Result{}, s.halt(execution.Fail(jobctx.ReasonToolError, detail))
 	}
-	if h.result == nil {
+	if h.Result == nil {
 		if err := s.attempt(ctx, pos, g.request(r)); err != nil {
 			return Result{}, err
 		}
 	}
-	return outcome(s.history(pos).result), nil
+	return s.outcome(s.history(pos).Result), nil
 }
 
 // Explain returns the verdict that Call would reach, and neither runs nor records anything.

@@ -43,9 +43,9 @@ func (h *host) Start(ctx context.Context, claim execution.Claim) (execution.Sess
 	s := &session{claim: claim, masker: h.maskerFor(secrets)}
 	job := &s.claim.Job
 	s.authority = h.authority(ctx, job)
-	s.journal.untrusted = job.Plan.Untrusted
+	s.journal.Untrusted = job.Plan.Untrusted
 	for i := range claim.Events {
-		s.journal.apply(&claim.Events[i])
+		s.journal.add(&claim.Events[i])
 	}
 	start := jobctx.Event{
 		Type: jobctx.JobStart, Worker: job.Worker, Workspace: s.workspace, Overrides: job.Plan.Overrides,
@@ -65,7 +65,7 @@ func (s *session) Check() error {
 		}
 	}
 	for i := range s.job.Plan.Steps {
-		if h := s.journal.calls[position(i)]; h != nil && (h.skipped || h.result != nil && h.result.OK) {
+		if status := s.journal.Call(position(i)).Status; status == jobctx.StatusSkipped || status == jobctx.StatusSucceeded {
 			continue
 		}
 		if err := s.check(i); err != nil {
@@ -86,7 +86,7 @@ func position(index int) jobctx.Position { return jobctx.Position(strconv.Itoa(i
 
 // Skip records that the step at an index does not run.
 func (s *session) Skip(index int, why string) {
-	if step := &s.job.Plan.Steps[index]; !s.history(position(index)).skipped {
+	if step := &s.job.Plan.Steps[index]; s.history(position(index)).Status != jobctx.StatusSkipped {
 		s.record(jobctx.Event{
 			Type: jobctx.StepSkipped, Call: position(index), Tool: step.Tool, Step: step.ID, Detail: why,
 		})
@@ -99,13 +99,13 @@ func (s *session) Step(ctx context.Context, index int, values execution.Values) 
 	req, pos := s.stepRequest(index, values), position(index)
 	for fresh := false; ; fresh = true {
 		h := s.history(pos)
-		if h.result != nil {
-			r := outcome(h.result)
-			if r.Reason == "" || r.final() || h.result.Inherited || h.failures > req.step.Retries {
+		if h.Result != nil && h.Status != jobctx.StatusSkipped {
+			r := s.outcome(h.Result)
+			if r.Reason == "" || r.final() || h.Result.Inherited || h.Failures > req.step.Retries {
 				return execution.Outcome{Output: r.Output, Reason: r.Reason, Error: r.Error, Final: r.final()}, nil
 			}
 			if fresh && r.Reason != jobctx.ReasonInterrupted {
-				wait := retry.Delay(cmp.Or(time.Duration(req.step.Backoff), firstBackoff), maxBackoff, h.failures)
+				wait := retry.Delay(cmp.Or(time.Duration(req.step.Backoff), firstBackoff), maxBackoff, h.Failures)
 				return execution.Outcome{}, s.halt(&execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: wait})
 			}
 		}
@@ -154,19 +154,13 @@ func (s *session) settle() error {
 	return os.MkdirAll(s.workspace, 0o700)
 }
 
-func (s *session) history(pos jobctx.Position) history {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return *s.journal.at(pos)
-}
-
 func (s *session) record(e jobctx.Event) { s.recordMasked(e, nil) }
 
 // recordMasked keeps what masking removed from an event, for replay alone.
 func (s *session) recordMasked(e jobctx.Event, private []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.journal.apply(&execution.Entry{Event: e, Private: private})
+	s.journal.add(&execution.Entry{Event: e, Private: private})
 	s.claim.Journal.Record(e, private)
 }
 
