@@ -10,6 +10,18 @@ linters:
     # cmd, server, config, scheduler, worker, builder, tools, store, internal/queue, jobctx.
     depguard:
       rules:
+        commands:
+          list-mode: lax
+          files: ["${base-path}/cmd/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/internal/storage, desc: a command goes through package client}
+            - {pkg: github.com/remit-run/remit/internal/review, desc: a command goes through package client}
+        adapters:
+          list-mode: lax
+          files: ["${base-path}/server/internal/{api,pages,hooks,slackapp,reply}/**", "!$test"]
+          deny:
+            - {pkg: github.com/remit-run/remit/internal/storage, desc: an adapter goes through the service}
+            - {pkg: github.com/remit-run/remit/scheduler, desc: an adapter goes through the service}
         server:
           list-mode: lax
           files: ["${base-path}/server/**", "!$test"]
@@ -95,7 +107,8 @@ linters:
             - {pkg: github.com/remit-run/remit/internal/queue, desc: imports point down}
         leaves:
           list-mode: lax
-          files: ["${base-path}/internal/**", "!$test"]
+          # These two read routines and decide calls for both the commands and the server.
+          files: ["${base-path}/internal/**", "!${base-path}/internal/lint/**", "!${base-path}/internal/dryrun/**", "!$test"]
           deny:
             - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
             - {pkg: github.com/remit-run/remit/server, desc: imports point down}
@@ -132,8 +145,8 @@ linters:
             - ${base-path}/internal/**
             - "!${base-path}/internal/storage/**"
             - "!${base-path}/internal/review/**"
+            - "!${base-path}/internal/dryrun/**"
             - "!${base-path}/internal/routines/**"
-            - "!${base-path}/internal/signin/**"
             - "!${base-path}/internal/testkit/**"
             - "!$test"
           deny:
@@ -141,7 +154,6 @@ linters:
             - {pkg: github.com/remit-run/remit/internal/storage, desc: it links the databases}
             - {pkg: github.com/remit-run/remit/internal/review, desc: it links the databases}
             - {pkg: github.com/remit-run/remit/internal/routines, desc: it links the databases}
-            - {pkg: github.com/remit-run/remit/internal/signin, desc: it links the databases}
             - {pkg: github.com/remit-run/remit/scheduler, desc: it links the databases}
             - {pkg: github.com/remit-run/remit/server, desc: it links the databases}
             - {pkg: github.com/remit-run/remit/worker, desc: it links the databases}

@@ -6,24 +6,32 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
 )
 
-const apiPrefix = "/api/v1"
+const (
+	apiPrefix = "/api/v1"
+	// maxTries is how often a request is made while the server says that it comes too fast.
+	maxTries = 5
+	// headerTimeout is longer than the server gives any request.
+	headerTimeout = 3 * time.Minute
+	dialTimeout   = 10 * time.Second
+	// idleTimeout is shorter than the server's, so that no request meets a connection that is being closed.
+	idleTimeout = 30 * time.Second
+)
 
 // A Client is safe for concurrent use. Set its fields before its first use.
 type Client struct {
@@ -50,7 +58,15 @@ func New(server, token string) (*Client, error) {
 			"a token is sent over plain HTTP only to loopback, which %s is not; use https://, or a tunnel", host))
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{HTTP: &http.Client{CheckRedirect: stay}, base: address.String(), token: strings.TrimSpace(token)}, nil
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: idleTimeout,
+		DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, TLSHandshakeTimeout: dialTimeout,
+		ResponseHeaderTimeout: headerTimeout,
+	}
+	return &Client{
+		HTTP: &http.Client{Transport: transport, CheckRedirect: stay},
+		base: address.String(), token: strings.TrimSpace(token),
+	}, nil
 }
 
 // InProcess returns a client that calls a handler directly, such as that of server.Local.
@@ -66,74 +82,31 @@ func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
-// A request is one call of a route.
-type request struct {
-	method string
-	// path has the parts of the route's path, not yet escaped.
-	path  []string
-	query url.Values
-	body  any
-	key   string // for idempotency
-}
-
-func get(path ...string) request  { return request{method: http.MethodGet, path: path} }
-func post(path ...string) request { return request{method: http.MethodPost, path: path} }
-func put(path ...string) request  { return request{method: http.MethodPut, path: path} }
-func del(path ...string) request  { return request{method: http.MethodDelete, path: path} }
-
-// with adds a query parameter, unless its value is empty.
-func (r request) with(name, value string) request {
-	if value != "" {
-		query := url.Values{name: {value}}
-		maps.Copy(query, r.query)
-		r.query = query
-	}
-	return r
-}
-
-func (r request) flag(name string, set bool) request {
-	if set {
-		return r.with(name, "true")
-	}
-	return r
-}
-
-func (r request) sending(body any) request {
-	r.body = body
-	return r
-}
-
-func (c *Client) newRequest(ctx context.Context, r request) (*http.Request, error) {
-	address := c.base + apiPrefix
-	for _, part := range r.path {
-		if strings.Trim(part, ".") == "" { // in a path it would name another route
-			return nil, refusal.NotFound(fmt.Sprintf("%q is no name and no id", part))
+// do makes a request, and returns the body of its answer.
+func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
+	for try := 1; ; try++ {
+		body, err := c.doOnce(ctx, r)
+		// A request that is over the caller's rate has had no effect, so it is safe to make again.
+		refused, ok := errors.AsType[*Error](err)
+		if !ok || refused.Status != http.StatusTooManyRequests || try == maxTries {
+			return body, err
 		}
-		address += "/" + url.PathEscape(part)
-	}
-	var body []byte
-	var err error
-	if r.body != nil {
-		if body, err = json.Marshal(r.body); err != nil {
+		if err := sleep(ctx, refused.RetryAfter); err != nil {
 			return nil, err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, address+"?"+r.query.Encode(), bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	req.Header.Set("Content-Type", "application/json")
-	if c.token != "" {
-		req.Header.Set("Authorization", "Bearer "+c.token)
-	}
-	if r.key != "" {
-		req.Header.Set("Idempotency-Key", r.key)
-	}
-	return req, nil
 }
 
-// do makes a request, and returns the body of its answer.
-func (c *Client) do(ctx context.Context, r request) ([]byte, error) {
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+func (c *Client) doOnce(ctx context.Context, r request) ([]byte, error) {
 	req, err := c.newRequest(ctx, r)
 	if err != nil {
 		return nil, err
@@ -168,20 +141,4 @@ func call[T any](ctx context.Context, c *Client, r request) (answer T, err error
 func (c *Client) send(ctx context.Context, r request) error {
 	_, err := c.do(ctx, r)
 	return err
-}
-
-type page[T any] struct {
-	Items []T
-	Next  string
-}
-
-// items makes a request whose answer is one page.
-func items[T any](ctx context.Context, c *Client, r request) ([]T, error) {
-	p, err := call[page[T]](ctx, c, r)
-	return p.Items, err
-}
-
-// all returns the whole of a listing that the server could also give in pages.
-func all[T any](ctx context.Context, c *Client, r request) ([]T, error) {
-	return items[T](ctx, c, r.flag("all", true))
 }

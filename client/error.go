@@ -7,9 +7,11 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 )
 
 // An Error wraps one of these, if one fits it.
@@ -60,6 +62,16 @@ func (c *Client) refusal(res *http.Response, body []byte) error {
 	e.Detail = problem.Detail
 	if len(problem.Errors) > 0 {
 		e.Detail += ": " + problem.Errors[0].Location + ": " + problem.Errors[0].Message
+	}
+	level, _ := strconv.Atoi(res.Header.Get(resource.LevelHeader)) // the first release sends none
+	unknown := len(problem.Errors) > 0 || res.StatusCode == http.StatusMethodNotAllowed ||
+		strings.HasPrefix(problem.Detail, "there is no such route")
+	switch {
+	case level < resource.Level && unknown:
+		return fmt.Errorf("the server at %s runs an older version of Remit, which does not know this request; "+
+			"upgrade it, or use a remit of its version", c.base)
+	case res.StatusCode == http.StatusUnauthorized && c.token == "":
+		e.Detail = "the server needs a token; set REMIT_TOKEN to one that `remit token create` made there"
 	}
 	return e
 }

@@ -99,10 +99,8 @@ func patiently[T any](ctx context.Context, c *Client, r request, retry, reached 
 		if !logged {
 			cmp.Or(c.Log, slog.Default()).Warn("cannot follow the job; trying again", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-			return p, context.Cause(ctx)
-		case <-time.After(pause):
+		if err := sleep(ctx, pause); err != nil {
+			return p, err
 		}
 	}
 }

@@ -25,13 +25,14 @@ func (c *Client) Tokens(ctx context.Context) ([]Credential, error) {
 type credentialBody struct {
 	Name      string    `json:"name"`
 	Scopes    []Scope   `json:"scopes"`
+	Routines  []string  `json:"routines,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	URL       string    `json:"url,omitzero"`
 }
 
 // CreateToken makes a token. Its secret cannot be read again.
 func (c *Client) CreateToken(ctx context.Context, want Credential) (Token, error) {
-	body := credentialBody{Name: want.Name, Scopes: want.Scopes, ExpiresAt: want.ExpiresAt}
+	body := credentialBody{Name: want.Name, Scopes: want.Scopes, Routines: want.Routines, ExpiresAt: want.ExpiresAt}
 	return call[Token](ctx, c, post("tokens").sending(body))
 }
 
@@ -40,10 +41,10 @@ func (c *Client) RevokeToken(ctx context.Context, name string) error {
 	return c.send(ctx, del("tokens", name))
 }
 
-// SignInLink returns a link that gives one browser a session with a credential's name and scopes, and read.
+// SignInLink returns a link that gives one browser a session with a credential's name, routines and scopes, and read.
 // The link starts with address. No address means that of the server that started last.
 func (c *Client) SignInLink(ctx context.Context, address string, want Credential) (SignInLink, error) {
-	body := credentialBody{Name: want.Name, Scopes: want.Scopes, URL: address}
+	body := credentialBody{Name: want.Name, Scopes: want.Scopes, Routines: want.Routines, URL: address}
 	return call[SignInLink](ctx, c, post("sessions").sending(body))
 }
 
@@ -64,4 +65,23 @@ func (c *Client) SetSecret(ctx context.Context, name, value string) (Secret, err
 // DeleteSecret removes a secret.
 func (c *Client) DeleteSecret(ctx context.Context, name string) error {
 	return c.send(ctx, del("secrets", name))
+}
+
+// RotateKey seals everything under a new key, and reports whether that replaced the data folder's key file.
+// It works only in process, with every server and worker stopped.
+func (c *Client) RotateKey(ctx context.Context, key string) (replacedFile bool, _ error) {
+	body := map[string]string{"key": base64.StdEncoding.EncodeToString([]byte(key))}
+	answer, err := call[struct {
+		ReplacedFile bool `json:"replaced_file"`
+	}](ctx, c, post("secrets", "rotate").sending(body))
+	return answer.ReplacedFile, err
+}
+
+// Audit returns entries of the audit record, newest first.
+func (c *Client) Audit(ctx context.Context, f AuditFilter) ([]AuditEntry, error) {
+	r := get("audit").with("by", f.By).with("action", f.Action).with("routine", f.Routine).with("before", f.Before)
+	if !f.Since.IsZero() {
+		r = r.with("since", f.Since.UTC().Format(time.RFC3339Nano))
+	}
+	return upTo[AuditEntry](ctx, c, r.flag("refused", f.Refused), f.Limit)
 }

@@ -1,18 +1,10 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"strconv"
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-)
-
-const (
-	defaultJobs = 50
-	// maxPage is the most jobs that the server gives at once.
-	maxPage = 1000
 )
 
 // Trigger queues a job of a stored routine. The job is durable when it returns.
@@ -40,17 +32,9 @@ func (c *Client) TriggerBatch(ctx context.Context, routine string, inputs []jobc
 }
 
 // Jobs returns jobs, newest first.
-func (c *Client) Jobs(ctx context.Context, f JobFilter) (jobs []jobctx.Job, _ error) {
+func (c *Client) Jobs(ctx context.Context, f JobFilter) ([]jobctx.Job, error) {
 	r := get("jobs").with("routine", f.Routine).with("state", string(f.State)).with("before", string(f.Before))
-	for limit, next := cmp.Or(f.Limit, defaultJobs), ""; len(jobs) < limit; {
-		size := strconv.Itoa(min(limit-len(jobs), maxPage))
-		p, err := call[page[jobctx.Job]](ctx, c, r.with("limit", size).with("cursor", next))
-		jobs, next = append(jobs, p.Items...), p.Next
-		if err != nil || next == "" {
-			return jobs, err
-		}
-	}
-	return jobs, nil
+	return upTo[jobctx.Job](ctx, c, r, f.Limit)
 }
 
 // Job returns the job whose id is, starts with or ends with id.

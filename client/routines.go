@@ -74,3 +74,13 @@ func (c *Client) Check(ctx context.Context, req CheckRequest) (Check, error) {
 func (c *Client) Explain(ctx context.Context, req ExplainRequest) (ExplainedCall, error) {
 	return call[ExplainedCall](ctx, c, post("explain").sending(req))
 }
+
+// Replay decides recorded calls again under another routine or policy, and runs nothing.
+func (c *Client) Replay(ctx context.Context, req ReplayRequest) (Replay, error) {
+	return call[Replay](ctx, c, post("replay").sending(req))
+}
+
+// FileProblems returns the files of routines folders that have never been applied.
+func (c *Client) FileProblems(ctx context.Context) ([]FileProblem, error) {
+	return all[FileProblem](ctx, c, get("files"))
+}

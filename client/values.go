@@ -12,6 +12,8 @@ type (
 	Pause = resource.Pause
 	// A Change is one entry in the record of who did what to a routine.
 	Change = resource.Change
+	// A FileProblem says why a file of a routines folder is not applied.
+	FileProblem = resource.FileProblem
 	// A Lesson is the smallest context that covers the calls of a routine that ran.
 	Lesson = resource.Lesson
 
@@ -43,6 +45,16 @@ type (
 	// An ExplainRequest is one call to decide, and an ExplainedCall is its verdict.
 	ExplainRequest = resource.ExplainRequest
 	ExplainedCall  = resource.ExplainedCall
+
+	// A ReplayRequest is a change to try on recorded calls, and a Replay has each ReplayedCall whose verdict changes.
+	ReplayRequest = resource.ReplayRequest
+	Replay        = resource.Replay
+	ReplayedCall  = resource.ReplayedCall
+
+	// An AuditEntry is one change, or one refused operation.
+	AuditEntry = resource.AuditEntry
+	// An AuditFilter picks entries. The zero value picks the newest 50.
+	AuditFilter = resource.AuditFilter
 
 	// A Scope is something that a caller may do.
 	Scope = resource.Scope

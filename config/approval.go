@@ -40,6 +40,8 @@ func contextForm(limit bool) form[*jobctx.Context] {
 			func(c *context) *jobctx.Duration { return &c.AskTimeout }),
 		key("expires", "When the context stops granting anything. A date means its end.", expiry,
 			func(c *context) *time.Time { return &c.Expires }),
+		key("approvers", "Who may answer its asks, and how many must approve.", approversForm,
+			func(c *context) **jobctx.Approvers { return &c.Approvers }),
 	))
 }
 

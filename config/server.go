@@ -21,6 +21,8 @@ type Server struct {
 	TLS       *TLS
 	Targets   map[string]Target
 	Slack     *Slack
+	// RateLimit is how many requests a second one caller may keep up. Zero means 100.
+	RateLimit int
 }
 
 // TLS names the PEM files of a certificate chain and its key.
@@ -64,6 +66,8 @@ var settingsForm = then(object(
 	key("targets", "Places to send notifications, by name.", mapOf[map[string]Target](labelNames, targetForm),
 		func(s *Server) *map[string]Target { return &s.Targets }),
 	key("slack", "A Slack app for asks and commands.", pointer(slackForm), func(s *Server) **Slack { return &s.Slack }),
+	key("rate_limit", "How many requests a second one caller may keep up. The default is 100.", integer(1, unbounded),
+		func(s *Server) *int { return &s.RateLimit }),
 ), func(v value, s Server) Server {
 	if _, taken := s.Targets[SlackTarget]; taken && s.Slack != nil {
 		at, _ := v.get("targets")

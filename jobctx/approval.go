@@ -56,6 +56,16 @@ type Approval struct {
 	// Witness is the state of what the call would act on, as digests by name.
 	Witness map[string]string `json:"witness,omitzero"`
 
+	// Approvers are those of every context that names any. All must be satisfied.
+	Approvers []Approvers `json:"approvers,omitzero"`
+	// Requesters asked for the job, or for one that it goes back to. It is set only with Approvers.
+	Requesters []string `json:"requesters,omitzero"`
+	// Votes are the approvals so far. Needs is the least number of further ones, and MayApprove who can give them.
+	// MayApprove is empty where the approvers have no names.
+	Votes      []Vote   `json:"votes,omitzero"`
+	Needs      int      `json:"needs,omitzero"`
+	MayApprove []string `json:"may_approve,omitzero"`
+
 	State     Decision  `json:"state"`
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at"`

@@ -58,6 +58,8 @@ type Context struct {
 	Scopes
 	AskTimeout Duration  `json:"ask_timeout,omitzero"`
 	Expires    time.Time `json:"expires,omitzero"`
+	// Approvers is nil if anyone who may answer asks can decide alone.
+	Approvers *Approvers `json:"approvers,omitzero"`
 }
 
 // Validate reports the first value that this version does not understand.
@@ -86,7 +88,7 @@ func (c *Context) Validate() error {
 			return fmt.Errorf("%q is not a tool's name: a rule's pattern has a field of its own", r.Tool)
 		}
 	}
-	return nil
+	return c.Approvers.Validate()
 }
 
 // ParseContext reads a stored context. One that cannot be understood whole gives

@@ -120,7 +120,8 @@ func New(ctx context.Context, st *store.Store, sched *scheduler.Scheduler, opts 
 
 func newService(st *store.Store, sched *scheduler.Scheduler, opts Options) *service.Service {
 	return service.New((*storage.Store)(st), sched, service.Options{
-		Policy: opts.Policy, Secrets: opts.Secrets, Log: cmp.Or(opts.Log, slog.Default()),
+		Policy: opts.Policy, Secrets: opts.Secrets, RateLimit: opts.Settings.RateLimit,
+		Log: cmp.Or(opts.Log, slog.Default()),
 	})
 }
 

@@ -109,6 +109,13 @@ steps:
 	s.run(0, "check", "routines").says("a.failed never holds", "may_fail", "limit.exec", "even if pg_dump fails", "pipefail", "nested.yaml")
 	s.serve("--routines", "routines").says("in a sub-folder", "nested.yaml")
 
+	for _, text := range []string{
+		"pg_dump bad | gzip # pipefail", "set -o pipefail; set +o pipefail; pg_dump bad | gzip",
+		"pg_dump bad | gzip; set -o pipefail", "set -o pipefail; /bin/sh -c 'pg_dump bad | gzip'",
+	} {
+		s.write("pipe.yaml", "approval: {tools: [shell]}\nsteps:\n  - shell: |\n      "+text)
+		s.run(0, "check", "pipe.yaml").says("even if pg_dump fails")
+	}
 	s.write("sound.yaml", `approval: {tools: [shell], exec: host}
 steps:
   - {id: a, shell: 'set -o pipefail; pg_dump db | gzip > f', may_fail: true}

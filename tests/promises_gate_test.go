@@ -64,6 +64,7 @@ func TestAFileThatAStepUnderWayWroteIsNotApplied(t *testing.T) {
 	if s.routine("mine").Name != "" {
 		t.Fatal("a file was applied while a job could write to its folder")
 	}
+	s.run(0, "report").says("Needs a person", "no file here is applied")
 	s.write("ws/go", "")
 	s.awaitEnd(id, jobctx.Succeeded, "")
 	s.awaitPause("mine", "")
@@ -74,6 +75,7 @@ func TestAFileThatAStepUnderWayWroteIsNotApplied(t *testing.T) {
 	if s.routine("own").Name != "" {
 		t.Fatal("the job's own file was applied")
 	}
+	s.run(0, "routines").says("own.yaml is not applied", "touch -h")
 	s.sh("touch -h ws/routines/own.yaml")
 	s.awaitPause("own", "")
 }

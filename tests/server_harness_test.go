@@ -167,11 +167,17 @@ var formProof = regexp.MustCompile(`name="proof" value="(\w+)"`)
 
 func (f *front) signIn(scope string) webSession {
 	f.t.Helper()
+	return f.signInWith("--name", scope, "--scope", scope)
+}
+
+// signInWith signs in by a link that `remit login` makes with some flags.
+func (f *front) signInWith(flags ...string) webSession {
+	f.t.Helper()
 	jar, err := cookiejar.New(nil)
 	must(f.t, err)
 	own := *f
 	own.client = &http.Client{Jar: jar, Transport: f.client.Transport, Timeout: httpPatience}
-	_, code, _ := strings.Cut(f.signInLink("--name", scope, "--scope", scope), "?")
+	_, code, _ := strings.Cut(f.signInLink(flags...), "?")
 	inbox := own.call("POST /login", code).is(http.StatusOK, "Inbox")
 	return webSession{&own, formProof.FindStringSubmatch(inbox.body)[1]}
 }

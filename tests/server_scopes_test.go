@@ -86,6 +86,9 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 			{"POST /jobs/wait", "read", `["` + done + `"]`, nil},
 			{"POST /check", "read", `{"routine": {"name": "quiet", "steps": []}}`, nil},
 			{"POST /explain", "read", `{"routine": {"name": "quiet", "steps": []}, "tool": "time"}`, nil},
+			{"GET /files", "read", "", nil},
+			{"POST /replay", "read", `{"policy": {}}`, nil},
+			{"GET /audit", "admin", "", nil},
 			{"GET /diagnosis", "admin", "", nil},
 			{"POST /routines", "admin", `[{"name": "read", "steps": [{"tool": "time"}]}]`, nil},
 			{"PUT /secrets/{name}", "admin", `{"value": "YSB2YWx1ZSBvZiBzb21lIGxlbmd0aA=="}`, fixed("TOKEN")},
@@ -115,7 +118,8 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 			{"POST /tokens", "admin", `{"name": "made", "scopes": ["read"]}`, nil},
 			{"DELETE /tokens/{name}", "admin", "", fixed("made")},
 		}
-		var covered []string
+		as("POST /api/v1/secrets/rotate", `{"key": "YQ=="}`).is(http.StatusForbidden, "without --server")
+		covered := []string{"POST /secrets/rotate"}
 		for _, row := range table {
 			covered = append(covered, row.route)
 			request := func() string {

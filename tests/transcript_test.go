@@ -79,11 +79,22 @@ func (r *recording) steady(text string) string {
 
 func TestCommandsPrintWhatTheyDid(t *testing.T) {
 	t.Parallel()
-	s := newSite(t).with("TZ=UTC")
-	s.write("policy.yaml", openPolicy)
-	s.serve("--name", "w", "--policy", "policy.yaml")
-	s.bearer("admin")
-	recordCommands(s)
+	for _, way := range []string{"locally", "through a server"} {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t).with("TZ=UTC")
+			s.write("policy.yaml", openPolicy)
+			remote := s.front("--name", "w", "--policy", "policy.yaml").as("admin", "--scope", "admin")
+			if way == "locally" {
+				recordCommands(s)
+				return
+			}
+			recordCommands(remote)
+			if s.exists("no data") {
+				t.Error("a remote command made a local data folder")
+			}
+		})
+	}
 }
 
 // recordCommands goes through every command that reads or changes an installation, which must have a server.

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/remit-run/remit/internal/execution"
@@ -43,8 +45,8 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 		start.Reason, start.Remedy = s.masker.Text(last.Refusal()), ""
 		return nil
 	}
-	grantKey := ""
-	if r.grantable() {
+	grantKey, approvers := "", s.approvers(r)
+	if r.grantable() && len(approvers) == 0 {
 		grantKey = digestOf(key, s.job.Approval, plan.Workspace)
 	}
 	if grantKey != "" && last.State == "" {
@@ -75,7 +77,7 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 		Layer: start.Layer, Rule: start.Rule, Reason: start.Reason, Workspace: s.workspace, Secrets: r.secrets,
 		Changed:   changed,
 		Untrusted: s.journal.Untrusted, ByModel: r.ByModel, Said: clipped(s.masker.Text(r.Said), maxSummary),
-		Key: key, GrantKey: grantKey, Witness: state,
+		Key: key, GrantKey: grantKey, Witness: state, Approvers: approvers,
 		ExpiresAt: s.claim.Now().Add(s.patience(r)),
 	}
 	a.Pushes = snapshot.Pushes
@@ -115,13 +117,31 @@ func (s *session) undecided(ctx context.Context, start *jobctx.Event, err error)
 	return nil
 }
 
+// contexts returns all that bind a call. Some may be nil.
+func (s *session) contexts(r *decision) []*jobctx.Context {
+	return []*jobctx.Context{s.job.Approval, s.host.policy.Approval, s.job.Plan.Policy, s.job.Plan.Limit, r.step.Limit}
+}
+
+// approvers returns those of every context that binds a call, whichever of them asks about it.
+func (s *session) approvers(r *decision) (all []jobctx.Approvers) {
+	for _, c := range s.contexts(r) {
+		if c == nil || c.Approvers == nil {
+			continue
+		}
+		if !slices.ContainsFunc(all, func(a jobctx.Approvers) bool { return reflect.DeepEqual(a, *c.Approvers) }) {
+			all = append(all, *c.Approvers)
+		}
+	}
+	return all
+}
+
 // patience is the shortest ask_timeout that the job sets, or that a worker or a limit sets.
 func (s *session) patience(r *decision) time.Duration {
 	wait := defaultAskTimeout
 	if c := s.job.Approval; c != nil && c.AskTimeout > 0 {
 		wait = time.Duration(c.AskTimeout)
 	}
-	for _, c := range []*jobctx.Context{s.host.policy.Approval, s.job.Plan.Policy, s.job.Plan.Limit, r.step.Limit} {
+	for _, c := range s.contexts(r) {
 		if c != nil && c.AskTimeout > 0 {
 			wait = min(wait, time.Duration(c.AskTimeout))
 		}

@@ -25,6 +25,7 @@ import (
 // An app holds what all commands share: the global flags, the streams, and the store once it is open.
 type app struct {
 	data, db, redis string
+	server          string // empty for a local installation
 	json            bool
 	started         bool // the command line has been accepted
 	serving         bool // the command is serve or worker
@@ -54,6 +55,7 @@ func (a *app) flags(root *cobra.Command) {
 	f.StringVar(&a.data, "data", "", "this machine's data `DIR` (default $REMIT_DATA, or remit in the user's state folder)")
 	f.StringVar(&a.db, "db", "", "a postgres:// `URL` or a SQLite file (default $REMIT_DB, or SQLite in the data folder)")
 	f.StringVar(&a.redis, "redis", "", "a redis:// or rediss:// `URL` (default $REMIT_REDIS, or an embedded Redis)")
+	f.StringVar(&a.server, "server", "", "act on the server at this `URL`, with the token in $REMIT_TOKEN (default $REMIT_SERVER)")
 	f.BoolVar(&a.json, "json", false, "print one JSON object on each line")
 	_ = root.RegisterFlagCompletionFunc("db", completePlaceholder("FILE")) // the flag exists
 }
@@ -105,19 +107,26 @@ func (a *app) connect(ctx context.Context) (*client.Client, error) {
 	if a.client != nil {
 		return a.client, nil
 	}
+	if a.server != "" {
+		c, err := client.New(a.server, os.Getenv("REMIT_TOKEN"))
+		a.client = c
+		return c, err
+	}
 	if err := a.open(ctx); err != nil {
 		return nil, err
 	}
 	opts := server.Options{Policy: a.currentPolicy, Log: a.log}
 	a.client = client.InProcess(server.Local(ctx, a.store, a.scheduler, author(), opts))
-	a.client.Log = a.log
 	return a.client, nil
 }
 
 func (a *app) currentPolicy() tools.Policy { return *a.policy.Load() }
 
-// installed reports whether there is a database, so that a command that only looks need not create one.
+// installed reports whether there is a server or a database, so that a command that only looks need not create one.
 func (a *app) installed() bool {
+	if a.server != "" {
+		return true
+	}
 	dir, err := a.dataDir()
 	if err == nil {
 		_, err = os.Stat(cmp.Or(a.dbURL(), filepath.Join(dir, "remit.db")))

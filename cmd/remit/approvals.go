@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/describe"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -50,6 +51,10 @@ func (a *app) answerCommand(verb, short, example string, answer *jobctx.Answer) 
 			ask, err := c.Decide(ctx, jobctx.ApprovalID(args[0]), *answer)
 			if err != nil {
 				return err
+			}
+			if ask.State == jobctx.Pending {
+				result(a, ask, "your approval of %s is recorded; it needs %s", view.Title(ask.Tool, ask.Summary), describe.Needs(ask))
+				return nil
 			}
 			standing := ""
 			if answer.Always {

@@ -74,6 +74,13 @@ type checker interface {
 
 // newChecker returns a checker and the policy that it decides under, which the caller closes.
 func (a *app) newChecker(ctx context.Context, policyPath string) (_ checker, p policy, err error) {
+	if a.server != "" {
+		if policyPath != "" {
+			return nil, p, usagef("a server decides under its own policy; leave out --policy, or give --server= to use yours")
+		}
+		c, err := a.connect(ctx)
+		return c, policy{close: func() {}}, err
+	}
 	dir, err := a.dataDir()
 	if err != nil {
 		return nil, p, err

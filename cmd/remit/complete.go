@@ -18,7 +18,7 @@ import (
 func complete[T any](a *app, cmd *cobra.Command, args []string, typed string,
 	read func(*client.Client, context.Context) ([]T, error), describe func(T) (word, hint string),
 ) (offers []string, _ cobra.ShellCompDirective) {
-	if len(args) > 0 || !a.installed() {
+	if len(args) > 0 || a.chooseServer(cmd) != nil || !a.installed() {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
 	c, err := a.connect(cmd.Context())

@@ -22,6 +22,9 @@ func (a *app) doctorCommand() *cobra.Command {
 		Example: "  remit doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.server != "" {
+				return a.diagnoseServer(cmd.Context())
+			}
 			host, err := tools.Policy{}.Host(resource.Location{})
 			if err != nil {
 				return err
@@ -78,4 +81,20 @@ func program(name, why string) client.Finding {
 		return client.Finding{Name: name, Detail: "it is not on the PATH", Remedy: "install it: " + why}
 	}
 	return client.Finding{Name: name, OK: true, Detail: path}
+}
+
+// diagnoseServer prints what a server can say of itself. Its workers' sandboxes are tried where they run.
+func (a *app) diagnoseServer(ctx context.Context) error {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	findings, err := c.Diagnose(ctx)
+	for _, f := range findings {
+		a.finding(f)
+		if !f.OK {
+			err = statusFailed
+		}
+	}
+	return err
 }

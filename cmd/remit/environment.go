@@ -38,6 +38,9 @@ func (a *app) noteEnvironment() error {
 
 // checkEnvironment returns an error if this command lacks a variable that the data folder's server has.
 func (a *app) checkEnvironment() error {
+	if a.server != "" {
+		return nil
+	}
 	dir, err := a.dataDir()
 	if err != nil {
 		return err

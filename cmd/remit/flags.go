@@ -31,3 +31,8 @@ func policyFlag(cmd *cobra.Command, path *string) {
 func graceFlag(cmd *cobra.Command, grace *time.Duration) {
 	durationFlag(cmd, grace, "grace", "30s", "how long a call may go on after SIGTERM")
 }
+
+func routineFlag(cmd *cobra.Command, patterns *[]string) {
+	// An array, so that an empty value is a pattern that gets refused, and never means all routines.
+	cmd.Flags().StringArrayVar(patterns, "routine", nil, "reach only the routines that match this `PATTERN`; may be repeated")
+}

@@ -62,16 +62,12 @@ func took(j jobctx.Job) string {
 }
 
 // jobCommand returns a command whose one argument is a job's id.
-func (a *app) jobCommand(verb, short string, do func(context.Context, *client.Client, jobctx.Job) error) *cobra.Command {
+func (a *app) jobCommand(verb, short string, do func(context.Context, *client.Client, jobctx.JobID) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " JOB", Short: short, Example: "  remit " + verb + " 7k2m    # any unique start or ending of the id",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeJobs(),
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
-			job, err := c.Job(ctx, jobctx.JobID(args[0]))
-			if err != nil {
-				return err
-			}
-			return do(ctx, c, job)
+			return do(ctx, c, jobctx.JobID(args[0]))
 		}),
 	}
 }
@@ -80,10 +76,13 @@ func (a *app) jobCommand(verb, short string, do func(context.Context, *client.Cl
 const stopWait = 3 * time.Second
 
 func (a *app) cancelCommand() *cobra.Command {
-	cmd := a.jobCommand("cancel", "Cancel a job, and end its processes", func(ctx context.Context, c *client.Client, job jobctx.Job) error {
-		job, err := c.Cancel(ctx, job.ID)
+	cmd := a.jobCommand("cancel", "Cancel a job, and end its processes", func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
+		job, err := c.Cancel(ctx, id)
 		if err != nil {
 			return err
+		}
+		if job.State.Ended() {
+			return a.printJobs([]jobctx.Job{job})
 		}
 		patience, stop := context.WithTimeout(ctx, stopWait)
 		defer stop()
@@ -101,12 +100,12 @@ func (a *app) cancelCommand() *cobra.Command {
 func (a *app) retryCommand() *cobra.Command {
 	var wait bool
 	short := "Queue a new job that carries on from a failed one's finished steps"
-	cmd := a.jobCommand("retry", short, func(ctx context.Context, c *client.Client, old jobctx.Job) error {
-		job, err := c.Retry(ctx, old.ID)
+	cmd := a.jobCommand("retry", short, func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
+		job, err := c.Retry(ctx, id)
 		if err != nil {
 			return err
 		}
-		if old.Reason == jobctx.ReasonDenied {
+		if old, _ := c.Job(ctx, job.Plan.RetryOf); old.Reason == jobctx.ReasonDenied {
 			a.err.Linef("the new job has the old one's context; to use a changed routine, run or trigger it instead")
 		}
 		return a.queued(ctx, c, []jobctx.Job{job}, wait)
@@ -118,7 +117,11 @@ func (a *app) retryCommand() *cobra.Command {
 
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
-	cmd := a.jobCommand("logs", "Print a job's steps and their output, or with --json its events", func(ctx context.Context, c *client.Client, job jobctx.Job) error {
+	cmd := a.jobCommand("logs", "Print a job's steps and their output, or with --json its events", func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
+		job, err := c.Job(ctx, id)
+		if err != nil {
+			return err
+		}
 		events := a.newEventPrinter(job)
 		if !follow {
 			return events.catchUp(ctx)

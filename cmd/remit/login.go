@@ -12,7 +12,7 @@ import (
 
 func (a *app) loginCommand() *cobra.Command {
 	var at, name string
-	var scopes []string
+	var scopes, routines []string
 	var revoke bool
 	cmd := &cobra.Command{
 		Use:     "login",
@@ -27,12 +27,14 @@ func (a *app) loginCommand() *cobra.Command {
 				result(a, removal{Name: "sessions"}, "signed every browser out, and voided the unused links")
 				return nil
 			}
-			return a.printLink(ctx, at, client.Credential{Name: cmp.Or(name, loginName()), Scopes: scopesOf(scopes)})
+			want := client.Credential{Name: cmp.Or(name, loginName()), Scopes: scopesOf(scopes), Routines: routines}
+			return a.printLink(ctx, at, want)
 		}),
 	}
 	cmd.Flags().StringVar(&at, "url", "", "the server's `URL` (default: that of the last one started)")
 	cmd.Flags().StringVar(&name, "name", "", "the `NAME` that the session's decisions are recorded under (default: yours)")
 	cmd.Flags().StringSliceVar(&scopes, "scope", []string{string(client.ScopeAdmin)}, "what the session may do besides read: write, approve or admin")
+	routineFlag(cmd, &routines)
 	cmd.Flags().BoolVar(&revoke, "revoke-all", false, "sign every browser out instead")
 	return cmd
 }

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,7 +96,7 @@ func (a *app) root() *cobra.Command {
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 			a.started = err == nil
-			return err
+			return cmp.Or(err, a.chooseServer(cmd))
 		},
 	}
 	a.flags(root)
@@ -103,7 +104,13 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run:", []*cobra.Command{a.runCommand(), a.continueCommand(), a.buildCommand(), a.serveCommand(), a.workerCommand()}},
+		{"Run:", []*cobra.Command{
+			onlyLocally(a.runCommand(), "use `remit apply` and `remit trigger --wait`"),
+			onlyLocally(a.continueCommand(), "its workers carry jobs on, and `remit logs -f` follows one"),
+			onlyLocally(a.buildCommand(), "apply and trigger a routine with a build_software step"),
+			onlyLocally(a.serveCommand(), "it needs the database itself"),
+			onlyLocally(a.workerCommand(), "it needs the database itself"),
+		}},
 		{"Routines:", []*cobra.Command{
 			a.initCommand(), a.checkCommand(), a.explainCommand(), a.applyCommand(), a.routinesCommand(), a.triggerCommand(), a.pauseCommand(),
 			a.resumeCommand(), a.setCommand(), a.deleteCommand(), a.nextCommand(), a.importCommand(),
@@ -113,9 +120,11 @@ func (a *app) root() *cobra.Command {
 		}},
 		{"Approvals:", []*cobra.Command{
 			a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(), a.revokeCommand(), a.learnCommand(),
+			a.replayCommand(),
 		}},
 		{"Set-up:", []*cobra.Command{
-			a.secretCommand(), a.tokenCommand(), a.loginCommand(), a.workersCommand(), a.doctorCommand(), a.backupCommand(), a.schemaCommand(),
+			a.secretCommand(), a.tokenCommand(), a.loginCommand(), a.auditCommand(), a.workersCommand(), a.doctorCommand(),
+			onlyLocally(a.backupCommand(), "run it where the database is"), a.schemaCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -46,7 +46,7 @@ func (a *app) reportCommand() *cobra.Command {
 const maxReportedAsks = 20
 
 func (a *app) reportNeeds(r client.Report, now time.Time) {
-	if len(r.Asks)+len(r.Stopped)+len(r.Stalled) == 0 {
+	if len(r.Asks)+len(r.Stopped)+len(r.Stalled)+len(r.Files) == 0 {
 		a.out.Linef("Nothing needs a person.")
 		return
 	}
@@ -60,6 +60,10 @@ func (a *app) reportNeeds(r client.Report, now time.Time) {
 	}
 	for _, routine := range r.Stopped {
 		a.out.Linef("  %s: %s", routine.Name, cmp.Or(routine.Problem, nextOf(routine, now).Text))
+	}
+	for _, file := range r.Files {
+		a.out.Linef("  %s is not applied:", file.Path)
+		a.out.Block("    ", view.Normal, file.Problem)
 	}
 	for _, stall := range r.Stalled {
 		a.out.Linef("  %s: %s cannot start, the oldest %s: %s", stall.Routine, plain.Count(stall.Count, "job"), stall.Job, stall.Detail)

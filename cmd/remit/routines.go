@@ -45,11 +45,24 @@ func (a *app) routinesCommand() *cobra.Command {
 					a.out.Block("  ", view.Normal, r.Problem)
 				}
 			}
+			if err == nil && len(args) == 0 {
+				err = a.warnOfFiles(ctx, c)
+			}
 			return err
 		}),
 	}
 	cmd.Flags().BoolVar(&history, "history", false, "list who changed the routine, and when")
 	return cmd
+}
+
+// warnOfFiles names the files of routines folders that no stored routine has come from.
+func (a *app) warnOfFiles(ctx context.Context, c *client.Client) error {
+	files, err := c.FileProblems(ctx)
+	for _, file := range files {
+		a.aside().Line(view.S("%s is not applied:", file.Path).In(view.Bad))
+		a.aside().Block("  ", view.Normal, file.Problem)
+	}
+	return err
 }
 
 func (a *app) listChanges(ctx context.Context, c *client.Client, args []string) error {

@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/client"
+	"github.com/remit-run/remit/internal/audit"
 	"github.com/remit-run/remit/internal/lint"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
@@ -47,6 +49,8 @@ func (a *app) runRoutine(ctx context.Context, f foreground, routine jobctx.Routi
 		return "", err
 	}
 	return a.runInForeground(ctx, f, func(ctx context.Context, w *worker.Worker, p policy) (jobctx.Job, error) {
+		// Only this process can reserve a job for its own worker, so this goes round the client.
+		ctx = audit.With(ctx, client.AuditEntry{By: author(), Action: "run", Target: routine.Name, Allowed: true})
 		return a.scheduler.Submit(ctx, routine, scheduler.Request{Inputs: inputs, Policy: p.stored(), Holder: w.ID()})
 	})
 }

@@ -78,7 +78,40 @@ func (a *app) secretCommand() *cobra.Command {
 			return nil
 		}),
 	}
-	return parent("secret", "Keep secrets for steps that name them", example, set, ls, remove)
+	return parent("secret", "Keep secrets for steps that name them", example, set, ls, remove, a.rotateCommand())
+}
+
+// A rotation is the JSON of secret rotate.
+type rotation struct {
+	ReplacedFile bool `json:"replaced_file"`
+}
+
+func (a *app) rotateCommand() *cobra.Command {
+	return onlyLocally(&cobra.Command{
+		Use:   "rotate",
+		Short: "Seal secrets, routines and journals under a new key, which comes from standard input",
+		Long: "Seal secrets, routines and journals under a new key, which comes from standard input.\n" +
+			"Stop every server and worker first. It is one transaction, so a crash leaves everything under one key.",
+		Example: "  openssl rand -hex 32 | tee new-key | remit secret rotate",
+		Args:    cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) error { return a.checkEnvironment() },
+		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+			key, err := a.readSecret("the new key")
+			if err != nil {
+				return err
+			}
+			replacedFile, err := c.RotateKey(ctx, key)
+			if err != nil {
+				return err
+			}
+			next := "set REMIT_KEY to it wherever Remit runs, before you start it again"
+			if replacedFile {
+				next = "it is in the data folder's file `key`; give it to any other machine as REMIT_KEY"
+			}
+			result(a, rotation{replacedFile}, "everything is sealed under the new key; %s", next)
+			return nil
+		}),
+	}, "stop the server and run it there")
 }
 
 // readSecret takes a value without echo at a terminal, and otherwise all of the input but a final line break.

@@ -17,8 +17,8 @@ import (
 
 func (a *app) showCommand() *cobra.Command {
 	const short = "Show a job: its state, its calls and its stored context"
-	return a.jobCommand("show", short, func(ctx context.Context, c *client.Client, job jobctx.Job) error {
-		status, err := c.Status(ctx, job.ID)
+	return a.jobCommand("show", short, func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
+		status, err := c.Status(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -28,7 +28,7 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		var timeline jobctx.Timeline
 		var workspace string
-		err = c.Events(ctx, job.ID, nil, func(e jobctx.Event) error {
+		err = c.Events(ctx, status.ID, nil, func(e jobctx.Event) error {
 			timeline.Add(&e)
 			workspace = cmp.Or(workspace, e.Workspace)
 			return nil
@@ -47,6 +47,13 @@ func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRec
 	p.Field("why", view.S("%s", j.Detail))
 	p.Field("stuck", view.S("%s", j.Obstacle).In(view.Bad))
 	p.Field("trigger", view.S("%s", strings.TrimSuffix(fmt.Sprintf("%s of %s", j.Trigger, j.Plan.RetryOf), " of ")))
+	p.Field("by", view.S("%s", j.TriggeredBy))
+	if j.CancelledBy != "" {
+		p.Field("cancelled", view.S("by %s", j.CancelledBy))
+	}
+	if j.RetriedBy != "" {
+		p.Field("retried", view.S("by %s", j.RetriedBy))
+	}
 	if j.ScheduledAt != nil {
 		p.Field("scheduled", view.S("%s", view.When(*j.ScheduledAt)))
 	}

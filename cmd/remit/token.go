@@ -22,11 +22,16 @@ func (a *app) tokenCommand() *cobra.Command {
 				return err
 			}
 			return list(a, tokens, "no tokens", []string{"NAME", "SCOPES", "CREATED", "EXPIRES"}, func(p client.Credential) []view.Span {
+				reach := view.List(p.Scopes)
+				if len(p.Routines) > 0 {
+					reach += " on " + view.List(p.Routines)
+				}
 				expires := view.S("never")
 				if !p.ExpiresAt.IsZero() {
 					expires = view.S("%s", view.When(p.ExpiresAt))
 				}
-				return []view.Span{view.S("%s", p.Name), view.S("%s", view.List(p.Scopes)), view.S("%s", view.When(p.CreatedAt)), expires}
+				return []view.Span{view.S("%s", p.Name), view.S("%s", reach),
+					view.S("%s", view.When(p.CreatedAt)), expires}
 			})
 		}),
 	}
@@ -44,7 +49,7 @@ func (a *app) tokenCommand() *cobra.Command {
 }
 
 func (a *app) tokenCreateCommand() *cobra.Command {
-	var scopes []string
+	var scopes, routines []string
 	var life time.Duration
 	cmd := &cobra.Command{
 		Use:   "create NAME --scope SCOPE...",
@@ -61,8 +66,16 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 			if len(scopes) == 0 {
 				return usagef("a token needs --scope, with any of read, write, approve and admin")
 			}
-			scopes = append(scopes, args[1:]...) // as in --scope read write
-			want := client.Credential{Name: args[0], Scopes: scopesOf(scopes)}
+			// As in --scope read write, or --routine a b. A routine that is named like a scope needs its own flag.
+			for _, word := range args[1:] {
+				asScope := client.Credential{Name: "any", Scopes: scopesOf([]string{word})}
+				if len(routines) > 0 && asScope.Validate() != nil {
+					routines = append(routines, word)
+				} else {
+					scopes = append(scopes, word)
+				}
+			}
+			want := client.Credential{Name: args[0], Scopes: scopesOf(scopes), Routines: routines}
 			if life > 0 {
 				want.ExpiresAt = time.Now().Add(life)
 			}
@@ -75,6 +88,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	}
 	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "a `SCOPE`; may be repeated, or a list with commas")
 	completeWords(cmd, "scope", []client.Scope{client.ScopeRead, client.ScopeWrite, client.ScopeApprove, client.ScopeAdmin})
+	routineFlag(cmd, &routines)
 	cmd.Flags().Var(&duration{value: &life}, "expires", "how long it lasts, such as 90d (default: until it is revoked)")
 	return cmd
 }

@@ -102,7 +102,7 @@ func (a *app) printJobs(jobs []jobctx.Job) error {
 // triggerBatch checks every line before it stores any job.
 func (a *app) triggerBatch(ctx context.Context, c *client.Client, name, path string, shared jobctx.Vars) (jobs []jobctx.Job, err error) {
 	routine, err := c.Routine(ctx, name)
-	if err != nil {
+	if err != nil && !errors.Is(err, client.ErrForbidden) { // a token that cannot read leaves the inputs to the server
 		return nil, err
 	}
 	data, err := readLimited(path, maxBatchFile, "16 MiB")

@@ -6,10 +6,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/quorum"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -25,6 +28,24 @@ func Params(doc json.RawMessage) (facts []jobctx.Fact) {
 		facts = append(facts, jobctx.Fact{Label: name, Text: text})
 	}
 	return facts
+}
+
+// gitPush finds a push in an ask that has no preview, such as one that an earlier version stored.
+var gitPush = regexp.MustCompile(`(^|[ /])git (.* )?push( |$)`)
+
+// Needs says who has yet to approve an ask, or returns "" if it has no approvers.
+func Needs(a jobctx.Approval) string {
+	if a.Needs == 0 {
+		return ""
+	}
+	text := plain.Count(a.Needs, "more approval")
+	if len(a.MayApprove) > 0 {
+		text += ", from " + strings.Join(a.MayApprove, " or ")
+	}
+	if quorum.Unreachable(&a) {
+		text += "; too few may give them, so have somebody else trigger the job"
+	}
+	return text
 }
 
 // Ask returns what Remit has verified of an ask, besides its parameters and its Evidence.
@@ -53,6 +74,17 @@ func Ask(a jobctx.Approval) (facts []jobctx.Fact) {
 	add("secrets", strings.Join(a.Secrets, ", "), false)
 	for _, change := range a.Changed {
 		add("changed", change+", since the last ask", true)
+	}
+	if a.Tool == "shell" && gitPush.MatchString(a.Subject) && len(a.Pushes) == 0 {
+		add("warning", "Remit has not worked out what this push would send; look at the repository yourself", true)
+	}
+	add("approvers", quorum.Describe(&a), false)
+	add("requester", strings.Join(a.Requesters, ", "), false)
+	for _, vote := range a.Votes {
+		add("so far", Answer(jobctx.Approved, vote.By, vote.Note), false)
+	}
+	if a.State == jobctx.Pending {
+		add("needs", Needs(a), quorum.Unreachable(&a))
 	}
 	return facts
 }

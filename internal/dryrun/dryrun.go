@@ -80,14 +80,7 @@ func (c *Checker) Check(ctx context.Context, req resource.CheckRequest) (resourc
 
 func (c *Checker) checkStep(ctx context.Context, job jobctx.Job, index int) resource.CheckedStep {
 	unknown := false
-	values := func(ref template.Ref) (string, error) {
-		if value := job.Plan.Inputs[ref.Name]; ref.Kind == template.InputRef && value != "" {
-			return value, nil
-		}
-		unknown = true
-		return "{" + ref.Name + "}", nil
-	}
-	e := c.host.ExplainStep(ctx, job, index, values, time.Now())
+	e := c.host.ExplainStep(ctx, job, index, standIns(job, &unknown), time.Now())
 	// Only the main parameter is matched or scoped, and shell text holds no templates.
 	depends := unknown && slices.Contains(e.Tools, e.Tool) && e.Tool != "shell" &&
 		(strings.Contains(e.Summary, "{") || e.Rule == "invalid call") && e.Requirement != jobctx.Never
@@ -143,4 +136,15 @@ func (c *Checker) params(ctx context.Context, tool jobctx.ToolName, argument str
 	}
 	raw, _ := json.Marshal(params) // strings always encode
 	return raw
+}
+
+// standIns gives a job's inputs, and a stand-in for any value that is known only at run time, which sets unknown.
+func standIns(job jobctx.Job, unknown *bool) execution.Values {
+	return func(ref template.Ref) (string, error) {
+		if value := job.Plan.Inputs[ref.Name]; ref.Kind == template.InputRef && value != "" {
+			return value, nil
+		}
+		*unknown = true
+		return "{" + ref.Name + "}", nil
+	}
 }

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/remit-run/remit/jobctx"
@@ -54,7 +57,7 @@ var infallible = []string{"echo", "printf", "yes", "seq", "true", "date", "env",
 
 // lostFailure returns the first program in shell text whose failure a pipeline hides, or "".
 func lostFailure(text string) (program string) {
-	if !strings.Contains(text, "|") || strings.Contains(text, "pipefail") || strings.Contains(text, "PIPESTATUS") {
+	if !strings.Contains(text, "|") || strings.Contains(text, "PIPESTATUS") {
 		return ""
 	}
 	if _, err := builtin.ShellRules(text, nil); err != nil {
@@ -64,6 +67,7 @@ func lostFailure(text string) (program string) {
 	if err != nil {
 		return ""
 	}
+	pipefail := false                 // as of the place that the walk has reached
 	tested := map[*syntax.Stmt]bool{} // conditions, whose status says yes or no
 	syntax.Walk(file, func(node syntax.Node) bool {
 		var conditions []*syntax.Stmt
@@ -75,9 +79,15 @@ func lostFailure(text string) (program string) {
 		case *syntax.WhileClause:
 			conditions = n.Cond
 		case *syntax.BinaryCmd:
-			if n.Op == syntax.Pipe || n.Op == syntax.PipeAll {
+			if !pipefail && (n.Op == syntax.Pipe || n.Op == syntax.PipeAll) {
 				program = fallible(n.X)
 			}
+		case *syntax.CallExpr:
+			words := wordsOf(n)
+			if len(words) > 0 && words[0] == "set" {
+				pipefail = setsPipefail(words, pipefail)
+			}
+			program = lostFailure(innerScript(words))
 		}
 		for _, stmt := range conditions {
 			tested[stmt] = true
@@ -86,6 +96,38 @@ func lostFailure(text string) (program string) {
 	})
 	return program
 }
+
+// wordsOf returns a command's words without their quotes. One that cannot be known before it runs may be empty.
+func wordsOf(call *syntax.CallExpr) []string {
+	config := &expand.Config{ProcSubst: func(*syntax.ProcSubst) (string, error) { return "", nil }}
+	words := make([]string, len(call.Args))
+	for i, word := range call.Args {
+		words[i], _ = expand.Literal(config, word)
+	}
+	return words
+}
+
+// setsPipefail returns the state of pipefail after some options, such as those of `set -euo pipefail`.
+func setsPipefail(words []string, before bool) bool {
+	if i := slices.Index(words, "pipefail"); i > 0 {
+		return strings.HasPrefix(words[i-1], "-")
+	}
+	return before
+}
+
+// innerScript returns the text that a command gives a shell of its own to run without pipefail, or "".
+func innerScript(words []string) string {
+	for i, word := range words {
+		isShell := slices.Contains([]string{"sh", "bash", "dash", "zsh", "flock"}, path.Base(word))
+		option := slices.IndexFunc(words[i:], commandOption.MatchString)
+		if isShell && option > 0 && i+option+1 < len(words) && !setsPipefail(words, false) {
+			return words[i+option+1]
+		}
+	}
+	return ""
+}
+
+var commandOption = regexp.MustCompile(`^-[a-z]*c$`)
 
 // fallible returns the first program in a statement that can fail, or "".
 func fallible(stmt *syntax.Stmt) (program string) {

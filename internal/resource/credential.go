@@ -2,6 +2,7 @@ package resource
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"time"
@@ -19,12 +20,18 @@ const (
 	ScopeAdmin   Scope = "admin"
 )
 
+const maxPatterns = 100
+
+var routinePattern = regexp.MustCompile(`^[\pL\pM\pN_.*-]{1,200}$`)
+
 var credentialName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@ -]*$`)
 
 // A Credential is what a secret lets its bearer do. The zero value allows nothing.
 type Credential struct {
-	Name      string    `json:"name"`
-	Scopes    []Scope   `json:"scopes"`
+	Name   string  `json:"name"`
+	Scopes []Scope `json:"scopes"`
+	// Routines are patterns of the only routines that it sees and touches. None means all.
+	Routines  []string  `json:"routines,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
 	// ExpiresAt is zero for a credential that lasts until it is revoked.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
@@ -35,6 +42,14 @@ func (c Credential) Allows(scope Scope) bool {
 	return slices.Contains(c.Scopes, ScopeAdmin) || scope != "" && slices.Contains(c.Scopes, scope)
 }
 
+// Sees reports whether the credential reaches a routine.
+func (c Credential) Sees(routine string) bool {
+	return len(c.Routines) == 0 || slices.ContainsFunc(c.Routines, func(pattern string) bool {
+		matched, _ := path.Match(pattern, routine) // Validate admits no other sign than *
+		return matched
+	})
+}
+
 // Validate reports a name or a scope that a new credential cannot have.
 func (c Credential) Validate() error {
 	if !credentialName.MatchString(c.Name) || utf8.RuneCountInString(c.Name) > 100 {
@@ -42,6 +57,14 @@ func (c Credential) Validate() error {
 	}
 	if len(c.Scopes) == 0 {
 		return fmt.Errorf("%s would grant nothing: give it a scope of read, write, approve or admin", c.Name)
+	}
+	if len(c.Routines) > maxPatterns {
+		return fmt.Errorf("%s has more than %d patterns of routines: use * for a common start", c.Name, maxPatterns)
+	}
+	for _, pattern := range c.Routines {
+		if !routinePattern.MatchString(pattern) {
+			return fmt.Errorf("%.80q is no pattern of routines: use a name, with * for any text, such as team-a.*", pattern)
+		}
 	}
 	for _, scope := range c.Scopes {
 		if !slices.Contains([]Scope{ScopeRead, ScopeWrite, ScopeApprove, ScopeAdmin}, scope) {

@@ -63,3 +63,35 @@ type ExplainedCall struct {
 	Explanation
 	Overrides jobctx.Overrides `json:"overrides,omitzero"`
 }
+
+// A ReplayRequest asks how recorded calls would be decided after a change. It needs a routine, a policy or both.
+type ReplayRequest struct {
+	// Routine takes the place of the one of its name. Without it, the calls of all routines keep their own contexts.
+	Routine *jobctx.Routine `json:"routine,omitzero"`
+	// Policy takes the place of the worker's context.
+	Policy *jobctx.Context `json:"policy,omitzero"`
+}
+
+// A Replay answers a ReplayRequest.
+type Replay struct {
+	Jobs  int `json:"jobs"`
+	Calls int `json:"calls"`
+	// Undecided counts the calls that could not be decided again: their parameters were too large to be recorded,
+	// or their tool is not at hand.
+	Undecided int            `json:"undecided"`
+	Changed   []ReplayedCall `json:"changed"`
+}
+
+// A ReplayedCall is a recorded call whose verdict would change.
+type ReplayedCall struct {
+	Routine string          `json:"routine"`
+	Job     jobctx.JobID    `json:"job"`
+	Call    jobctx.Position `json:"call"`
+	Tool    jobctx.ToolName `json:"tool"`
+	Summary string          `json:"summary,omitzero"`
+	Was     jobctx.Action   `json:"was"`
+	Now     jobctx.Action   `json:"now"`
+	Ran     bool            `json:"ran"`
+	// Verdict is the one that it would get now.
+	Verdict jobctx.Verdict `json:"verdict"`
+}

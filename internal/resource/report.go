@@ -14,6 +14,8 @@ type Report struct {
 	Stopped []Routine         `json:"stopped"`
 	// Stalled need one too: their jobs cannot start.
 	Stalled []Stall `json:"stalled"`
+	// Files need one too: no stored routine comes from them, since they have never been applied.
+	Files []FileProblem `json:"files"`
 
 	Failed    []Tally `json:"failed"`
 	Missed    []Tally `json:"missed"`

@@ -73,3 +73,9 @@ type Grant struct {
 	CreatedAt time.Time       `json:"created_at"`
 	ExpiresAt time.Time       `json:"expires_at"`
 }
+
+// A FileProblem says why a file of a routines folder is not applied. Its path may also be that of the whole folder.
+type FileProblem struct {
+	Path    string `json:"path"`
+	Problem string `json:"problem"`
+}

@@ -112,7 +112,7 @@ func (l *learner) finish(written *jobctx.Context) {
 	if wide != nil {
 		l.Notes = append(l.Notes, "a * stands for a glob, a variable or itself, and matches any text, so these allow more than ran: "+strings.Join(wide, ", "))
 	}
-	c.AskTimeout, c.Expires = written.AskTimeout, written.Expires
+	c.AskTimeout, c.Expires, c.Approvers = written.AskTimeout, written.Expires, written.Approvers
 	c.Read = slices.DeleteFunc(outermost(c.Read), jobctx.Scopes{Read: c.Write}.Reads)
 	c.Write = outermost(c.Write)
 	for _, list := range []*[]string{&c.Read, &c.Write, &c.Network, &c.Secrets} {

@@ -29,6 +29,9 @@ func Summarise(ctx context.Context, st *storage.Store, since time.Time) (r resou
 	if r.Stalled, err = Stalls(ctx, st); err != nil {
 		return r, err
 	}
+	if r.Files, err = st.FileProblems(ctx); err != nil {
+		return r, err
+	}
 	tallies, err := st.Tallies(ctx, since)
 	for _, t := range tallies {
 		switch t.State {

@@ -65,10 +65,19 @@ func Sync(ctx context.Context, st *storage.Store, folder string, routines []jobc
 		present[r.Name] = true
 	}
 	var absent []string
+	unapplied := maps.Clone(broken)
 	for _, r := range stored {
 		if r.Folder == folder && !present[r.Name] {
+			delete(unapplied, r.File) // its routine shows the error
 			absent = append(absent, r.Name)
 		}
+	}
+	var problems []resource.FileProblem
+	for path, err := range unapplied {
+		problems = append(problems, resource.FileProblem{Path: path, Problem: err.Error()})
+	}
+	if err := st.SetFileProblems(ctx, folder, problems); err != nil {
+		return err
 	}
 	return Edit(ctx, st, author, absent, func(r *resource.Routine) (string, error) {
 		if err := broken[r.File]; err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/remit-run/remit/internal/quorum"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -54,11 +55,7 @@ func (s *Store) Approvals(ctx context.Context) ([]jobctx.Approval, error) {
 
 // Approval returns the ask whose id is, starts with or ends with id, decided or not.
 func (s *Store) Approval(ctx context.Context, id jobctx.ApprovalID) (jobctx.Approval, error) {
-	full, err := s.resolve(ctx, askListing, string(id))
-	if err != nil {
-		return jobctx.Approval{}, err
-	}
-	return oneApproval(s.read.WithContext(ctx), jobctx.ApprovalID(full))
+	return s.ApprovalWithin(ctx, id, nil)
 }
 
 func oneApproval(db *gorm.DB, id jobctx.ApprovalID) (jobctx.Approval, error) {
@@ -86,6 +83,13 @@ func (t tx) park(row *jobRow, a jobctx.Approval) error {
 	a.Routine = row.Routine
 	a.State = jobctx.Pending
 	a.CreatedAt = t.now
+	if len(a.Approvers) > 0 {
+		requesters, err := t.requesters(a.Job)
+		if err != nil {
+			return err
+		}
+		quorum.Open(&a, requesters)
+	}
 	if err := t.saveApproval(a); err != nil {
 		return err
 	}
@@ -118,6 +122,9 @@ func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.
 		return a, err
 	}
 	if answer.Always && answer.Approve && a.GrantKey == "" && a.State == jobctx.Pending {
+		if len(a.Approvers) > 0 {
+			return a, refusal.Conflict("no standing grant can stand in for approvers; approve it without --always")
+		}
 		return a, refusal.Conflict(
 			fmt.Sprintf("no standing grant can answer an ask of the %s layer; approve it without --always", a.Layer))
 	}
@@ -135,11 +142,14 @@ func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.
 		}
 		late = a.State != jobctx.Pending || !t.now.Before(a.ExpiresAt)
 		if late {
+			t.changedNothing()
 			return t.expire(job, &a)
 		}
-		a.State, a.DecidedBy, a.Note = jobctx.Denied, answer.By, answer.Note
-		if answer.Approve {
-			a.State = jobctx.Approved
+		if err := quorum.Count(&a, answer, t.now); err != nil {
+			return err
+		}
+		if a.State == jobctx.Pending { // more people must approve it
+			return t.saveApproval(a)
 		}
 		if answer.Approve && answer.Always {
 			if err := t.grant(a); err != nil {

@@ -16,6 +16,9 @@ type changeRow struct {
 func (changeRow) TableName() string { return "changes" }
 
 func (t tx) change(routine, author, what string) error {
+	if err := t.auditChange(routine, author, what); err != nil {
+		return err
+	}
 	return t.Create(&changeRow{newID(), routine, at(t.now), storable(author), storable(what)}).Error
 }
 

@@ -36,6 +36,7 @@ type credentialRow struct {
 	Name, Scopes string
 	CreatedAt    millis `gorm:"autoCreateTime:false"`
 	ExpiresAt    millis
+	Routines     string
 }
 
 func (credentialRow) TableName() string { return "passes" }
@@ -44,6 +45,7 @@ func (row credentialRow) credential() resource.Credential {
 	p := resource.Credential{
 		Name: row.Name, Scopes: []resource.Scope{}, CreatedAt: row.CreatedAt.time(), ExpiresAt: row.ExpiresAt.time(),
 	}
+	p.Routines = slices.Collect(strings.FieldsSeq(row.Routines))
 	for scope := range strings.FieldsSeq(row.Scopes) {
 		p.Scopes = append(p.Scopes, resource.Scope(scope))
 	}
@@ -84,7 +86,9 @@ func (t tx) issue(kind CredentialKind, p *resource.Credential) (string, error) {
 		scopes += string(scope) + " "
 	}
 	secret := "remit_" + strings.ToLower(rand.Text()+rand.Text())
-	row := credentialRow{credentialDigest(secret), kind, p.Name, scopes, at(t.now), at(p.ExpiresAt)}
+	row := credentialRow{
+		credentialDigest(secret), kind, p.Name, scopes, at(t.now), at(p.ExpiresAt), strings.Join(p.Routines, " "),
+	}
 	result := t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row)
 	if result.Error == nil && result.RowsAffected == 0 {
 		return "", refusal.Conflict(

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"gorm.io/gorm/clause"
+
+	"github.com/remit-run/remit/internal/resource"
 )
 
 // folderMemory is how long a folder with no routines stays protected after a server last said that it follows it.
@@ -117,4 +119,33 @@ func LocalFolders(folders []Folder) (paths []string) {
 		}
 	}
 	return paths
+}
+
+type fileProblemRow struct{ Folder, Path, Problem string }
+
+func (fileProblemRow) TableName() string { return "file_problems" }
+
+// SetFileProblems replaces the problems of a folder's files.
+func (s *Store) SetFileProblems(ctx context.Context, folder string, problems []resource.FileProblem) error {
+	return s.transact(ctx, func(t tx) error {
+		if err := t.Delete(&fileProblemRow{}, "folder = ?", folder).Error; err != nil {
+			return err
+		}
+		for _, p := range problems {
+			row := fileProblemRow{folder, storable(p.Path), storable(p.Problem)}
+			if err := t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row).Error; err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// FileProblems returns the problems in the folders that a server follows now, by path.
+func (s *Store) FileProblems(ctx context.Context) ([]resource.FileProblem, error) {
+	problems := []resource.FileProblem{}
+	db := s.read.WithContext(ctx)
+	followed := db.Model(&folderRow{}).Select("path").Where("seen_at > ?", at(s.Now().Add(-folderMemory)))
+	err := db.Model(&fileProblemRow{}).Where("folder IN (?)", followed).Order("path").Find(&problems).Error
+	return problems, err
 }

@@ -66,6 +66,11 @@ var (
 func (s *Store) resolve(ctx context.Context, l listing, short string) (string, error) {
 	short = strings.ToLower(strings.TrimSpace(short))
 	ids, err := s.candidates(ctx, l, short)
+	return l.theOne(short, ids, err)
+}
+
+// theOne returns the only one of the ids that a search for short has found.
+func (l listing) theOne(short string, ids []string, err error) (string, error) {
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("find %s: %w", l.noun, err)

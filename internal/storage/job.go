@@ -85,20 +85,13 @@ func (t tx) job(id jobctx.JobID) (*jobRow, error) { return loadJob(t.DB, id, t.s
 
 // Job returns the job whose id is, starts with or ends with id.
 func (s *Store) Job(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
-	full, err := s.resolve(ctx, jobListing, string(id))
-	if err != nil {
-		return jobctx.Job{}, err
-	}
-	row, err := loadJob(s.read.WithContext(ctx), jobctx.JobID(full), "")
-	if err != nil {
-		return jobctx.Job{}, err
-	}
-	return row.job(), nil
+	return s.JobWithin(ctx, id, nil)
 }
 
 // Jobs returns jobs, newest first.
-func (s *Store) Jobs(ctx context.Context, f resource.JobFilter) ([]jobctx.Job, error) {
-	query := s.read.WithContext(ctx).Order("id DESC").Limit(cmp.Or(f.Limit, 50))
+// With patterns, it returns only those of the routines that one of them matches.
+func (s *Store) Jobs(ctx context.Context, f resource.JobFilter, patterns ...string) ([]jobctx.Job, error) {
+	query := s.matching(s.read.WithContext(ctx), patterns).Order("id DESC").Limit(cmp.Or(f.Limit, 50))
 	if f.Routine != "" {
 		query = query.Where("routine = ?", storable(f.Routine))
 	}

@@ -34,8 +34,9 @@ func (s *Store) openData(opts Options) (err error) {
 		return err
 	}
 	key := strings.TrimSpace(opts.Key)
-	if key == "" {
-		if key, err = readOrMake(filepath.Join(s.data, "key"), rand.Text()+rand.Text()); err != nil {
+	s.keyInFile = key == ""
+	if s.keyInFile {
+		if key, err = readOrMake(filepath.Join(s.data, keyFile), rand.Text()+rand.Text()); err != nil {
 			return err
 		}
 	}

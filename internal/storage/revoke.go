@@ -9,6 +9,7 @@ import (
 
 	"gorm.io/gorm/clause"
 
+	"github.com/remit-run/remit/internal/audit"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
@@ -79,7 +80,7 @@ func (t tx) revoke(name, author string) error {
 
 // StopRevoked stops whatever jobs a routine's revocation has left, and returns their number.
 func (s *Store) StopRevoked(ctx context.Context, name string) (stopped int, err error) {
-	name = storable(name)
+	ctx, name = audit.Without(ctx), storable(name)
 	db := s.read.WithContext(ctx)
 	var pending []revocationRow
 	if err := db.Where("routine = ?", name).Find(&pending).Error; err != nil {

@@ -43,14 +43,20 @@ type secretCache struct {
 func (s *Store) SetSecret(ctx context.Context, name, value string) error {
 	switch {
 	case !secretName.MatchString(name) || len(name) > maxSecretName:
-		return fmt.Errorf("%q cannot name a secret: use letters, digits and _, as for an environment variable", name)
+		return refusal.Conflict(
+			fmt.Sprintf("%q cannot name a secret: use letters, digits and _, as for an environment variable", name))
 	case value == "":
-		return fmt.Errorf("the value for %s is empty: pass it on standard input", name)
+		return refusal.Conflict(
+			fmt.Sprintf("the value for %s is empty: pass it on standard input", name))
 	case len(value) > maxSecret || strings.ContainsRune(value, 0):
-		return fmt.Errorf("the value for %s must be text of at most 64 KiB; encode binary data with base64", name)
+		return refusal.Conflict(
+			fmt.Sprintf("the value for %s must be text of at most 64 KiB; encode binary data with base64", name))
 	}
 	defer s.forgetSecrets()
 	return s.transact(ctx, func(t tx) error {
+		if err := s.refuseRotated(t.DB); err != nil {
+			return err
+		}
 		row := secretRow{name, s.vault.Seal(secretLabel+name, []byte(value)), at(t.now)}
 		return t.upsert(&row, []string{"name"}, "sealed", "updated_at")
 	})
@@ -119,6 +125,9 @@ func (s *Store) cachedSecrets(ctx context.Context) ([]string, *mask.Masker, erro
 	defer c.mu.Unlock()
 	if time.Since(c.read) < secretsFresh {
 		return c.values, c.masker, nil
+	}
+	if err := s.refuseRotated(s.read.WithContext(ctx)); err != nil { // whoever seals anything has come by here first
+		return nil, nil, err
 	}
 	var rows []secretRow
 	if err := s.read.WithContext(ctx).Find(&rows).Error; err != nil {

@@ -44,6 +44,8 @@ type Store struct {
 	installation  string
 	clock         func() time.Time
 	vault         *vault.Vault
+	keyInFile     bool   // the key is that of the data folder
+	keyCheck      string // as it was when the store was opened
 	writers       writers
 	changed       signal
 	secrets       secretCache
@@ -70,6 +72,9 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	}
 	s.writers = newWriters(s.dialect)
 	if err := s.migrate(ctx); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	if err := s.settleKey(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

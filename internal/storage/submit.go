@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/remit-run/remit/internal/audit"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
@@ -50,6 +51,7 @@ type submission struct {
 	carrier  Carrier
 	receipts []Receipt
 	stale    bool
+	audit    *audit.Pending // of the caller, whose context does not reach a batch
 }
 
 // Submit stores jobs with their plans and contexts frozen, all or none. They are durable when it returns.
@@ -60,6 +62,7 @@ func (s *Store) Submit(ctx context.Context, drafts []Draft, carrier Carrier) ([]
 	}
 	sub, err := s.prepare(masker, slices.Clone(drafts), carrier)
 	if err == nil {
+		sub.audit = audit.From(ctx)
 		err = s.commit(ctx, s.writers.submissions, func(b *batch) { b.submissions = append(b.submissions, sub) })
 	}
 	if err == nil && sub.stale {
@@ -126,6 +129,9 @@ func (t tx) submit(subs []*submission) error {
 		sub.receipts = make([]Receipt, len(sub.drafts))
 		for i := range sub.drafts {
 			sub.receipts[i] = n.admit(&sub.drafts[i], *sub.rows[i], sub.carrier)
+		}
+		if err := t.auditSubmission(sub); err != nil {
+			return err
 		}
 	}
 	return n.save()

@@ -14,6 +14,7 @@ import (
 	"gorm.io/gorm/clause"
 	"gorm.io/gorm/schema"
 
+	"github.com/remit-run/remit/internal/audit"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/retry"
 )
@@ -39,10 +40,13 @@ type tx struct {
 	ctx   context.Context
 	store *Store
 	now   time.Time
+	// audited is set once the transaction needs no further entry in the audit record.
+	audited *bool
 }
 
 // transact runs change in a transaction, and again if PostgreSQL breaks a
 // deadlock with it. A caller that goes away does not end it half-way.
+// It also writes the entry for the audit record that ctx carries, if any.
 func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -56,7 +60,11 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 	for try := 0; ; try++ {
 		err := awaitLock(ctx, func() error {
 			return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error {
-				return change(tx{db, ctx, s, s.Now()})
+				t := tx{db, ctx, s, s.Now(), new(false)}
+				if err := change(t); err != nil {
+					return err
+				}
+				return t.auditPending()
 			})
 		})
 		pg, ok := errors.AsType[*pgconn.PgError](err)
@@ -65,6 +73,9 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 		}
 		if err == nil {
 			s.changed.raise()
+		}
+		if pending := audit.From(ctx); pending != nil && err == nil {
+			pending.Written = true
 		}
 		return err
 	}

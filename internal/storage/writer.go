@@ -4,6 +4,8 @@ import (
 	"context"
 	"runtime"
 	"sync"
+
+	"github.com/remit-run/remit/internal/audit"
 )
 
 // A writer commits the busiest writes in batches: whatever is waiting goes into
@@ -61,7 +63,7 @@ func (s *Store) commit(ctx context.Context, w *writer, join func(*batch)) error 
 	w.mu.Lock()
 	w.open = nil
 	w.mu.Unlock()
-	b.err = s.transact(context.WithoutCancel(ctx), b.apply)
+	b.err = s.transact(audit.Without(context.WithoutCancel(ctx)), b.apply) // the batch is not its first caller's alone
 	return b.err
 }
 

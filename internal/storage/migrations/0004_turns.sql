@@ -44,3 +44,29 @@ UPDATE rulesets SET used_until = COALESCE((SELECT MAX(created_at) FROM jobs), 0)
 
 -- Written in order to find out whether the database takes writes.
 ALTER TABLE installation ADD COLUMN probed_at BIGINT NOT NULL DEFAULT 0;
+
+-- Files of a routines folder that are not applied, and why. A row for the folder itself stands for all of them.
+CREATE TABLE file_problems (folder NAME NOT NULL, path NAME NOT NULL, problem TEXT NOT NULL, PRIMARY KEY (folder, path));
+
+-- The patterns of the routines that a token or session is limited to, between spaces. Empty means all.
+ALTER TABLE passes ADD COLUMN routines TEXT NOT NULL DEFAULT '';
+
+-- Every change and every refused operation.
+CREATE TABLE audit (
+  id      NAME PRIMARY KEY,
+  made_at BIGINT NOT NULL,
+  author  NAME NOT NULL,
+  action  NAME NOT NULL,
+  target  TEXT NOT NULL,
+  routine NAME NOT NULL,
+  job     NAME NOT NULL,
+  allowed BOOLEAN NOT NULL,
+  detail  TEXT NOT NULL
+);
+CREATE INDEX audit_job ON audit (job) WHERE job <> '';
+
+-- Who asked for a job. One that a schedule made has no row.
+CREATE TABLE requesters (job NAME PRIMARY KEY, author TEXT NOT NULL) CLUSTERED;
+
+-- A value that was sealed under the key of the last rotation, so that a key can be recognised.
+ALTER TABLE installation ADD COLUMN key_check TEXT NOT NULL DEFAULT '';

@@ -6,12 +6,14 @@ import (
 	"net/http"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
 	"github.com/remit-run/remit/server/internal/service"
@@ -49,6 +51,7 @@ func newAPI(closing context.Context, svc *service.Service, known []tools.Info) *
 	a.eventRoutes()
 	a.approvalRoutes()
 	a.installationRoutes()
+	a.auditRoutes()
 	return a
 }
 
@@ -100,6 +103,7 @@ func Local(svc *service.Service, by service.Caller) *API {
 
 // ServeHTTP refuses an unknown path or method as JSON too, which the mux would do as text.
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set(resource.LevelHeader, strconv.Itoa(resource.Level))
 	if _, pattern := a.mux.Handler(r); pattern != "" {
 		a.mux.ServeHTTP(w, r)
 		return

@@ -11,13 +11,15 @@ import (
 type tokenBody struct {
 	Name      string           `json:"name"`
 	Scopes    []resource.Scope `json:"scopes" doc:"Any of read, write, approve and admin."`
+	Routines  []string         `json:"routines,omitzero" doc:"Patterns of the only routines that it reaches."`
 	ExpiresAt time.Time        `json:"expires_at,omitzero"`
 }
 
 type linkBody struct {
-	Name   string           `json:"name"`
-	Scopes []resource.Scope `json:"scopes" doc:"What the session may do besides read."`
-	URL    string           `json:"url,omitzero" doc:"The server's address. The default is that of the last one started."`
+	Name     string           `json:"name"`
+	Scopes   []resource.Scope `json:"scopes" doc:"What the session may do besides read."`
+	Routines []string         `json:"routines,omitzero" doc:"Patterns of the only routines that it reaches."`
+	URL      string           `json:"url,omitzero" doc:"The server's address. The default is that of the last one started."`
 }
 
 type secretRequest struct {
@@ -25,6 +27,14 @@ type secretRequest struct {
 	Body struct {
 		Value []byte `json:"value" doc:"In base64."`
 	}
+}
+
+type rotationBody struct {
+	Key []byte `json:"key" doc:"In base64."`
+}
+
+type rotated struct {
+	ReplacedFile bool `json:"replaced_file"`
 }
 
 func (a *API) installationRoutes() {
@@ -41,13 +51,15 @@ func (a *API) installationRoutes() {
 		s.Tokens, func(c resource.Credential) string { return c.Name })
 	handle(a, route{service.CreateToken, "create-token", "POST /tokens", "Make a token"},
 		byBody(func(ctx context.Context, by service.Caller, in tokenBody) (resource.Token, error) {
-			return s.CreateToken(ctx, by, resource.Credential{Name: in.Name, Scopes: in.Scopes, ExpiresAt: in.ExpiresAt})
+			return s.CreateToken(ctx, by, resource.Credential{
+				Name: in.Name, Scopes: in.Scopes, Routines: in.Routines, ExpiresAt: in.ExpiresAt,
+			})
 		}))
 	handle(a, route{service.RevokeToken, "revoke-token", "DELETE /tokens/{name}", "Revoke a token"},
 		removing(s.RevokeToken))
 	handle(a, route{service.Login, "create-link", "POST /sessions", "Make a link that signs one browser in"},
 		byBody(func(ctx context.Context, by service.Caller, in linkBody) (resource.SignInLink, error) {
-			return s.SignInLink(ctx, by, in.URL, resource.Credential{Name: in.Name, Scopes: in.Scopes})
+			return s.SignInLink(ctx, by, in.URL, resource.Credential{Name: in.Name, Scopes: in.Scopes, Routines: in.Routines})
 		}))
 	handle(a, route{service.SignOutAll, "end-sessions", "DELETE /sessions", "Sign every browser out"},
 		func(ctx context.Context, by service.Caller, _ *nothing) (*nothing, error) {
@@ -62,4 +74,9 @@ func (a *API) installationRoutes() {
 		})
 	handle(a, route{service.DeleteSecret, "delete-secret", "DELETE /secrets/{name}", "Remove a secret"},
 		removing(s.DeleteSecret))
+	handle(a, route{service.RotateKey, "rotate-key", "POST /secrets/rotate", "Change the key; only in process"},
+		byBody(func(ctx context.Context, by service.Caller, in rotationBody) (out rotated, err error) {
+			out.ReplacedFile, err = s.RotateKey(ctx, by, string(in.Key))
+			return out, err
+		}))
 }

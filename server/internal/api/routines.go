@@ -52,6 +52,10 @@ func (a *API) routineRoutes() {
 		byBody(s.Check))
 	handle(a, route{service.Explain, "explain", "POST /explain", "Decide one call under the server's policy"},
 		byBody(s.Explain))
+	handle(a, route{service.Replay, "replay", "POST /replay", "Decide recorded calls again, after a change"},
+		byBody(s.Replay))
+	listing(a, route{service.ReadRoutines, "list-files", "GET /files", "List routines' files that are not applied"},
+		s.FileProblems, func(p resource.FileProblem) string { return p.Path })
 }
 
 type routinesRequest struct {

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/remit-run/remit/internal/resource"
 )
 
 const (
@@ -44,6 +47,11 @@ func (f *Folder) awaitProtection(ctx context.Context, waited bool) error {
 			warned = true
 			f.log.Warn("no file of the routines folder is applied until these workers' steps that can write there have ended; "+
 				"stored routines run meanwhile", "folder", f.dir, "workers", lagging)
+			problem := resource.FileProblem{Path: f.dir, Problem: "no file here is applied until the steps that can write here " +
+				"have ended on these workers; wait, or cancel their jobs: " + strings.Join(lagging, ", ")}
+			if err := f.store.SetFileProblems(ctx, f.dir, []resource.FileProblem{problem}); err != nil {
+				return err
+			}
 		}
 		if err := f.renew(ctx); err != nil {
 			return errors.Join(ctx.Err(), err)

@@ -55,6 +55,7 @@ func New(svc *service.Service, public *url.URL) *Site {
 	s.route("GET /jobs/{id}/log", service.ReadEvents, s.log)
 	s.route("POST /jobs/{id}/cancel", service.Cancel, s.cancel)
 	s.route("POST /jobs/{id}/retry", service.Retry, s.retry)
+	s.route("GET /audit", service.ReadAudit, s.audit)
 	s.route("GET /workers", service.ReadWorkers, s.workers)
 	return s
 }

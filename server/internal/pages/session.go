@@ -87,7 +87,7 @@ func (s *Site) signIn(v *visit) error {
 }
 
 func (s *Site) signOut(v *visit) error {
-	if err := s.service.SignOut(v.ctx, v.session); err != nil {
+	if err := s.service.SignOut(v.ctx, v.Caller, v.session); err != nil {
 		return err
 	}
 	cookie := s.cookie("")

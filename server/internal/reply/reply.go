@@ -65,6 +65,11 @@ func Explain(log *slog.Logger, err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p
 	}
+	if _, ok := errors.AsType[*service.TooFastError](err); ok {
+		p := Refuse(http.StatusTooManyRequests, "%v", err)
+		p.RetryAfter = 1
+		return p
+	}
 	_, file := errors.AsType[*config.Error](err)
 	switch {
 	case errors.Is(err, service.ErrNotSaved):

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/remit-run/remit/internal/audit"
+	"github.com/remit-run/remit/internal/quorum"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -14,14 +16,18 @@ const maxNote = 4000
 
 // Approvals returns the asks that wait for a person, oldest first.
 func (s *Service) Approvals(ctx context.Context, by Caller) ([]jobctx.Approval, error) {
-	return perform(ctx, s, request{by, ReadApprovals, ""}, s.store.Approvals)
+	return perform(ctx, s, request{by, ReadApprovals, ""}, func(ctx context.Context) ([]jobctx.Approval, error) {
+		asks, err := s.store.Approvals(ctx)
+		return visible(by, asks, askRoutine), err
+	})
 }
+
+func askRoutine(ask jobctx.Approval) string { return ask.Routine }
 
 // Approval returns the ask whose id is, starts with or ends with id, decided or not.
 func (s *Service) Approval(ctx context.Context, by Caller, id jobctx.ApprovalID) (jobctx.Approval, error) {
-	return perform(ctx, s, request{by, ReadApprovals, string(id)}, func(ctx context.Context) (jobctx.Approval, error) {
-		return s.store.Approval(ctx, id)
-	})
+	req := request{by, ReadApprovals, string(id)}
+	return s.onAsk(ctx, req, func(_ context.Context, ask jobctx.Approval) (jobctx.Approval, error) { return ask, nil })
 }
 
 // Decide answers an ask in the caller's name. A standing grant needs admin.
@@ -32,27 +38,41 @@ func (s *Service) Decide(
 	if answer.Approve {
 		req.op = Approve
 	}
-	return perform(ctx, s, req, func(ctx context.Context) (jobctx.Approval, error) {
+	return s.onAsk(ctx, req, func(ctx context.Context, ask jobctx.Approval) (jobctx.Approval, error) {
+		if len(ask.Approvers) > 0 && by.Via == ViaCommandLine {
+			return jobctx.Approval{}, quorum.ErrUnnamed
+		}
 		if answer.Always && !by.Allows(admin) {
 			return jobctx.Approval{}, by.lacks(admin, "a standing grant")
 		}
 		if len(answer.Note) > maxNote || !utf8.ValidString(answer.Note) || strings.ContainsRune(answer.Note, 0) {
 			return jobctx.Approval{}, invalid("a note is text of at most %d bytes", maxNote)
 		}
-		answer.By = by.Author()
-		return s.scheduler.Decide(ctx, id, answer)
+		answer.By, audit.From(ctx).Detail = by.Author(), answer.Note
+		if answer.Always {
+			audit.From(ctx).Detail = strings.TrimSuffix("with a standing grant: "+answer.Note, ": ")
+		}
+		return s.scheduler.Decide(ctx, ask.ID, answer)
 	})
 }
 
 // Grants returns the standing grants in force, oldest first.
 func (s *Service) Grants(ctx context.Context, by Caller) ([]resource.Grant, error) {
-	return perform(ctx, s, request{by, ReadGrants, ""}, s.store.Grants)
+	return perform(ctx, s, request{by, ReadGrants, ""}, func(ctx context.Context) ([]resource.Grant, error) {
+		grants, err := s.store.Grants(ctx)
+		return visible(by, grants, func(g resource.Grant) string { return g.Routine }), err
+	})
 }
 
 // RemoveGrant removes the standing grant whose id is, starts with or ends with id.
 func (s *Service) RemoveGrant(ctx context.Context, by Caller, id string) error {
 	return s.change(ctx, request{by, RemoveGrant, id}, func(ctx context.Context) error {
-		return s.store.RemoveGrant(ctx, id)
+		grant, err := s.store.GrantWithin(ctx, id, by.Routines)
+		if err != nil {
+			return err
+		}
+		concerns(ctx, grant.ID, grant.Routine, "")
+		return s.store.RemoveGrant(ctx, grant.ID)
 	})
 }
 

@@ -54,6 +54,8 @@ func (c Caller) Author() string {
 	return string(c.Via) + " " + c.Name
 }
 
+func (c Caller) limited() bool { return len(c.Routines) > 0 }
+
 func (c Caller) mayPersist() bool { return c.Allows(admin) || c.Via == ViaSlack && c.Allows(approve) }
 
 func (c Caller) notSaved() error {

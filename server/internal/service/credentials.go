@@ -2,11 +2,15 @@ package service
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/audit"
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 )
@@ -20,14 +24,25 @@ const (
 
 // TokenHolder returns the caller that a token stands for. One that is unknown, revoked or expired is not found.
 func (s *Service) TokenHolder(ctx context.Context, token string) (Caller, error) {
-	credential, err := s.store.Credential(ctx, storage.TokenCredential, token)
-	return Caller{credential, ViaToken}, err
+	return s.holder(ctx, storage.TokenCredential, ViaToken, token)
 }
 
 // SessionHolder returns the caller that a browser's session stands for.
 func (s *Service) SessionHolder(ctx context.Context, session string) (Caller, error) {
-	credential, err := s.store.Credential(ctx, storage.SessionCredential, session)
-	return Caller{credential, ViaPages}, err
+	return s.holder(ctx, storage.SessionCredential, ViaPages, session)
+}
+
+// holder identifies the caller of a request, and counts the request towards its rate.
+func (s *Service) holder(ctx context.Context, kind storage.CredentialKind, via Via, secret string) (Caller, error) {
+	credential, err := s.store.Credential(ctx, kind, secret)
+	if errors.Is(err, refusal.ErrNotFound) {
+		s.recordStranger(ctx, via, err)
+	}
+	if err != nil {
+		return Caller{}, err
+	}
+	by := Caller{credential, via}
+	return by, s.Admit(by)
 }
 
 // Invitation returns what a sign-in link's code would let a browser do, and does not use it up.
@@ -37,13 +52,33 @@ func (s *Service) Invitation(ctx context.Context, code string) (resource.Credent
 
 // SignIn uses up a link's code, and returns a session and when it expires.
 func (s *Service) SignIn(ctx context.Context, code string) (session string, expires time.Time, _ error) {
-	session, credential, err := s.store.SignIn(ctx, code)
+	invited, err := s.Invitation(ctx, code)
+	if errors.Is(err, refusal.ErrNotFound) {
+		s.recordStranger(ctx, ViaPages, err)
+	}
+	if err != nil {
+		return "", time.Time{}, err
+	}
+	session, credential, err := s.store.SignIn(ownSession(ctx, Caller{invited, ViaPages}, "sign in"), code)
 	return session, credential.ExpiresAt, err
 }
 
 // SignOut ends a session.
-func (s *Service) SignOut(ctx context.Context, session string) error {
-	return s.store.SignOut(ctx, session)
+func (s *Service) SignOut(ctx context.Context, by Caller, session string) error {
+	return s.store.SignOut(ownSession(ctx, by, "sign out"), session)
+}
+
+// ownSession records the start or the end of a session, which its secret alone authorises.
+func ownSession(ctx context.Context, by Caller, action string) context.Context {
+	return audit.With(ctx, resource.AuditEntry{By: by.Author(), Action: action, Target: by.Name, Allowed: true})
+}
+
+// describeCredential says in the audit record what a new credential may do.
+func describeCredential(ctx context.Context, c resource.Credential) {
+	audit.From(ctx).Detail = fmt.Sprintf("scopes %v", c.Scopes)
+	if len(c.Routines) > 0 {
+		audit.From(ctx).Detail += fmt.Sprintf(", routines %v", c.Routines)
+	}
 }
 
 // Tokens lists the tokens by name.
@@ -62,6 +97,7 @@ func (s *Service) CreateToken(ctx context.Context, by Caller, c resource.Credent
 		if !c.ExpiresAt.IsZero() && !c.ExpiresAt.After(s.Now()) {
 			return resource.Token{}, invalid("expires_at has passed; give a later time, or none")
 		}
+		describeCredential(ctx, c)
 		secret, err := s.store.IssueCredential(ctx, storage.TokenCredential, &c)
 		return resource.Token{Credential: c, Token: secret}, err
 	})
@@ -87,6 +123,7 @@ func (s *Service) SignInLink(
 		if address, err = s.serverAddress(ctx, address); err != nil {
 			return link, err
 		}
+		describeCredential(ctx, c)
 		code, err := s.store.IssueCredential(ctx, storage.LinkCredential, &c)
 		return resource.SignInLink{URL: address + SignInPath + "?code=" + code, ExpiresAt: c.ExpiresAt}, err
 	})

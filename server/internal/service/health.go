@@ -124,6 +124,10 @@ func (s *Service) Metrics(ctx context.Context, by Caller) (Metrics, error) {
 		if err == nil {
 			m.Routines, err = s.store.Routines(ctx)
 		}
+		m.Jobs, m.Routines = visible(by, m.Jobs, tallyRoutine), visible(by, m.Routines, routineName)
+		if by.limited() {
+			m.Outboxes = nil // they hold every routine's notices
+		}
 		return m, err
 	})
 }

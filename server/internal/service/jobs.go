@@ -19,7 +19,7 @@ func (s *Service) Jobs(ctx context.Context, by Caller, f resource.JobFilter) ([]
 		if f.State != "" && !slices.Contains(resource.States, f.State) {
 			return nil, invalid("there is no state %.40q; the states are %v", f.State, resource.States)
 		}
-		return s.store.Jobs(ctx, f)
+		return s.store.Jobs(ctx, f, by.Routines...)
 	})
 }
 
@@ -35,6 +35,9 @@ func (s *Service) Status(ctx context.Context, by Caller, id jobctx.JobID) (resou
 	req := request{by, ShowJob, string(id)}
 	return onJob(ctx, s, req, func(ctx context.Context, job jobctx.Job) (status resource.JobStatus, err error) {
 		status.Job = job
+		if err := s.addPeople(ctx, &status); err != nil {
+			return status, err
+		}
 		if job.State != jobctx.Waiting {
 			status.Obstacle, err = review.Obstacle(ctx, s.store, s.scheduler.Ping, job)
 			return status, err
@@ -149,6 +152,28 @@ func (s *Service) Artifact(ctx context.Context, by Caller, id jobctx.JobID) ([]b
 // Report sums up what needs a person now, and what has happened since a time.
 func (s *Service) Report(ctx context.Context, by Caller, since time.Time) (resource.Report, error) {
 	return perform(ctx, s, request{by, Report, ""}, func(ctx context.Context) (resource.Report, error) {
-		return review.Summarise(ctx, s.store, since)
+		r, err := review.Summarise(ctx, s.store, since)
+		if by.limited() {
+			keepVisible(by, &r)
+		}
+		return r, err
 	})
 }
+
+// keepVisible takes out of a report all that is not about a caller's own routines.
+func keepVisible(by Caller, r *resource.Report) {
+	r.Asks = visible(by, r.Asks, askRoutine)
+	r.Stopped = visible(by, r.Stopped, routineName)
+	r.Stalled = visible(by, r.Stalled, func(stall resource.Stall) string { return stall.Routine })
+	for i := range r.Stalled {
+		if r.Stalled[i].Cause == resource.SlotsFull { // its detail names the jobs in those slots
+			r.Stalled[i].Detail = "every slot has been taken for a long time; tell whoever runs the workers"
+		}
+	}
+	r.Files = r.Files[:0]
+	for _, tallies := range []*[]resource.Tally{&r.Failed, &r.Missed, &r.Cancelled, &r.Live, &r.Succeeded} {
+		*tallies = visible(by, *tallies, tallyRoutine)
+	}
+}
+
+func tallyRoutine(t resource.Tally) string { return t.Routine }

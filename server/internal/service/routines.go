@@ -20,6 +20,7 @@ func (s *Service) Routines(ctx context.Context, by Caller, f resource.RoutineFil
 			names = []string{f.Name}
 		}
 		list, err := s.store.Routines(ctx, names...)
+		list = visible(by, list, routineName)
 		if err == nil && len(list) < len(names) {
 			return nil, storage.NoRoutine(f.Name)
 		}
@@ -27,6 +28,19 @@ func (s *Service) Routines(ctx context.Context, by Caller, f resource.RoutineFil
 			err = s.addNewest(ctx, &list[i])
 		}
 		return list, err
+	})
+}
+
+func routineName(r resource.Routine) string { return r.Name }
+
+// FileProblems returns the files of routines folders that have never been applied.
+// Nobody can tell whose routines they hold, so a limited caller gets none.
+func (s *Service) FileProblems(ctx context.Context, by Caller) ([]resource.FileProblem, error) {
+	return perform(ctx, s, request{by, ReadRoutines, ""}, func(ctx context.Context) ([]resource.FileProblem, error) {
+		if by.limited() {
+			return nil, nil
+		}
+		return s.store.FileProblems(ctx)
 	})
 }
 
@@ -76,6 +90,11 @@ func (s *Service) Apply(ctx context.Context, by Caller, list []jobctx.Routine) (
 	}
 	req := request{by, Apply, strings.Join(names, " ")}
 	return perform(ctx, s, req, func(ctx context.Context) (stored []resource.Routine, _ error) {
+		for i := range list {
+			if err := confine(by, &list[i]); err != nil {
+				return nil, err
+			}
+		}
 		if err := s.scheduler.Apply(ctx, by.Author(), list...); err != nil {
 			return nil, err
 		}

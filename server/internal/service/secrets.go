@@ -2,8 +2,12 @@ package service
 
 import (
 	"context"
+	"errors"
+	"time"
 
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/storage"
 )
 
 // Secrets lists the stored secrets by name. No operation returns a value.
@@ -22,5 +26,24 @@ func (s *Service) SetSecret(ctx context.Context, by Caller, name, value string) 
 func (s *Service) DeleteSecret(ctx context.Context, by Caller, name string) error {
 	return s.change(ctx, request{by, DeleteSecret, name}, func(ctx context.Context) error {
 		return s.store.DeleteSecret(ctx, name)
+	})
+}
+
+// RotateKey seals everything under a new key, and reports whether that replaced the data folder's key file.
+// A server could not go on afterwards, so only the local command line may ask for it.
+func (s *Service) RotateKey(ctx context.Context, by Caller, key string) (replacedFile bool, _ error) {
+	return perform(ctx, s, request{by, RotateKey, "key"}, func(ctx context.Context) (bool, error) {
+		if by.Via != ViaCommandLine {
+			return false, refusal.Forbidden("the key is rotated with every server stopped; run this there, without --server")
+		}
+		// A worker that was killed counts as live until its lease runs out.
+		deadline := time.Now().Add(storage.LeaseTime + time.Second)
+		for {
+			replacedFile, err := s.store.RotateKey(ctx, key)
+			if !errors.Is(err, storage.ErrWorkersLive) || time.Now().After(deadline) {
+				return replacedFile, err
+			}
+			time.Sleep(time.Second)
+		}
 	})
 }

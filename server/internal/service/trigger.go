@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
@@ -35,7 +36,10 @@ func (s *Service) TriggerBatch(
 
 // Submit queues a job of a routine that is not stored.
 func (s *Service) Submit(ctx context.Context, by Caller, r jobctx.Routine, key string) (jobctx.Job, error) {
-	return onRoutine(ctx, s, request{by, Submit, r.Name}, func(ctx context.Context) (jobctx.Job, error) {
+	return perform(ctx, s, request{by, Submit, r.Name}, func(ctx context.Context) (jobctx.Job, error) {
+		if err := confine(by, &r); err != nil {
+			return jobctx.Job{}, err
+		}
 		return s.scheduler.Submit(ctx, r, scheduler.Request{Key: key})
 	})
 }
@@ -60,8 +64,13 @@ func (s *Service) WebhookSender(
 		s.Log.Warn("a webhook was refused", "routine", name, "error", err)
 		return Caller{}, false, nil
 	}
-	if err != nil || !signed(secret) {
+	if err != nil {
 		return Caller{}, false, err
 	}
-	return Caller{resource.Credential{Name: name, Scopes: []resource.Scope{write}}, ViaWebhook}, true, nil
+	if !signed(secret) {
+		s.recordStranger(ctx, ViaWebhook, fmt.Errorf("a webhook of %q has a wrong signature", name))
+		return Caller{}, false, nil
+	}
+	by := Caller{resource.Credential{Name: name, Scopes: []resource.Scope{write}}, ViaWebhook}
+	return by, true, s.Admit(by)
 }

@@ -34,10 +34,10 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 		return nil // Slack reports the press of a link, too
 	}
 	var ask jobctx.Approval
-	var err error
 	by := a.caller(press.User.ID)
+	err := a.service.Admit(by)
 	id, approves := jobctx.ApprovalID(actions[0].Value), actions[0].ActionID == approveAction
-	if approves && by.Allows(resource.ScopeApprove) {
+	if err == nil && approves && by.Allows(resource.ScopeApprove) {
 		err = a.refuseUnseen(r.Context(), by, id)
 	}
 	if err == nil {
@@ -52,6 +52,9 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	if err != nil {
 		_, err = a.client.PostEphemeralContext(ctx, press.Container.ChannelID, press.User.ID, content(plain.Line(reply.Explain(a.service.Log, err).Detail)))
+	} else if ask.State == jobctx.Pending { // others have yet to approve, so the buttons stay
+		m := notify.Message{Title: "Remit: approval needed", Text: "Routine: " + plain.Line(ask.Routine), Ask: &ask}
+		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs, compose(m))
 	} else {
 		outcome := fmt.Sprintf("Remit: %s by %s", ask.State, ask.DecidedBy)
 		body, whole := sections(notify.Describe(ask))

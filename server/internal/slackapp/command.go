@@ -52,6 +52,9 @@ func (a *App) command(w http.ResponseWriter, r *http.Request) error {
 // obey carries out a member's command, and returns the answer. The key makes a trigger idempotent.
 func (a *App) obey(ctx context.Context, member, key, text string) (string, error) {
 	by := a.caller(member)
+	if err := a.service.Admit(by); err != nil {
+		return "", err
+	}
 	if err := a.service.Authorize(ctx, by, service.Trigger, ""); err != nil {
 		return "", err // a stranger is not even told the commands
 	}

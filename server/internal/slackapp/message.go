@@ -56,8 +56,14 @@ func aside(text string) slack.Block {
 	return slack.NewContextBlock("", plainText(notify.SlackText.Replace(text)))
 }
 
-// Send posts a message. An ask gets an Approve button only if the message shows all of it.
+// Send posts a message.
 func (a *App) Send(ctx context.Context, m notify.Message) error {
+	_, _, err := a.client.PostMessageContext(ctx, a.settings.Channel, compose(m))
+	return err
+}
+
+// compose gives an ask an Approve button only if the message shows all of it.
+func compose(m notify.Message) slack.MsgOption {
 	text := m.Text
 	if m.Ask != nil {
 		text = notify.Describe(*m.Ask)
@@ -87,8 +93,7 @@ func (a *App) Send(ctx context.Context, m notify.Message) error {
 		blocks = append(blocks, slack.NewActionBlock("", buttons...))
 	}
 	routine, _, _ := strings.Cut(m.Text, "\n")
-	_, _, err := a.client.PostMessageContext(ctx, a.settings.Channel, content(m.Title+". "+routine, blocks...))
-	return err
+	return content(m.Title+". "+routine, blocks...)
 }
 
 // refuseUnseen refuses to approve an ask that no message shows in full, whatever buttons its message has.

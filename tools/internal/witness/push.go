@@ -59,7 +59,7 @@ func (s Subject) previewPushes(ctx context.Context, snapshot *Snapshot) {
 		preview := s.preview(ctx, push)
 		_, _ = fmt.Fprintln(bound, preview.Addresses) // a hash takes every write
 		for _, ref := range preview.Refs {
-			_, _ = fmt.Fprintln(bound, ref.Name, ref.To)
+			_, _ = fmt.Fprintln(bound, ref.Name, ref.From, ref.To) // a fetch can turn a fast-forward into a forced push
 		}
 		if more := len(preview.Refs) - maxRefs; more > 0 {
 			preview.Refs = preview.Refs[:maxRefs]

@@ -51,6 +51,14 @@ func Approval(c *jobctx.Context) string {
 	if !c.Expires.IsZero() {
 		put("expires", c.Expires.UTC().Format(time.RFC3339Nano))
 	}
+	if a := c.Approvers; a != nil {
+		out.WriteString("  approvers:\n")
+		put("  names", formatList(a.Names))
+		put("  count", strconv.Itoa(max(a.Count, 1)))
+		if a.NotRequester {
+			put("  not_requester", "true")
+		}
+	}
 	if out.Len() == 0 {
 		return "approval: {}\n"
 	}

@@ -1,0 +1,98 @@
+package storage
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strings"
+
+	"gorm.io/gorm"
+
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// matching narrows a query to the rows whose routine one of some patterns matches. No pattern means all rows.
+// A pattern has only the characters of a name, and * for any text.
+func (s *Store) matching(query *gorm.DB, patterns []string) *gorm.DB {
+	if len(patterns) == 0 {
+		return query
+	}
+	condition := "routine GLOB ?" // SQLite's LIKE would ignore case
+	spell := strings.NewReplacer()
+	if s.dialect.postgres {
+		condition, spell = "routine LIKE ?", strings.NewReplacer("*", "%", "_", `\_`)
+	}
+	args := make([]any, len(patterns))
+	for i, pattern := range patterns {
+		args[i] = spell.Replace(pattern)
+	}
+	return query.Where("("+strings.Join(slices.Repeat([]string{condition}, len(patterns)), " OR ")+")", args...)
+}
+
+// resolveWithin is resolve among the records of the routines that some patterns match.
+// No other record is found, or makes a short id ambiguous.
+func (s *Store) resolveWithin(ctx context.Context, l listing, short string, patterns []string) (string, error) {
+	if len(patterns) == 0 {
+		return s.resolve(ctx, l, short)
+	}
+	short = strings.ToLower(strings.TrimSpace(short))
+	if short == "" || strings.Trim(short, idAlphabet) != "" {
+		return l.theOne(short, nil, nil)
+	}
+	db := s.read.WithContext(ctx)
+	named := "SELECT id FROM " + l.table + " WHERE id BETWEEN @short AND @end"
+	if len(short) < idLength {
+		named += " UNION " + l.endings
+	}
+	candidates := db.Raw(named, sql.Named("short", short), sql.Named("end", short+"~"),
+		sql.Named("last", short[len(short)-1:]), sql.Named("pattern", "%"+short))
+	query := db.Table(l.table).Where(l.table+".id IN (?)", candidates)
+	if l == askListing {
+		query = query.Joins("JOIN jobs ON jobs.id = approvals.job")
+	}
+	var ids []string
+	err := s.matching(query, patterns).Limit(2).Pluck(l.table+".id", &ids).Error
+	return l.theOne(short, ids, err)
+}
+
+// JobWithin is Job among the jobs of the routines that some patterns match. No pattern means all.
+func (s *Store) JobWithin(ctx context.Context, id jobctx.JobID, patterns []string) (jobctx.Job, error) {
+	full, err := s.resolveWithin(ctx, jobListing, string(id), patterns)
+	if err != nil {
+		return jobctx.Job{}, err
+	}
+	row, err := loadJob(s.read.WithContext(ctx), jobctx.JobID(full), "")
+	if err != nil {
+		return jobctx.Job{}, err
+	}
+	return row.job(), nil
+}
+
+// ApprovalWithin is Approval among the asks of the routines that some patterns match.
+func (s *Store) ApprovalWithin(ctx context.Context, id jobctx.ApprovalID, patterns []string) (jobctx.Approval, error) {
+	full, err := s.resolveWithin(ctx, askListing, string(id), patterns)
+	if err != nil {
+		return jobctx.Approval{}, err
+	}
+	return oneApproval(s.read.WithContext(ctx), jobctx.ApprovalID(full))
+}
+
+// GrantWithin returns the grant whose id is, starts with or ends with id, among those of the matching routines.
+func (s *Store) GrantWithin(ctx context.Context, id string, patterns []string) (resource.Grant, error) {
+	full, err := s.resolveWithin(ctx, grantListing, id, patterns)
+	if err != nil {
+		return resource.Grant{}, err
+	}
+	found, err := bodies[resource.Grant](s.read.WithContext(ctx).Where("id = ?", full), "grants")
+	if len(found) == 0 {
+		return resource.Grant{ID: full}, err // it has just been removed, as whoever uses it will find
+	}
+	return found[0], nil
+}
+
+// RoutinesWithJobs returns the names that stored jobs have run under, among those that some patterns match.
+func (s *Store) RoutinesWithJobs(ctx context.Context, patterns []string) (names []string, err error) {
+	err = s.matching(s.read.WithContext(ctx).Table("jobs"), patterns).Distinct().Order("routine").Pluck("routine", &names).Error
+	return names, err
+}
