@@ -16,6 +16,8 @@ type Policy struct {
 	Approval *jobctx.Context
 	Models   map[Provider]ModelEndpoint
 	MCP      map[string]MCPServer
+	// Prices add to the built-in price list, by PROVIDER/NAME.
+	Prices map[string]Price
 	// Toolchains are more folders for the sandbox to read.
 	Toolchains []string
 }
@@ -35,6 +37,8 @@ type ModelEndpoint struct {
 	URL string
 	// Key is the key itself, and KeyEnv the worker's variable that holds it. At most one is set.
 	Key, KeyEnv string
+	// ContextWindow is how many tokens the provider's models hold. Zero means what Remit knows of each.
+	ContextWindow int
 }
 
 // An MCPServer is either a program to start or a URL to call.
@@ -64,6 +68,8 @@ var policyFields = []field[Policy]{
 	}),
 	key("mcp", "MCP servers by name. Their tools are mcp.SERVER.TOOL.",
 		mapOf[map[string]MCPServer](idNames, serverForm), func(p *Policy) *map[string]MCPServer { return &p.MCP }),
+	key("prices", "What models charge, by PROVIDER/NAME.", mapOf[map[string]Price](modelNames, priceForm),
+		func(p *Policy) *map[string]Price { return &p.Prices }),
 	key("toolchains", "More folders for the sandbox to read.", listOf(pathForm(true)), func(p *Policy) *[]string {
 		return &p.Toolchains
 	}),
@@ -86,6 +92,8 @@ var policyForm = then(object(policyFields...), func(v value, p Policy) Policy {
 
 var endpointForm = then(object(
 	key("url", "The API's base address.", webAddress, func(e *ModelEndpoint) *string { return &e.URL }),
+	key("context_window", "How many tokens its models hold. A longer transcript is summarised.", integer(1, unbounded),
+		func(e *ModelEndpoint) *int { return &e.ContextWindow }),
 	key("key", "The key itself. Prefer key_env.", text, func(e *ModelEndpoint) *string { return &e.Key }),
 	key("key_env", "The worker's environment variable that holds the key.", text, func(e *ModelEndpoint) *string {
 		return &e.KeyEnv

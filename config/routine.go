@@ -192,6 +192,8 @@ var budgetForm = object(
 	}),
 	key("tokens", "Tokens that were not cached. The default is 500000.", integer(1, unbounded),
 		func(b *jobctx.Budget) *int { return &b.Tokens }),
+	key("cost", "Dollars, by the worker's price list. The default is no limit.", costLimit,
+		func(b *jobctx.Budget) *float64 { return &b.Cost }),
 )
 
 var notifyForm = pointer(object(

@@ -20,7 +20,7 @@ type shorthand struct {
 
 var shorthands = []shorthand{
 	{"shell", "command", []string{"stdin"}},
-	{"agent", "prompt", []string{"until", "model"}},
+	{"agent", "prompt", []string{"until", "model", "protect", "output", "max_output", "effort"}},
 }
 
 type step = jobctx.Step
@@ -41,6 +41,10 @@ var stepKeys = object(
 	callKey("agent", "A prompt for a model that may call tools. Short for tool: agent.", text.schema),
 	callKey("until", "Beside agent: shell text that must succeed for the work to count as done.", text.schema),
 	callKey("model", "Beside agent: the model, in place of the routine's.", text.schema),
+	callKey("protect", "Beside agent: globs of files that are put back if the model changes them.", listOf(text).schema),
+	callKey("output", "Beside agent: a JSON Schema that the model's answer must fit.", typed("object")),
+	callKey("max_output", "Beside agent: the most tokens of one reply, thinking included.", typed("integer", "string")),
+	callKey("effort", "Beside agent: the reasoning effort, such as low, medium or high.", text.schema),
 	callKey("tool", "The tool to call.", text.described(offerTools).schema),
 	callKey("with", "The tool's parameters.", typed("object", "null")),
 	key("env", "Variables for the step's commands. Values may hold ${{ }}.",

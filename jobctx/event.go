@@ -36,6 +36,8 @@ func (p Position) Parent() Position { return p[:max(0, strings.LastIndexByte(str
 type Uses struct {
 	// Rules are the narrowest that cover the call. A destructive command's is an ask.
 	Rules []Rule `json:"rules,omitzero"`
+	// ByModel is set if a model chose the call.
+	ByModel bool `json:"by_model,omitzero"`
 	Scopes
 }
 

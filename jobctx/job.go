@@ -60,6 +60,8 @@ type Plan struct {
 	Limit *Context `json:"limit,omitzero"`
 	// Policy is the worker's policy that the job was started under. It holds wherever the job carries on.
 	Policy *Context `json:"policy,omitzero"`
+	// PolicyFile is where that policy was read from, if it names servers or models that `remit continue` needs.
+	PolicyFile string `json:"policy_file,omitzero"`
 	// Untrusted is set if the inputs, or inherited results, came from outside.
 	Untrusted bool `json:"untrusted,omitzero"`
 	// RetryOf is the job whose finished results this one inherits.

@@ -46,6 +46,8 @@ type Layer struct {
 	Name        LayerName
 	Permissions []Permission
 	Scopes      Scopes
+	// Offline is set by on_untrusted: offline.
+	Offline bool
 }
 
 // NewLayer evaluates a worker's or a job's context at a time, for a job in a

@@ -73,6 +73,8 @@ type Work struct {
 type Budget struct {
 	Turns  int `json:"turns,omitzero"`
 	Tokens int `json:"tokens,omitzero"`
+	// Cost is in dollars. Zero means no limit.
+	Cost float64 `json:"cost,omitzero"`
 }
 
 // Usage counts a model's turns and tokens.
@@ -81,6 +83,21 @@ type Usage struct {
 	Input  int `json:"input,omitzero"`
 	Output int `json:"output,omitzero"`
 	Cached int `json:"cached,omitzero"`
+	// Resent is the part of Input that repeated the request before, at a server that reported no cached tokens.
+	Resent int `json:"resent,omitzero"`
+	// Cost is in dollars. It leaves out models that have no price.
+	Cost float64 `json:"cost,omitzero"`
+}
+
+// Plus returns the sum of two usages.
+func (u Usage) Plus(more Usage) Usage {
+	u.Turns += more.Turns
+	u.Input += more.Input
+	u.Output += more.Output
+	u.Cached += more.Cached
+	u.Resent += more.Resent
+	u.Cost += more.Cost
+	return u
 }
 
 // A Step is one call that a routine makes.

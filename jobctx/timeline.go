@@ -93,10 +93,7 @@ func (t *Timeline) Add(e *Event) {
 		t.Call(parent).highest = max(t.Call(parent).highest, number)
 	}
 	t.Untrusted = t.Untrusted || e.Untrusted
-	t.Usage.Turns += e.Usage.Turns
-	t.Usage.Input += e.Usage.Input
-	t.Usage.Output += e.Usage.Output
-	t.Usage.Cached += e.Usage.Cached
+	t.Usage = t.Usage.Plus(e.Usage)
 	t.Call(e.Call).add(e)
 }
 

@@ -33,7 +33,8 @@ func (s *Scheduler) Retry(ctx context.Context, id jobctx.JobID) (jobctx.Job, err
 		return jobctx.Job{}, err
 	}
 	draft := storage.Draft{Job: retryOf(history), Overlap: overlap, Alone: overlap != ""}
-	receipt, err := s.store.SubmitRetry(ctx, draft, inheritable(draft.Job.Plan.Steps, history.Events), s.carries)
+	inherited := append(inheritable(draft.Job.Plan.Steps, history.Events), unfinishedTranscripts(history.Events)...)
+	receipt, err := s.store.SubmitRetry(ctx, draft, inherited, s.carries)
 	if err != nil {
 		return jobctx.Job{}, err
 	}

@@ -28,6 +28,8 @@ type Request struct {
 	Verbose bool
 	// Policy is a worker's policy that is stored with the job, and holds wherever it runs.
 	Policy *jobctx.Context
+	// PolicyFile is where that policy was read from, for whoever continues the job.
+	PolicyFile string
 	// Holder is a running foreground worker that alone may run the job while it lives.
 	Holder jobctx.WorkerID
 }
@@ -43,7 +45,8 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 		overrides.ElevatedUntil = time.Time{}
 	}
 	job, err := routines.NewJob(&r.Routine, overrides, routines.Request{
-		Inputs: req.Inputs, Webhook: req.Webhook, Limit: req.Limit, Policy: req.Policy, Node: req.Node,
+		PolicyFile: req.PolicyFile,
+		Inputs:     req.Inputs, Webhook: req.Webhook, Limit: req.Limit, Policy: req.Policy, Node: req.Node,
 		Verbose: req.Verbose,
 	})
 	job.Trigger = by

@@ -46,6 +46,9 @@ func privateAddress(ad Address) *jobctx.Verdict {
 }
 
 func (r *decision) access(ad Address) egress.Access {
+	if r.offline != nil {
+		return egress.Refused
+	}
 	access := egress.Public
 	for _, l := range r.layers {
 		listed, exactly := l.Scopes.Reaches(ad.Host, ad.Port)

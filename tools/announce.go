@@ -70,7 +70,7 @@ func maskVars(m *mask.Masker, vars jobctx.Vars) (masked jobctx.Vars, credentials
 
 // uses returns the least that a layer must grant for the call.
 func (s *session) uses(r *decision) *jobctx.Uses {
-	u := &jobctx.Uses{Scopes: jobctx.Scopes{Secrets: r.secrets}}
+	u := &jobctx.Uses{ByModel: r.ByModel, Scopes: jobctx.Scopes{Secrets: r.secrets}}
 	for _, subject := range r.intent.Subjects {
 		if subject.Kind == jobctx.Free || subject.Kind == jobctx.Redirection {
 			continue

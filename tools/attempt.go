@@ -25,6 +25,7 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 	if h.Crashed && r.recovery() == Fails {
 		head.Type, head.Reason = jobctx.CallEnd, string(jobctx.ReasonInterrupted)
 		head.Error = "its worker stopped while it ran, so its outcome is unknown"
+		head.Untrusted = s.fetchedUntrusted(r, r.scopes().Network) // it may have reached any of them
 		s.record(head)
 		return nil
 	}
@@ -96,6 +97,8 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 	if hosts := c.reached(); len(hosts) > 0 {
 		end.Uses = &jobctx.Uses{Scopes: jobctx.Scopes{Network: hosts}}
 	}
+	end.Untrusted = end.Untrusted || s.fetchedUntrusted(r, c.reached())
+	c.removeStepTemp()
 	if err != nil {
 		reason := reasonOf(err)
 		if _, late := errors.AsType[callTimeout](err); late {

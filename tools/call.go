@@ -92,6 +92,12 @@ type Memo struct {
 	Summary string
 	// Usage counts towards the job's budget.
 	Usage jobctx.Usage
+	// Sealed keeps Data out of the journal that people read. It is stored encrypted.
+	Sealed bool
+	// Logged says that the Summary has been written to the call's log already.
+	Logged bool
+	// Inherited is set by Once for a memo of the job that this one retries.
+	Inherited bool
 }
 
 // Once returns the call's next memo from the journal or, if there is none yet,
@@ -114,7 +120,7 @@ func (c *Call) Once(ctx context.Context, kind string, produce func() (Memo, erro
 		if private != nil {
 			e.Data = private
 		}
-		return Memo{e.Data, e.Summary, e.Usage}, nil
+		return Memo{Data: e.Data, Summary: e.Summary, Usage: e.Usage, Inherited: e.Inherited}, nil
 	}
 	err := s.stopped(ctx)
 	if c.decision.tool.subTools != nil {
@@ -132,15 +138,18 @@ func (c *Call) Once(ctx context.Context, kind string, produce func() (Memo, erro
 	}
 	e := jobctx.Event{
 		Type: jobctx.CallMemo, Call: c.pos, Tool: c.decision.Tool, Memo: kind, Usage: memo.Usage,
-		Summary: clipped(c.masker.Param(memo.Summary), maxResult),
+		Summary: clipped(c.masker.Param(memo.Summary), maxResult), Logged: memo.Logged,
+	}
+	if memo.Logged {
+		c.output().log() // so that the text stands before what follows from it
 	}
 	var private []byte
 	e.Data, _ = c.masker.JSON(memo.Data)
 	if !slices.Equal(e.Data, memo.Data) {
 		private = memo.Data
 	}
-	if c.masker.HoldsJSON(e.Data) {
-		e.Data, private = nil, memo.Data // in a key or a number, where no mask fits
+	if memo.Sealed || c.masker.HoldsJSON(e.Data) {
+		e.Data, private = nil, memo.Data // no mask fits a secret in a key or a number
 	}
 	c.memos++
 	s.recordMasked(e, private)

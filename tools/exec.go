@@ -63,6 +63,13 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 			return -1, fmt.Errorf("prepare the sandbox's home: %w", err)
 		}
 		cmd.Proxy, cmd.Loopback = c.guard(c.advise).Handler(), r.loopback()
+		cmd.Reached = func(port int) { c.noteHost(r.loopbackAddress(port)) }
+		if r.within != "" {
+			cmd.Tmp = s.stepTemp(r.within)
+			if err := os.MkdirAll(cmd.Tmp, 0o700); err != nil {
+				return -1, fmt.Errorf("make the step's temporary folder: %w", err)
+			}
+		}
 	}
 	if cmd.Env, err = c.environment(cmd.Env); err != nil {
 		return -1, err
@@ -84,6 +91,9 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 		case <-ctx.Done(): // the worker's own timer is due as well, and its cause says which timeout this was
 		case <-time.After(time.Second):
 		}
+	}
+	if r.offline != nil && exitCode != 0 {
+		c.tell("the command had no network and no secrets, because " + offlineReason)
 	}
 	if err == nil && !cmd.Host {
 		c.adviseOnPaths(cmd, exitCode != 0)
@@ -171,4 +181,14 @@ func (r *decision) loopback() (ports []int) {
 		}
 	}
 	return ports
+}
+
+// loopbackAddress returns a port of the host's loopback as the job's network scope names it.
+func (r *decision) loopbackAddress(port int) Address {
+	for _, entry := range r.scopes().Network {
+		if ad := parseEntry(entry); ad.Port == port && net.ParseIP(ad.Host).IsLoopback() {
+			return ad
+		}
+	}
+	return Address{"localhost", port}
 }

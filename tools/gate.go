@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -36,6 +37,7 @@ func (g Gate) request(r Request) request {
 	req, s := g.caller.decision.sub(r, strings.Count(string(g.caller.pos), ".")), g.caller.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	req.within = cmp.Or(g.caller.decision.within, g.caller.pos)
 	req.afterUntrustedInput = req.ByModel && s.journal.Untrusted
 	return req
 }

@@ -44,7 +44,11 @@ func (s *session) outcome(e *jobctx.Event) Result {
 		return Result{Reason: jobctx.ReasonApprovalDenied, Error: e.Reason}
 	}
 	if e.Type == jobctx.CallDenied {
-		return Result{Reason: jobctx.ReasonDenied, Error: denial(e.Tool, e.Verdict()).Error()}
+		denied := Result{Reason: jobctx.ReasonDenied, Error: denial(e.Tool, e.Verdict()).Error()}
+		if e.Rule == unknownToolRule || e.Rule == invalidCallRule {
+			denied.Slip = e.Reason
+		}
+		return denied
 	}
 	r := Result{Output: clipped(e.Output, maxResult), Reason: jobctx.Reason(e.Reason), Error: e.Error}
 	if private := s.private(e); private != nil {

@@ -1,6 +1,8 @@
 package tools
 
 import (
+	"time"
+
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/witness"
 )
@@ -13,6 +15,8 @@ type Site struct {
 	Env     jobctx.Vars
 	Secrets []string
 	Exec    jobctx.Exec
+	// ByModel is set if a model chose the call.
+	ByModel bool
 }
 
 // An Address is a host and port.
@@ -34,6 +38,8 @@ type Intent struct {
 	Shell bool
 	// Repeatable is set for a call that only reads, whatever its tool's Recovery.
 	Repeatable bool
+	// Timeout, if set, bounds the call besides its step's and its job's timeouts.
+	Timeout time.Duration
 	// Calls are those that the tool must make in order to succeed. `check` reports one that would be denied.
 	Calls []Request
 

@@ -39,6 +39,9 @@ func (c *Call) invoke(ctx context.Context) (text string, err error) {
 	if r.values != nil {
 		timeout = cmp.Or(time.Duration(r.step.Timeout), timeout)
 	}
+	if own := r.intent.Timeout; own > 0 && (timeout <= 0 || own < timeout) {
+		timeout = own
+	}
 	if timeout > 0 {
 		ctx = execution.WithTimeout(ctx, timeout)
 		defer time.AfterFunc(timeout, func() { cancel(callTimeout(timeout)) }).Stop()

@@ -16,6 +16,12 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
+// The rules that deny a call which is a mistake, whatever the layers allow.
+const (
+	unknownToolRule = "unknown tool"
+	invalidCallRule = "invalid call"
+)
+
 // A Request is a call that a tool makes through its Gate.
 type Request struct {
 	Tool   jobctx.ToolName
@@ -35,6 +41,8 @@ type request struct {
 	values execution.Values
 	// afterUntrustedInput is set if a model chose the call after the job read untrusted content.
 	afterUntrustedInput bool
+	// within is the position of the step's call that it is part of. It is empty for that call itself.
+	within jobctx.Position
 }
 
 // A decision is the decision on a request, with all that went into it.
@@ -50,6 +58,8 @@ type decision struct {
 	late   bool
 	exec   jobctx.Exec
 	intent Intent
+	// offline, if set, says why the command has no network and no secrets.
+	offline *jobctx.Verdict
 }
 
 // judge decides a request. Whatever goes wrong on the way denies it.
@@ -66,10 +76,10 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 			why += ": its server is not in the policy, offers no such tool, or did not start, " +
 				"which the worker's log then says"
 		}
-		return r.refuse("unknown tool", why)
+		return r.refuse(unknownToolRule, why)
 	}
 	if err := a.prepare(r); err != nil {
-		return r.refuse("invalid call", err.Error())
+		return r.refuse(invalidCallRule, err.Error())
 	}
 	if r.ByModel && masker.HoldsJSON(r.params) {
 		return r.refuse("secret in parameters", "its parameters hold the value of one of the worker's secrets; "+
@@ -79,6 +89,7 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 	if r.verdict.Action == jobctx.Deny {
 		return r
 	}
+	r.goOffline()
 	if miss := a.outside(r); miss != nil {
 		miss.Requirement = r.verdict.Requirement
 		if r.intent.Shell && miss.Remedy != "" && fspath.Within(sharedMemoryDir, miss.Subject) {
@@ -122,6 +133,7 @@ func (a *authority) prepare(r *decision) (err error) {
 	if r.tool.prepare != nil {
 		site := Site{
 			Workspace: a.workspace, Env: r.env, Secrets: slices.Concat(r.secrets, r.step.Secrets), Exec: r.exec,
+			ByModel: r.ByModel,
 		}
 		if r.intent, err = r.tool.prepare(site, r.params); err != nil {
 			return err

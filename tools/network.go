@@ -18,10 +18,8 @@ func (c *Call) guard(refused func(*jobctx.Verdict)) egress.Guard {
 		Allow: func(host string, port int) egress.Access {
 			address := Address{host, port}
 			access := c.decision.access(address)
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			if access != egress.Refused && len(c.hosts) < maxHosts && !slices.Contains(c.hosts, address.entry()) {
-				c.hosts = append(c.hosts, address.entry())
+			if access != egress.Refused {
+				c.noteHost(address)
 			}
 			return access
 		},
@@ -29,7 +27,21 @@ func (c *Call) guard(refused func(*jobctx.Verdict)) egress.Guard {
 	}
 }
 
+// noteHost records that the call has reached an address.
+func (c *Call) noteHost(address Address) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(c.hosts) < maxHosts && !slices.Contains(c.hosts, address.entry()) {
+		c.hosts = append(c.hosts, address.entry())
+	}
+}
+
 func (r *decision) verdictOn(e *egress.RefusedError) *jobctx.Verdict {
+	if r.offline != nil {
+		v := *r.offline
+		v.Subject = Address{e.Host, e.Port}.entry()
+		return &v
+	}
 	if v := r.unreachable(Address{e.Host, e.Port}); v != nil {
 		return v
 	}

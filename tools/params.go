@@ -78,7 +78,8 @@ func coerce(value any, schema *jsonschema.Schema) any {
 	switch v := value.(type) {
 	case object:
 		for key, member := range v {
-			if member == nil && schema.Properties[key] != nil && !slices.Contains(schema.Required, key) {
+			if member == nil && schema.Properties[key] != nil && !slices.Contains(schema.Required, key) &&
+				!takesNull(schema.Properties[key]) {
 				delete(v, key) // models send null for what they leave out
 			} else {
 				v[key] = coerce(member, cmp.Or(schema.Properties[key], schema.AdditionalProperties))
@@ -188,4 +189,17 @@ func fillEnv(env jobctx.Vars, values execution.Values) (filled jobctx.Vars, err 
 		}
 	}
 	return filled, nil
+}
+
+// takesNull reports whether null is a value of a schema's, and so may mean more than a parameter left out.
+func takesNull(schema *jsonschema.Schema) bool {
+	switch {
+	case schema.Type != "" || schema.Types != nil:
+		return schema.Type == "null" || slices.Contains(schema.Types, "null")
+	case schema.Enum != nil:
+		return slices.Contains(schema.Enum, nil)
+	case schema.AnyOf != nil || schema.OneOf != nil:
+		return slices.ContainsFunc(slices.Concat(schema.AnyOf, schema.OneOf), takesNull)
+	}
+	return schema.Ref == "" && schema.AllOf == nil && schema.Not == nil && schema.Const == nil
 }

@@ -179,6 +179,8 @@ type Result struct {
 	// Reason is empty if the call succeeded. Error then says what went wrong.
 	Reason jobctx.Reason
 	Error  string
+	// Slip is set for a call that was denied because it names no tool, or is not valid. It says what was wrong.
+	Slip string
 }
 
 // Refused reports whether a layer or a person denied the call.

@@ -24,6 +24,7 @@ type Request struct {
 	Inputs        jobctx.Vars
 	Webhook       bool
 	Limit, Policy *jobctx.Context
+	PolicyFile    string
 	Node          string
 	Verbose       bool
 }
@@ -38,7 +39,10 @@ func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, err
 	o.Verbose = o.Verbose || req.Verbose
 	job := jobctx.Job{
 		Routine: r.Name, Queue: r.Queue, Node: cmp.Or(o.Node, r.Node, req.Node), Approval: Overridden(r.Approval, o),
-		Plan: jobctx.Plan{Work: r.Work, File: r.File, Overrides: o, Limit: req.Limit, Policy: req.Policy, Untrusted: req.Webhook},
+		Plan: jobctx.Plan{
+			Work: r.Work, File: r.File, Overrides: o, Limit: req.Limit, Untrusted: req.Webhook,
+			Policy: req.Policy, PolicyFile: req.PolicyFile,
+		},
 	}
 	if req.Node != "" && req.Node != job.Node {
 		return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("the routine %q is pinned to the worker %q, and one job cannot go elsewhere", r.Name, job.Node))

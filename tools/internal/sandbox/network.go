@@ -31,9 +31,9 @@ func serveProxy(ctx context.Context, listener net.Listener, proxy http.Handler) 
 const maxConnections = 512
 
 // forward joins each connection to the same port of the host's loopback.
-func forward(ctx context.Context, listener net.Listener) {
+func forward(ctx context.Context, listener net.Listener, reached func(port int)) {
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
-	port := strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	port := listener.Addr().(*net.TCPAddr).Port
 	var relays errgroup.Group
 	relays.SetLimit(maxConnections)
 	for {
@@ -42,8 +42,11 @@ func forward(ctx context.Context, listener net.Listener) {
 			_ = relays.Wait()
 			return
 		}
+		if reached != nil {
+			reached(port)
+		}
 		relays.Go(func() error {
-			relay(ctx, inside, port)
+			relay(ctx, inside, strconv.Itoa(port))
 			return nil
 		})
 	}

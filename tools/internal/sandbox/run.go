@@ -68,7 +68,7 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 		if message == supervisor.ProxyListener {
 			tasks.Go(func() { serveProxy(running, listener, c.Proxy) })
 		} else {
-			tasks.Go(func() { forward(running, listener) })
+			tasks.Go(func() { forward(running, listener, c.Reached) })
 		}
 	})
 	if err != nil {

@@ -63,6 +63,11 @@ type Command struct {
 	// Loopback lists the ports of the host's loopback that the command reaches
 	// directly, since programs bypass a proxy for localhost. It needs Proxy.
 	Loopback []int
+	// Reached, if set, is told of each connection to one of those ports.
+	Reached func(port int)
+
+	// Tmp, if set, is the real path of a folder that takes the place of the fresh /tmp or TMPDIR, and outlasts it.
+	Tmp string
 
 	// Lease, if set, is polled for the time at which the command is killed.
 	// The zero time has passed.
@@ -155,11 +160,20 @@ func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 	}
 	if mode == supervisor.Namespaces {
 		spec.Places, err = view.mounts()
+		for i, place := range spec.Places {
+			if place.Path == "/tmp" && place.Kind == supervisor.Private {
+				spec.Places[i].Target = c.Tmp
+			}
+		}
 		spec.Env = lastWins(append([]string{"TMPDIR=/tmp"}, spec.Env...))
 	} else {
-		spec.Tmp = privateTmp()
-		spec.Places, err = view.rules(spec.Tmp)
-		spec.Env = lastWins(append([]string{"TMPDIR=" + spec.Tmp}, spec.Env...))
+		tmp := c.Tmp
+		if tmp == "" {
+			tmp = privateTmp()
+			spec.Tmp = tmp
+		}
+		spec.Places, err = view.rules(tmp)
+		spec.Env = lastWins(append([]string{"TMPDIR=" + tmp}, spec.Env...))
 	}
 	if c.Proxy != nil {
 		spec.Proxy, spec.Loopback = true, slices.Compact(slices.Sorted(slices.Values(c.Loopback)))

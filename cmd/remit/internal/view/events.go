@@ -53,7 +53,9 @@ func (s *Story) Tell(e jobctx.Event) {
 		s.began[e.Call] = e.Time
 		s.title(e)
 	case jobctx.CallMemo:
-		p.Block(in+"    > ", Faint, e.Summary)
+		if !e.Logged {
+			p.Block(in+"    > ", Faint, e.Summary)
+		}
 	case jobctx.CallEnd:
 		s.end(e)
 	case jobctx.CallDenied:

@@ -106,6 +106,9 @@ func detached(place Place) (int, error) {
 		}
 		return fresh("tmpfs", inert, "mode", "755")
 	case Private:
+		if place.Target != "" {
+			return clone(place.Target, inert)
+		}
 		return fresh("tmpfs", inert, "mode", "1777")
 	case Processes:
 		return fresh("proc", inert|unix.MOUNT_ATTR_NOEXEC|unix.MOUNT_ATTR_RDONLY, "hidepid", "2")

@@ -31,7 +31,7 @@ const (
 	ReadOnly              // the host's file or tree
 	Writable              // the host's file or tree
 	Device                // the host's device node
-	Private               // a fresh, writable folder
+	Private               // a writable folder: the host's Target, or else a fresh one
 	Processes             // the sandbox's own /proc
 	Terminals             // the sandbox's own /dev/pts
 	Link                  // a symbolic link to Target

@@ -1,0 +1,60 @@
+package tools
+
+import (
+	"time"
+
+	"github.com/remit-run/remit/internal/execution"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// NextMemo returns the kind of the memo that Once would replay, or "" once the call has caught up with its journal.
+// A tool needs it for a memo that it writes only sometimes.
+func (c *Call) NextMemo() string {
+	c.turn.Lock()
+	defer c.turn.Unlock()
+	if !c.live() {
+		return ""
+	}
+	if past := c.session.history(c.pos).Memos; c.memos < len(past) {
+		return past[c.memos].Memo
+	}
+	return ""
+}
+
+// Park gives up the job's slot for a time. The tool, which must have SubTools, returns the error.
+// It is then run again from its start, with its memos and its sub-calls' results replayed.
+func (c *Call) Park(delay time.Duration) error {
+	if !c.live() {
+		return errClosed
+	}
+	return c.session.halt(&execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: delay})
+}
+
+// MayRead reports whether read_file could read a real path, which rules see as the subject, with no ask.
+func (c *Call) MayRead(subject jobctx.Subject, path string) bool {
+	if !c.live() {
+		return false
+	}
+	read := *c.decision
+	read.Tool = "read_file"
+	read.intent = Intent{Requirement: jobctx.UnlessAutoApproved}
+	return read.decide(read.layers, []jobctx.Subject{subject}).Action == jobctx.Allow &&
+		c.session.outsidePath(&read, path, false) == nil
+}
+
+// Layers returns the layers that decide the gate's calls, and the scopes that they leave.
+func (g Gate) Layers() ([]jobctx.Layer, jobctx.Scopes) {
+	if g.enter() != nil {
+		return nil, jobctx.Scopes{}
+	}
+	defer g.caller.turn.Unlock()
+	s, caller := g.caller.session, g.caller.decision
+	r := decision{
+		layers: s.layers(s.claim.Now(), g.request(Request{}).bounds), secrets: caller.step.Secrets, exec: caller.exec,
+	}
+	layers := make([]jobctx.Layer, len(r.layers))
+	for i, l := range r.layers {
+		layers[i] = l.Layer
+	}
+	return layers, r.scopes()
+}
