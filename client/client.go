@@ -1,4 +1,5 @@
-// Package client is the typed Go client of Remit's API, over HTTP or in process. It needs no cgo and no database driver.
+// Package client is the typed Go client of Remit's API, over HTTP or in process.
+// It needs no cgo and no database driver.
 //
 //	c, err := client.New("https://remit.example.com", os.Getenv("REMIT_TOKEN"))
 //	job, err := c.Trigger(ctx, "nightly", client.Trigger{})
@@ -50,7 +51,8 @@ func New(server, token string) (*Client, error) {
 		return nil, refusal.Invalid("the server's address must start with https:// or http://, and a host")
 	}
 	if address.User != nil || address.RawQuery != "" || address.Fragment != "" {
-		return nil, refusal.Invalid("the server's address takes no user, query or fragment; give the token apart from it")
+		return nil, refusal.Invalid(
+			"the server's address takes no user, query or fragment; give the token apart from it")
 	}
 	host := address.Hostname()
 	if address.Scheme == "http" && host != "localhost" && !net.ParseIP(host).IsLoopback() {

@@ -22,7 +22,8 @@ func (c *Client) Trigger(ctx context.Context, routine string, t Trigger) (jobctx
 func (c *Client) TriggerBatch(ctx context.Context, routine string, inputs []jobctx.Vars) ([]jobctx.Job, error) {
 	objects := make([]jobctx.Vars, len(inputs))
 	for i := range inputs {
-		if objects[i] = inputs[i]; inputs[i] == nil {
+		objects[i] = inputs[i]
+		if inputs[i] == nil {
 			objects[i] = jobctx.Vars{} // null is no object
 		}
 	}

@@ -31,7 +31,8 @@ func (s *Scheduler) Reserve(ctx context.Context, id jobctx.JobID, worker jobctx.
 			return job, err
 		}
 		if !logged {
-			s.log.Warn("waiting up to " + storage.LeaseTime.String() + " to see whether the command that had this job is gone")
+			s.log.Warn("waiting up to " + storage.LeaseTime.String() +
+				" to see whether the command that had this job is gone")
 		}
 		time.Sleep(reservePoll)
 	}

@@ -17,7 +17,8 @@ import (
 // scrapeTimeout is how long a scrape waits for the database.
 const scrapeTimeout = 5 * time.Second
 
-// metrics has this process's counters. Gauges are read from the database at each scrape, so that they cover every worker.
+// metrics has this process's counters. Gauges are read from the database at each scrape, so that
+// they cover every worker.
 type metrics struct {
 	service         *service.Service
 	process         *prometheus.Registry
@@ -28,9 +29,14 @@ type metrics struct {
 
 func newMetrics(svc *service.Service) *metrics {
 	m := &metrics{service: svc, process: prometheus.NewRegistry(), turn: make(chan struct{}, 1)}
-	m.requests = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "remit_http_requests_total", Help: "Requests that this server answered."}, []string{"code", "method"})
-	m.sends = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "remit_notifications_total", Help: "Sends that this server tried."}, []string{"target", "result"})
-	m.process.MustRegister(m.requests, m.sends, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.requests = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "remit_http_requests_total", Help: "Requests that this server answered.",
+	}, []string{"code", "method"})
+	m.sends = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "remit_notifications_total", Help: "Sends that this server tried.",
+	}, []string{"target", "result"})
+	m.process.MustRegister(m.requests, m.sends, collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
@@ -68,7 +74,8 @@ func (m *metrics) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		state.totals(figures)
 		state.routines(figures.Routines)
 	}
-	state.gauge("remit_database_up", "Whether the database answered this scrape.").WithLabelValues().Set(truth(err == nil))
+	state.gauge("remit_database_up", "Whether the database answered this scrape.").WithLabelValues().
+		Set(truth(err == nil))
 	promhttp.HandlerFor(prometheus.Gatherers{m.process, state}, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 

@@ -51,7 +51,8 @@ func (s *Server) handler(closing context.Context) http.Handler {
 		address := r.URL.Path + query
 		switch {
 		case err != nil || !reply.IsText(address):
-			reply.Refuse(http.StatusBadRequest, "the address must be UTF-8 text without NUL, in percent-encoding").Write(w, r)
+			reply.Refuse(http.StatusBadRequest,
+				"the address must be UTF-8 text without NUL, in percent-encoding").Write(w, r)
 		case base != "" && r.URL.Path == base:
 			http.Redirect(w, r, base+"/", http.StatusFound)
 		case strings.HasPrefix(r.URL.Path, base+"/"): // a proxy may pass the public path on, or remove it

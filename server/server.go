@@ -97,11 +97,15 @@ func New(ctx context.Context, st *store.Store, sched *scheduler.Scheduler, opts 
 		if err != nil {
 			return nil, &config.Error{File: settings.File, Key: "targets." + name, Message: err.Error()}
 		}
-		s.outbox.Targets = append(s.outbox.Targets, notify.Target{Target: storage.Target{Name: name, OptIn: target.OptIn}, Send: send})
+		s.outbox.Targets = append(s.outbox.Targets, notify.Target{
+			Target: storage.Target{Name: name, OptIn: target.OptIn}, Send: send,
+		})
 	}
 	if settings.Slack != nil {
 		s.slack = slackapp.New(s.service, *settings.Slack)
-		s.outbox.Targets = append(s.outbox.Targets, notify.Target{Target: storage.Target{Name: config.SlackTarget, OptIn: settings.Slack.OptIn}, Send: s.slack.Send})
+		s.outbox.Targets = append(s.outbox.Targets, notify.Target{
+			Target: storage.Target{Name: config.SlackTarget, OptIn: settings.Slack.OptIn}, Send: s.slack.Send,
+		})
 	}
 	if err := s.outbox.Offer(ctx); err != nil {
 		return nil, fmt.Errorf("register the notification targets: %w", err)
@@ -178,8 +182,9 @@ func (s *Server) Run(ctx context.Context) error {
 	}
 	web := &http.Server{
 		Handler: s.handler(ctx), TLSConfig: s.tls, MaxHeaderBytes: maxHeader,
-		ReadHeaderTimeout: reply.Usual.Time, ReadTimeout: 2 * reply.Usual.Time, WriteTimeout: 2 * reply.Batch.Time, IdleTimeout: time.Minute,
-		ErrorLog: slog.NewLogLogger(s.service.Log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: reply.Usual.Time, ReadTimeout: 2 * reply.Usual.Time, WriteTimeout: 2 * reply.Batch.Time,
+		IdleTimeout: time.Minute,
+		ErrorLog:    slog.NewLogLogger(s.service.Log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
 	go func() {

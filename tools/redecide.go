@@ -11,7 +11,9 @@ import (
 )
 
 // Redecide decides a recorded call as if a job made it now.
-func (h *host) Redecide(ctx context.Context, job jobctx.Job, call execution.RecordedCall, now time.Time) jobctx.Verdict {
+func (h *host) Redecide(
+	ctx context.Context, job jobctx.Job, call execution.RecordedCall, now time.Time,
+) jobctx.Verdict {
 	a, masker := h.authority(ctx, &job), h.maskerFor(nil)
 	req := request{
 		Request: Request{Tool: call.Tool, Params: call.Params},

@@ -52,10 +52,13 @@ func newApp() *app {
 // flags leaves the variables out of the defaults, which help would print with their passwords.
 func (a *app) flags(root *cobra.Command) {
 	f := root.PersistentFlags()
-	f.StringVar(&a.data, "data", "", "this machine's data `DIR` (default $REMIT_DATA, or remit in the user's state folder)")
-	f.StringVar(&a.db, "db", "", "a postgres:// `URL` or a SQLite file (default $REMIT_DB, or SQLite in the data folder)")
+	f.StringVar(&a.data, "data", "",
+		"this machine's data `DIR` (default $REMIT_DATA, or remit in the user's state folder)")
+	f.StringVar(&a.db, "db", "",
+		"a postgres:// `URL` or a SQLite file (default $REMIT_DB, or SQLite in the data folder)")
 	f.StringVar(&a.redis, "redis", "", "a redis:// or rediss:// `URL` (default $REMIT_REDIS, or an embedded Redis)")
-	f.StringVar(&a.server, "server", "", "act on the server at this `URL`, with the token in $REMIT_TOKEN (default $REMIT_SERVER)")
+	f.StringVar(&a.server, "server", "",
+		"act on the server at this `URL`, with the token in $REMIT_TOKEN (default $REMIT_SERVER)")
 	f.BoolVar(&a.json, "json", false, "print one JSON object on each line")
 	_ = root.RegisterFlagCompletionFunc("db", completePlaceholder("FILE")) // the flag exists
 }

@@ -53,7 +53,8 @@ func (a *app) answerCommand(verb, short, example string, answer *jobctx.Answer) 
 				return err
 			}
 			if ask.State == jobctx.Pending {
-				result(a, ask, "your approval of %s is recorded; it needs %s", view.Title(ask.Tool, ask.Summary), describe.Needs(ask))
+				result(a, ask, "your approval of %s is recorded; it needs %s", view.Title(ask.Tool, ask.Summary),
+					describe.Needs(ask))
 				return nil
 			}
 			standing := ""
@@ -72,10 +73,12 @@ func (a *app) answerCommand(verb, short, example string, answer *jobctx.Answer) 
 func (a *app) approveCommand() *cobra.Command {
 	answer := &jobctx.Answer{Approve: true}
 	cmd := a.answerCommand("approve", "Let the one call that an ask is about run", "  remit approve 9xq4", answer)
-	cmd.Flags().BoolVar(&answer.Always, "always", false, "also grant this exact call to the routine's other jobs, for 30 days")
+	cmd.Flags().BoolVar(&answer.Always, "always", false,
+		"also grant this exact call to the routine's other jobs, for 30 days")
 	return cmd
 }
 
 func (a *app) denyCommand() *cobra.Command {
-	return a.answerCommand("deny", "Refuse the call that an ask is about", `  remit deny 9xq4 --note "not on a Friday"`, &jobctx.Answer{})
+	return a.answerCommand("deny",
+		"Refuse the call that an ask is about", `  remit deny 9xq4 --note "not on a Friday"`, &jobctx.Answer{})
 }

@@ -33,8 +33,10 @@ func (a *app) artifactsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "artifacts JOB",
 		Short: "Fetch the files that a build left, with its report",
-		Long: "Show a build's report of files, checks and tokens and, with --out, fetch its files from the database.\n" +
-			"An artifact holds up to 5,000 files and 32 MiB. If it would replace a file, nothing is written without --force.",
+		Long: "Show a build's report of files, checks and tokens and, with --out, " +
+			"fetch its files from the database.\n" +
+			"An artifact holds up to 5,000 files and 32 MiB. If it would replace a file, " +
+			"nothing is written without --force.",
 		Example:           "  remit artifacts 7k2m --out wordcount",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeJobs(),
@@ -69,7 +71,8 @@ func (a *app) deliver(ctx context.Context, id jobctx.JobID, d delivery) (artifac
 	}
 	switch err = built.Extract(d.out, d.force); {
 	case errors.Is(err, artifact.ErrExists):
-		err = fmt.Errorf("nothing was written to %s, because %w\nrun `remit artifacts %s --out DIR` with another folder, or with --force", d.out, err, id)
+		err = fmt.Errorf("nothing was written to %s, "+
+			"because %w\nrun `remit artifacts %s --out DIR` with another folder, or with --force", d.out, err, id)
 	case err != nil:
 		err = fmt.Errorf("fetch the artifact: %w\nrun `remit artifacts %s --out DIR` with another folder", err, id)
 	default:
@@ -104,5 +107,6 @@ func showReport(p *view.Printer, r artifact.Report) {
 		p.Field("left out", view.S("%s", o.Path).In(view.Warn), view.S(": %s", o.Why))
 	}
 	u := r.Usage
-	p.Field("tokens", view.S("%d in, %d out and %d cached, in %s of %s", u.Input, u.Output, u.Cached, plain.Count(u.Turns, "turn"), r.Model))
+	p.Field("tokens", view.S("%d in, %d out and %d cached, in %s of %s",
+		u.Input, u.Output, u.Cached, plain.Count(u.Turns, "turn"), r.Model))
 }

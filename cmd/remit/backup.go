@@ -31,7 +31,8 @@ func (a *app) backupCommand() *cobra.Command {
 				return err
 			}
 			dir, err := a.dataDir()
-			result(a, written{args[0]}, "wrote %s; keep the files key and machine from %s too, apart from it", args[0], dir)
+			result(a, written{args[0]},
+				"wrote %s; keep the files key and machine from %s too, apart from it", args[0], dir)
 			return err
 		},
 	}

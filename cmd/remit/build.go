@@ -44,9 +44,11 @@ func (a *app) buildCommand() *cobra.Command {
 		Use:   "build SPEC",
 		Short: "Have a model build software until its tests pass",
 		Long: "Have a model plan, write, build, test and repair software until Remit's own check of it passes.\n" +
-			"SPEC is text, a file that holds it, or - for standard input. The job may use files and a sandboxed shell\n" +
+			"SPEC is text, a file that holds it, or - for standard input. " +
+			"The job may use files and a sandboxed shell\n" +
 			"in its workspace, and reach the package registries.",
-		Example: "  remit build \"A program that counts words\" --language go --model anthropic/NAME --out wordcount\n" +
+		Example: "  remit build \"A program that counts words\" --language go --model anthropic/NAME --out " +
+			"wordcount\n" +
 			"  remit build change.md --workspace ./api --model openai/NAME --until \"make test\"",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -60,9 +62,11 @@ func (a *app) buildCommand() *cobra.Command {
 	o.flags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&o.Model, "model", "", "the `PROVIDER/NAME` of the model")
-	flags.StringVar(&o.Language, "language", "", "go, python, node, rust or bash (default: told from the project's files)")
+	flags.StringVar(&o.Language, "language", "",
+		"go, python, node, rust or bash (default: told from the project's files)")
 	flags.StringVar(&o.Until, "until", "", "a `COMMAND` that must succeed, in place of the language's own check")
-	flags.StringVar(&o.workspace, "workspace", "", "change the project in this `DIR` in place (default: a scratch folder)")
+	flags.StringVar(&o.workspace, "workspace", "",
+		"change the project in this `DIR` in place (default: a scratch folder)")
 	flags.StringArrayVar(&o.network, "allow-network", nil, "also let the shell reach this `HOST`; may be repeated")
 	flags.IntVar(&o.budget.Turns, "turns", 40, "the most replies of the model")
 	flags.IntVar(&o.budget.Tokens, "tokens", 500_000, "the most tokens, not counting cached ones")
@@ -108,7 +112,8 @@ func (a *app) build(ctx context.Context, f foreground, o buildOrder) error {
 		return outcome
 	}
 	if job, err := a.client.Job(ctx, id); err == nil && !job.State.Ended() {
-		a.err.Linef("when the job has ended, `remit artifacts %s --out %s` fetches the result", id, shellword.Path(cmp.Or(o.out, "DIR")))
+		a.err.Linef("when the job has ended, `remit artifacts %s --out %s` fetches the result",
+			id, shellword.Path(cmp.Or(o.out, "DIR")))
 		return outcome
 	}
 	if outcome != nil {
@@ -153,7 +158,10 @@ func (a *app) buildRoutine(o buildOrder) (jobctx.Routine, error) {
 	}
 	routine, err := config.ParseRoutine(text, "build.json", known)
 	if fault, ok := errors.AsType[*config.Error](err); ok {
-		for key, flag := range map[string]string{"network": "--allow-network", "model": "--model", "until": "--until", "language": "--language", "turns": "--turns", "tokens": "--tokens"} {
+		for key, flag := range map[string]string{
+			"network": "--allow-network", "model": "--model", "until": "--until", "language": "--language",
+			"turns": "--turns", "tokens": "--tokens",
+		} {
 			if strings.Contains(fault.Key, key) {
 				return routine, fmt.Errorf("%s: %s", flag, fault.Message)
 			}

@@ -24,7 +24,8 @@ func (a *app) checkCommand() *cobra.Command {
 		Use:   "check FILE...",
 		Short: "Validate routines, and say what each step may touch and which would ask or be denied",
 		Long: "Validate routines, and say what each step may touch and which would ask or be denied. Nothing runs.\n" +
-			"The exit status is 2 for an invalid file, 3 if a step is sure to be denied, and 1 if one lacks a model or its key.",
+			"The exit status is 2 for an invalid file, 3 if a step is sure to be denied, " +
+			"and 1 if one lacks a model or its key.",
 		Example: "  remit check nightly.yaml --policy policy.yaml",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && policyPath == "" {
@@ -76,7 +77,8 @@ type checker interface {
 func (a *app) newChecker(ctx context.Context, policyPath string) (_ checker, p policy, err error) {
 	if a.server != "" {
 		if policyPath != "" {
-			return nil, p, usagef("a server decides under its own policy; leave out --policy, or give --server= to use yours")
+			return nil, p, usagef(
+				"a server decides under its own policy; leave out --policy, or give --server= to use yours")
 		}
 		c, err := a.connect(ctx)
 		return c, policy{close: func() {}}, err
@@ -128,7 +130,8 @@ func (a *app) checked(step resource.CheckedStep, r jobctx.Routine) {
 		view.JSON(a.out, step)
 		return
 	}
-	a.out.Line(view.S("[%d] %s", step.Step, strings.TrimPrefix(step.ID+": ", ": ")).In(view.Strong), view.S("%s", view.Title(step.Tool, step.Summary)))
+	a.out.Line(view.S("[%d] %s", step.Step, strings.TrimPrefix(step.ID+": ", ": ")).In(view.Strong),
+		view.S("%s", view.Title(step.Tool, step.Summary)))
 	if step.Depends {
 		a.out.Line(view.S("    decided at run time, when its parameters are known").In(view.Warn))
 	} else {

@@ -58,7 +58,9 @@ func (a *app) completeJobs(states ...jobctx.State) cobra.CompletionFunc {
 		return jobs, nil
 	}
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return complete(a, cmd, args, typed, read, func(j jobctx.Job) (string, string) { return string(j.ID), j.Routine + ", " + string(j.State) })
+		return complete(a, cmd, args, typed, read, func(j jobctx.Job) (string, string) {
+			return string(j.ID), j.Routine + ", " + string(j.State)
+		})
 	}
 }
 
@@ -78,7 +80,8 @@ func completeWords[T ~string](cmd *cobra.Command, flag string, words []T) {
 	for i, word := range words {
 		offers[i] = string(word)
 	}
-	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(offers, cobra.ShellCompDirectiveNoFileComp)) // the caller has just defined it
+	// the caller has just defined it
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(offers, cobra.ShellCompDirectiveNoFileComp))
 }
 
 // confineFileCompletion has a shell offer files only where help shows one, since by default it does so everywhere.
@@ -90,7 +93,8 @@ func confineFileCompletion(cmd *cobra.Command) {
 	}
 	confine := func(flag *pflag.Flag) {
 		placeholder, _ := pflag.UnquoteUsage(flag)
-		_ = cmd.RegisterFlagCompletionFunc(flag.Name, completePlaceholder(placeholder)) // it fails for a flag that has its own
+		// it fails for a flag that has its own
+		_ = cmd.RegisterFlagCompletionFunc(flag.Name, completePlaceholder(placeholder))
 	}
 	cmd.Flags().VisitAll(confine)
 	cmd.PersistentFlags().VisitAll(confine)

@@ -18,9 +18,10 @@ func (a *app) continueCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeLiveJobs(),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			_, err := a.runInForeground(cmd.Context(), f, func(ctx context.Context, w *worker.Worker, _ policy) (jobctx.Job, error) {
-				return a.scheduler.Reserve(ctx, jobctx.JobID(args[0]), w.ID())
-			})
+			_, err := a.runInForeground(cmd.Context(), f,
+				func(ctx context.Context, w *worker.Worker, _ policy) (jobctx.Job, error) {
+					return a.scheduler.Reserve(ctx, jobctx.JobID(args[0]), w.ID())
+				})
 			return err
 		},
 	}

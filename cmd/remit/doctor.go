@@ -16,9 +16,10 @@ import (
 
 func (a *app) doctorCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "doctor",
-		Short:   "Say what this machine can enforce, and how to mend what it cannot",
-		Long:    "Say what this machine can enforce, and how to mend what it cannot.\nThe exit status is 1 if storage, the key or sandboxed shell steps do not work here.",
+		Use:   "doctor",
+		Short: "Say what this machine can enforce, and how to mend what it cannot",
+		Long: "Say what this machine can enforce, and how to mend what it cannot.\nThe exit status is " +
+			"1 if storage, the key or sandboxed shell steps do not work here.",
 		Example: "  remit doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -30,12 +31,17 @@ func (a *app) doctorCommand() *cobra.Command {
 				return err
 			}
 			mechanism, trials := host.Probe()
-			sandbox := client.Finding{Name: "sandbox", OK: mechanism != "none", Detail: "the mechanism in use is: " + mechanism}
+			sandbox := client.Finding{
+				Name: "sandbox", OK: mechanism != "none", Detail: "the mechanism in use is: " + mechanism,
+			}
 			if !sandbox.OK {
-				sandbox.Remedy = "mend one of the mechanisms below; until then a shell step is refused unless it has `exec: host`"
+				sandbox.Remedy = "mend one of the mechanisms below; " +
+					"until then a shell step is refused unless it has `exec: host`"
 			}
 			needed := append(a.diagnose(cmd.Context()), program("bash", "shell steps run in it"), sandbox)
-			for _, f := range slices.Concat(needed, trials, []client.Finding{program("git", "approvals are bound to a repository's state through it")}) {
+			for _, f := range slices.Concat(needed, trials, []client.Finding{
+				program("git", "approvals are bound to a repository's state through it"),
+			}) {
 				a.finding(f)
 			}
 			// The other trials are of mechanisms that stand in for each other.

@@ -29,7 +29,8 @@ func (d *duration) Type() string { return "TIME" }
 
 func (d *duration) Set(text string) (err error) {
 	d.text = text
-	if *d.value, err = timespan.Parse(text); err == nil && *d.value == 0 {
+	*d.value, err = timespan.Parse(text)
+	if err == nil && *d.value == 0 {
 		return errors.New("it must be longer than zero")
 	}
 	return err

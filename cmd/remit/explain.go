@@ -22,8 +22,9 @@ func (a *app) explainCommand() *cobra.Command {
 		Short: "Decide one call of a routine without running it",
 		Long: "Decide one call of a routine without running it. FILE may also be a stored routine's name.\n" +
 			"ARG is a JSON object of parameters, or the tool's main parameter.",
-		Example: "  remit explain nightly.yaml shell 'git push --force'\n  remit explain nightly.yaml http '{\"url\": \"https://example.com\", \"method\": \"POST\"}'",
-		Args:    cobra.RangeArgs(2, 3),
+		Example: "  remit explain nightly.yaml shell 'git push --force'\n  remit explain nightly.yaml http " +
+			"'{\"url\": \"https://example.com\", \"method\": \"POST\"}'",
+		Args: cobra.RangeArgs(2, 3),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			checker, p, err := a.newChecker(ctx, policyPath)

@@ -25,7 +25,8 @@ func inputFlag(cmd *cobra.Command, inputs *[]string) {
 }
 
 func policyFlag(cmd *cobra.Command, path *string) {
-	cmd.Flags().StringVar(path, "policy", "", "the worker's policy `FILE` (default: every built-in tool, with scopes left to the job)")
+	cmd.Flags().StringVar(path, "policy", "",
+		"the worker's policy `FILE` (default: every built-in tool, with scopes left to the job)")
 }
 
 func graceFlag(cmd *cobra.Command, grace *time.Duration) {
@@ -34,5 +35,6 @@ func graceFlag(cmd *cobra.Command, grace *time.Duration) {
 
 func routineFlag(cmd *cobra.Command, patterns *[]string) {
 	// An array, so that an empty value is a pattern that gets refused, and never means all routines.
-	cmd.Flags().StringArrayVar(patterns, "routine", nil, "reach only the routines that match this `PATTERN`; may be repeated")
+	cmd.Flags().StringArrayVar(patterns, "routine", nil,
+		"reach only the routines that match this `PATTERN`; may be repeated")
 }

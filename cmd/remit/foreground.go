@@ -29,7 +29,8 @@ type foreground struct {
 func (f *foreground) flags(cmd *cobra.Command) {
 	policyFlag(cmd, &f.policy)
 	graceFlag(cmd, &f.grace)
-	cmd.Flags().StringVar(&f.name, "name", "", "this worker's `NAME`, for a job that is pinned to one (default: the host's name)")
+	cmd.Flags().StringVar(&f.name, "name", "",
+		"this worker's `NAME`, for a job that is pinned to one (default: the host's name)")
 	cmd.Flags().BoolVar(&f.noWait, "no-wait", false, "leave at an ask, with exit status 4")
 }
 

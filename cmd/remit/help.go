@@ -2,7 +2,8 @@ package main
 
 import "github.com/spf13/cobra"
 
-// addHelpAndCompletion adds Cobra's own two commands, with examples. Left alone, they answer an unknown word with success.
+// addHelpAndCompletion adds Cobra's own two commands, with examples.
+// Left alone, they answer an unknown word with success.
 func addHelpAndCompletion(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	root.InitDefaultCompletionCmd()

@@ -30,7 +30,8 @@ type imported struct {
 }
 
 func (a *app) importCommand() *cobra.Command {
-	const example = "  crontab -l | remit import crontab - --out ~/routines\n  remit import crontab /etc/cron.d/backup --system --out ~/routines"
+	const example = "  crontab -l | remit import crontab - --out ~/routines\n  remit import crontab " +
+		"/etc/cron.d/backup --system --out ~/routines"
 	var out string
 	var opts crontab.Options
 	cmd := &cobra.Command{

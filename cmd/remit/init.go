@@ -40,7 +40,8 @@ func (a *app) initCommand() *cobra.Command {
 			if err := writeNew(path, text, 0o644); err != nil {
 				return err
 			}
-			result(a, written{path}, "wrote %s; try `remit check %s`, then `remit run %[2]s`", path, shellword.Path(path))
+			result(a, written{path}, "wrote %s; try `remit check %s`, then `remit run %[2]s`", path,
+				shellword.Path(path))
 			return nil
 		},
 	}

@@ -14,7 +14,9 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-var states = []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Skipped}
+var states = []jobctx.State{
+	jobctx.Queued, jobctx.Running, jobctx.Waiting, jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled, jobctx.Skipped,
+}
 
 func (a *app) jobsCommand() *cobra.Command {
 	var f client.JobFilter
@@ -35,15 +37,17 @@ func (a *app) jobsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return list(a, jobs, "no jobs", []string{"ID", "ROUTINE", "STATE", "CREATED", "TOOK", "WORKER"}, func(j jobctx.Job) []view.Span {
-				state := view.State(j.State, j.Reason)
-				if j.Missed > 1 {
-					state.Text += fmt.Sprintf(" x%d", j.Missed)
-				}
-				return []view.Span{
-					view.S("%s", j.ID), view.S("%s", j.Routine), state, view.S("%s", view.When(j.CreatedAt)), view.S("%s", took(j)), view.S("%s", j.Worker),
-				}
-			})
+			return list(a, jobs, "no jobs", []string{"ID", "ROUTINE", "STATE", "CREATED", "TOOK", "WORKER"},
+				func(j jobctx.Job) []view.Span {
+					state := view.State(j.State, j.Reason)
+					if j.Missed > 1 {
+						state.Text += fmt.Sprintf(" x%d", j.Missed)
+					}
+					return []view.Span{
+						view.S("%s", j.ID), view.S("%s", j.Routine), state, view.S("%s", view.When(j.CreatedAt)),
+						view.S("%s", took(j)), view.S("%s", j.Worker),
+					}
+				})
 		}),
 	}
 	cmd.Flags().StringVar(&f.Routine, "routine", "", "only the jobs of the routine with this `NAME`")
@@ -62,10 +66,13 @@ func took(j jobctx.Job) string {
 }
 
 // jobCommand returns a command whose one argument is a job's id.
-func (a *app) jobCommand(verb, short string, do func(context.Context, *client.Client, jobctx.JobID) error) *cobra.Command {
+func (a *app) jobCommand(
+	verb, short string, do func(context.Context, *client.Client, jobctx.JobID) error,
+) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " JOB", Short: short, Example: "  remit " + verb + " 7k2m    # any unique start or ending of the id",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeJobs(),
+		Use: verb + " JOB", Short: short,
+		Example: "  remit " + verb + " 7k2m    # any unique start or ending of the id",
+		Args:    cobra.ExactArgs(1), ValidArgsFunction: a.completeJobs(),
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			return do(ctx, c, jobctx.JobID(args[0]))
 		}),
@@ -76,23 +83,25 @@ func (a *app) jobCommand(verb, short string, do func(context.Context, *client.Cl
 const stopWait = 3 * time.Second
 
 func (a *app) cancelCommand() *cobra.Command {
-	cmd := a.jobCommand("cancel", "Cancel a job, and end its processes", func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
-		job, err := c.Cancel(ctx, id)
-		if err != nil {
-			return err
-		}
-		if job.State.Ended() {
-			return a.printJobs([]jobctx.Job{job})
-		}
-		patience, stop := context.WithTimeout(ctx, stopWait)
-		defer stop()
-		jobs, err := c.Wait(patience, job)
-		if err != nil {
-			a.err.Linef("the worker %s has not stopped the job yet; it will be cancelled when that worker answers or its lease runs out", job.Worker)
-			jobs = []jobctx.Job{job}
-		}
-		return a.printJobs(jobs)
-	})
+	cmd := a.jobCommand("cancel", "Cancel a job, and end its processes",
+		func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
+			job, err := c.Cancel(ctx, id)
+			if err != nil {
+				return err
+			}
+			if job.State.Ended() {
+				return a.printJobs([]jobctx.Job{job})
+			}
+			patience, stop := context.WithTimeout(ctx, stopWait)
+			defer stop()
+			jobs, err := c.Wait(patience, job)
+			if err != nil {
+				a.err.Linef("the worker %s has not stopped the job yet; "+
+					"it will be cancelled when that worker answers or its lease runs out", job.Worker)
+				jobs = []jobctx.Job{job}
+			}
+			return a.printJobs(jobs)
+		})
 	cmd.ValidArgsFunction = a.completeLiveJobs()
 	return cmd
 }
@@ -117,20 +126,21 @@ func (a *app) retryCommand() *cobra.Command {
 
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
-	cmd := a.jobCommand("logs", "Print a job's steps and their output, or with --json its events", func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
-		job, err := c.Job(ctx, id)
-		if err != nil {
-			return err
-		}
-		events := a.newEventPrinter(job)
-		if !follow {
-			return events.catchUp(ctx)
-		}
-		if err := events.follow(ctx); events.end == nil {
-			return err
-		}
-		return nil // the log was printed, however the job went
-	})
+	cmd := a.jobCommand("logs", "Print a job's steps and their output, or with --json its events",
+		func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
+			job, err := c.Job(ctx, id)
+			if err != nil {
+				return err
+			}
+			events := a.newEventPrinter(job)
+			if !follow {
+				return events.catchUp(ctx)
+			}
+			if err := events.follow(ctx); events.end == nil {
+				return err
+			}
+			return nil // the log was printed, however the job went
+		})
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the job ends")
 	return cmd
 }

@@ -22,7 +22,8 @@ func (a *app) learnCommand() *cobra.Command {
 			view.JSON(a.out, lesson)
 			return nil
 		}
-		a.out.Linef("# Learnt from %s in %s. Read it before you paste it in.", plain.Count(lesson.Calls, "call"), plain.Count(lesson.Jobs, "job"))
+		a.out.Linef("# Learnt from %s in %s. Read it before you paste it in.",
+			plain.Count(lesson.Calls, "call"), plain.Count(lesson.Jobs, "job"))
 		for _, note := range lesson.Notes {
 			a.out.Linef("# Note: %s.", note)
 		}

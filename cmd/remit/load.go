@@ -45,7 +45,8 @@ func (a *app) loadRoutines(paths []string, except ...string) (routines []jobctx.
 	return routines, errors.Join(faults...)
 }
 
-// routineFiles returns the routines' files in a folder. Any other path is returned alone, and loading it says what is wrong.
+// routineFiles returns the routines' files in a folder.
+// Any other path is returned alone, and loading it says what is wrong.
 func routineFiles(path string, except []string) ([]string, error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}, nil

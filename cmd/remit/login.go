@@ -32,8 +32,10 @@ func (a *app) loginCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&at, "url", "", "the server's `URL` (default: that of the last one started)")
-	cmd.Flags().StringVar(&name, "name", "", "the `NAME` that the session's decisions are recorded under (default: yours)")
-	cmd.Flags().StringSliceVar(&scopes, "scope", []string{string(client.ScopeAdmin)}, "what the session may do besides read: write, approve or admin")
+	cmd.Flags().StringVar(&name, "name", "",
+		"the `NAME` that the session's decisions are recorded under (default: yours)")
+	cmd.Flags().StringSliceVar(&scopes, "scope", []string{string(client.ScopeAdmin)},
+		"what the session may do besides read: write, approve or admin")
 	routineFlag(cmd, &routines)
 	cmd.Flags().BoolVar(&revoke, "revoke-all", false, "sign every browser out instead")
 	return cmd

@@ -21,7 +21,8 @@ var version string
 
 func main() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200) // the heap is small and short-lived, so by default much of a busy worker's time goes to collecting it
+		// the heap is small and short-lived, so by default much of a busy worker's time goes to collecting it
+		debug.SetGCPercent(200)
 	}
 	os.Exit(int(execute(os.Args[1:])))
 }
@@ -112,19 +113,21 @@ func (a *app) root() *cobra.Command {
 			onlyLocally(a.workerCommand(), "it needs the database itself"),
 		}},
 		{"Routines:", []*cobra.Command{
-			a.initCommand(), a.checkCommand(), a.explainCommand(), a.applyCommand(), a.routinesCommand(), a.triggerCommand(), a.pauseCommand(),
-			a.resumeCommand(), a.setCommand(), a.deleteCommand(), a.nextCommand(), a.importCommand(),
+			a.initCommand(), a.checkCommand(), a.explainCommand(), a.applyCommand(), a.routinesCommand(),
+			a.triggerCommand(), a.pauseCommand(), a.resumeCommand(), a.setCommand(), a.deleteCommand(),
+			a.nextCommand(), a.importCommand(),
 		}},
 		{"Jobs:", []*cobra.Command{
-			a.jobsCommand(), a.showCommand(), a.logsCommand(), a.cancelCommand(), a.retryCommand(), a.artifactsCommand(), a.reportCommand(),
+			a.jobsCommand(), a.showCommand(), a.logsCommand(), a.cancelCommand(), a.retryCommand(),
+			a.artifactsCommand(), a.reportCommand(),
 		}},
 		{"Approvals:", []*cobra.Command{
-			a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(), a.revokeCommand(), a.learnCommand(),
-			a.replayCommand(),
+			a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.grantsCommand(), a.revokeCommand(),
+			a.learnCommand(), a.replayCommand(),
 		}},
 		{"Set-up:", []*cobra.Command{
-			a.secretCommand(), a.tokenCommand(), a.loginCommand(), a.auditCommand(), a.workersCommand(), a.doctorCommand(),
-			onlyLocally(a.backupCommand(), "run it where the database is"), a.schemaCommand(),
+			a.secretCommand(), a.tokenCommand(), a.loginCommand(), a.auditCommand(), a.workersCommand(),
+			a.doctorCommand(), onlyLocally(a.backupCommand(), "run it where the database is"), a.schemaCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -58,7 +58,8 @@ func (a *app) nextCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&zone, "tz", "UTC", "an IANA time `ZONE`")
-	cmd.Flags().StringVar(&from, "from", "", "start after this `TIME`, in RFC 3339 form or local to the zone (default now)")
+	cmd.Flags().StringVar(&from, "from", "",
+		"start after this `TIME`, in RFC 3339 form or local to the zone (default now)")
 	cmd.Flags().IntVar(&count, "count", 5, "how many times to print")
 	return cmd
 }
@@ -68,7 +69,9 @@ func startTime(text, zoneName string) (time.Time, error) {
 	if text == "" || err != nil {
 		return time.Now(), err
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+	for _, layout := range []string{
+		time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateTime, "2006-01-02 15:04", time.DateOnly,
+	} {
 		if at, err := time.ParseInLocation(layout, text, zone); err == nil {
 			return at, nil
 		}

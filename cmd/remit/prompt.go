@@ -28,7 +28,8 @@ func newPrompt() *prompt {
 	return p
 }
 
-// ask shows a pending ask and, at a terminal, takes the answer. It returns once somebody has given one, there or elsewhere.
+// ask shows a pending ask and, at a terminal, takes the answer.
+// It returns once somebody has given one, there or elsewhere.
 func (p *eventPrinter) ask(ctx context.Context, id jobctx.ApprovalID) error {
 	a, err := p.client.Approval(ctx, id)
 	if err != nil || a.State != jobctx.Pending {

@@ -24,11 +24,13 @@ func (a *app) chooseServer(cmd *cobra.Command) error {
 		return nil
 	}
 	if instead, ok := cmd.Annotations[localOnly]; ok {
-		return usagef("`%s` cannot act on a server: %s, or give --server= to act on this machine", cmd.CommandPath(), instead)
+		return usagef("`%s` cannot act on a server: %s, or give --server= to act on this machine",
+			cmd.CommandPath(), instead)
 	}
 	for _, name := range []string{"db", "redis"} {
 		if flags.Changed(name) {
-			return usagef("--%s is for a local installation, and a server is named too; give --server= to act locally", name)
+			return usagef("--%s is for a local installation, and a server is named too; give --server= to act locally",
+				name)
 		}
 	}
 	return nil

@@ -16,7 +16,8 @@ func (a *app) replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay [FILE]",
 		Short: "Decide recorded calls again under a changed routine or policy, and print what changes",
-		Long: "Decide the calls of a routine's last 1,000 jobs again under FILE, and print those whose verdict changes.\n" +
+		Long: "Decide the calls of a routine's last 1,000 jobs again under FILE, " +
+			"and print those whose verdict changes.\n" +
 			"With --policy alone, do so for every routine. Nothing runs.\n" +
 			"The exit status is 3 if a call that ran would now be denied.",
 		Example: "  remit replay nightly.yaml\n  remit replay --policy tighter.yaml",
@@ -48,7 +49,8 @@ func (a *app) replayCommand() *cobra.Command {
 				return err
 			}
 			if replay.Jobs == 0 && req.Routine != nil {
-				return fmt.Errorf("no job of a routine %q is on record, so there is nothing to replay; try `remit check`",
+				return fmt.Errorf(
+					"no job of a routine %q is on record, so there is nothing to replay; try `remit check`",
 					req.Routine.Name)
 			}
 			return a.printReplay(replay)

@@ -56,7 +56,8 @@ func (a *app) reportNeeds(r client.Report, now time.Time) {
 			a.out.Linef("  and %s; `remit approvals` shows them", plain.Count(len(r.Asks)-i, "more ask"))
 			break
 		}
-		a.out.Linef("  %s: ask %s, until %s: %s", ask.Routine, ask.ID, view.When(ask.ExpiresAt), view.Title(ask.Tool, ask.Summary))
+		a.out.Linef("  %s: ask %s, until %s: %s",
+			ask.Routine, ask.ID, view.When(ask.ExpiresAt), view.Title(ask.Tool, ask.Summary))
 	}
 	for _, routine := range r.Stopped {
 		a.out.Linef("  %s: %s", routine.Name, cmp.Or(routine.Problem, nextOf(routine, now).Text))
@@ -66,7 +67,8 @@ func (a *app) reportNeeds(r client.Report, now time.Time) {
 		a.out.Block("    ", view.Normal, file.Problem)
 	}
 	for _, stall := range r.Stalled {
-		a.out.Linef("  %s: %s cannot start, the oldest %s: %s", stall.Routine, plain.Count(stall.Count, "job"), stall.Job, stall.Detail)
+		a.out.Linef("  %s: %s cannot start, the oldest %s: %s",
+			stall.Routine, plain.Count(stall.Count, "job"), stall.Job, stall.Detail)
 	}
 }
 
@@ -75,7 +77,8 @@ func (a *app) reportTallies(title string, tone view.Tone, tallies []client.Tally
 		a.out.Line(view.S("%s", title).In(tone))
 	}
 	for _, t := range tallies {
-		a.out.Line(view.S("  %s: %d %s", t.Routine, t.Count, view.State(t.State, t.Reason).Text), view.S(", latest %s", t.Latest).In(view.Faint))
+		a.out.Line(view.S("  %s: %d %s", t.Routine, t.Count, view.State(t.State, t.Reason).Text),
+			view.S(", latest %s", t.Latest).In(view.Faint))
 		a.out.Block("    ", view.Faint, t.Detail)
 	}
 }

@@ -33,15 +33,18 @@ func (a *app) routinesCommand() *cobra.Command {
 			}
 			now := time.Now()
 			heading := []string{"NAME", "SCHEDULE", "NEXT", "LAST RESULT", "FAILURES", "OVERRIDES"}
-			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading, func(r client.Routine) []view.Span {
-				return []view.Span{
-					view.S("%s", r.Name), view.S("%s", scheduleOf(r.Routine)), nextOf(r, now), lastResult(r), view.S("%d", r.Failures),
-					view.S("%s", view.Overrides(r.Overrides, now)).In(view.Warn),
-				}
-			})
+			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading,
+				func(r client.Routine) []view.Span {
+					return []view.Span{
+						view.S("%s", r.Name), view.S("%s", scheduleOf(r.Routine)), nextOf(r, now), lastResult(r),
+						view.S("%d", r.Failures),
+						view.S("%s", view.Overrides(r.Overrides, now)).In(view.Warn),
+					}
+				})
 			for _, r := range routines {
 				if r.Problem != "" && !a.json {
-					a.out.Line(view.S("%s runs its last good version, because its file is invalid:", r.Name).In(view.Bad))
+					a.out.Line(view.S("%s runs its last good version, because its file is invalid:",
+						r.Name).In(view.Bad))
 					a.out.Block("  ", view.Normal, r.Problem)
 				}
 			}
@@ -73,9 +76,10 @@ func (a *app) listChanges(ctx context.Context, c *client.Client, args []string) 
 	if err != nil {
 		return err
 	}
-	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"}, func(c client.Change) []view.Span {
-		return []view.Span{view.S("%s", view.When(c.At)), view.S("%s", c.Author), view.S("%s", c.What)}
-	})
+	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"},
+		func(c client.Change) []view.Span {
+			return []view.Span{view.S("%s", view.When(c.At)), view.S("%s", c.Author), view.S("%s", c.What)}
+		})
 }
 
 // lastResult says how a routine's last job ended or, while none has run to an end, where its newest stands.
@@ -113,7 +117,9 @@ func nextOf(r client.Routine, now time.Time) view.Span {
 }
 
 // routineCommand returns a command whose one argument is a routine's name.
-func (a *app) routineCommand(verb, short string, do func(ctx context.Context, c *client.Client, name string) error) *cobra.Command {
+func (a *app) routineCommand(
+	verb, short string, do func(ctx context.Context, c *client.Client, name string) error,
+) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ROUTINE", Short: short, Example: "  remit " + verb + " nightly",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeRoutines,
@@ -122,23 +128,25 @@ func (a *app) routineCommand(verb, short string, do func(ctx context.Context, c 
 }
 
 func (a *app) pauseCommand() *cobra.Command {
-	return a.routineCommand("pause", "Stop a routine's schedule", func(ctx context.Context, c *client.Client, name string) error {
-		r, err := c.Pause(ctx, name)
-		if err == nil {
-			a.printRoutine("paused", r)
-		}
-		return err
-	})
+	return a.routineCommand("pause", "Stop a routine's schedule",
+		func(ctx context.Context, c *client.Client, name string) error {
+			r, err := c.Pause(ctx, name)
+			if err == nil {
+				a.printRoutine("paused", r)
+			}
+			return err
+		})
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.routineCommand("resume", "Start a routine's schedule again, without catching up", func(ctx context.Context, c *client.Client, name string) error {
-		r, err := c.Resume(ctx, name)
-		if err == nil {
-			a.printRoutine("resumed", r)
-		}
-		return err
-	})
+	return a.routineCommand("resume", "Start a routine's schedule again, without catching up",
+		func(ctx context.Context, c *client.Client, name string) error {
+			r, err := c.Resume(ctx, name)
+			if err == nil {
+				a.printRoutine("resumed", r)
+			}
+			return err
+		})
 }
 
 // A removal is the JSON for something that a command took away.
@@ -149,17 +157,18 @@ type removal struct {
 }
 
 func (a *app) deleteCommand() *cobra.Command {
-	return a.routineCommand("delete", "Remove a routine; its jobs stay on record", func(ctx context.Context, c *client.Client, name string) error {
-		stored, _ := c.Routine(ctx, name) // only for the warning
-		if err := c.Delete(ctx, name); err != nil {
-			return err
-		}
-		result(a, removal{Name: name}, "deleted %s", name)
-		if stored.Folder != "" && stored.Paused != resource.Removed {
-			a.warn(stored.File, []string{"remove this file too, or `serve` will load it again"})
-		}
-		return nil
-	})
+	return a.routineCommand("delete", "Remove a routine; its jobs stay on record",
+		func(ctx context.Context, c *client.Client, name string) error {
+			stored, _ := c.Routine(ctx, name) // only for the warning
+			if err := c.Delete(ctx, name); err != nil {
+				return err
+			}
+			result(a, removal{Name: name}, "deleted %s", name)
+			if stored.Folder != "" && stored.Paused != resource.Removed {
+				a.warn(stored.File, []string{"remove this file too, or `serve` will load it again"})
+			}
+			return nil
+		})
 }
 
 func (a *app) revokeCommand() *cobra.Command {

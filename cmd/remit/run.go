@@ -21,7 +21,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run FILE",
 		Short: "Run a routine now, and show its steps and their output",
 		Long: "Run a routine now, through the queue, and show its steps and their output.\n" +
-			"At a terminal an ask prompts in place. Ctrl-C cancels the job; SIGTERM hands it back after the present call.",
+			"At a terminal an ask prompts in place. Ctrl-C cancels the job; " +
+			"SIGTERM hands it back after the present call.",
 		Example: "  remit run nightly.yaml --input branch=dev",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -43,8 +44,11 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-// runRoutine runs a routine in the foreground. It returns the job's id, if one was made, and the exit status as an error.
-func (a *app) runRoutine(ctx context.Context, f foreground, routine jobctx.Routine, inputs jobctx.Vars) (jobctx.JobID, error) {
+// runRoutine runs a routine in the foreground.
+// It returns the job's id, if one was made, and the exit status as an error.
+func (a *app) runRoutine(
+	ctx context.Context, f foreground, routine jobctx.Routine, inputs jobctx.Vars,
+) (jobctx.JobID, error) {
 	if _, err := routines.NewJob(&routine, jobctx.Overrides{}, routines.Request{Inputs: inputs}); err != nil {
 		return "", err
 	}

@@ -27,7 +27,8 @@ func (a *app) secretCommand() *cobra.Command {
 		Use: "set NAME", Short: "Store a secret, encrypted; its value comes from standard input", Example: example,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || strings.Contains(args[0], "=") {
-				return errors.New("give only the name; the value goes on standard input, where no shell history or process list keeps it")
+				return errors.New("give only the name; the value goes on standard input, " +
+					"where no shell history or process list keeps it")
 			}
 			return nil
 		},
@@ -47,7 +48,9 @@ func (a *app) secretCommand() *cobra.Command {
 				}
 			}
 			if ordinary(value) {
-				a.warn(args[0], []string{"this value could turn up in ordinary text, and is masked wherever it does, in every job"})
+				a.warn(args[0], []string{
+					"this value could turn up in ordinary text, and is masked wherever it does, in every job",
+				})
 			}
 			result(a, stored, "stored the secret %s", args[0])
 			return nil
@@ -66,9 +69,12 @@ func (a *app) secretCommand() *cobra.Command {
 		}),
 	}
 	remove := &cobra.Command{
-		Use: "delete NAME", Short: "Remove a stored secret", Example: "  remit secret delete DEPLOY_TOKEN", Args: cobra.ExactArgs(1),
+		Use: "delete NAME", Short: "Remove a stored secret", Example: "  remit secret delete DEPLOY_TOKEN",
+		Args: cobra.ExactArgs(1),
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return complete(a, cmd, args, typed, (*client.Client).Secrets, func(s client.Secret) (string, string) { return s.Name, "" })
+			return complete(a, cmd, args, typed, (*client.Client).Secrets, func(s client.Secret) (string, string) {
+				return s.Name, ""
+			})
 		},
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			if err := c.DeleteSecret(ctx, args[0]); err != nil {

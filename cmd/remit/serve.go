@@ -36,7 +36,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Run the scheduler, a worker, the API and the pages",
 		Long: "Run the scheduler, a worker, the API and the pages. With --slots 0 it runs no jobs itself.\n" +
 			"The first start prints a one-time link that signs a browser in; `remit login` prints another.\n" +
-			"SIGHUP reloads the policy. SIGTERM lets calls under way finish within the grace period and hands their jobs back.",
+			"SIGHUP reloads the policy. " +
+			"SIGTERM lets calls under way finish within the grace period and hands their jobs back.",
 		Example: "  remit serve --routines ~/routines\n  remit serve --listen :7420 --settings server.yaml",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -62,7 +63,8 @@ func (a *app) serveCommand() *cobra.Command {
 	}
 	w.flags(cmd, a)
 	cmd.Flags().StringVar(&routines, "routines", "", "load the routines in `DIR`, and follow changes to it")
-	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:7420", "the `ADDRESS` of the API and the pages; port 0 takes a free one")
+	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:7420",
+		"the `ADDRESS` of the API and the pages; port 0 takes a free one")
 	cmd.Flags().StringVar(&f.file, "settings", "", "a `FILE` with the public URL, TLS, notification targets and Slack")
 	durationFlag(cmd, &a.schedule.Keep, "keep", "30d", "how long finished jobs and their scratch folders are kept")
 	return cmd
@@ -81,7 +83,8 @@ func (f *serverFlags) load() (files []string, err error) {
 		return nil, nil
 	}
 	f.settings, err = config.LoadServer(f.file)
-	if files = []string{f.settings.File}; f.settings.TLS != nil {
+	files = []string{f.settings.File}
+	if f.settings.TLS != nil {
 		files = append(files, f.settings.TLS.Cert, f.settings.TLS.Key)
 	}
 	return files, err
@@ -97,7 +100,8 @@ func (a *app) newServer(ctx context.Context, f serverFlags, w workerFlags) (_ *s
 	}
 	opts.Listener, err = net.Listen("tcp", f.listen)
 	if errors.Is(err, syscall.EADDRINUSE) && !f.chosen {
-		a.log.Warn("the default address is taken, so this server has no API or pages; it still schedules, runs jobs and notifies. "+
+		a.log.Warn("the default address is taken, so this server has no API or pages; it still schedules, "+
+			"runs jobs and notifies. "+
 			"Give it another with --listen", "address", f.listen)
 		return server.New(ctx, a.store, a.scheduler, opts)
 	}
@@ -109,13 +113,17 @@ func (a *app) newServer(ctx context.Context, f serverFlags, w workerFlags) (_ *s
 		a.log.Info("listening", "address", opts.Listener.Addr().String(), "url", web.URL())
 	}
 	if err == nil && web.First() {
-		err = a.printLink(ctx, web.URL(), client.Credential{Name: loginName(), Scopes: []client.Scope{client.ScopeAdmin}})
+		err = a.printLink(ctx, web.URL(), client.Credential{
+			Name: loginName(), Scopes: []client.Scope{client.ScopeAdmin},
+		})
 	}
 	if err != nil {
 		return nil, errors.Join(err, opts.Listener.Close())
 	}
-	if tcp, ok := opts.Listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() && !strings.HasPrefix(web.URL(), "https:") {
-		a.log.Warn("tokens and sessions will cross the network unencrypted; set tls, or a proxy's https public_url, in --settings")
+	if tcp, ok := opts.Listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() &&
+		!strings.HasPrefix(web.URL(), "https:") {
+		a.log.Warn("tokens and sessions will cross the network unencrypted; set tls, or a proxy's https public_url, " +
+			"in --settings")
 	}
 	return web, nil
 }

@@ -38,7 +38,8 @@ KEY= with no value removes one override.`,
 			}
 			overrides, err := c.SetOverrides(ctx, args[0], settings, reset)
 			if err == nil {
-				result(a, overrides, "overrides of %s: %s", args[0], cmp.Or(view.Overrides(overrides, time.Now()), "none"))
+				result(a, overrides, "overrides of %s: %s", args[0],
+					cmp.Or(view.Overrides(overrides, time.Now()), "none"))
 			}
 			return err
 		}),

@@ -72,7 +72,8 @@ func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRec
 		p.Table([]string{"CALL", "RESULT", "WHAT"}, rows)
 	}
 	p.Line()
-	p.Block("", view.Normal, cmp.Or(yamltext.Approval(j.Approval), "no approval context: only tools that need no approval run"))
+	p.Block("",
+		view.Normal, cmp.Or(yamltext.Approval(j.Approval), "no approval context: only tools that need no approval run"))
 	if j.Ask != nil {
 		p.Line()
 		p.Ask(*j.Ask)
@@ -82,7 +83,9 @@ func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRec
 // callRows gives each call's latest state, followed by those of the calls that it made.
 func callRows(calls []*jobctx.CallRecord) (rows [][]view.Span) {
 	for _, c := range calls {
-		rows = append(rows, []view.Span{view.S("%s", c.Position), callState(c), view.S("%s", view.Title(c.Tool, c.Summary))})
+		rows = append(rows, []view.Span{
+			view.S("%s", c.Position), callState(c), view.S("%s", view.Title(c.Tool, c.Summary)),
+		})
 		rows = append(rows, callRows(c.Calls)...)
 	}
 	return rows

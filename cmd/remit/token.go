@@ -21,22 +21,24 @@ func (a *app) tokenCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return list(a, tokens, "no tokens", []string{"NAME", "SCOPES", "CREATED", "EXPIRES"}, func(p client.Credential) []view.Span {
-				reach := view.List(p.Scopes)
-				if len(p.Routines) > 0 {
-					reach += " on " + view.List(p.Routines)
-				}
-				expires := view.S("never")
-				if !p.ExpiresAt.IsZero() {
-					expires = view.S("%s", view.When(p.ExpiresAt))
-				}
-				return []view.Span{view.S("%s", p.Name), view.S("%s", reach),
-					view.S("%s", view.When(p.CreatedAt)), expires}
-			})
+			return list(a, tokens, "no tokens", []string{"NAME", "SCOPES", "CREATED", "EXPIRES"},
+				func(p client.Credential) []view.Span {
+					reach := view.List(p.Scopes)
+					if len(p.Routines) > 0 {
+						reach += " on " + view.List(p.Routines)
+					}
+					expires := view.S("never")
+					if !p.ExpiresAt.IsZero() {
+						expires = view.S("%s", view.When(p.ExpiresAt))
+					}
+					return []view.Span{view.S("%s", p.Name), view.S("%s", reach),
+						view.S("%s", view.When(p.CreatedAt)), expires}
+				})
 		}),
 	}
 	revoke := &cobra.Command{
-		Use: "revoke NAME", Aliases: []string{"delete"}, Short: "Revoke a token, at once", Example: "  remit token revoke ci", Args: cobra.ExactArgs(1),
+		Use: "revoke NAME", Aliases: []string{"delete"}, Short: "Revoke a token, at once",
+		Example: "  remit token revoke ci", Args: cobra.ExactArgs(1),
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			if err := c.RevokeToken(ctx, args[0]); err != nil {
 				return err
@@ -87,7 +89,9 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringSliceVar(&scopes, "scope", nil, "a `SCOPE`; may be repeated, or a list with commas")
-	completeWords(cmd, "scope", []client.Scope{client.ScopeRead, client.ScopeWrite, client.ScopeApprove, client.ScopeAdmin})
+	completeWords(cmd, "scope", []client.Scope{
+		client.ScopeRead, client.ScopeWrite, client.ScopeApprove, client.ScopeAdmin,
+	})
 	routineFlag(cmd, &routines)
 	cmd.Flags().Var(&duration{value: &life}, "expires", "how long it lasts, such as 90d (default: until it is revoked)")
 	return cmd

@@ -47,12 +47,15 @@ func newToolset(policy config.Policy, log *slog.Logger) (toolset, error) {
 	}
 	set := toolset{tools: append(builtin.Tools(), agentTool, buildTool), close: func() {}}
 	for name, p := range providers {
-		set.masked = append(set.masked, p.endpoint(policy.Models[name]).Key, strings.TrimSpace(os.Getenv(p.keyVariable)))
+		set.masked = append(set.masked, p.endpoint(policy.Models[name]).Key,
+			strings.TrimSpace(os.Getenv(p.keyVariable)))
 	}
 	var servers []mcp.Server
 	for _, name := range slices.Sorted(maps.Keys(policy.MCP)) {
 		s := policy.MCP[name]
-		server := mcp.Server{Name: name, Command: s.Command, Dir: filepath.Dir(policy.File), Env: s.Env, URL: s.URL, Headers: s.Headers}
+		server := mcp.Server{
+			Name: name, Command: s.Command, Dir: filepath.Dir(policy.File), Env: s.Env, URL: s.URL, Headers: s.Headers,
+		}
 		servers, set.masked = append(servers, server), append(set.masked, server.Secrets()...)
 	}
 	if servers != nil {
@@ -96,11 +99,14 @@ func models(policy config.Policy) agent.Models {
 		at := p.endpoint(set)
 		switch address, err := url.Parse(at.URL); {
 		case at.URL == "" && kind == config.Compatible:
-			return nil, fmt.Errorf("%s has no server: set %s on the worker, or models.%s.url in its policy", full, p.urlVariable, kind)
-		case at.URL != "" && (err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
+			return nil, fmt.Errorf("%s has no server: set %s on the worker, or models.%s.url in its policy",
+				full, p.urlVariable, kind)
+		case at.URL != "" &&
+			(err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https"):
 			return nil, fmt.Errorf("%s is not an http:// or https:// address", p.urlVariable)
 		case at.Key == "" && (kind != config.Compatible || set.KeyEnv != ""):
-			return nil, fmt.Errorf("%s has no key: set %s on the worker, or models.%s.key in its policy", full, cmp.Or(set.KeyEnv, p.keyVariable), kind)
+			return nil, fmt.Errorf("%s has no key: set %s on the worker, or models.%s.key in its policy",
+				full, cmp.Or(set.KeyEnv, p.keyVariable), kind)
 		}
 		return p.open(name, at), nil
 	}

@@ -35,9 +35,10 @@ func (a *app) triggerCommand() *cobra.Command {
 	var batch, key string
 	var wait bool
 	cmd := &cobra.Command{
-		Use:               "trigger ROUTINE",
-		Short:             "Queue a job of a stored routine, and print it",
-		Example:           "  remit trigger nightly --input branch=dev --wait\n  remit trigger resize --batch images.jsonl",
+		Use:   "trigger ROUTINE",
+		Short: "Queue a job of a stored routine, and print it",
+		Example: "  remit trigger nightly --input branch=dev --wait\n  remit trigger resize --batch " +
+			"images.jsonl",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeRoutines,
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
@@ -93,14 +94,17 @@ func (a *app) printJobs(jobs []jobctx.Job) error {
 		if a.json {
 			view.JSON(p, job)
 		} else {
-			p.Line(view.S("%s  %s  ", job.ID, job.Routine), view.State(job.State, job.Reason), view.S("%s", strings.TrimRight("  "+job.Detail, " ")))
+			p.Line(view.S("%s  %s  ", job.ID, job.Routine), view.State(job.State, job.Reason),
+				view.S("%s", strings.TrimRight("  "+job.Detail, " ")))
 		}
 	}
 	return errors.Join(p.Err(), buffer.Flush())
 }
 
 // triggerBatch checks every line before it stores any job.
-func (a *app) triggerBatch(ctx context.Context, c *client.Client, name, path string, shared jobctx.Vars) (jobs []jobctx.Job, err error) {
+func (a *app) triggerBatch(
+	ctx context.Context, c *client.Client, name, path string, shared jobctx.Vars,
+) (jobs []jobctx.Job, err error) {
 	routine, err := c.Routine(ctx, name)
 	if err != nil && !errors.Is(err, client.ErrForbidden) { // a token that cannot read leaves the inputs to the server
 		return nil, err
@@ -146,7 +150,8 @@ func batchLine(line []byte, shared jobctx.Vars) (jobctx.Vars, error) {
 	for name, raw := range members {
 		value := string(raw)
 		_ = json.Unmarshal(raw, &value)
-		if inputs[name] = value; value == "null" && raw[0] != '"' {
+		inputs[name] = value
+		if value == "null" && raw[0] != '"' {
 			inputs[name] = ""
 		}
 	}

@@ -34,7 +34,8 @@ var laneWord = regexp.MustCompile(`^[\pL\pM\pN_.-]+$`)
 func (f *workerFlags) flags(cmd *cobra.Command, a *app) {
 	policyFlag(cmd, &f.policy)
 	graceFlag(cmd, &f.grace)
-	durationFlag(cmd, &a.schedule.Away, "away", "1h", "how long another machine may stay away before the jobs tied to it fail")
+	durationFlag(cmd, &a.schedule.Away, "away", "1h",
+		"how long another machine may stay away before the jobs tied to it fail")
 	cmd.Flags().StringVar(&f.name, "name", "", "the `NAME` that node pins jobs to (default: the host's name)")
 	cmd.Flags().StringSliceVar(&f.queues, "queues", []string{resource.DefaultQueue}, "the `QUEUES` to take jobs from")
 	cmd.Flags().IntVar(&f.slots, "slots", 16, "how many jobs to run at once")
@@ -68,7 +69,8 @@ func (a *app) workerCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if f.policy == "" {
-				return usagef("a worker needs --policy FILE, with an `approval:` block that says the most any job may do there")
+				return usagef(
+					"a worker needs --policy FILE, with an `approval:` block that says the most any job may do there")
 			}
 			if f.slots == 0 {
 				return usagef("a worker needs at least one slot")
@@ -122,7 +124,10 @@ func (a *app) operate(ctx context.Context, f *workerFlags, others func(context.C
 	}
 	var w *worker.Worker
 	if f.slots > 0 {
-		opts := worker.Options{Policy: p.Policy, Redis: a.redisURL(), Name: f.name, Queues: f.queues, Slots: f.slots, Grace: f.grace, Log: a.log}
+		opts := worker.Options{
+			Policy: p.Policy, Redis: a.redisURL(), Name: f.name, Queues: f.queues, Slots: f.slots,
+			Grace: f.grace, Log: a.log,
+		}
 		if w, err = worker.New(a.store, opts); err != nil {
 			return err
 		}

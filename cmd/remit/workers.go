@@ -24,18 +24,20 @@ func (a *app) workersCommand() *cobra.Command {
 			}
 			slices.SortStableFunc(workers, func(a, b client.Worker) int { return cmp.Compare(a.Name, b.Name) })
 			heading := []string{"NAME", "QUEUES", "SLOTS", "SANDBOX", "POLICY", "HEARTBEAT"}
-			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading, func(w client.Worker) []view.Span {
-				queues, beat := view.List(w.Queues), view.S("%s", view.When(w.Heartbeat))
-				if w.Foreground {
-					queues = "(its own job)"
-				}
-				if !w.Alive {
-					beat = view.S("silent since %s", beat.Text).In(view.Bad)
-				}
-				return []view.Span{
-					view.S("%s", w.Name), view.S("%s", queues), view.S("%d/%d", w.Running, w.Slots), view.S("%s", cmp.Or(w.Sandbox, "-")), view.S("%s", w.Policy), beat,
-				}
-			})
+			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading,
+				func(w client.Worker) []view.Span {
+					queues, beat := view.List(w.Queues), view.S("%s", view.When(w.Heartbeat))
+					if w.Foreground {
+						queues = "(its own job)"
+					}
+					if !w.Alive {
+						beat = view.S("silent since %s", beat.Text).In(view.Bad)
+					}
+					return []view.Span{
+						view.S("%s", w.Name), view.S("%s", queues), view.S("%d/%d", w.Running, w.Slots),
+						view.S("%s", cmp.Or(w.Sandbox, "-")), view.S("%s", w.Policy), beat,
+					}
+				})
 		}),
 	}
 }

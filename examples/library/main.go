@@ -95,7 +95,9 @@ func runJob(ctx context.Context, sched *scheduler.Scheduler) error {
 	job, err := sched.Submit(ctx, jobctx.Routine{
 		Name:     "example",
 		Approval: &jobctx.Context{Tools: []jobctx.ToolName{"count_words", "shell"}},
-		Work:     jobctx.Work{Steps: []jobctx.Step{{Tool: "count_words", With: json.RawMessage(`{"text": "one two three"}`)}}},
+		Work: jobctx.Work{
+			Steps: []jobctx.Step{{Tool: "count_words", With: json.RawMessage(`{"text": "one two three"}`)}},
+		},
 	}, scheduler.Request{})
 	if err != nil {
 		return err

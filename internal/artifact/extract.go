@@ -28,7 +28,9 @@ var ErrExists = errors.New("it would replace files")
 
 // Extractable reports whether a name stays within a folder and out of any repository there.
 func Extractable(name string) bool {
-	return fs.ValidPath(name) && name != "." && !slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return strings.EqualFold(part, ".git") })
+	return fs.ValidPath(name) && name != "." && !slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+		return strings.EqualFold(part, ".git")
+	})
 }
 
 // Open reads an artifact as the store has it. It refuses one that could write outside a folder.
@@ -57,11 +59,13 @@ func open(archive []byte) (*Artifact, error) {
 		}
 		e := Entry{Name: header.Name, Executable: header.Mode&0o100 != 0, Link: header.Linkname}
 		isFile := header.Typeflag == tar.TypeReg && e.Link == "" && header.Size <= MaxBytes
-		isLink := header.Typeflag == tar.TypeSymlink && e.Link == path.Clean(e.Link) && !path.IsAbs(e.Link) && filepath.IsLocal(path.Join(path.Dir(e.Name), e.Link))
+		isLink := header.Typeflag == tar.TypeSymlink && e.Link == path.Clean(e.Link) && !path.IsAbs(e.Link) &&
+			filepath.IsLocal(path.Join(path.Dir(e.Name), e.Link))
 		if !Extractable(e.Name) || names[e.Name] || !isFile && !isLink {
 			return nil, fmt.Errorf("%q is not a file or a link within it", e.Name)
 		}
-		if e.Data, err = io.ReadAll(r); err == nil && e.Name == ReportFile {
+		e.Data, err = io.ReadAll(r)
+		if err == nil && e.Name == ReportFile {
 			err = json.Unmarshal(e.Data, &a.Report)
 		}
 		if err != nil {

@@ -50,5 +50,6 @@ func (r Report) Line() string {
 		verdict = fmt.Sprintf("the check did not pass (%s)", r.Reason)
 	}
 	u := r.Usage
-	return fmt.Sprintf("%s; files: %d, turns: %d, tokens: %d in, %d out, %d cached", verdict, len(r.Files), u.Turns, u.Input, u.Output, u.Cached)
+	return fmt.Sprintf("%s; files: %d, turns: %d, tokens: %d in, %d out, %d cached",
+		verdict, len(r.Files), u.Turns, u.Input, u.Output, u.Cached)
 }

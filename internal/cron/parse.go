@@ -63,7 +63,8 @@ func parse(words []string) (Schedule, error) {
 	case words[0][0] == '@':
 		expansion, ok := macros[words[0]]
 		if !ok || len(words) > 1 {
-			return Schedule{}, errors.New("the macros are @hourly, @daily, @weekly, @monthly, @yearly and @every DURATION")
+			return Schedule{}, errors.New(
+				"the macros are @hourly, @daily, @weekly, @monthly, @yearly and @every DURATION")
 		}
 		return parse(strings.Fields(expansion))
 	case strings.HasPrefix(words[0], "tz=") || strings.HasPrefix(words[0], "cron_tz="):
@@ -71,9 +72,11 @@ func parse(words []string) (Schedule, error) {
 	case strings.ContainsAny(words[0][:1], `"'`):
 		return Schedule{}, errors.New("the quotes have become part of it; remove one pair")
 	case len(words) == 6 || len(words) == 7:
-		return Schedule{}, fmt.Errorf("it has %d fields, as dialects with seconds or years do; write five, or @every 30s for less than a minute", len(words))
+		return Schedule{}, fmt.Errorf("it has %d fields, as dialects with seconds or years do; write five, "+
+			"or @every 30s for less than a minute", len(words))
 	case len(words) != 5:
-		return Schedule{}, fmt.Errorf("it needs five fields (minute, hour, day of month, month, day of week) and has %d", len(words))
+		return Schedule{}, fmt.Errorf(
+			"it needs five fields (minute, hour, day of month, month, day of week) and has %d", len(words))
 	}
 	return parseFields(words)
 }
@@ -85,7 +88,8 @@ func parseEvery(words []string) (Schedule, error) {
 	interval, err := time.ParseDuration(words[0])
 	switch {
 	case err != nil:
-		return Schedule{}, errors.New("@every counts in h, m and s, because days differ in length; write 24h, or use @daily")
+		return Schedule{}, errors.New(
+			"@every counts in h, m and s, because days differ in length; write 24h, or use @daily")
 	case interval < time.Second || interval%time.Second != 0:
 		return Schedule{}, errors.New("@every takes a whole number of seconds, 1s or more")
 	}
@@ -103,7 +107,8 @@ func parseFields(words []string) (Schedule, error) {
 				return Schedule{}, fmt.Errorf("in the %s, %w", f.name, err)
 			}
 			if step > f.high && len(items) == 1 {
-				s.warning = fmt.Sprintf("the step in %q is longer than the %s field, so it matches only %d; for an interval, use @every", item, f.name, low)
+				s.warning = fmt.Sprintf("the step in %q is longer than the %s field, so it matches only %d; "+
+					"for an interval, use @every", item, f.name, low)
 			}
 			items[j] = f.spell(low, high, step)
 		}
@@ -144,8 +149,10 @@ func (f field) span(item string) (low, high, step int, err error) {
 	case quartz.MatchString(body):
 		return 0, 0, 0, fmt.Errorf("%q is Quartz syntax, and cron has no ?, L, W or #", item)
 	}
-	if step = 1; stepped {
-		if step = number(stepText); step < 1 {
+	step = 1
+	if stepped {
+		step = number(stepText)
+		if step < 1 {
 			return 0, 0, 0, fmt.Errorf("the step of %q must be a number from 1 up", item)
 		}
 	}
@@ -153,7 +160,8 @@ func (f field) span(item string) (low, high, step int, err error) {
 		return f.low, f.high, step, nil
 	}
 	from, to, ranged := strings.Cut(body, "-")
-	if low, err = f.value(from); err != nil || !ranged && !stepped {
+	low, err = f.value(from)
+	if err != nil || !ranged && !stepped {
 		return low, low, step, err
 	}
 	if !ranged {
@@ -166,7 +174,8 @@ func (f field) span(item string) (low, high, step int, err error) {
 		high = 7
 	}
 	if low > high {
-		return 0, 0, 0, fmt.Errorf("the range %q runs backwards; write it as %d-%d,%d-%d", body, low, f.high, f.low, high)
+		return 0, 0, 0, fmt.Errorf("the range %q runs backwards; write it as %d-%d,%d-%d",
+			body, low, f.high, f.low, high)
 	}
 	return low, high, step, nil
 }

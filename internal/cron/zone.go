@@ -16,7 +16,8 @@ func Zone(name string) (*time.Location, error) {
 		return zone.(*time.Location), nil
 	}
 	if name == "Local" || name == "localtime" {
-		return nil, fmt.Errorf("the time zone %q differs from machine to machine: name one, such as Europe/Berlin", name)
+		return nil, fmt.Errorf("the time zone %q differs from machine to machine: name one, such as Europe/Berlin",
+			name)
 	}
 	zone, err := time.LoadLocation(name)
 	if err != nil {

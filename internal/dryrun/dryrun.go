@@ -98,7 +98,8 @@ func (c *Checker) missing(ctx context.Context, workspace string, secrets []strin
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(secrets))) {
 		isStored := slices.ContainsFunc(stored, func(s resource.Secret) bool { return s.Name == name })
 		if !isStored && c.policy.Secrets[name] == "" {
-			warnings = append(warnings, fmt.Sprintf("the secret %s is not set here; run `remit secret set %[1]s`", name))
+			warnings = append(warnings,
+				fmt.Sprintf("the secret %s is not set here; run `remit secret set %[1]s`", name))
 		}
 	}
 	return warnings

@@ -79,7 +79,8 @@ func (r *Replayer) Add(ctx context.Context, recorded jobctx.Job, events []jobctx
 		case now.Rule == "unknown tool" && e.Rule != now.Rule:
 			r.Undecided++
 		case now.Action == past.was():
-		case r.req.Policy == nil && e.Layer == jobctx.WorkerLayer && now.Action != jobctx.Deny && past.was() != jobctx.Allow:
+		case r.req.Policy == nil && e.Layer == jobctx.WorkerLayer && now.Action != jobctx.Deny &&
+			past.was() != jobctx.Allow:
 			// Some worker's policy restricted it, and that is not what is being changed.
 		default:
 			r.Changed = append(r.Changed, resource.ReplayedCall{

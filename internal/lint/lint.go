@@ -52,12 +52,15 @@ func Policy(p config.Policy) []string {
 }
 
 // contextWarnings casts no doubt on a shell pattern that is needed by a step.
-func contextWarnings(key string, c *jobctx.Context, needed func(pattern string) bool, now time.Time) (warnings []string) {
+func contextWarnings(
+	key string, c *jobctx.Context, needed func(pattern string) bool, now time.Time,
+) (warnings []string) {
 	if c == nil {
 		return nil
 	}
 	if !c.Expires.IsZero() && !now.Before(c.Expires) {
-		warnings = append(warnings, fmt.Sprintf("%s.expires: it expired at %s, so it allows only tools that need no approval", key, c.Expires.Format(time.RFC3339)))
+		warnings = append(warnings, fmt.Sprintf("%s.expires: it expired at %s, "+
+			"so it allows only tools that need no approval", key, c.Expires.Format(time.RFC3339)))
 	}
 	warnings = slices.Concat(warnings, pathWarnings(key+".read", c.Read), pathWarnings(key+".write", c.Write))
 	for i, rule := range c.Rules {
@@ -74,7 +77,8 @@ func contextWarnings(key string, c *jobctx.Context, needed func(pattern string) 
 	for i, earlier := range c.Rules {
 		for j := i + 1; j < len(c.Rules); j++ {
 			if strings.HasPrefix(earlier.Pattern, starts[j]) && c.Rules[j].Cancels(earlier) {
-				warnings = append(warnings, fmt.Sprintf("%s.rules[%d]: %q never decides, because the later %q cancels it; the last matching rule wins, so put the broader rule first",
+				warnings = append(warnings, fmt.Sprintf("%s.rules[%d]: %q never decides, "+
+					"because the later %q cancels it; the last matching rule wins, so put the broader rule first",
 					key, i+1, earlier, c.Rules[j]))
 				break
 			}

@@ -25,11 +25,14 @@ var (
 // doubt says why a rule's shell pattern will hardly ever match, or returns "".
 func doubt(rule jobctx.Rule) string {
 	pattern := rule.Pattern
-	if rule.Tool != "shell" || strings.Contains(pattern, "\n") { // several lines are a script that is passed as one word
+	if rule.Tool != "shell" || strings.Contains(pattern, "\n") {
+		// several lines are a script that is passed as one word
 		return ""
 	}
-	// After more than two words, as in "npm run test:*", the colon is as likely to be meant. A restriction is worth the question.
-	if match := colonStar.FindStringSubmatch(pattern); match != nil && (rule.Action != jobctx.Allow || strings.Count(pattern, " ") < 2) {
+	// After more than two words, as in "npm run test:*", the colon is as likely to be meant.
+	// A restriction is worth the question.
+	if match := colonStar.FindStringSubmatch(pattern); match != nil &&
+		(rule.Action != jobctx.Allow || strings.Count(pattern, " ") < 2) {
 		return fmt.Sprintf("the colon is matched as text; for any arguments, write shell(%s *)", match[1])
 	}
 	if quotedWords.MatchString(pattern) {
@@ -37,12 +40,14 @@ func doubt(rule jobctx.Rule) string {
 	}
 	odd := func(r rune) bool { return r != ' ' && unicode.IsSpace(r) }
 	if rule.Action == jobctx.Allow && (strings.Contains(pattern, "  ") || strings.ContainsFunc(pattern, odd)) {
-		return fmt.Sprintf("a command's words are joined by single plain spaces, so write shell(%s)", strings.Join(strings.Fields(pattern), " "))
+		return fmt.Sprintf("a command's words are joined by single plain spaces, so write shell(%s)",
+			strings.Join(strings.Fields(pattern), " "))
 	}
 	return ""
 }
 
-// stepPatterns returns the patterns that the shell steps need, as learn and import print them. However odd, they do match.
+// stepPatterns returns the patterns that the shell steps need, as learn and import print them.
+// However odd, they do match.
 func stepPatterns(steps []jobctx.Step) map[string]bool {
 	patterns := map[string]bool{}
 	for _, step := range steps {
@@ -62,7 +67,8 @@ func stepPatterns(steps []jobctx.Step) map[string]bool {
 func pathWarnings(key string, paths []string) (warnings []string) {
 	for _, path := range paths {
 		if twoPaths.MatchString(path) && twoPaths.MatchString(missingPart(path)) {
-			warnings = append(warnings, fmt.Sprintf("%s: %q is read as one path; for several, write a list, as in [/usr, /opt]", key, path))
+			warnings = append(warnings,
+				fmt.Sprintf("%s: %q is read as one path; for several, write a list, as in [/usr, /opt]", key, path))
 		}
 	}
 	return warnings

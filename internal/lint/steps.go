@@ -24,15 +24,18 @@ func stepWarnings(r jobctx.Routine, step jobctx.Step) (warnings []string) {
 	if why := neverHolds(step.If, r.Steps); why != "" {
 		warnings = append(warnings, fmt.Sprintf("if: %s.%s never holds, because %s", step.If.Step, step.If.State, why))
 	}
-	if step.Limit != nil && step.Limit.Exec == jobctx.ExecHost && (r.Approval == nil || r.Approval.Exec != jobctx.ExecHost) {
-		warnings = append(warnings, "limit.exec: a limit only narrows, so `exec: host` here leaves the step in the sandbox; "+
-			"put it in `approval`, and give the other steps `limit: {exec: sandbox}`")
+	if step.Limit != nil && step.Limit.Exec == jobctx.ExecHost &&
+		(r.Approval == nil || r.Approval.Exec != jobctx.ExecHost) {
+		warnings = append(warnings,
+			"limit.exec: a limit only narrows, so `exec: host` here leaves the step in the sandbox; "+
+				"put it in `approval`, and give the other steps `limit: {exec: sandbox}`")
 	}
 	var with struct{ Command string }
 	if step.Tool == "shell" && json.Unmarshal(step.With, &with) == nil {
 		if program := lostFailure(with.Command); program != "" {
-			warnings = append(warnings, fmt.Sprintf("shell: the step succeeds even if %.80s fails, because a pipeline has "+
-				"the status of its last command; start the text with `set -o pipefail`", program))
+			warnings = append(warnings,
+				fmt.Sprintf("shell: the step succeeds even if %.80s fails, because a pipeline has "+
+					"the status of its last command; start the text with `set -o pipefail`", program))
 		}
 	}
 	return warnings

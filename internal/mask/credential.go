@@ -64,7 +64,8 @@ func (m *Masker) param(text string) (masked string, found []string) {
 // nothing to hide comes back as it is.
 func (m *Masker) JSON(doc []byte) (masked []byte, credentials []string) {
 	raw := string(doc)
-	mayHold := m != nil && (strings.Contains(raw, `\`) || m.Holds(raw)) // an escape may hide a value until it is decoded
+	// an escape may hide a value until it is decoded
+	mayHold := m != nil && (strings.Contains(raw, `\`) || m.Holds(raw))
 	if !mayHold && !hinted(raw) {
 		return doc, nil
 	}
@@ -94,7 +95,9 @@ func (m *Masker) JSON(doc []byte) (masked []byte, credentials []string) {
 	if out == nil {
 		return doc, nil
 	}
-	return append(out, doc[copied:]...), slices.DeleteFunc(credentials, func(c string) bool { return len(c) < minDerived })
+	return append(out, doc[copied:]...), slices.DeleteFunc(credentials, func(c string) bool {
+		return len(c) < minDerived
+	})
 }
 
 // HoldsJSON reports whether any key or string of a document contains one of the values.

@@ -52,7 +52,8 @@ func (m *Masker) With(values ...string) *Masker {
 func forms(value string) []needle {
 	needles := []needle{{text: strings.TrimSpace(value)}}
 	for line := range strings.Lines(value) {
-		if line = strings.TrimSpace(line); len(line) >= minLine {
+		line = strings.TrimSpace(line)
+		if len(line) >= minLine {
 			needles = append(needles, needle{text: line})
 		}
 	}

@@ -41,7 +41,8 @@ func (n needle) match(text string) (length int, unfinished bool) {
 			size = len(want) - len(strings.TrimLeft(want, spaces))
 			took, cut = whitespace(rest)
 		}
-		if unfinished = unfinished || cut; took == 0 {
+		unfinished = unfinished || cut
+		if took == 0 {
 			return length, unfinished
 		}
 		want, rest = want[size:], rest[took:]
@@ -69,7 +70,8 @@ func whitespace(text string) (took int, cut bool) {
 
 var shortEscapes = map[string]string{`"`: `\"`, `\`: `\\`, "/": `\/`, "'": `\'`, "\n": `\n`, "\r": `\r`, "\t": `\t`}
 
-// spelling returns how many bytes at the start of text spell one character, and whether text ends inside a spelling of it.
+// spelling returns how many bytes at the start of text spell one character, and whether text ends
+// inside a spelling of it.
 func spelling(char, text string) (took int, cut bool) {
 	if text == "" {
 		return 0, true

@@ -16,7 +16,9 @@ func Text(text string) string { return escape(text, "\n\t") }
 func Line(text string) string { return escape(text, "") }
 
 // blanks look like nothing, or like a space, although Unicode counts them as letters or marks.
-var blanks = []*unicode.RangeTable{unicode.Other_Default_Ignorable_Code_Point, {R16: []unicode.Range16{{Lo: 0x2800, Hi: 0x2800, Stride: 1}}}}
+var blanks = []*unicode.RangeTable{
+	unicode.Other_Default_Ignorable_Code_Point, {R16: []unicode.Range16{{Lo: 0x2800, Hi: 0x2800, Stride: 1}}},
+}
 
 func escape(text, keep string) string {
 	var out strings.Builder

@@ -113,7 +113,8 @@ func Check(a *jobctx.Approval, answer jobctx.Answer) error {
 	case answer.Approve && !counted:
 		return refusal.Forbidden(fmt.Sprintf("%q asked for this job, so somebody else must approve it", name))
 	case answer.Approve && among(voters(a), name):
-		return refusal.Conflict(fmt.Sprintf("%q has already approved this ask; it needs %d more, from others", name, a.Needs))
+		return refusal.Conflict(fmt.Sprintf("%q has already approved this ask; it needs %d more, from others",
+			name, a.Needs))
 	}
 	return nil
 }
@@ -126,7 +127,8 @@ var ErrUnnamed = refusal.Forbidden("this ask has approvers, and the local comman
 func Describe(a *jobctx.Approval) string {
 	var groups []string
 	for _, group := range a.Approvers {
-		text := fmt.Sprintf("%d of %s", max(group.Count, 1), cmp.Or(strings.Join(group.Names, ", "), "those who may answer"))
+		text := fmt.Sprintf("%d of %s",
+			max(group.Count, 1), cmp.Or(strings.Join(group.Names, ", "), "those who may answer"))
 		if group.NotRequester {
 			text += ", and not the requester"
 		}

@@ -20,9 +20,12 @@ const (
 	ScopeAdmin   Scope = "admin"
 )
 
-const maxPatterns = 100
+const (
+	maxPatterns     = 100
+	maxPatternBytes = 200
+)
 
-var routinePattern = regexp.MustCompile(`^[\pL\pM\pN_.*-]{1,200}$`)
+var routinePattern = regexp.MustCompile(`^[\pL\pM\pN_.*-]+$`)
 
 var credentialName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@ -]*$`)
 
@@ -62,8 +65,9 @@ func (c Credential) Validate() error {
 		return fmt.Errorf("%s has more than %d patterns of routines: use * for a common start", c.Name, maxPatterns)
 	}
 	for _, pattern := range c.Routines {
-		if !routinePattern.MatchString(pattern) {
-			return fmt.Errorf("%.80q is no pattern of routines: use a name, with * for any text, such as team-a.*", pattern)
+		if !routinePattern.MatchString(pattern) || len(pattern) > maxPatternBytes {
+			return fmt.Errorf("%.80q is no pattern of routines: use a name, with * for any text, such as team-a.*",
+				pattern)
 		}
 	}
 	for _, scope := range c.Scopes {

@@ -9,7 +9,8 @@ import (
 // A Report is the morning's summary.
 type Report struct {
 	Since time.Time `json:"since"`
-	// Asks and Stopped need a person. The latter are routines that paused themselves, whose file is broken, or that are overdue.
+	// Asks and Stopped need a person. The latter are routines that paused themselves, whose file is
+	// broken, or that are overdue.
 	Asks    []jobctx.Approval `json:"asks"`
 	Stopped []Routine         `json:"stopped"`
 	// Stalled need one too: their jobs cannot start.

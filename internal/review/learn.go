@@ -30,7 +30,8 @@ func Learn(ctx context.Context, st *storage.Store, routine string) (resource.Les
 		return resource.Lesson{}, err
 	}
 	if len(jobs) == 0 {
-		return resource.Lesson{}, refusal.Conflict(fmt.Sprintf("no job of a routine %q is on record; run it once, with autonomy: supervised", routine))
+		return resource.Lesson{}, refusal.Conflict(
+			fmt.Sprintf("no job of a routine %q is on record; run it once, with autonomy: supervised", routine))
 	}
 	l := learner{unasked: map[exception]bool{}}
 	l.Approval, l.Jobs = &jobctx.Context{Autonomy: jobctx.Strict}, len(jobs)
@@ -73,13 +74,18 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 			}
 		}
 	}
-	c.Read, c.Write, c.Network, c.Secrets = union(c.Read, u.Read), union(c.Write, u.Write), union(c.Network, u.Network), union(c.Secrets, u.Secrets)
+	c.Read = union(c.Read, u.Read)
+	c.Write = union(c.Write, u.Write)
+	c.Network = union(c.Network, u.Network)
+	c.Secrets = union(c.Secrets, u.Secrets)
 	if u.Exec == jobctx.ExecHost && context != nil && context.Exec == jobctx.ExecHost {
 		c.Exec = jobctx.ExecHost
 	}
 	if u.Exec == jobctx.ExecSandbox && context != nil && len(context.Read)+len(context.Write) > 0 {
 		c.Read, c.Write = union(c.Read, context.Read), union(c.Write, context.Write)
-		l.Notes = union(l.Notes, []string{"read and write are kept as they were, because the files that commands open are not recorded"})
+		l.Notes = union(l.Notes, []string{
+			"read and write are kept as they were, because the files that commands open are not recorded",
+		})
 	}
 }
 
@@ -97,7 +103,8 @@ func (l *learner) finish(written *jobctx.Context) {
 	}
 	slices.SortStableFunc(c.Rules, func(a, b jobctx.Rule) int { return cmp.Compare(rank(a), rank(b)) })
 	if slices.Contains(c.Rules, jobctx.Rule{Action: jobctx.Ask, Tool: "shell"}) {
-		l.Notes = append(l.Notes, "some shell text could run anything, so no pattern covers it: it asks, and so does any new command")
+		l.Notes = append(l.Notes,
+			"some shell text could run anything, so no pattern covers it: it asks, and so does any new command")
 	}
 	l.keepGates(written.Rules)
 	if written.Autonomy == jobctx.Confirm {
@@ -110,13 +117,15 @@ func (l *learner) finish(written *jobctx.Context) {
 		}
 	}
 	if wide != nil {
-		l.Notes = append(l.Notes, "a * stands for a glob, a variable or itself, and matches any text, so these allow more than ran: "+strings.Join(wide, ", "))
+		l.Notes = append(l.Notes, "a * stands for a glob, a variable or itself, and matches any text, "+
+			"so these allow more than ran: "+strings.Join(wide, ", "))
 	}
 	c.AskTimeout, c.Expires, c.Approvers = written.AskTimeout, written.Expires, written.Approvers
 	c.Read = slices.DeleteFunc(outermost(c.Read), jobctx.Scopes{Read: c.Write}.Reads)
 	c.Write = outermost(c.Write)
 	for _, list := range []*[]string{&c.Read, &c.Write, &c.Network, &c.Secrets} {
-		if slices.Sort(*list); len(*list) == 0 {
+		slices.Sort(*list)
+		if len(*list) == 0 {
 			*list = nil
 		}
 	}
@@ -161,7 +170,9 @@ func covers(written, learnt jobctx.Rule) bool {
 
 func outermost(paths []string) []string {
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
-		return slices.ContainsFunc(paths, func(root string) bool { return root != path && (jobctx.Scopes{Read: []string{root}}).Reads(path) })
+		return slices.ContainsFunc(paths, func(root string) bool {
+			return root != path && (jobctx.Scopes{Read: []string{root}}).Reads(path)
+		})
 	})
 }
 

@@ -11,7 +11,9 @@ import (
 )
 
 // Obstacle says what keeps a queued job from starting, or returns "" if nothing does. Ping asks Redis.
-func Obstacle(ctx context.Context, st *storage.Store, ping func(context.Context) error, job jobctx.Job) (string, error) {
+func Obstacle(
+	ctx context.Context, st *storage.Store, ping func(context.Context) error, job jobctx.Job,
+) (string, error) {
 	if job.State != jobctx.Queued {
 		return "", nil
 	}
@@ -24,9 +26,11 @@ func Obstacle(ctx context.Context, st *storage.Store, ping func(context.Context)
 	turn, err := st.Turn(ctx, job.ID)
 	switch {
 	case turn.Paused:
-		return fmt.Sprintf("its routine is paused, and its backlog waits; `remit resume %s` lets it go on", job.Routine), nil
+		return fmt.Sprintf("its routine is paused, and its backlog waits; `remit resume %s` lets it go on",
+			job.Routine), nil
 	case turn.Behind != "":
-		return fmt.Sprintf("it waits its turn after job %s, because its routine's jobs do not overlap", turn.Behind), nil
+		return fmt.Sprintf("it waits its turn after job %s, because its routine's jobs do not overlap",
+			turn.Behind), nil
 	}
 	return "", err
 }
@@ -45,7 +49,9 @@ func noWorker(ctx context.Context, st *storage.Store, job jobctx.Job) (string, e
 		return "", err
 	}
 	held, err := st.Holder(ctx, job.ID)
-	workers = slices.DeleteFunc(workers, func(w resource.Worker) bool { return !w.Alive || w.Foreground && w.ID != held })
+	workers = slices.DeleteFunc(workers, func(w resource.Worker) bool {
+		return !w.Alive || w.Foreground && w.ID != held
+	})
 	if err != nil || slices.ContainsFunc(workers, func(w resource.Worker) bool { return w.Foreground }) {
 		return "", err
 	}
@@ -53,21 +59,26 @@ func noWorker(ctx context.Context, st *storage.Store, job jobctx.Job) (string, e
 		unfit func(resource.Worker) bool
 		why   string
 	}{
-		{func(resource.Worker) bool { return false }, fmt.Sprintf("none is running; start `remit serve`, or run `remit continue %s`", job.ID)},
+		{func(resource.Worker) bool {
+			return false
+		}, fmt.Sprintf("none is running; start `remit serve`, or run `remit continue %s`", job.ID)},
 		{
 			func(w resource.Worker) bool { return !slices.Contains(w.Queues, job.Queue) },
 			fmt.Sprintf("none serves the queue %q; start one with --queues %[1]s", job.Queue),
 		},
 		{
 			func(w resource.Worker) bool { return job.Node != "" && w.Name != job.Node },
-			fmt.Sprintf("it is pinned to the node %q; start a worker with --name %[1]s and --queues %s", job.Node, job.Queue),
+			fmt.Sprintf("it is pinned to the node %q; start a worker with --name %[1]s and --queues %s",
+				job.Node, job.Queue),
 		},
 		{
 			func(w resource.Worker) bool { return job.Machine != "" && w.Machine != job.Machine },
-			fmt.Sprintf("its files are on the machine of worker %s; start a worker there, with the same --data", job.Worker),
+			fmt.Sprintf("its files are on the machine of worker %s; start a worker there, with the same --data",
+				job.Worker),
 		},
 	} {
-		if workers = slices.DeleteFunc(workers, need.unfit); len(workers) == 0 {
+		workers = slices.DeleteFunc(workers, need.unfit)
+		if len(workers) == 0 {
 			return "no live worker can take this job: " + need.why, nil
 		}
 	}

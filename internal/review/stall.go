@@ -60,8 +60,12 @@ func readCapacity(ctx context.Context, st *storage.Store) (c capacity, err error
 }
 
 // stallsIn looks at one lane, whose oldest dispatched job is head.
-func (c capacity) stallsIn(ctx context.Context, lane storage.Lane, head jobctx.JobID) (stalls []resource.Stall, err error) {
-	workers := slices.DeleteFunc(slices.Clone(c.workers), func(w resource.Worker) bool { return !slices.Contains(storage.LanesOf(w), lane) })
+func (c capacity) stallsIn(
+	ctx context.Context, lane storage.Lane, head jobctx.JobID,
+) (stalls []resource.Stall, err error) {
+	workers := slices.DeleteFunc(slices.Clone(c.workers), func(w resource.Worker) bool {
+		return !slices.Contains(storage.LanesOf(w), lane)
+	})
 	hung := c.hung(workers)
 	served := len(workers) > 0
 	if served && head != "" {

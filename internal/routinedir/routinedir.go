@@ -28,7 +28,8 @@ func List(dir string, except ...string) ([]string, error) {
 		if !routineName(entry.Name()) {
 			continue
 		}
-		if file := filepath.Join(dir, entry.Name()); entry.Type().IsRegular() && excepted == nil || wanted(file, excepted) {
+		if file := filepath.Join(dir, entry.Name()); entry.Type().IsRegular() && excepted == nil ||
+			wanted(file, excepted) {
 			files = append(files, file)
 		}
 	}
@@ -45,7 +46,9 @@ func routineName(name string) bool {
 // wanted keeps a link that leads nowhere, so that loading it says what is wrong.
 func wanted(file string, excepted []fs.FileInfo) bool {
 	target, err := os.Stat(file)
-	return err != nil || target.Mode().IsRegular() && !slices.ContainsFunc(excepted, func(other fs.FileInfo) bool { return os.SameFile(target, other) })
+	return err != nil || target.Mode().IsRegular() && !slices.ContainsFunc(excepted, func(other fs.FileInfo) bool {
+		return os.SameFile(target, other)
+	})
 }
 
 // A sub-folder may be a workspace of any size, so Nested looks at the nearest few folders and files alone.

@@ -21,7 +21,8 @@ func Apply(ctx context.Context, st *storage.Store, author, folder string, routin
 	byName := map[string]jobctx.Routine{}
 	for _, r := range routines {
 		if other, taken := byName[r.Name]; taken {
-			return refusal.Invalid(fmt.Sprintf("%s and %s both name the routine %q; give one another `name`", other.File, r.File, r.Name))
+			return refusal.Invalid(fmt.Sprintf("%s and %s both name the routine %q; give one another `name`",
+				other.File, r.File, r.Name))
 		}
 		if err := Validate(&r); err != nil {
 			return err
@@ -31,7 +32,8 @@ func Apply(ctx context.Context, st *storage.Store, author, folder string, routin
 	now := st.Now()
 	return st.Edit(ctx, slices.Sorted(maps.Keys(byName)), author, func(stored *resource.Routine) (string, error) {
 		r := byName[stored.Name]
-		same := stored.Paused != resource.Removed && stored.Schedule == r.Schedule && stored.Timezone == r.Timezone && stored.At.Equal(r.At)
+		same := stored.Paused != resource.Removed && stored.Schedule == r.Schedule && stored.Timezone == r.Timezone &&
+			stored.At.Equal(r.At)
 		stored.Routine, stored.Folder, stored.Problem = r, folder, ""
 		if stored.Paused == resource.Removed {
 			stored.Paused, stored.AlsoPaused = stored.AlsoPaused, ""
@@ -49,7 +51,9 @@ func Apply(ctx context.Context, st *storage.Store, author, folder string, routin
 // Sync makes the stored routines of a folder match its files. Broken has the error
 // of each file that did not load, by path: its routine keeps running as it was, and
 // shows the error. A routine whose file has gone stops, and keeps its history.
-func Sync(ctx context.Context, st *storage.Store, folder string, routines []jobctx.Routine, broken map[string]error) error {
+func Sync(
+	ctx context.Context, st *storage.Store, folder string, routines []jobctx.Routine, broken map[string]error,
+) error {
 	const author = "the routines folder"
 	for some := range slices.Chunk(routines, editBatch) {
 		if err := Apply(ctx, st, author, folder, some); err != nil {
@@ -97,7 +101,10 @@ func Sync(ctx context.Context, st *storage.Store, folder string, routines []jobc
 }
 
 // Edit changes routines that must exist.
-func Edit(ctx context.Context, st *storage.Store, author string, names []string, change func(*resource.Routine) (string, error)) error {
+func Edit(
+	ctx context.Context, st *storage.Store, author string, names []string,
+	change func(*resource.Routine) (string, error),
+) error {
 	return st.Edit(ctx, names, author, func(r *resource.Routine) (string, error) {
 		if r.Version == 0 {
 			return "", storage.NoRoutine(r.Name)

@@ -33,7 +33,9 @@ var inputName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]*$`)
 
 // NewJob returns the job that a routine, its overrides and a request make. It stores nothing.
 func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, error) {
-	if err := errors.Join(r.Approval.Validate(), req.Limit.Validate(), req.Policy.Validate(), execution.Anchored(req.Policy)); err != nil {
+	err := errors.Join(r.Approval.Validate(), req.Limit.Validate(), req.Policy.Validate(),
+		execution.Anchored(req.Policy))
+	if err != nil {
 		return jobctx.Job{}, refusal.Invalid(err.Error())
 	}
 	o.Verbose = o.Verbose || req.Verbose
@@ -45,7 +47,8 @@ func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, err
 		},
 	}
 	if req.Node != "" && req.Node != job.Node {
-		return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("the routine %q is pinned to the worker %q, and one job cannot go elsewhere", r.Name, job.Node))
+		return jobctx.Job{}, refusal.Invalid(
+			fmt.Sprintf("the routine %q is pinned to the worker %q, and one job cannot go elsewhere", r.Name, job.Node))
 	}
 	if len(req.Inputs) > 0 {
 		job.Plan.Inputs = make(jobctx.Vars, len(r.Inputs)+len(req.Inputs))
@@ -55,9 +58,11 @@ func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, err
 		// A routine that declares no inputs has none to misspell, and takes any.
 		if _, declared := r.Inputs[name]; !declared && len(r.Inputs) > 0 && !req.Webhook {
 			known := strings.Join(slices.Sorted(maps.Keys(r.Inputs)), ", ")
-			return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("the routine %q has no input %q; its inputs are: %s", r.Name, name, known))
+			return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("the routine %q has no input %q; its inputs are: %s",
+				r.Name, name, known))
 		} else if !declared && !inputName.MatchString(name) {
-			return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("%q cannot name an input: use letters, digits, - and _", name))
+			return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("%q cannot name an input: use letters, digits, - and _",
+				name))
 		}
 		job.Plan.Inputs[name] = value
 	}

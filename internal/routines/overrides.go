@@ -44,22 +44,28 @@ func (s Settings) Apply(o jobctx.Overrides, now time.Time) (jobctx.Overrides, er
 		case "exec":
 			o.Exec = jobctx.Exec(value)
 		case "node":
-			if o.Node = strings.TrimSpace(s[key]); !nodeName.MatchString(o.Node) {
-				return o, refusal.Invalid(fmt.Sprintf("node=%q is not a worker's name; `remit workers` lists them", s[key]))
+			o.Node = strings.TrimSpace(s[key])
+			if !nodeName.MatchString(o.Node) {
+				return o, refusal.Invalid(fmt.Sprintf("node=%q is not a worker's name; `remit workers` lists them",
+					s[key]))
 			}
 		case "verbose":
-			if o.Verbose = !off; !off && !slices.Contains([]string{"true", "yes", "on", "1"}, value) {
+			o.Verbose = !off
+			if !off && !slices.Contains([]string{"true", "yes", "on", "1"}, value) {
 				return o, refusal.Invalid(fmt.Sprintf("verbose=%q is neither true nor false", s[key]))
 			}
 		case "elevated":
 			span, err := time.ParseDuration(value)
-			if o.ElevatedUntil = now.Add(span); off {
+			o.ElevatedUntil = now.Add(span)
+			if off {
 				o.ElevatedUntil = time.Time{}
 			} else if err != nil || span <= 0 || span > maxElevation {
-				return o, refusal.Invalid(fmt.Sprintf("elevated=%q is not a time of up to 24h, such as 30m, or off", s[key]))
+				return o, refusal.Invalid(fmt.Sprintf("elevated=%q is not a time of up to 24h, such as 30m, or off",
+					s[key]))
 			}
 		default:
-			return o, refusal.Invalid(fmt.Sprintf("%q cannot be set; the keys are autonomy, exec, node, verbose and elevated", key))
+			return o, refusal.Invalid(
+				fmt.Sprintf("%q cannot be set; the keys are autonomy, exec, node, verbose and elevated", key))
 		}
 	}
 	if err := Overridden(nil, o).Validate(); err != nil {
@@ -70,7 +76,9 @@ func (s Settings) Apply(o jobctx.Overrides, now time.Time) (jobctx.Overrides, er
 
 // Set stores overrides with a routine, after removing all its earlier ones if
 // reset is set, and records who did. They apply to jobs created afterwards.
-func Set(ctx context.Context, st *storage.Store, name, author string, settings Settings, reset bool) (o jobctx.Overrides, err error) {
+func Set(
+	ctx context.Context, st *storage.Store, name, author string, settings Settings, reset bool,
+) (o jobctx.Overrides, err error) {
 	err = Edit(ctx, st, author, []string{name}, func(r *resource.Routine) (string, error) {
 		what := "set " + settings.String()
 		if reset {

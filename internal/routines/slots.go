@@ -42,7 +42,8 @@ func Upcoming(r jobctx.Routine, after time.Time, count int) ([]time.Time, error)
 	return times, nil
 }
 
-// Jitter returns how long after its slot a routine fires. It is the same for a routine on every scheduler and every day.
+// Jitter returns how long after its slot a routine fires.
+// It is the same for a routine on every scheduler and every day.
 func Jitter(r *jobctx.Routine) time.Duration {
 	span := time.Duration(r.Jitter).Milliseconds()
 	if span <= 0 {
@@ -59,7 +60,8 @@ func Restart(r *resource.Routine, now time.Time) error {
 	if err != nil {
 		return refusal.Invalid(fmt.Sprintf("routine %q: %v", r.Name, err))
 	}
-	if SetNextSlot(r, next(now)); r.Paused != "" {
+	SetNextSlot(r, next(now))
+	if r.Paused != "" {
 		SetNextSlot(r, time.Time{})
 	}
 	return nil
@@ -67,7 +69,8 @@ func Restart(r *resource.Routine, now time.Time) error {
 
 // SetNextSlot sets a routine's next slot, and the time at which that fires. The zero time ends its schedule.
 func SetNextSlot(r *resource.Routine, slot time.Time) {
-	if r.NextSlot, r.NextAt = slot.UTC(), slot; !slot.IsZero() {
+	r.NextSlot, r.NextAt = slot.UTC(), slot
+	if !slot.IsZero() {
 		r.NextAt = slot.Add(Jitter(&r.Routine))
 	}
 }

@@ -18,7 +18,8 @@ func Validate(r *jobctx.Routine) error {
 	}
 	faults := []error{r.Approval.Validate(), execution.Anchored(r.Approval)}
 	if r.Workspace != "" && !filepath.IsAbs(r.Workspace) {
-		faults = append(faults, fmt.Errorf("the workspace %q is relative, and a worker has no folder to start from: give an absolute path", r.Workspace))
+		faults = append(faults, fmt.Errorf("the workspace %q is relative, and a worker has no folder to start from: "+
+			"give an absolute path", r.Workspace))
 	}
 	earlier := map[string]bool{}
 	for i, step := range r.Steps {

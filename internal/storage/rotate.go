@@ -126,7 +126,8 @@ type rotation struct {
 
 func (r rotation) run() error {
 	if r.store.dialect.postgres {
-		if err := r.Exec("LOCK TABLE installation, secrets, routines, jobs, journal IN EXCLUSIVE MODE").Error; err != nil {
+		err := r.Exec("LOCK TABLE installation, secrets, routines, jobs, journal IN EXCLUSIVE MODE").Error
+		if err != nil {
 			return err
 		}
 	}
@@ -166,7 +167,8 @@ func (r rotation) secrets() error {
 	for _, row := range rows {
 		sealed, err := r.reseal(secretLabel+row.Name, row.Sealed)
 		if err != nil {
-			return refusal.Conflict(fmt.Sprintf("nothing was changed, because of the secret %s: %v; or delete it", row.Name, err))
+			return refusal.Conflict(fmt.Sprintf("nothing was changed, because of the secret %s: %v; or delete it",
+				row.Name, err))
 		}
 		if err := r.Exec("UPDATE secrets SET sealed = ? WHERE name = ?", blob(sealed), row.Name).Error; err != nil {
 			return err
@@ -183,7 +185,8 @@ func (r rotation) routines() error {
 	for _, row := range rows {
 		sealed, err := r.reseal(workLabel, row.Sealed)
 		if err != nil {
-			return refusal.Conflict(fmt.Sprintf("nothing was changed, because of the routine %q: %v; or delete it", row.Name, err))
+			return refusal.Conflict(fmt.Sprintf("nothing was changed, because of the routine %q: %v; or delete it",
+				row.Name, err))
 		}
 		if err := r.Exec("UPDATE routines SET sealed = ? WHERE name = ?", blob(sealed), row.Name).Error; err != nil {
 			return err
@@ -227,7 +230,8 @@ func (r rotation) envelopes() error {
 		for _, row := range rows {
 			envelope := r.resealFields(workLabel, row.Envelope)
 			digest := sha256.Sum256(envelope)
-			err := r.Exec("UPDATE jobs SET envelope = ?, digest = ? WHERE id = ?", blob(envelope), blob(digest[:]), row.ID).Error
+			err := r.Exec("UPDATE jobs SET envelope = ?, digest = ? WHERE id = ?",
+				blob(envelope), blob(digest[:]), row.ID).Error
 			if err != nil {
 				return err
 			}

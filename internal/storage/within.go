@@ -93,6 +93,7 @@ func (s *Store) GrantWithin(ctx context.Context, id string, patterns []string) (
 
 // RoutinesWithJobs returns the names that stored jobs have run under, among those that some patterns match.
 func (s *Store) RoutinesWithJobs(ctx context.Context, patterns []string) (names []string, err error) {
-	err = s.matching(s.read.WithContext(ctx).Table("jobs"), patterns).Distinct().Order("routine").Pluck("routine", &names).Error
+	err = s.matching(s.read.WithContext(ctx).Table("jobs"), patterns).Distinct().Order("routine").
+		Pluck("routine", &names).Error
 	return names, err
 }

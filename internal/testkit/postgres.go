@@ -60,7 +60,8 @@ func StartPostgres(settings ...string) (_ *Cluster, err error) {
 		cmd.Dir, cmd.SysProcAttr = c.dir, &attr
 		return cmd
 	}
-	if out, initErr := command("initdb", "-U", "remit", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync").CombinedOutput(); initErr != nil {
+	if out, initErr := command("initdb", "-U", "remit", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync").
+		CombinedOutput(); initErr != nil {
 		return nil, errors.Join(err, fmt.Errorf("initdb: %w\n%s", initErr, out), os.RemoveAll(c.dir))
 	}
 	_, port, _ := strings.Cut(c.Addr, ":")

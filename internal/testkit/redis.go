@@ -30,7 +30,8 @@ func StartRedis(args ...string) (*Server, error) {
 	_, port, _ := strings.Cut(addr, ":")
 	s := &Server{URL: "redis://" + addr, Addr: addr, quit: syscall.SIGKILL}
 	s.command = func() *exec.Cmd {
-		return exec.Command(program, append([]string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", os.TempDir()}, args...)...)
+		return exec.Command(program,
+			append([]string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", os.TempDir()}, args...)...)
 	}
 	s.ready = func() error {
 		conn, err := net.Dial("tcp", addr)

@@ -89,7 +89,8 @@ func check(t testing.TB, err error) {
 // Await polls until a condition holds, and fails the test if it never does.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for wait, deadline := 2*time.Millisecond, time.Now().Add(90*time.Second); !holds(); wait = min(2*wait, 100*time.Millisecond) {
+	for wait, deadline := 2*time.Millisecond,
+		time.Now().Add(90*time.Second); !holds(); wait = min(2*wait, 100*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

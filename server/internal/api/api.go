@@ -1,4 +1,5 @@
-// Package api serves the JSON API and its OpenAPI document. Each route is a thin adapter over one method of the service.
+// Package api serves the JSON API and its OpenAPI document.
+// Each route is a thin adapter over one method of the service.
 package api
 
 import (

@@ -38,7 +38,9 @@ type oneGrant struct {
 
 func (a *API) approvalRoutes() {
 	s := a.service
-	listing(a, route{service.ReadApprovals, "list-approvals", "GET /approvals", "List the asks that wait, oldest first"},
+	listing(a, route{
+		service.ReadApprovals, "list-approvals", "GET /approvals", "List the asks that wait, oldest first",
+	},
 		s.Approvals, func(ask jobctx.Approval) string { return string(ask.ID) })
 	handle(a, route{service.ReadApprovals, "get-approval", "GET /approvals/{id}", "Show an ask, with its outcome"},
 		func(ctx context.Context, by service.Caller, in *oneAsk) (*answer[jobctx.Approval], error) {

@@ -40,8 +40,12 @@ type streamRequest struct {
 }
 
 func (a *API) eventRoutes() {
-	handle(a, route{service.ReadEvents, "list-events", "GET /jobs/{id}/events", "Read a page of a job's events"}, a.events)
-	handle(a, route{service.ReadEvents, "stream-events", "GET /jobs/{id}/stream", "Follow a job's events until it ends"},
+	handle(a, route{
+		service.ReadEvents, "list-events", "GET /jobs/{id}/events", "Read a page of a job's events",
+	}, a.events)
+	handle(a, route{
+		service.ReadEvents, "stream-events", "GET /jobs/{id}/stream", "Follow a job's events until it ends",
+	},
 		func(ctx context.Context, by service.Caller, in *streamRequest) (*huma.StreamResponse, error) {
 			job, err := a.service.Job(ctx, by, in.ID)
 			return &huma.StreamResponse{Body: func(ctx huma.Context) {
@@ -68,7 +72,9 @@ func (a *API) events(ctx context.Context, by service.Caller, in *eventsRequest) 
 }
 
 // stream sends events until the job ends, the reader leaves, its token is revoked or the server stops.
-func (a *API) stream(w http.ResponseWriter, r *http.Request, by service.Caller, id jobctx.JobID, cursor *resource.Cursor) {
+func (a *API) stream(
+	w http.ResponseWriter, r *http.Request, by service.Caller, id jobctx.JobID, cursor *resource.Cursor,
+) {
 	select {
 	case a.streams <- struct{}{}:
 		defer func() { <-a.streams }()

@@ -59,7 +59,9 @@ func (a *API) installationRoutes() {
 		removing(s.RevokeToken))
 	handle(a, route{service.Login, "create-link", "POST /sessions", "Make a link that signs one browser in"},
 		byBody(func(ctx context.Context, by service.Caller, in linkBody) (resource.SignInLink, error) {
-			return s.SignInLink(ctx, by, in.URL, resource.Credential{Name: in.Name, Scopes: in.Scopes, Routines: in.Routines})
+			return s.SignInLink(ctx, by, in.URL, resource.Credential{
+				Name: in.Name, Scopes: in.Scopes, Routines: in.Routines,
+			})
 		}))
 	handle(a, route{service.SignOutAll, "end-sessions", "DELETE /sessions", "Sign every browser out"},
 		func(ctx context.Context, by service.Caller, _ *nothing) (*nothing, error) {
@@ -68,7 +70,9 @@ func (a *API) installationRoutes() {
 
 	listing(a, route{service.ReadSecrets, "list-secrets", "GET /secrets", "List the secrets' names"},
 		s.Secrets, func(secret resource.Secret) string { return secret.Name })
-	handle(a, route{service.SetSecret, "set-secret", "PUT /secrets/{name}", "Store a secret, which cannot be read back"},
+	handle(a, route{
+		service.SetSecret, "set-secret", "PUT /secrets/{name}", "Store a secret, which cannot be read back",
+	},
 		func(ctx context.Context, by service.Caller, in *secretRequest) (*answer[resource.Secret], error) {
 			return ok(s.SetSecret(ctx, by, in.Name, string(in.Body.Value)))
 		})

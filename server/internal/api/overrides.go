@@ -17,7 +17,9 @@ func (a *API) overrideRoutes() {
 			o, err := a.service.SetOverrides(ctx, by, in.Name, in.Body.settings(), in.Clear)
 			return ok(savedOverrides{true, o}, err)
 		})
-	handle(a, route{service.SetOverrides, "clear-overrides", "DELETE /routines/{name}/overrides", "Remove all overrides"},
+	handle(a, route{
+		service.SetOverrides, "clear-overrides", "DELETE /routines/{name}/overrides", "Remove all overrides",
+	},
 		func(ctx context.Context, by service.Caller, in *named) (*answer[savedOverrides], error) {
 			o, err := a.service.SetOverrides(ctx, by, in.Name, nil, true)
 			return ok(savedOverrides{true, o}, err)

@@ -125,7 +125,8 @@ func (a *API) admit(
 	}
 	for _, name := range []string{"Idempotency-Key", "Last-Event-ID"} {
 		if n := len(r.Header.Values(name)); n > 1 {
-			return by, reply.Refuse(http.StatusUnprocessableEntity, "the header %s is given %d times; give it once", name, n)
+			return by, reply.Refuse(http.StatusUnprocessableEntity,
+				"the header %s is given %d times; give it once", name, n)
 		}
 	}
 	limit := reply.Usual

@@ -24,8 +24,12 @@ func (a *API) routineRoutes() {
 	handle(a, route{service.ReadRoutines, "get-routine", "GET /routines/{name}", "Show a routine"}, byName(s.Routine))
 	handle(a, route{service.Apply, "apply-routine", "PUT /routines/{name}", "Store a routine from its YAML or JSON"},
 		a.applyFile, option{body: rawBody})
-	handle(a, route{service.Apply, "apply-routines", "POST /routines", "Store routines that have been read, all or none"},
-		func(ctx context.Context, by service.Caller, in *body[[]jobctx.Routine]) (*answer[page[resource.Routine]], error) {
+	handle(a, route{
+		service.Apply, "apply-routines", "POST /routines", "Store routines that have been read, all or none",
+	},
+		func(
+			ctx context.Context, by service.Caller, in *body[[]jobctx.Routine],
+		) (*answer[page[resource.Routine]], error) {
 			stored, err := s.Apply(ctx, by, in.Body)
 			return ok(whole(stored), err)
 		}, option{body: routinesBody})
@@ -45,7 +49,9 @@ func (a *API) routineRoutes() {
 			changes, err := s.Changes(ctx, by, in.Name)
 			return ok(whole(changes), err)
 		})
-	handle(a, route{service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times"}, a.upcoming)
+	handle(a, route{
+		service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times",
+	}, a.upcoming)
 	handle(a, route{service.Learn, "learn", "GET /routines/{name}/learn", "Give the smallest context for its calls"},
 		byName(s.Learn))
 	handle(a, route{service.Check, "check", "POST /check", "Decide a routine's steps under the server's policy"},
@@ -111,7 +117,8 @@ func (a *API) parse(text []byte, dir, name string) (jobctx.Routine, error) {
 		return r, err
 	}
 	if elsewhere, _ := read("/elsewhere"); dir != "" || !reflect.DeepEqual(r, elsewhere) {
-		return r, reply.Refuse(http.StatusUnprocessableEntity, "relative paths need a folder to start at: give an absolute one as ?dir=")
+		return r, reply.Refuse(http.StatusUnprocessableEntity,
+			"relative paths need a folder to start at: give an absolute one as ?dir=")
 	}
 	return r, nil
 }

@@ -11,7 +11,9 @@ import (
 
 func (a *API) triggerRoutes() {
 	handle(a, route{service.Trigger, "trigger", "POST /routines/{name}/trigger", "Queue a job of a routine"}, a.trigger)
-	handle(a, route{service.Trigger, "trigger-batch", "POST /routines/{name}/batch", "Queue a job for each set of inputs"},
+	handle(a, route{
+		service.Trigger, "trigger-batch", "POST /routines/{name}/batch", "Queue a job for each set of inputs",
+	},
 		a.triggerBatch, option{body: inputsBody})
 	handle(a, route{service.Submit, "submit-job", "POST /jobs", "Queue a job of a routine that is not stored"},
 		func(ctx context.Context, by service.Caller, in *submitRequest) (*answer[jobctx.Job], error) {

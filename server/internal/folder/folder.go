@@ -114,7 +114,8 @@ func (f *Folder) Follow(ctx context.Context) {
 			if err != nil && !failing && ctx.Err() == nil {
 				f.log.Error("cannot load the routines folder; its routines stay as they are", "error", err)
 			}
-			if failing = err != nil; failing {
+			failing = err != nil
+			if failing {
 				wait = folderRetry
 			}
 			pending = false
@@ -168,8 +169,10 @@ func (f *Folder) sync(ctx context.Context) error {
 		info, _ := os.Stat(path) // LoadRoutine reports a file that cannot be read
 		if !was || !sameFile(file.info, info) || errors.Is(file.err, errExposed) && f.checkExposure(path) == nil {
 			file.info, f.synced = info, false
-			if file.routine, file.err = f.load(path); file.err != nil {
-				f.log.Error("a routine's file is invalid; its last good version, if any, keeps running", "error", file.err)
+			file.routine, file.err = f.load(path)
+			if file.err != nil {
+				f.log.Error("a routine's file is invalid; its last good version, if any, keeps running",
+					"error", file.err)
 			} else {
 				for _, warning := range lint.Routine(file.routine) {
 					f.log.Warn(warning, "file", path)
@@ -186,7 +189,8 @@ func (f *Folder) sync(ctx context.Context) error {
 	if err == nil {
 		err = routines.Sync(ctx, f.store, f.dir, valid, broken)
 	}
-	if f.synced = err == nil; f.synced {
+	f.synced = err == nil
+	if f.synced {
 		f.log.Info("routines loaded", "folder", f.dir, "routines", len(valid), "invalid", len(broken))
 	}
 	return err
@@ -217,7 +221,8 @@ func (f *Folder) sort(ctx context.Context) (routines []jobctx.Routine, broken ma
 			if len(stored) == 0 || stored[0].File != r.File {
 				r, other = other, r
 			}
-			broken[other.File] = fmt.Errorf("%s: the name %q is taken by %s; give it another `name`", other.File, r.Name, r.File)
+			broken[other.File] = fmt.Errorf("%s: the name %q is taken by %s; give it another `name`",
+				other.File, r.Name, r.File)
 			f.log.Error("a routine's file is left out", "error", broken[other.File])
 		}
 		byName[r.Name] = r

@@ -45,10 +45,12 @@ func (f *Folder) awaitProtection(ctx context.Context, waited bool) error {
 		}
 		if !warned {
 			warned = true
-			f.log.Warn("no file of the routines folder is applied until these workers' steps that can write there have ended; "+
+			f.log.Warn("no file of the routines folder is applied until these workers' steps that can write "+
+				"there have ended; "+
 				"stored routines run meanwhile", "folder", f.dir, "workers", lagging)
-			problem := resource.FileProblem{Path: f.dir, Problem: "no file here is applied until the steps that can write here " +
-				"have ended on these workers; wait, or cancel their jobs: " + strings.Join(lagging, ", ")}
+			problem := resource.FileProblem{Path: f.dir,
+				Problem: "no file here is applied until the steps that can write here " +
+					"have ended on these workers; wait, or cancel their jobs: " + strings.Join(lagging, ", ")}
 			if err := f.store.SetFileProblems(ctx, f.dir, []resource.FileProblem{problem}); err != nil {
 				return err
 			}

@@ -27,8 +27,9 @@ type receipt struct {
 }
 
 // errUnsigned is also the answer for a routine that has no webhook or does not exist, so that strangers learn no names.
-var errUnsigned = reply.Refuse(http.StatusUnauthorized, "no webhook here accepts this request: check the routine's name, its `webhook:` secret, "+
-	"the signature (X-Hub-Signature-256 or webhook-signature), and that webhook-timestamp is within five minutes")
+var errUnsigned = reply.Refuse(http.StatusUnauthorized,
+	"no webhook here accepts this request: check the routine's name, its `webhook:` secret, "+
+		"the signature (X-Hub-Signature-256 or webhook-signature), and that webhook-timestamp is within five minutes")
 
 // ServeHTTP answers with the id and state of the delivery's job.
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -61,7 +62,8 @@ func (h Handler) receive(ctx context.Context, name string, header http.Header, b
 	case d.ping:
 		return jobctx.Job{}, nil
 	case !reply.IsText(string(body)) || !reply.IsText(d.event):
-		return jobctx.Job{}, reply.Refuse(http.StatusBadRequest, "the body and the event must be UTF-8 text, without NUL")
+		return jobctx.Job{}, reply.Refuse(http.StatusBadRequest,
+			"the body and the event must be UTF-8 text, without NUL")
 	}
 	key := sha256.Sum256([]byte(d.identity))
 	return h.Service.Trigger(ctx, by, name, resource.Trigger{

@@ -31,7 +31,8 @@ type Message struct {
 var titles = map[jobctx.NoticeKind]string{
 	jobctx.NoticeAsk: "approval needed", jobctx.NoticeFailure: "a job failed", jobctx.NoticeMissed: "a slot was missed",
 	jobctx.NoticeStalled: "jobs cannot start",
-	jobctx.NoticePaused:  "a routine was paused", jobctx.NoticeRecovery: "a routine recovered", jobctx.NoticeSuccess: "a job succeeded",
+	jobctx.NoticePaused:  "a routine was paused", jobctx.NoticeRecovery: "a routine recovered",
+	jobctx.NoticeSuccess: "a job succeeded",
 }
 
 // title names a kind of notice, even one that a newer process has stored.
@@ -71,7 +72,8 @@ func compose(ctx context.Context, st *storage.Store, url string, d *storage.Deli
 type facts []string
 
 func (f *facts) add(label, value string) {
-	if value = strings.TrimSuffix(plain.Text(value), "\n"); strings.Contains(value, "\n") {
+	value = strings.TrimSuffix(plain.Text(value), "\n")
+	if strings.Contains(value, "\n") {
 		*f = append(*f, plain.Line(label)+":"+strings.ReplaceAll("\n"+value, "\n", "\n  | "))
 	} else if value != "" {
 		*f = append(*f, plain.Line(label)+": "+value)

@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	// pollEvery is how often the outbox is read for what other processes wrote, and pollPause the least time between readings.
+	// pollEvery is how often the outbox is read for what other processes wrote, and pollPause the
+	// least time between readings.
 	pollEvery = time.Second
 	pollPause = 200 * time.Millisecond
 	// A delivery is held for longer than a send can take, so that two servers never both send it.
@@ -132,7 +133,8 @@ func (o *Outbox) courier(ctx context.Context, t Target, url string, bell <-chan 
 				continue
 			}
 			failures++
-			o.Log.Warn("a notification was not delivered; it stays in the outbox", "target", t.Name, "attempt", d.Attempts, "error", err)
+			o.Log.Warn("a notification was not delivered; it stays in the outbox",
+				"target", t.Name, "attempt", d.Attempts, "error", err)
 			sleep(ctx, retry.Delay(firstDelay, maxTargetPause, failures), nil)
 		}
 	}

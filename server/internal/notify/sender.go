@@ -106,5 +106,6 @@ func (o order) dispatch(ctx context.Context) (result outcome, err error) {
 	case ctx.Err() != nil:
 		return result, errors.New("the endpoint did not answer in time")
 	}
-	return result, fmt.Errorf("the process that sends it gave no answer: %w", cmp.Or(err, errors.New("it printed none")))
+	return result, fmt.Errorf("the process that sends it gave no answer: %w",
+		cmp.Or(err, errors.New("it printed none")))
 }

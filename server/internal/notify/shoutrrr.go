@@ -42,7 +42,8 @@ func newService(address string) (*service, error) {
 		_, err = r.NewService(scheme)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("it is not the URL of a known service; the choices are %s, and generic+https:// for a webhook",
+		return nil, fmt.Errorf(
+			"it is not the URL of a known service; the choices are %s, and generic+https:// for a webhook",
 			strings.Join(slices.Sorted(slices.Values(r.ListServices())), ", "))
 	}
 	if scheme != "matrix" { // locating that one signs in
@@ -58,7 +59,8 @@ func newService(address string) (*service, error) {
 		return nil, errors.New("remove parsemode and usehtml from it: they would let a job's text become markup")
 	}
 	s := &service{address: address, scheme: scheme}
-	s.titled = slices.Contains([]string{"bark", "generic", "gotify", "ntfy", "pushover", "smtp"}, scheme) && !query.Has("title") && !query.Has("subject")
+	s.titled = slices.Contains([]string{"bark", "generic", "gotify", "ntfy", "pushover", "smtp"}, scheme) &&
+		!query.Has("title") && !query.Has("subject")
 	password, _ := parsed.User.Password()
 	s.credentials = s.credentials.With(password) // a nil masker is an empty one
 	return s, nil
@@ -83,7 +85,8 @@ func (s *service) order(m Message) order {
 		params.SetTitle(m.Title)
 	}
 	if s.scheme == "discord" {
-		params["splitlines"] = "no" // or it overwrites the first lines of a message of over ten, and breaks its code block
+		// or it overwrites the first lines of a message of over ten, and breaks its code block
+		params["splitlines"] = "no"
 	}
 	return order{Address: s.address, Text: render(s.scheme, m), Params: params}
 }
@@ -100,7 +103,8 @@ func render(scheme string, m Message) string {
 	switch scheme {
 	case "slack":
 		text = "```\n" + SlackText.Replace(shorten(strings.ReplaceAll(text, "`", "`\u200b"))) + "\n```"
-	case "discord", "googlechat", "hangouts", "lark", "matrix", "mattermost", "notifiarr", "rocketchat", "teams", "wecom", "zulip":
+	case "discord", "googlechat", "hangouts", "lark", "matrix", "mattermost", "notifiarr", "rocketchat",
+		"teams", "wecom", "zulip":
 		text = "```\n" + shorten(chatText.Replace(text)) + "\n```"
 	default:
 		text = shorten(text)

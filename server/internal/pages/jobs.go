@@ -34,7 +34,9 @@ func (s *Site) jobs(v *visit) error {
 	}
 	state := jobctx.State(query.Get("state"))
 	list := jobList{
-		Filter: resource.JobFilter{Routine: query.Get("routine"), State: state, Before: jobctx.JobID(before), Limit: pageSize + 1},
+		Filter: resource.JobFilter{
+			Routine: query.Get("routine"), State: state, Before: jobctx.JobID(before), Limit: pageSize + 1,
+		},
 		States: resource.States,
 	}
 	if list.Jobs, err = s.service.Jobs(v.ctx, v.Caller, list.Filter); err != nil {

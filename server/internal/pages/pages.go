@@ -32,7 +32,8 @@ type Site struct {
 // New returns the pages of a server with a public URL.
 func New(svc *service.Service, public *url.URL) *Site {
 	s := &Site{service: svc, public: public, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
-	_ = s.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host) // without it, only the request's own host is trusted
+	// without it, only the request's own host is trusted
+	_ = s.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host)
 	s.templates = template.Must(template.New("").Funcs(s.functions()).ParseFS(files, "templates/*.html"))
 
 	s.mux.HandleFunc("GET /static/{file}", s.static)
@@ -98,7 +99,9 @@ func (s *Site) open(pattern string, serve func(*visit) error) {
 			name, title = "signed-out", "Sign in"
 		}
 		problem.Head(w, r, htmlType)
-		if text, err := render(s, name, frame[*reply.Problem]{viewer: v.viewer, Title: title, Data: problem}); err == nil {
+		if text, err := render(s, name, frame[*reply.Problem]{
+			viewer: v.viewer, Title: title, Data: problem,
+		}); err == nil {
 			_, _ = w.Write(text) // the visitor may have gone
 		}
 	})
@@ -127,7 +130,8 @@ func (s *Site) route(pattern string, op service.Operation, serve func(*visit) er
 		if err := s.identify(v); err != nil {
 			return err
 		}
-		if err := s.service.Authorize(v.ctx, v.Caller, op, cmp.Or(v.r.PathValue("name"), v.r.PathValue("id"))); err != nil {
+		err := s.service.Authorize(v.ctx, v.Caller, op, cmp.Or(v.r.PathValue("name"), v.r.PathValue("id")))
+		if err != nil {
 			return err
 		}
 		return serve(v)

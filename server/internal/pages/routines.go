@@ -132,7 +132,8 @@ func (s *Site) routine(v *visit) error {
 	// The record decides whether there is a save to confirm. The URL only asks for that.
 	if v.r.URL.Query().Has("saved") && len(page.Changes) > 0 {
 		last := page.Changes[0]
-		page.Saved = last.Author == v.Caller.Author() && (strings.HasPrefix(last.What, "set ") || strings.HasPrefix(last.What, "cleared "))
+		page.Saved = last.Author == v.Caller.Author() &&
+			(strings.HasPrefix(last.What, "set ") || strings.HasPrefix(last.What, "cleared "))
 	}
 	return show(s, v, "routine", frame[routinePage]{Title: r.Name, Tab: "/routines", Live: 5, Data: page})
 }
@@ -151,7 +152,9 @@ func (s *Site) trigger(v *visit) error {
 	if err != nil {
 		return err
 	}
-	job, err := s.service.Trigger(v.ctx, v.Caller, v.r.PathValue("name"), resource.Trigger{Inputs: inputs, Overrides: once})
+	job, err := s.service.Trigger(v.ctx, v.Caller, v.r.PathValue("name"), resource.Trigger{
+		Inputs: inputs, Overrides: once,
+	})
 	path := "/jobs/" + string(job.ID)
 	if len(once) > 0 {
 		path += "?once"

@@ -16,7 +16,8 @@ import (
 var (
 	errSignedOut   = reply.Refuse(http.StatusUnauthorized, "This browser is not signed in.")
 	errSpentLink   = reply.Refuse(http.StatusUnauthorized, "That link has been used, or has expired.")
-	errForeignForm = reply.Refuse(http.StatusForbidden, "the form did not come from one of this session's pages, so nothing was done; reload the page and try again")
+	errForeignForm = reply.Refuse(http.StatusForbidden,
+		"the form did not come from one of this session's pages, so nothing was done; reload the page and try again")
 )
 
 // cookie is named for the installation, because browsers share cookies among a host's ports.

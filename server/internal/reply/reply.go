@@ -60,7 +60,8 @@ func (p *Problem) GetHeaders() http.Header {
 // ContentType implements huma.ContentTypeFilter.
 func (p *Problem) ContentType(string) string { return "application/problem+json" }
 
-// Explain returns the problem for an error. One that is not the caller's fault goes to the log instead of to the caller.
+// Explain returns the problem for an error.
+// One that is not the caller's fault goes to the log instead of to the caller.
 func Explain(log *slog.Logger, err error) *Problem {
 	if p, ok := errors.AsType[*Problem](err); ok {
 		return p

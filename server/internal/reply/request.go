@@ -62,7 +62,8 @@ func Query(r *http.Request) (url.Values, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if n := len(query[name]); n > 1 {
-			return nil, Refuse(http.StatusUnprocessableEntity, "the query parameter %.40q is given %d times; give it once", name, n)
+			return nil, Refuse(http.StatusUnprocessableEntity,
+				"the query parameter %.40q is given %d times; give it once", name, n)
 		}
 	}
 	return query, nil

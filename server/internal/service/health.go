@@ -87,8 +87,9 @@ func (s *Service) keyFinding(ctx context.Context) resource.Finding {
 		return resource.Finding{Name: "key", Detail: err.Error(), Remedy: "check --db"}
 	case len(unopened) > 0:
 		return resource.Finding{
-			Name:   "key",
-			Detail: fmt.Sprintf("the key does not open %d of %s: %.500s", len(unopened), secrets, strings.Join(unopened, ", ")),
+			Name: "key",
+			Detail: fmt.Sprintf("the key does not open %d of %s: %.500s",
+				len(unopened), secrets, strings.Join(unopened, ", ")),
 			Remedy: "give every process the same REMIT_KEY, or the data folder's file `key`; " +
 				"if that key is lost, set those secrets again",
 		}

@@ -129,9 +129,10 @@ func (s *Service) Outcomes(ctx context.Context, by Caller, ids []jobctx.JobID) (
 
 // Cancel ends a queued or waiting job, and has a running one stopped.
 func (s *Service) Cancel(ctx context.Context, by Caller, id jobctx.JobID) (jobctx.Job, error) {
-	return onJob(ctx, s, request{by, Cancel, string(id)}, func(ctx context.Context, job jobctx.Job) (jobctx.Job, error) {
-		return s.scheduler.Cancel(ctx, job.ID)
-	})
+	return onJob(ctx, s, request{by, Cancel, string(id)},
+		func(ctx context.Context, job jobctx.Job) (jobctx.Job, error) {
+			return s.scheduler.Cancel(ctx, job.ID)
+		})
 }
 
 // Retry queues a new job that carries on from a failed or cancelled one.

@@ -32,7 +32,8 @@ func (s *Service) narrow(ctx context.Context, name string, req *scheduler.Reques
 	return s.serves(ctx, req.Node, cmp.Or(r.Queue, resource.DefaultQueue))
 }
 
-// serves refuses a pin that no worker would answer: the job would wait for ever, and its routine's slots be skipped for it.
+// serves refuses a pin that no worker would answer: the job would wait for ever, and its routine's
+// slots be skipped for it.
 func (s *Service) serves(ctx context.Context, node, queue string) error {
 	workers, err := s.store.Workers(ctx)
 	if err == nil && !slices.ContainsFunc(workers, func(w resource.Worker) bool {
@@ -43,7 +44,8 @@ func (s *Service) serves(ctx context.Context, node, queue string) error {
 	return err
 }
 
-// addSettings adds settings to a request for a routine, unless one of them, or the request's limit, is wider than the routine.
+// addSettings adds settings to a request for a routine, unless one of them, or the request's limit,
+// is wider than the routine.
 func addSettings(req *scheduler.Request, once routines.Settings, r resource.Routine, now time.Time) error {
 	want, err := once.Apply(jobctx.Overrides{}, now)
 	if err != nil {

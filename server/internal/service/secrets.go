@@ -34,7 +34,8 @@ func (s *Service) DeleteSecret(ctx context.Context, by Caller, name string) erro
 func (s *Service) RotateKey(ctx context.Context, by Caller, key string) (replacedFile bool, _ error) {
 	return perform(ctx, s, request{by, RotateKey, "key"}, func(ctx context.Context) (bool, error) {
 		if by.Via != ViaCommandLine {
-			return false, refusal.Forbidden("the key is rotated with every server stopped; run this there, without --server")
+			return false, refusal.Forbidden(
+				"the key is rotated with every server stopped; run this there, without --server")
 		}
 		// A worker that was killed counts as live until its lease runs out.
 		deadline := time.Now().Add(storage.LeaseTime + time.Second)

@@ -51,10 +51,12 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), followUp)
 	defer cancel()
 	if err != nil {
-		_, err = a.client.PostEphemeralContext(ctx, press.Container.ChannelID, press.User.ID, content(plain.Line(reply.Explain(a.service.Log, err).Detail)))
+		_, err = a.client.PostEphemeralContext(ctx, press.Container.ChannelID, press.User.ID,
+			content(plain.Line(reply.Explain(a.service.Log, err).Detail)))
 	} else if ask.State == jobctx.Pending { // others have yet to approve, so the buttons stay
 		m := notify.Message{Title: "Remit: approval needed", Text: "Routine: " + plain.Line(ask.Routine), Ask: &ask}
-		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs, compose(m))
+		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID,
+			press.Container.MessageTs, compose(m))
 	} else {
 		outcome := fmt.Sprintf("Remit: %s by %s", ask.State, ask.DecidedBy)
 		body, whole := sections(notify.Describe(ask))
@@ -62,7 +64,8 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 			body = append(body, aside(tooLong))
 		}
 		blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(outcome))}, body...)
-		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs, content(outcome, blocks...))
+		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs,
+			content(outcome, blocks...))
 	}
 	if err != nil {
 		a.service.Log.Warn("Slack was not told the outcome of a button", "error", err)

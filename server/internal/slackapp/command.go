@@ -96,7 +96,8 @@ func (a *App) trigger(ctx context.Context, by service.Caller, routine, key strin
 	}
 	text := fmt.Sprintf("Job %s of %s is %s.", job.ID, routine, job.State)
 	if len(inputs) > 0 { // a routine that declares none takes any, so a misspelt override lands here
-		text += fmt.Sprintf(" Taken as inputs, not as overrides: %s.", strings.Join(slices.Sorted(maps.Keys(inputs)), ", "))
+		text += fmt.Sprintf(" Taken as inputs, not as overrides: %s.",
+			strings.Join(slices.Sorted(maps.Keys(inputs)), ", "))
 	}
 	if len(once) > 0 {
 		text += " " + service.NotSaved
@@ -114,7 +115,8 @@ func (a *App) refuseOverridesAmong(ctx context.Context, by service.Caller, routi
 	for _, name := range slices.Sorted(maps.Keys(inputs)) {
 		key := strings.ToLower(name)
 		if _, declared := r.Inputs[name]; !declared && isOverride(key) {
-			return reply.Refuse(http.StatusUnprocessableEntity, "%s is an override and no input of %s, so nothing was started; write %s%s=%s",
+			return reply.Refuse(http.StatusUnprocessableEntity,
+				"%s is an override and no input of %s, so nothing was started; write %s%s=%s",
 				name, routine, oncePrefix, key, inputs[name])
 		}
 	}

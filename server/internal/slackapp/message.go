@@ -82,9 +82,11 @@ func compose(m notify.Message) slack.MsgOption {
 			}
 		}
 		if whole {
-			buttons = append(buttons, slack.NewButtonBlockElement(approveAction, string(m.Ask.ID), plainText("Approve")).WithStyle(slack.StylePrimary))
+			buttons = append(buttons, slack.NewButtonBlockElement(approveAction, string(m.Ask.ID),
+				plainText("Approve")).WithStyle(slack.StylePrimary))
 		}
-		buttons = append(buttons, slack.NewButtonBlockElement(denyAction, string(m.Ask.ID), plainText("Deny")).WithStyle(slack.StyleDanger))
+		buttons = append(buttons,
+			slack.NewButtonBlockElement(denyAction, string(m.Ask.ID), plainText("Deny")).WithStyle(slack.StyleDanger))
 	}
 	if m.Link != "" {
 		buttons = append(buttons, slack.NewButtonBlockElement("open", "", plainText("Open in Remit")).WithURL(m.Link))

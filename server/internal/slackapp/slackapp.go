@@ -60,7 +60,8 @@ func (a *App) verify(r *http.Request, body []byte) error {
 		_, err = verifier.Write(body)
 	}
 	if err != nil || verifier.Ensure() != nil {
-		return reply.Refuse(http.StatusUnauthorized, "the request was not signed with the app's signing secret within the last five minutes")
+		return reply.Refuse(http.StatusUnauthorized,
+			"the request was not signed with the app's signing secret within the last five minutes")
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	if r.ParseForm() != nil {

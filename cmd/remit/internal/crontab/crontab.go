@@ -61,13 +61,15 @@ func Import(data []byte, opts Options) (files []File, notes []Note) {
 	if fault != nil {
 		return nil, []Note{{Line: fault.Line, Text: fault.Message}}
 	}
-	c := importer{opts: opts, env: jobctx.Vars{}, shell: defaultShell, zone: opts.Zone, home: cmp.Or(opts.Home, "~"), names: map[string]int{}}
+	c := importer{opts: opts, env: jobctx.Vars{}, shell: defaultShell, zone: opts.Zone, home: cmp.Or(opts.Home,
+		"~"), names: map[string]int{}}
 	c.survey()
 	for line := range strings.Lines(text) {
 		c.line++
 		c.read(strings.TrimLeft(strings.TrimSuffix(line, "\n"), " \t"))
 		if c.written > maxImport {
-			c.note("the routines have reached the limit of 16 MiB, so the lines after this one were not imported: split the file")
+			c.note("the routines have reached the limit of 16 MiB, so the lines after this one were not imported: " +
+				"split the file")
 			break
 		}
 	}
@@ -134,7 +136,8 @@ func unquote(text string) string {
 func (c *importer) set(name, value string) {
 	switch name {
 	case "MAILTO", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING":
-		c.note("%s does not carry over: a job's output is kept in its log, and notify: says who hears of a failure", name)
+		c.note("%s does not carry over: a job's output is kept in its log, and notify: says who hears of a failure",
+			name)
 	case "CRON_TZ":
 		c.zone = cmp.Or(value, c.opts.Zone)
 	case "SHELL":
@@ -156,7 +159,8 @@ func (c *importer) set(name, value string) {
 		c.home = value
 	default:
 		if !variableName.MatchString(name) || strings.Contains(value, "${{") {
-			c.note("the variable %.80q does not carry over: its name is not one that a shell can use, or its value holds ${{", name)
+			c.note("the variable %.80q does not carry over: its name is not one that a shell can use, "+
+				"or its value holds ${{", name)
 			return
 		}
 		c.env[name] = value
@@ -181,7 +185,8 @@ func (c *importer) readEntry(line string) {
 	}
 	if c.opts.System {
 		var user string
-		if user, rest = cutField(rest); user != c.opts.User && rest != "" {
+		user, rest = cutField(rest)
+		if user != c.opts.User && rest != "" {
 			c.note("not imported: it runs as the user %.80q; import it as that user", user)
 			return
 		}
@@ -213,7 +218,8 @@ func cutField(text string) (field, rest string) {
 	return text, ""
 }
 
-// splitInput applies cron's rule for "%": the first ends the command, the others end lines of its input, and "\%" is itself.
+// splitInput applies cron's rule for "%": the first ends the command, the others end lines of its
+// input, and "\%" is itself.
 func splitInput(text string) (command, input string) {
 	var parts []string
 	var part strings.Builder
@@ -223,7 +229,8 @@ func splitInput(text string) (command, input string) {
 			parts = append(parts, part.String())
 			part.Reset()
 		case text[i] == '\\' && i+1 < len(text):
-			if i++; text[i] != '%' {
+			i++
+			if text[i] != '%' {
 				part.WriteByte('\\')
 			}
 			part.WriteByte(text[i])
@@ -232,10 +239,12 @@ func splitInput(text string) (command, input string) {
 		}
 	}
 	parts = append(parts, part.String())
-	if input = strings.Join(parts[1:], "\n"); input != "" && !strings.HasSuffix(input, "\n") {
+	input = strings.Join(parts[1:], "\n")
+	if input != "" && !strings.HasSuffix(input, "\n") {
 		input += "\n"
 	}
-	if command = strings.TrimRight(parts[0], " \t"); strings.HasSuffix(command, `\`) {
+	command = strings.TrimRight(parts[0], " \t")
+	if strings.HasSuffix(command, `\`) {
 		command = parts[0] // the space is escaped
 	}
 	return command, input

@@ -43,4 +43,6 @@ func tests(stmt *syntax.Stmt) bool {
 }
 
 // conditions are programs that are run for their exit status.
-var conditions = map[string]bool{"[": true, "test": true, "grep": true, "pgrep": true, "mountpoint": true, "which": true}
+var conditions = map[string]bool{
+	"[": true, "test": true, "grep": true, "pgrep": true, "mountpoint": true, "which": true,
+}

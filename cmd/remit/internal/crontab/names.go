@@ -31,7 +31,8 @@ func (c *importer) name(command string) string {
 		}
 	}
 	name := cmp.Or(slug(c.opts.Name), "cron")
-	if program = slug(strings.TrimSuffix(program, path.Ext(program))); program != "" && program != name {
+	program = slug(strings.TrimSuffix(program, path.Ext(program)))
+	if program != "" && program != name {
 		name += "-" + program
 	}
 	return name

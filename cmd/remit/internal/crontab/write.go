@@ -28,7 +28,8 @@ const sourceMark = "#   "
 // write adds an entry's routine, provided that it loads.
 func (c *importer) write(e entry) {
 	if earlier, ok := c.sources[sourceMark+printable(e.source)]; ok { // a second routine would run it twice
-		why := fmt.Sprintf("not imported: a routine for this entry exists, in %s; to import it anew, remove that file", earlier)
+		why := fmt.Sprintf("not imported: a routine for this entry exists, in %s; to import it anew, remove that file",
+			earlier)
 		c.notes = append(c.notes, Note{Line: c.line, Text: why, Duplicate: true})
 		return
 	}
@@ -97,7 +98,8 @@ func (c *importer) write(e entry) {
 		return
 	}
 	if holder, ok := c.holders[wanted]; ok {
-		c.note("imported as %s, because %s has the name %s; if this entry replaces that routine, remove it", name, holder, wanted)
+		c.note("imported as %s, because %s has the name %s; if this entry replaces that routine, remove it",
+			name, holder, wanted)
 	}
 	if len(rules) == 0 {
 		c.note("no rule could be made for its command, so %s is denied until one is added", file.Name)

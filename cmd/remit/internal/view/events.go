@@ -40,7 +40,8 @@ func (s *Story) Tell(e jobctx.Event) {
 	case jobctx.JobQueued:
 		p.Line(Span{Strong, s.job.Routine}, S("  job %s", e.Job).In(Faint))
 	case jobctx.JobStart:
-		if s.starts++; s.starts > 1 {
+		s.starts++
+		if s.starts > 1 {
 			p.Line(S("resumed on %s", e.Worker).In(Faint))
 		} else if text := Overrides(e.Overrides, e.Time); text != "" {
 			p.Line(S("overrides: %s", text).In(Warn))
@@ -71,8 +72,10 @@ func (s *Story) Tell(e jobctx.Event) {
 	case jobctx.ApprovalDecided:
 		p.Line(S("%s    %s", in, describe.Answer(e.Decision, e.By, e.Note)).In(Faint))
 	case jobctx.JobEnd:
-		p.Line(S("job "), State(e.State, jobctx.Reason(e.Reason)), S(" after %s", Took(max(0, e.Time.Sub(s.job.CreatedAt)))).In(Faint))
-		if e.Reason != string(jobctx.ReasonDenied) || !strings.Contains(e.Detail, " layer denied ") { // a refusal has just been told in full
+		p.Line(S("job "), State(e.State, jobctx.Reason(e.Reason)),
+			S(" after %s", Took(max(0, e.Time.Sub(s.job.CreatedAt)))).In(Faint))
+		if e.Reason != string(jobctx.ReasonDenied) || !strings.Contains(e.Detail, " layer denied ") {
+			// a refusal has just been told in full
 			p.Block("  ", Normal, e.Detail)
 		}
 	case jobctx.CallOutput:

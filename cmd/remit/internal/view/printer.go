@@ -56,7 +56,9 @@ func State(state jobctx.State, reason jobctx.Reason) Span {
 	if reason != "" && string(reason) != text {
 		text += " (" + string(reason) + ")"
 	}
-	return Span{map[jobctx.State]Tone{jobctx.Succeeded: Good, jobctx.Failed: Bad, jobctx.Waiting: Warn, jobctx.Skipped: Warn}[state], text}
+	return Span{map[jobctx.State]Tone{
+		jobctx.Succeeded: Good, jobctx.Failed: Bad, jobctx.Waiting: Warn, jobctx.Skipped: Warn,
+	}[state], text}
 }
 
 // A Printer writes to one stream. It keeps the first error, which Err returns.

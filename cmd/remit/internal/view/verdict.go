@@ -15,7 +15,8 @@ import (
 // Verdict writes a verdict with its layer and rule.
 func (p *Printer) Verdict(margin string, v jobctx.Verdict) {
 	word := map[jobctx.Action]Span{jobctx.Allow: {Good, "allowed"}, jobctx.Ask: {Warn, "asks"}}[v.Action]
-	p.Line(S("%s", margin), cmp.Or(word, Span{Bad, "denied"}), S(" by the %s layer, rule %q: %s", v.Layer, v.Rule, v.Reason))
+	p.Line(S("%s", margin), cmp.Or(word, Span{Bad, "denied"}),
+		S(" by the %s layer, rule %q: %s", v.Layer, v.Rule, v.Reason))
 	if v.Action != jobctx.Allow && v.Subject != "" {
 		p.Line(S("%sabout: ", margin).In(Faint), S("%s", brief(v.Subject, 2*maxTitle)))
 	}
@@ -28,8 +29,11 @@ func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.Tool
 	if v.Remedy == "" {
 		return
 	}
-	key := map[jobctx.LayerName]string{jobctx.WorkerLayer: "approval", jobctx.JobLayer: "approval", jobctx.StepLayer: "the step's limit"}[v.Layer]
-	if file = cmp.Or(file, "the routine"); v.Layer == jobctx.WorkerLayer {
+	key := map[jobctx.LayerName]string{
+		jobctx.WorkerLayer: "approval", jobctx.JobLayer: "approval", jobctx.StepLayer: "the step's limit",
+	}[v.Layer]
+	file = cmp.Or(file, "the routine")
+	if v.Layer == jobctx.WorkerLayer {
 		file = "the worker's policy file"
 	}
 	switch {

@@ -71,7 +71,8 @@ func formatList[T ~string](items []T) string {
 	}
 	words := make([]string, len(items))
 	for i, item := range items {
-		if words[i] = Scalar(string(item)); words[i] == string(item) && strings.ContainsAny(words[i], ",[]{}?:") {
+		words[i] = Scalar(string(item))
+		if words[i] == string(item) && strings.ContainsAny(words[i], ",[]{}?:") {
 			words[i] = strconv.Quote(words[i])
 		}
 	}
