@@ -6,9 +6,10 @@ DIST := remit-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 build:
 	go build -o remit ./cmd/remit
 
-# The example ends with a call that is refused on purpose, which is exit status 3.
+# The first example is refused on purpose, which is exit status 3.
 demo: build
-	./remit run examples/repo-report.yaml; test $$? = 3
+	./remit run examples/refused-push.yaml; test $$? = 3
+	./remit run examples/repo-report.yaml
 
 # Most end-to-end tests wait rather than compute, so more run at once than there are cores.
 test:
@@ -39,7 +40,7 @@ dist:
 	go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)' -o dist/$(DIST)/remit ./cmd/remit
 	cp -R README.md LICENSE docs packaging/remit.service dist/$(DIST)
 	mkdir dist/$(DIST)/examples
-	cp $(filter-out examples/repo-report.yaml,$(wildcard examples/*.yaml)) dist/$(DIST)/examples
+	cp $(filter-out examples/repo-report.yaml examples/refused-push.yaml,$(wildcard examples/*.yaml)) dist/$(DIST)/examples
 	tar -C dist -czf dist/$(DIST).tar.gz $(DIST)
 	rm -rf dist/$(DIST)
 	@echo wrote dist/$(DIST).tar.gz

@@ -1,5 +1,4 @@
 # Reports on this repository: its latest commits, and its lines of Go by package.
-# The last step is refused on purpose, to show what a refusal looks like.
 workspace: ..
 
 approval:
@@ -37,6 +36,3 @@ steps:
         ```
         ${{ steps.lines.output }}
         ```
-
-  - id: publish
-    shell: git push origin HEAD

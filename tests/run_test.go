@@ -21,11 +21,13 @@ func TestReadmeExample(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.example("repo-report.yaml")
-	s.sh("mkdir examples && mv repo-report.yaml examples")
+	s.example("refused-push.yaml")
+	s.sh("mkdir examples && mv *.yaml examples")
 	s.write("store/a.go", "package store\n\nvar A int\n")
 	s.sh("git init -q . && git add . && git commit -qm 'First commit' && git init -q --bare ws/origin && git remote add origin ws/origin")
-	s.run(3, "run", "examples/repo-report.yaml").says("First commit", "job layer", "default (strict)", "allowed tools: echo, time, write_file, shell",
+	s.run(3, "run", "examples/refused-push.yaml").says("job layer", "default (strict)", "allowed tools: echo, time, shell",
 		"- allow: shell(git push origin HEAD)")
+	s.run(0, "run", "examples/repo-report.yaml").says("First commit")
 	if report := s.read("report.md"); !strings.Contains(report, "First commit") || !strings.Contains(report, "3 store") {
 		t.Errorf("report:\n%s", report)
 	}
