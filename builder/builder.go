@@ -31,7 +31,7 @@ func Tool(models agent.Models) (tools.Tool, error) {
 			if strings.Contains(p.Language, "${{") {
 				p.Language = "" // it is known only when the step runs
 			}
-			return errors.Join(p.Validate(), models.Check(work, p.Model))
+			return errors.Join(p.Validate(), task(p).Validate(), models.Check(work, p.Model))
 		},
 		Prepare: func(_ tools.Site, p buildspec.Params) (tools.Intent, error) {
 			// Which check a project gets is not known yet, but every one needs the shell.
@@ -47,6 +47,10 @@ func Tool(models agent.Models) (tools.Tool, error) {
 			return b.run(ctx, models)
 		},
 	})
+}
+
+func task(p buildspec.Params) agent.Task {
+	return agent.Task{Model: p.Model, Prompt: p.Spec, Protect: p.Protect, MaxOutput: p.MaxOutput, Effort: p.Effort}
 }
 
 // A phase is a stage of a build, as people are told of it.
@@ -68,6 +72,10 @@ type build struct {
 	began  time.Time
 	phase  phase
 	report artifact.Report
+	// baseline is the project before the model's first turn. It is nil if the journal has none.
+	baseline snapshot
+	// checked is the project as the check left it, if the model had changed nothing before that.
+	checked snapshot
 	// written holds the digest of what the model last gave write_file, by path.
 	written map[string][sha256.Size]byte
 }
@@ -81,11 +89,14 @@ func (b *build) run(ctx context.Context, models agent.Models) (_ string, err err
 		return "", err
 	}
 	b.report.Language = b.Language
-	outcome, err := agent.Run(ctx, b.call, models, agent.Task{
-		Model: b.Model, Instructions: b.instructions(), Prompt: b.Spec, Verify: b.verify, Observe: b.observe,
-	})
+	if err := b.noteBaseline(ctx); err != nil {
+		return "", err
+	}
+	work := task(b.Params)
+	work.Instructions, work.Verify, work.Observe = b.instructions(), b.verify, b.observe
+	outcome, err := agent.Run(ctx, b.call, models, work)
 	failure, ended := errors.AsType[*tools.Failure](err)
-	if err != nil && (!ended || ctx.Err() != nil || outcome.Usage.Turns == 0) {
+	if err != nil && (!ended || ctx.Err() != nil || outcome.Usage.Turns == 0 && outcome.Text == "") {
 		return "", err
 	}
 	b.report.Model = outcome.Model

@@ -3,7 +3,6 @@ package builder
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path"
@@ -13,7 +12,6 @@ import (
 	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/tools"
 )
 
 // The most files that an artifact holds, and that its report names as left out.
@@ -62,6 +60,7 @@ func (b *build) pack(ctx context.Context) ([]byte, error) {
 			Path: "…", Why: "the workspace has more than 100,000 files, and the rest were not looked at",
 		})
 	}
+	b.reportChanges(p)
 	r.Summary, r.Language, r.Model = b.call.Mask(r.Summary), b.call.Mask(r.Language), b.call.Mask(r.Model)
 	for i := range r.Checks {
 		r.Checks[i].Command = b.call.Mask(r.Checks[i].Command)
@@ -110,9 +109,7 @@ func (b *build) take(p *project, name string, room int64) (e artifact.Entry, why
 	}
 	// Whoever can read the job can fetch the artifact, so it holds only what the job could have shown them:
 	// what read_file may read, and the model's own text, which is in the journal already.
-	read, _ := json.Marshal(map[string]string{"path": name}) // a string always encodes
-	if v := b.call.Gate().Explain(tools.Request{Tool: "read_file", Params: read}); v.Action != jobctx.Allow &&
-		b.written[name] != sha256.Sum256(e.Data) {
+	if v := b.readVerdict(name); v.Action != jobctx.Allow && b.written[name] != sha256.Sum256(e.Data) {
 		return e, fmt.Sprintf("the %s layer does not let read_file read it", v.Layer)
 	}
 	for _, text := range []string{name, e.Link, string(e.Data)} {

@@ -8,6 +8,8 @@ import (
 	"path"
 	"slices"
 	"syscall"
+
+	"github.com/remit-run/remit/internal/fspath"
 )
 
 // maxListed bounds the walk of a workspace.
@@ -21,11 +23,6 @@ type project struct {
 	cut   bool
 	// skipped are the folders that were not entered.
 	skipped []string
-}
-
-var notSources = []string{
-	".git", ".hg", ".svn", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache",
-	".tox", ".venv",
 }
 
 // survey lists a workspace. The caller closes the project's root.
@@ -42,7 +39,7 @@ func survey(ctx context.Context, workspace string) (*project, error) {
 				err = ctx.Err()
 			}
 			return err
-		case entry.IsDir() && (err != nil || p.generated(name)):
+		case entry.IsDir() && (err != nil || fspath.Generated(root.FS(), name)):
 			p.skipped = append(p.skipped, name)
 			return fs.SkipDir
 		case len(p.files) == maxListed:
@@ -58,11 +55,6 @@ func survey(ctx context.Context, workspace string) (*project, error) {
 		return nil, err
 	}
 	return p, nil
-}
-
-// generated reports whether a folder is a tool's, by its name or by the mark that Python and Cargo leave in theirs.
-func (p *project) generated(dir string) bool {
-	return slices.Contains(notSources, path.Base(dir)) || p.has(dir+"/pyvenv.cfg") || p.has(dir+"/CACHEDIR.TAG")
 }
 
 func (p *project) has(name string) bool {

@@ -12,9 +12,12 @@ type runner = func(command string) (output, complaint string, err error)
 
 // verify runs the project's check through the gate, and returns what is wrong with the project.
 func (b *build) verify(ctx context.Context, run runner) (string, error) {
+	unchanged, err := b.unchanged(ctx)
+	if err != nil {
+		return "", err
+	}
 	check := recipe{Language: b.Language, Test: b.Until}
 	if b.Until == "" {
-		var err error
 		check, err = remember(ctx, b.call, "check", "", func() (recipe, error) {
 			return choose(ctx, b.call.Workspace(), b.Language)
 		})
@@ -24,6 +27,14 @@ func (b *build) verify(ctx context.Context, run runner) (string, error) {
 	}
 	b.report.Language = check.Language
 	complaint, err := b.follow(ctx, run, check)
+	if unchanged && complaint == "" && err == nil {
+		b.report.Checks = append(b.report.Checks, artifact.Check{Problem: "no file was changed"})
+		complaint = "No file of the project has changed, so the check says nothing about the specification. " +
+			"Make the change, or call give_up and say why none is needed."
+	}
+	if err == nil {
+		err = b.noteCheckOutputs(ctx, unchanged && complaint != "")
+	}
 	if complaint != "" && err == nil {
 		err = b.enter(ctx, repairing)
 	}

@@ -58,3 +58,6 @@ func (g Gate) Layers() ([]jobctx.Layer, jobctx.Scopes) {
 	}
 	return layers, r.scopes()
 }
+
+// ByModel reports whether a model chose the call.
+func (c *Call) ByModel() bool { return c.decision.ByModel }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,9 @@ import (
 
 // maxListedFiles is how many of an artifact's files are shown to people. The report has them all.
 const maxListedFiles = 40
+
+// maxDiffLines is how much of a diff is shown.
+const maxDiffLines = 200
 
 // A delivery says where an artifact goes.
 type delivery struct {
@@ -103,10 +107,25 @@ func showReport(p *view.Printer, r artifact.Report) {
 	if more := len(r.Files) - maxListedFiles; more > 0 {
 		p.Field("file", view.S("and %d more", more).In(view.Faint))
 	}
+	for _, c := range r.Changes[:min(len(r.Changes), maxListedFiles)] {
+		p.Field(string(c.Kind), view.S("%s", c.Path).In(view.Strong))
+	}
+	if more := len(r.Changes) - maxListedFiles; more > 0 {
+		p.Field("changed", view.S("and %d more", more).In(view.Faint))
+	}
 	for _, o := range r.LeftOut {
 		p.Field("left out", view.S("%s", o.Path).In(view.Warn), view.S(": %s", o.Why))
 	}
 	u := r.Usage
 	p.Field("tokens", view.S("%d in, %d out and %d cached, in %s of %s",
 		u.Input, u.Output, u.Cached, plain.Count(u.Turns, "turn"), r.Model))
+	if u.Cost > 0 {
+		p.Field("cost", view.S("$%.4f", u.Cost))
+	}
+	if lines := strings.SplitAfter(r.Diff, "\n"); len(lines) > maxDiffLines {
+		p.Block("", view.Normal, strings.Join(lines[:maxDiffLines], ""))
+		p.Linef("the rest of the diff is in %s, and in the report that --json prints", artifact.ReportFile)
+	} else {
+		p.Block("", view.Normal, r.Diff)
+	}
 }

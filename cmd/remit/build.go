@@ -55,6 +55,11 @@ func (a *app) buildCommand() *cobra.Command {
 			if o.Spec, err = readSpec(args[0]); err != nil {
 				return usageError{err}
 			}
+			if !cmd.Flags().Changed("tokens") {
+				o.budget.Tokens = 0 // the default is the same number, but leaves out what a server with no cache is sent again
+			} else if o.budget.Tokens < 1 {
+				return usagef("--tokens must be more than zero")
+			}
 			return a.build(cmd.Context(), f, o)
 		},
 	}
@@ -70,6 +75,8 @@ func (a *app) buildCommand() *cobra.Command {
 	flags.StringArrayVar(&o.network, "allow-network", nil, "also let the shell reach this `HOST`; may be repeated")
 	flags.IntVar(&o.budget.Turns, "turns", 40, "the most replies of the model")
 	flags.IntVar(&o.budget.Tokens, "tokens", 500_000, "the most tokens, not counting cached ones")
+	flags.Float64Var(&o.budget.Cost, "cost", 0, "the most `DOLLARS` to spend (default: no limit)")
+	flags.StringArrayVar(&o.Protect, "protect", nil, "put back files that match this `GLOB`; may be repeated")
 	durationFlag(cmd, &o.timeout, "timeout", "1h", "the most running time")
 	completeWords(cmd, "language", buildspec.Languages())
 	_ = cmd.MarkFlagRequired("model") // it was defined just above
@@ -134,11 +141,11 @@ func (a *app) buildRoutine(o buildOrder) (jobctx.Routine, error) {
 	if err := o.Validate(); err != nil {
 		return jobctx.Routine{}, err
 	}
-	if o.budget.Turns < 1 || o.budget.Tokens < 1 || o.timeout <= 0 {
-		return jobctx.Routine{}, errors.New("--turns, --tokens and --timeout must be more than zero")
+	if o.budget.Turns < 1 || o.timeout <= 0 {
+		return jobctx.Routine{}, errors.New("--turns and --timeout must be more than zero")
 	}
 	// An input is never expanded, so a spec may speak of ${{ }} freely.
-	with := buildspec.Params{Spec: "${{ inputs.spec }}", Language: o.Language, Until: o.Until}
+	with := buildspec.Params{Spec: "${{ inputs.spec }}", Language: o.Language, Until: o.Until, Protect: o.Protect}
 	file := map[string]any{
 		"name": "build", "model": o.Model, "budget": o.budget, "timeout": o.timeout.String(),
 		"inputs": jobctx.Vars{"spec": ""},

@@ -108,6 +108,11 @@ func models(policy config.Policy) agent.Models {
 			return nil, fmt.Errorf("%s has no key: set %s on the worker, or models.%s.key in its policy",
 				full, cmp.Or(set.KeyEnv, p.keyVariable), kind)
 		}
-		return p.open(name, at), nil
+		profile := agent.Profile{Window: set.ContextWindow}
+		if price, listed := policy.Prices[full]; listed {
+			cached := cmp.Or(price.Cached, &price.Input)
+			profile.Price = &agent.Price{Input: price.Input, Output: price.Output, Cached: *cached}
+		}
+		return agent.WithProfile(p.open(name, at), profile), nil
 	}
 }

@@ -22,6 +22,25 @@ type Report struct {
 	Files   []File       `json:"files,omitzero"`
 	LeftOut []Omission   `json:"left_out,omitzero"`
 	Usage   jobctx.Usage `json:"usage"`
+	// Changes are the files that differ from what the build found, and Diff is their unified diff.
+	Changes []Change `json:"changes,omitzero"`
+	Diff    string   `json:"diff,omitzero"`
+}
+
+// A ChangeKind says what a build did to a file.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	Added    ChangeKind = "added"
+	Modified ChangeKind = "modified"
+	Removed  ChangeKind = "removed"
+)
+
+// A Change is a file that a build added, modified or removed.
+type Change struct {
+	Path string     `json:"path"`
+	Kind ChangeKind `json:"kind"`
 }
 
 // A Check is one command that Remit ran on the project. It has no command if there was nothing to run.
@@ -35,6 +54,8 @@ type Check struct {
 type File struct {
 	Path string `json:"path"`
 	Size int64  `json:"size"`
+	// Change is empty for a file that is as the build found it.
+	Change ChangeKind `json:"change,omitzero"`
 }
 
 // An Omission is something in the workspace that is not in the artifact.

@@ -17,7 +17,7 @@ const Tool jobctx.ToolName = "build_software"
 // It only narrows: the job and the worker must allow each call too. It leaves out
 // http on purpose; package managers use the shell's network scope.
 func Scope() []jobctx.ToolName {
-	return []jobctx.ToolName{"shell", "read_file", "write_file", "list_dir", "apply_patch"}
+	return []jobctx.ToolName{"shell", "read_file", "write_file", "list_dir", "apply_patch", "search"}
 }
 
 // Params are the tool's parameters.
@@ -26,6 +26,10 @@ type Params struct {
 	Language string `json:"language,omitempty" jsonschema:"go, python, node, rust or bash. The default is told from the project's files. With until, any."`
 	Model    string `json:"model,omitempty" jsonschema:"PROVIDER/NAME, in place of the routine's model."`
 	Until    string `json:"until,omitempty" jsonschema:"Shell text that must succeed, in place of the language's own check."`
+
+	Protect   []string `json:"protect,omitempty" jsonschema:"Globs of files that are put back if the model changes them."`
+	MaxOutput int      `json:"max_output,omitempty" jsonschema:"The most tokens of one reply, thinking included."`
+	Effort    string   `json:"effort,omitempty" jsonschema:"The reasoning effort, such as low, medium or high."`
 }
 
 // Validate reports parameters that no build could work from.

@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -14,6 +15,30 @@ type params struct {
 	Prompt string `json:"prompt" jsonschema:"What the model is to do."`
 	Model  string `json:"model,omitempty" jsonschema:"PROVIDER/NAME, in place of the routine's model."`
 	Until  string `json:"until,omitempty" jsonschema:"Shell text that must succeed for the work to count as done."`
+
+	Protect   []string       `json:"protect,omitempty" jsonschema:"Globs of files that are put back if the model changes them."`
+	Output    map[string]any `json:"output,omitempty" jsonschema:"A JSON Schema that the model's answer must fit."`
+	MaxOutput int            `json:"max_output,omitempty" jsonschema:"The most tokens of one reply, thinking included."`
+	Effort    string         `json:"effort,omitempty" jsonschema:"The reasoning effort, such as low, medium or high."`
+}
+
+func (p params) task() (task Task, err error) {
+	task = Task{Model: p.Model, Prompt: p.Prompt, Protect: p.Protect, MaxOutput: p.MaxOutput, Effort: p.Effort}
+	if strings.TrimSpace(p.Until) != "" {
+		task.Instructions = "The work is done only when this command succeeds. " +
+			"Remit runs it each time you finish:\n" + p.Until
+		task.Verify = func(_ context.Context, run func(string) (string, string, error)) (string, error) {
+			_, complaint, err := run(p.Until)
+			return complaint, err
+		}
+	}
+	if p.Output != nil {
+		if task.answer, err = newAnswerSchema(p.Output); err != nil {
+			return task, err
+		}
+		task.Instructions = strings.TrimSpace(task.Instructions + "\n\n" + task.answer.instructions())
+	}
+	return task, task.Validate()
 }
 
 // Tool returns the agent tool.
@@ -24,7 +49,10 @@ func Tool(models Models) (tools.Tool, error) {
 		SubTools: &jobctx.Context{
 			Rules: []jobctx.Rule{{Action: jobctx.Deny, Tool: "agent", Reason: "an agent may not start another agent"}},
 		},
-		Check: func(work jobctx.Work, p params) error { return models.Check(work, p.Model) },
+		Check: func(work jobctx.Work, p params) error {
+			_, err := p.task()
+			return errors.Join(err, models.Check(work, p.Model))
+		},
 		Prepare: func(_ tools.Site, p params) (intent tools.Intent, _ error) {
 			if strings.TrimSpace(p.Until) != "" {
 				intent.Calls = []tools.Request{checkCall(p.Until)}
@@ -32,14 +60,9 @@ func Tool(models Models) (tools.Tool, error) {
 			return intent, nil
 		},
 		Run: func(ctx context.Context, call *tools.Call, p params) (string, error) {
-			task := Task{Model: p.Model, Prompt: p.Prompt}
-			if strings.TrimSpace(p.Until) != "" {
-				task.Instructions = "The work is done only when this command succeeds. " +
-					"Remit runs it each time you finish:\n" + p.Until
-				task.Verify = func(_ context.Context, run func(string) (string, string, error)) (string, error) {
-					_, complaint, err := run(p.Until)
-					return complaint, err
-				}
+			task, err := p.task()
+			if err != nil {
+				return "", err
 			}
 			outcome, err := Run(ctx, call, models, task)
 			return outcome.Text, err

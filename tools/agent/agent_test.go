@@ -29,9 +29,9 @@ func TestWaitsAreCapped(t *testing.T) {
 			from, to time.Duration
 		}{
 			{busy, 0, 0},
-			{&Transient{busy, 3 * time.Second}, 15 * time.Second, 15 * time.Second},
-			{&Transient{busy, 24 * time.Hour}, 5 * time.Minute, 5 * time.Minute},
-			{&Transient{Err: busy}, 15 * time.Second, 20 * time.Second},
+			{&Transient{busy, 3 * time.Second}, 0, 0},
+			{&Transient{busy, time.Second}, 4 * time.Second, 4 * time.Second},
+			{&Transient{Err: busy}, 3 * time.Second, 4 * time.Second},
 		} {
 			began := time.Now()
 			_, err := persist(t.Context(), failing{tt.err}, Transcript{}, func(error, time.Duration) {})

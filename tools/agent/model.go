@@ -33,8 +33,11 @@ func (m Models) Check(work jobctx.Work, name string) error {
 	}); err == nil && filled != name {
 		return nil // it is known only when the step runs
 	}
-	_, err := m.open(name)
-	return err
+	model, err := m.open(name)
+	if err != nil {
+		return err
+	}
+	return checkPriced(work.Budget, name, profileOf(name, model))
 }
 
 func (m Models) open(name string) (Model, error) {
@@ -53,17 +56,23 @@ func modelError(err error) error { return &tools.Failure{Reason: jobctx.ReasonMo
 // An Endpoint says where a provider is. An empty URL means the vendor's own.
 type Endpoint struct{ URL, Key string }
 
-// A Transcript is all that a model is sent. From one request to the next, only Turns and Room change.
+// A Transcript is all that a model is sent. Its System and Tools never change.
 type Transcript struct {
 	// ID is the same for each request of one conversation, for a provider's cache.
 	ID     string     `json:"id"`
 	System string     `json:"system"`
 	Prompt string     `json:"prompt"`
 	Tools  []Function `json:"tools"`
-	// Turns only grows.
+	// Turns only grows, until a summary in Prompt takes its place.
 	Turns []Turn `json:"-"`
 	// Room is how many tokens are left in the job's budget.
 	Room int `json:"-"`
+	// MaxOutput bounds a reply, thinking included. Zero leaves that to the provider, where it can be left.
+	MaxOutput int `json:"max_output,omitzero"`
+	// Effort is the reasoning effort. Empty means the model's default.
+	Effort string `json:"effort,omitzero"`
+	// Live, if set, is given a reply's text as it arrives.
+	Live func(text string) `json:"-"`
 }
 
 // A Function is a tool as a model is offered it.
@@ -110,6 +119,8 @@ type Reply struct {
 	Native []json.RawMessage `json:"native,omitzero"`
 	// Usage counts tokens that were read from a cache in Cached alone.
 	Usage jobctx.Usage `json:"-"`
+	// CacheWrites is the part of the input that was written to a cache, at a higher price.
+	CacheWrites int `json:"-"`
 }
 
 // A Call is a model's wish to run a tool.
@@ -120,6 +131,9 @@ type Call struct {
 	Params json.RawMessage `json:"params"`
 	Broken bool            `json:"broken,omitzero"`
 }
+
+// ErrOverflow is wrapped by the error for a transcript that the model's context window cannot hold.
+var ErrOverflow = errors.New("the conversation overflowed the context window")
 
 // A Transient is a failed request that may work if it is made again.
 type Transient struct {

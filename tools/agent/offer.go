@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/jsonschema-go/jsonschema"
+
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
@@ -43,6 +45,7 @@ func offer(infos []tools.Info, mask func(string) string) ([]Function, error) {
 		if schema.Properties == nil {
 			encoded = withMember(encoded, "properties", json.RawMessage(`{}`))
 		}
+		encoded = withoutBareSchemas(encoded)
 		encoded = []byte(mask(string(encoded)))
 		if json.Valid(encoded) { // it is not if a secret stood as a number
 			functions = append(functions, Function{name, info.Name, mask(info.Description), encoded})
@@ -75,4 +78,45 @@ func toolNamed(functions []Function, name string) jobctx.ToolName {
 		name = strings.Replace(name, "__", ".", 2)
 	}
 	return jobctx.ToolName(name)
+}
+
+// giveUpInfo describes give_up for a job whose layers leave it out. A model must always be able to say that it failed.
+func giveUpInfo() tools.Info {
+	return tools.Info{
+		Name: giveUpTool, Description: "Ends the step as a failure. Call it when you cannot do the task.",
+		Schema: &jsonschema.Schema{
+			Properties: map[string]*jsonschema.Schema{"reason": {Type: "string"}}, Required: []string{"reason"},
+		},
+	}
+}
+
+// withoutBareSchemas writes each schema that allows anything as {}. Ollama and llama.cpp refuse its other form, true.
+func withoutBareSchemas(schema json.RawMessage) json.RawMessage {
+	var members map[string]json.RawMessage
+	var list []json.RawMessage
+	switch {
+	case string(schema) == "true":
+		return json.RawMessage(`{}`)
+	case json.Unmarshal(schema, &list) == nil:
+		for i := range list {
+			list[i] = withoutBareSchemas(list[i])
+		}
+		schema, _ = json.Marshal(list) // every item is JSON already
+	case json.Unmarshal(schema, &members) == nil:
+		for keyword, value := range members {
+			switch keyword {
+			case "properties", "patternProperties", "$defs", "definitions":
+				var named map[string]json.RawMessage
+				_ = json.Unmarshal(value, &named) // the validator has read it as an object
+				for name := range named {
+					named[name] = withoutBareSchemas(named[name])
+				}
+				members[keyword], _ = json.Marshal(named)
+			case "items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf", "not", "contains":
+				members[keyword] = withoutBareSchemas(value)
+			}
+		}
+		schema, _ = json.Marshal(members)
+	}
+	return schema
 }

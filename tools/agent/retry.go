@@ -7,46 +7,69 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
-
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/retry"
+	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 )
 
 const (
-	maxTries = 6
-	// With its jitter, the first wait is from 500 to 625 ms.
-	firstWait = 562500 * time.Microsecond
-	jitter    = 1.0 / 9
-	maxWait   = time.Minute
+	// A job keeps its slot through at most maxQuickTries tries, with waits of up to maxQuickWait between them.
+	maxQuickTries = 5
+	maxQuickWait  = 2 * time.Second
+	firstWait     = 500 * time.Millisecond
+	// firstPark doubles up to longestPark.
+	firstPark   = 2 * time.Second
+	longestPark = time.Minute
 )
 
-// A modelBackOff waits as long as the provider last asked for, if it did.
-type modelBackOff struct {
-	backoff.BackOff
-	asked time.Duration
-}
-
-func (b *modelBackOff) NextBackOff() time.Duration {
-	return min(cmp.Or(b.asked, b.BackOff.NextBackOff()), maxWait)
-}
-
-// persist asks for a reply until it has one or a lasting error. It tells of each wait.
-func persist(ctx context.Context, model Model, t Transcript, waiting backoff.Notify) (Reply, error) {
-	doubling := retry.Doubling(firstWait, maxWait)
-	doubling.RandomizationFactor = jitter
-	schedule := &modelBackOff{BackOff: doubling}
-	tries := 0
-	return backoff.Retry(ctx, func() (Reply, error) {
-		tries++
+// persist asks for a reply until it has one, a lasting error, or a *Transient that is worth parking the job for.
+// It tells of each wait.
+func persist(ctx context.Context, model Model, t Transcript, waiting func(error, time.Duration)) (Reply, error) {
+	for tries := 1; ; tries++ {
 		reply, err := model.Reply(ctx, t)
-		transient, ok := errors.AsType[*Transient](err)
-		switch {
-		case !ok || ctx.Err() != nil:
-			return reply, backoff.Permanent(err)
-		case tries == maxTries:
-			return Reply{}, backoff.Permanent(fmt.Errorf("%d tries failed, the last with: %w", tries, err))
+		transient, passing := errors.AsType[*Transient](err)
+		if !passing || ctx.Err() != nil {
+			return reply, err
 		}
-		schedule.asked = transient.After
-		return Reply{}, err
-	}, backoff.WithBackOff(schedule), backoff.WithNotify(waiting), backoff.WithMaxElapsedTime(0))
+		wait := cmp.Or(transient.After, retry.Delay(firstWait, longestPark, tries))
+		if tries == maxQuickTries || wait > maxQuickWait {
+			return Reply{}, err
+		}
+		waiting(err, wait)
+		select {
+		case <-ctx.Done():
+			return Reply{}, context.Cause(ctx)
+		case <-time.After(wait):
+		}
+	}
+}
+
+// An outage is how often and how long the job has been parked since the provider last answered.
+type outage struct {
+	parks  int
+	waited time.Duration
+}
+
+// park gives up the job's slot until the provider is worth asking again.
+// A parked job uses no running time, so the waits are held against its timeout here.
+func (l *loop) park(ctx context.Context, cause *Transient) error {
+	wait := max(cause.After, retry.Delay(firstPark, longestPark, l.outage.parks+1))
+	if deadline := execution.StopOf(ctx).Timeout; !deadline.IsZero() {
+		left := (time.Until(deadline) - l.outage.waited).Truncate(time.Second)
+		if left <= 0 || cause.After > left {
+			return &tools.Failure{Reason: jobctx.ReasonTimeout, Err: fmt.Errorf(
+				"%s was not back within the timeout; `remit retry` carries the conversation on: %w",
+				l.outcome.Model, cause)}
+		}
+		wait = min(wait, left)
+	}
+	_, _, err := remember(ctx, l.call, outageMemo, func(memo *tools.Memo) (time.Duration, error) {
+		memo.Summary = fmt.Sprintf("%s: %v; trying again in %s", l.outcome.Model, cause, wait)
+		return wait, nil
+	})
+	if err != nil {
+		return err
+	}
+	return l.call.Park(wait)
 }

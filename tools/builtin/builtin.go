@@ -1,9 +1,10 @@
 // Package builtin has the tools that need nothing but the machine: echo, time,
-// read_file, list_dir, write_file, apply_patch, http and shell.
+// read_file, list_dir, search, write_file, apply_patch, http, shell and give_up.
 package builtin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 	_ "time/tzdata" // a zone means the same on every worker
@@ -16,7 +17,7 @@ import (
 func Tools() []tools.Tool {
 	return []tools.Tool{
 		define(echo), define(clock), define(readFile), define(listDir), define(writeFile), define(applyPatch),
-		define(httpTool), define(shell),
+		define(httpTool), define(shell), define(search), define(giveUp),
 	}
 }
 
@@ -49,5 +50,17 @@ var clock = tools.Definition[timeParams]{
 			return "", fmt.Errorf("%q is not a time zone: name one such as Europe/Berlin", p.Zone)
 		}
 		return time.Now().In(zone).Format(time.RFC3339), nil
+	},
+}
+
+type giveUpParams struct {
+	Reason string `json:"reason" jsonschema:"Why the task cannot be done, and what a person would have to change."`
+}
+
+var giveUp = tools.Definition[giveUpParams]{
+	Name: "give_up", Description: "Ends the step as a failure. Call it when you cannot do the task.", Main: "reason",
+	Requirement: jobctx.Never,
+	Run: func(_ context.Context, _ *tools.Call, p giveUpParams) (string, error) {
+		return "", &tools.Failure{Reason: jobctx.ReasonGaveUp, Err: errors.New(p.Reason)}
 	},
 }

@@ -85,13 +85,36 @@ var readFile = tools.Definition[readParams]{
 			case err == nil:
 				line++
 			case errors.Is(err, io.EOF):
-				return text.String(), nil
+				return forReader(call, text.String(), first), nil
 			case !errors.Is(err, bufio.ErrBufferFull):
 				return "", err
 			}
 		}
-		return text.String(), ctx.Err()
+		return forReader(call, text.String(), max(p.Offset, 1)), ctx.Err()
 	},
+}
+
+// shownEnd is how much of each end of a long file a model gets. Both fit in one result.
+const shownEnd = 24 << 10
+
+// forReader cuts the middle out of long text for a model, and says which lines those are. First is the first line's number.
+func forReader(call *tools.Call, text string, first int) string {
+	if !call.ByModel() || len(text) <= 2*shownEnd {
+		return text
+	}
+	text = call.Mask(text) // before the cut, since half a secret would not be recognised
+	if len(text) <= 2*shownEnd {
+		return text
+	}
+	head := text[:strings.LastIndexByte(text[:shownEnd], '\n')+1]
+	_, tail, _ := strings.Cut(text[len(text)-shownEnd:], "\n")
+	if head == "" {
+		return text // its lines are too long to cut between, so the gate cuts by bytes
+	}
+	from := first + strings.Count(head, "\n")
+	to := first + strings.Count(text[:len(text)-len(tail)-1], "\n")
+	return fmt.Sprintf("%s[… lines %d to %d are cut; read them with offset: %[2]d and a limit …]\n%[4]s",
+		head, from, to, tail)
 }
 
 type listParams struct {

@@ -2,6 +2,7 @@ package builtin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
@@ -19,9 +21,16 @@ import (
 )
 
 type shellParams struct {
-	Command string `json:"command" jsonschema:"Text for bash, run in the workspace."`
-	Stdin   string `json:"stdin,omitempty" jsonschema:"Text for the command's standard input."`
+	Command string  `json:"command" jsonschema:"Text for bash, run in the workspace."`
+	Stdin   string  `json:"stdin,omitempty" jsonschema:"Text for the command's standard input."`
+	Timeout float64 `json:"timeout,omitempty" jsonschema:"Seconds until the command is stopped. A model's default is 600."`
 }
+
+const (
+	modelTimeout = 600 * time.Second
+	// maxTimeout keeps a number of seconds within what a duration holds.
+	maxTimeout = 365 * 24 * time.Hour
+)
 
 var shell = tools.Definition[shellParams]{
 	Name: "shell", Main: "command", Requirement: jobctx.UnlessAutoApproved, Timeout: tools.JobTimeout,
@@ -57,6 +66,14 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 	intent := tools.Intent{Shell: true, Subjects: script.Commands, Targets: func() tools.Targets {
 		return targets(site, script)
 	}}
+	switch {
+	case p.Timeout < 0:
+		return tools.Intent{}, errors.New("timeout is negative: give a number of seconds")
+	case p.Timeout > 0:
+		intent.Timeout = time.Duration(min(p.Timeout, maxTimeout.Seconds()) * float64(time.Second))
+	case site.ByModel:
+		intent.Timeout = modelTimeout
+	}
 	intent.Pushes = func(inputs jobctx.Vars) []witness.Push { return pushes(site, script, p.Command, inputs) }
 	if slices.ContainsFunc(script.Commands, func(c jobctx.Subject) bool { return c.Requirement == jobctx.Always }) {
 		intent.Requirement = jobctx.Always

@@ -66,10 +66,11 @@ func (p patchParams) edit(old file) (string, error) {
 	case from == "":
 		return "", errors.New("old_string is empty; give the text to replace")
 	case n == 0:
-		return "", fmt.Errorf(
-			"old_string does not occur in %s; read the file and copy the text exactly, with its spaces", p.Path)
+		return "", fmt.Errorf("old_string does not occur in %s; copy the text exactly, with its spaces%s",
+			p.Path, nearestMatch(old.text, from))
 	case n > 1 && !p.ReplaceAll:
-		return "", fmt.Errorf("old_string occurs %d times in %s; add lines around it, or set replace_all", n, p.Path)
+		return "", fmt.Errorf("old_string occurs %d times in %s, at lines %s; add lines around it, or set replace_all",
+			n, p.Path, linesOf(old.text, from))
 	}
 	return strings.ReplaceAll(old.text, from, old.withEndings(p.NewString)), nil
 }
@@ -165,6 +166,10 @@ func change(ctx context.Context, call *tools.Call, path string, apply edit) (str
 		return "", err
 	}
 	text, editErr := apply(old)
+	if editErr != nil && !call.MayRead(call.Intent().Subjects[0], real) {
+		// The advice quotes the file, which this job may change but not read.
+		editErr = errors.New(strings.SplitN(editErr.Error(), nearestLead, 2)[0])
+	}
 	memo, err := call.Once(ctx, "file_digests", func() (tools.Memo, error) {
 		after := sha256.Sum256([]byte(text))
 		data, err := json.Marshal(digests{old.digest, hex.EncodeToString(after[:]), len(text)})

@@ -22,6 +22,11 @@ const (
 	firstRetry = time.Second
 	maxRetry   = time.Minute
 	maxTools   = 1000
+
+	// discoverTimeout is how long a server has to answer server/discover.
+	discoverTimeout = 5 * time.Second
+	// handshakeVersion is the newest version of the protocol that starts with initialize.
+	handshakeVersion = "2025-11-25"
 )
 
 // A link keeps one server running and its list of tools at hand.
@@ -46,6 +51,8 @@ type connection struct {
 	session *sdk.ClientSession
 	err     error
 	peer    peer
+	// undiscovered is set if server/discover failed.
+	undiscovered bool
 	// ended is set once the session is over, and suspect after a call that got no result.
 	ended, suspect atomic.Bool
 }
@@ -70,10 +77,12 @@ func (l *link) connection() *connection {
 
 // serve starts a connection, and returns when it has ended.
 func (l *link) serve(c *connection) {
-	c.peer, c.err = l.reach()
+	c.err = l.start(c, "")
+	if c.err != nil && c.undiscovered && l.life.Err() == nil {
+		c.err = l.start(c, handshakeVersion)
+	}
 	if c.err == nil {
 		defer c.peer.stop()
-		c.err = l.greet(c)
 	}
 	l.mu.Lock()
 	if c.err == nil {
@@ -94,7 +103,34 @@ func (l *link) serve(c *connection) {
 	}
 }
 
-func (l *link) greet(c *connection) (err error) {
+// start reaches the server and greets it in a version of the protocol. Empty means the newest.
+func (l *link) start(c *connection, version string) (err error) {
+	if c.peer, err = l.reach(); err != nil {
+		return err
+	}
+	if err = l.greet(c, version); err != nil {
+		c.peer.stop()
+	}
+	return err
+}
+
+// watchDiscovery gives up on a server that leaves server/discover unanswered, and notes one that it made hang up.
+// Some old servers read nothing more after a request that they do not know, so they have to be started again.
+func (c *connection) watchDiscovery(giveUp func()) sdk.Middleware {
+	return func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+			if method != "server/discover" {
+				return next(ctx, method, req)
+			}
+			defer time.AfterFunc(discoverTimeout, giveUp).Stop()
+			result, err := next(ctx, method, req)
+			c.undiscovered = err != nil
+			return result, err
+		}
+	}
+}
+
+func (l *link) greet(c *connection, version string) (err error) {
 	ctx, cancel := context.WithTimeout(l.life, startTimeout)
 	defer cancel()
 	client := sdk.NewClient(&sdk.Implementation{Name: "remit", Version: "1"}, &sdk.ClientOptions{
@@ -107,7 +143,9 @@ func (l *link) greet(c *connection) (err error) {
 			}
 		},
 	})
-	if c.session, err = client.Connect(ctx, c.peer.transport, nil); err != nil {
+	client.AddSendingMiddleware(c.watchDiscovery(cancel), uncachedTools)
+	c.session, err = client.Connect(ctx, c.peer.transport, &sdk.ClientSessionOptions{ProtocolVersion: version})
+	if err != nil {
 		return c.peer.explain(err)
 	}
 	if err = l.list(ctx, c.session); err != nil {
@@ -115,6 +153,17 @@ func (l *link) greet(c *connection) (err error) {
 		c.close()
 	}
 	return err
+}
+
+// uncachedTools keeps the SDK from caching a list of tools, since asking for it is how a hung server is found.
+func uncachedTools(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+		result, err := next(ctx, method, req)
+		if list, ok := result.(*sdk.ListToolsResult); ok && list != nil {
+			list.TTLMs = 0
+		}
+		return result, err
+	}
 }
 
 func (l *link) list(ctx context.Context, session *sdk.ClientSession) error {

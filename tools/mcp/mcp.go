@@ -10,6 +10,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -99,6 +101,7 @@ func (l *link) define(offered *sdk.Tool) (tools.Tool, error) {
 	if !strings.Contains(schema.Schema, "draft-07") {
 		schema.Schema = "" // the validator knows one other draft, which is the protocol's default
 	}
+	dropForeignPatterns(schema)
 	d := tools.Definition[json.RawMessage]{
 		Name: jobctx.ToolName("mcp." + l.Name + "." + offered.Name), Description: offered.Description, Schema: schema,
 		Requirement: jobctx.Always, Untrusted: true,
@@ -145,13 +148,26 @@ func render(result *sdk.CallToolResult) string {
 			}
 		}
 	}
-	if parts == nil && result.StructuredContent != nil {
+	// Many servers give the same value again as text.
+	if result.StructuredContent != nil && !repeats(parts, result.StructuredContent) {
 		encoded, _ := json.Marshal(result.StructuredContent) // it arrived as JSON
-		return string(encoded)
+		parts = append(parts, string(encoded))
 	}
 	return strings.Join(parts, "\n")
 }
 
 func leftOut(kind string, data []byte) string {
 	return fmt.Sprintf("[%d bytes of %s, left out]", len(data), kind)
+}
+
+// repeats reports whether structured content says only what one of some texts does: as JSON, or as its one member.
+func repeats(texts []string, structured any) bool {
+	members, _ := structured.(map[string]any)
+	return slices.ContainsFunc(texts, func(text string) bool {
+		var value any
+		if json.Unmarshal([]byte(text), &value) == nil && reflect.DeepEqual(value, structured) {
+			return true
+		}
+		return len(members) == 1 && slices.Collect(maps.Values(members))[0] == text
+	})
 }

@@ -81,7 +81,7 @@ func TestServerThatCannotStartIsNotTriedForEveryJob(t *testing.T) {
 	}
 	set.Close()
 	starts, _ := os.ReadFile(filepath.Join(dir, "starts"))
-	if string(starts) != "start\n" || !strings.Contains(log.String(), "status 7, saying: bad token ***") {
+	if string(starts) != "start\nstart\n" || !strings.Contains(log.String(), "status 7, saying: bad token ***") {
 		t.Errorf("it started %q, and the log says %s", starts, log.String())
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -48,7 +49,9 @@ func (m *model) Reply(ctx context.Context, t agent.Transcript) (agent.Reply, err
 			InputSchema: param.Override[sdk.ToolInputSchemaParam](f.Schema),
 		}})
 	}
-	message, err := m.messages.New(ctx, request)
+	request.OutputConfig.Effort = sdk.OutputConfigEffort(t.Effort)
+	sender := wire.Sender{Assemble: func(resp *http.Response) ([]byte, error) { return assemble(t, resp) }}
+	message, err := m.messages.New(ctx, request, option.WithJSONSet("stream", true), option.WithHTTPClient(sender))
 	if err != nil {
 		return agent.Reply{}, wire.Cause(err)
 	}
@@ -92,6 +95,7 @@ func read(t agent.Transcript, message *sdk.Message) (agent.Reply, error) {
 		Input: int(u.InputTokens + u.CacheCreationInputTokens), Output: int(u.OutputTokens),
 		Cached: int(u.CacheReadInputTokens),
 	}}
+	reply.CacheWrites = int(u.CacheCreationInputTokens)
 	// The API takes back neither blank text nor a message that ends in thinking.
 	blocks := slices.DeleteFunc(raw.Content, func(b wire.Object) bool {
 		return b == nil || b.Text("type") == "text" && strings.TrimSpace(b.Text("text")) == ""

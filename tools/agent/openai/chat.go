@@ -38,7 +38,9 @@ func (m *chatter) Reply(ctx context.Context, t agent.Transcript) (agent.Reply, e
 		}
 		request.Tools = append(request.Tools, sdk.ChatCompletionFunctionTool(function))
 	}
-	completion, err := m.service.New(ctx, request)
+	request.ReasoningEffort = sdk.ReasoningEffort(t.Effort)
+	request.StreamOptions.IncludeUsage = sdk.Bool(true)
+	completion, err := m.service.New(ctx, request, streaming(t, assembleCompletion)...)
 	if err != nil {
 		return agent.Reply{}, wire.Cause(err)
 	}
@@ -66,6 +68,11 @@ func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.R
 	if completion == nil {
 		completion = &sdk.ChatCompletion{}
 	}
+	var whole wire.Object
+	_ = json.Unmarshal([]byte(completion.RawJSON()), &whole) // anything else is refused below
+	if present(whole["error"]) {
+		return agent.Reply{}, wire.Cause(wire.Failed(whole.JSON()))
+	}
 	if len(completion.Choices) == 0 ||
 		json.Unmarshal([]byte(completion.Choices[0].Message.RawJSON()), &message) != nil || message == nil {
 		return agent.Reply{}, &agent.Transient{
@@ -73,7 +80,10 @@ func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.R
 		}
 	}
 	choice, u := completion.Choices[0], completion.Usage
-	reply := agent.Reply{Text: message.Text("content"), Usage: usage(u.PromptTokens,
+	if choice.FinishReason == "error" {
+		return agent.Reply{}, &agent.Transient{Err: fmt.Errorf("the reply ended in an error: %.300s", choice.RawJSON())}
+	}
+	reply := agent.Reply{Text: message.Prose("content"), Usage: usage(u.PromptTokens,
 		u.PromptTokensDetails.CachedTokens, u.CompletionTokens)}
 	if choice.FinishReason == "content_filter" || choice.Message.Refusal != "" {
 		reply.Stop = agent.Declined

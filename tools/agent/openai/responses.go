@@ -75,7 +75,8 @@ func (m *responder) Reply(ctx context.Context, t agent.Transcript) (agent.Reply,
 		}
 		request.Tools = append(request.Tools, responses.ToolUnionParam{OfFunction: tool})
 	}
-	response, err := m.service.New(ctx, request)
+	request.Reasoning.Effort = sdk.ReasoningEffort(t.Effort)
+	response, err := m.service.New(ctx, request, streaming(t, assembleResponse)...)
 	if err != nil {
 		return agent.Reply{}, wire.Cause(err)
 	}

@@ -52,3 +52,29 @@ func AddCall(t agent.Transcript, reply *agent.Reply, id, name string, params []b
 	reply.Calls = append(reply.Calls, c)
 	return c
 }
+
+// Prose returns a member that is a string, or the text of one that is a list of parts.
+func (o Object) Prose(name string) string {
+	var parts []Object
+	_ = json.Unmarshal(o[name], &parts) // a string has no parts
+	text := o.Text(name)
+	for _, part := range parts {
+		if part.Text("type") == "text" || part.Text("type") == "output_text" {
+			text += part.Text("text")
+		}
+	}
+	return text
+}
+
+// Pieces collects the members of an object that a stream sends a little at a time.
+type Pieces map[string][]byte
+
+// Add adds text to a member.
+func (p Pieces) Add(name, text string) { p[name] = append(p[name], text...) }
+
+// Fill gives an object the collected members.
+func (p Pieces) Fill(o Object) {
+	for name, text := range p {
+		o.SetText(name, string(text))
+	}
+}

@@ -22,30 +22,66 @@ import (
 
 const (
 	// Timeout bounds one request.
-	Timeout = 15 * time.Minute
+	Timeout = 30 * time.Minute
 	// MaxOutput is the most tokens that are asked for in one reply, where a number must be given.
 	MaxOutput = 16384
 	// minOutput is the least that every provider accepts.
 	minOutput = 16
 	maxBody   = 16 << 20
+	// maxStream is larger, since each few letters come in an event of their own.
+	maxStream = 128 << 20
 )
 
-// OutputLimit returns the limit for a reply, and whether it is the budget that sets it.
+// OutputLimit returns the limit for a reply, and whether the step or the budget calls for it.
 func OutputLimit(t agent.Transcript) (tokens int64, tight bool) {
-	return int64(min(max(t.Room, minOutput), MaxOutput)), t.Room < MaxOutput
+	limit := cmp.Or(t.MaxOutput, MaxOutput)
+	return int64(max(min(t.Room, limit), minOutput)), t.Room < limit || t.MaxOutput > 0
 }
 
 // A redirect is not followed, because the key would follow it.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
 // A Sender is an SDK's HTTP client. It turns every answer but a success into an error, for Cause to find.
-type Sender struct{}
+type Sender struct {
+	// Assemble, if set, reads a stream of events and returns the whole reply that they spell.
+	// The SDK then sees the same as from a server that does not stream, with no unknown member lost.
+	Assemble func(*http.Response) ([]byte, error)
+}
+
+// ErrCutStream reports a stream that ended before its reply did.
+var ErrCutStream = errors.New("the stream ended before the reply did")
+
+func (s Sender) read(resp *http.Response) ([]byte, error) {
+	streamed := strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
+	if streamed && s.Assemble != nil && resp.StatusCode < http.StatusMultipleChoices {
+		resp.Body = http.MaxBytesReader(nil, resp.Body, maxStream)
+		return s.Assemble(resp)
+	}
+	return io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
+}
+
+// Show passes a piece of a reply's text to whoever follows the transcript.
+func Show(t agent.Transcript, text string) {
+	if t.Live != nil && text != "" {
+		t.Live(text)
+	}
+}
+
+var rejected = regexp.MustCompile(`invalid_request|authentication_error|permission_error|"code": ?4(0[0-7]|22)\b`)
+
+// Failed returns the error that a provider reports within an answer that began as a success.
+func Failed(body []byte) error {
+	if rejected.Match(body) {
+		return Classify(http.StatusBadRequest, nil, body)
+	}
+	return Classify(http.StatusInternalServerError, nil, body)
+}
 
 // A refusal is an answer that would be the same the next time.
 type refusal struct{ error }
 
 // Do sends one request.
-func (Sender) Do(req *http.Request) (*http.Response, error) {
+func (s Sender) Do(req *http.Request) (*http.Response, error) {
 	resp, err := client.Do(req)
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
 		return nil, &refusal{err}
@@ -53,7 +89,7 @@ func (Sender) Do(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
+	body, err := s.read(resp)
 	switch err = errors.Join(err, resp.Body.Close()); {
 	case resp.StatusCode >= http.StatusMultipleChoices:
 		return nil, Classify(resp.StatusCode, resp.Header, body)
@@ -98,10 +134,8 @@ func Classify(status int, header http.Header, body []byte) error {
 	case status == http.StatusPaymentRequired || spentQuota.Match(body):
 		return &refusal{fmt.Errorf("the account's quota is spent; add credit or raise its limit (%w)", said)}
 	case status == http.StatusRequestEntityTooLarge || overflow.Match(body):
-		return &refusal{fmt.Errorf(
-			"the conversation overflowed the context window; split the task, or choose a larger model (%w)", said)}
-	case status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
-		status >= http.StatusInternalServerError:
+		return &refusal{fmt.Errorf("%w; split the task, or choose a larger model (%w)", agent.ErrOverflow, said)}
+	case worthRetrying(status, header):
 		return &agent.Transient{Err: said, After: retryAfter(header)}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return &refusal{fmt.Errorf("the worker's key was refused (%w)", said)}
@@ -133,4 +167,13 @@ func retryAfter(header http.Header) time.Duration {
 		return 0
 	}
 	return max(time.Duration(min(seconds, 24*60*60)*float64(time.Second)), time.Millisecond)
+}
+
+// worthRetrying decides as the vendors' SDKs do: by the x-should-retry header, or else by the status.
+func worthRetrying(status int, header http.Header) bool {
+	if said := header.Get("X-Should-Retry"); said == "true" || said == "false" {
+		return said == "true"
+	}
+	return status == http.StatusRequestTimeout || status == http.StatusConflict ||
+		status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 }
