@@ -36,6 +36,8 @@ func contextForm(limit bool) form[*jobctx.Context] {
 			func(c *context) *[]string { return &c.Secrets }),
 		key("exec", "Where shell text runs. The default is sandbox.", oneOf(jobctx.ExecSandbox, jobctx.ExecHost),
 			func(c *context) *jobctx.Exec { return &c.Exec }),
+		key("on_untrusted", "With offline, a model's commands lose network and secrets once the job is marked.",
+			oneOf(jobctx.Offline), func(c *context) *jobctx.OnUntrusted { return &c.OnUntrusted }),
 		key("ask_timeout", "How long an ask waits for a person. The default is 23h.", period,
 			func(c *context) *jobctx.Duration { return &c.AskTimeout }),
 		key("expires", "When the context stops granting anything. A date means its end.", expiry,

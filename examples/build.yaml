@@ -4,7 +4,8 @@ model: anthropic/claude-sonnet-5-5
 budget: {turns: 30, tokens: 300000}
 
 approval:
-  tools: [build_software, shell, read_file, write_file, list_dir, apply_patch]
+  tools: [build_software, shell, read_file, write_file, list_dir, apply_patch, search]
+  on_untrusted: offline
   rules:
     - ask: shell(git push *)
   network: ["@packages"]

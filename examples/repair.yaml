@@ -5,7 +5,8 @@ model: anthropic/claude-sonnet-5-5
 budget: {turns: 12, tokens: 100000}
 
 approval:
-  tools: [agent, read_file, list_dir, write_file, apply_patch]
+  tools: [agent, read_file, list_dir, write_file, apply_patch, search]
+  on_untrusted: offline
   rules:
     - allow: shell(python3 -m unittest *)
 
@@ -36,6 +37,7 @@ steps:
     if: test.failed
     agent: "Fix the code so that these tests pass: ${{ steps.test.output }}"
     until: python3 -m unittest    # run by Remit, not claimed by the model
+    protect: ["test_*.py"]        # put back before each check, however they were changed
     limit:
       rules:
         - deny: apply_patch(test_*)    # covers write_file too

@@ -56,8 +56,9 @@ type Context struct {
 	Tools    []ToolName `json:"tools,omitzero"`
 	Rules    []Rule     `json:"rules,omitzero"`
 	Scopes
-	AskTimeout Duration  `json:"ask_timeout,omitzero"`
-	Expires    time.Time `json:"expires,omitzero"`
+	OnUntrusted OnUntrusted `json:"on_untrusted,omitzero"`
+	AskTimeout  Duration    `json:"ask_timeout,omitzero"`
+	Expires     time.Time   `json:"expires,omitzero"`
 	// Approvers is nil if anyone who may answer asks can decide alone.
 	Approvers *Approvers `json:"approvers,omitzero"`
 }
@@ -76,6 +77,9 @@ func (c *Context) Validate() error {
 	case "", ExecSandbox, ExecHost:
 	default:
 		return fmt.Errorf("unknown exec %q: use sandbox or host", c.Exec)
+	}
+	if c.OnUntrusted != "" && c.OnUntrusted != Offline {
+		return fmt.Errorf("unknown on_untrusted %q: use offline", c.OnUntrusted)
 	}
 	for _, r := range c.Rules {
 		if r.Action != Allow && r.Action != Ask && r.Action != Deny {

@@ -65,6 +65,7 @@ func NewLayer(name LayerName, c *Context, workspace string, now time.Time) Layer
 		l.addRules(Strict, slices.DeleteFunc(slices.Clone(c.Rules), func(r Rule) bool { return r.Action != Deny }))
 	default:
 		l.addContext(c, "")
+		l.Offline = c.OnUntrusted == Offline
 		l.Scopes.Write = append(l.Scopes.Write, c.Write...)
 		l.Scopes.Read = slices.Concat(l.Scopes.Write, c.Read)
 		l.Scopes.Network = append(l.Scopes.Network, c.Network...)
@@ -84,6 +85,7 @@ func NewLimit(name LayerName, c *Context, own ToolName, workspace string, now ti
 	}
 	all := []string{Everything}
 	l := Layer{Name: name, Scopes: Scopes{Read: all, Write: all, Network: all, Secrets: all, Exec: ExecHost}}
+	l.Offline = c.OnUntrusted == Offline
 	if c.Autonomy == "" && c.Tools == nil {
 		l.Permissions = []Permission{{Layer: name, Action: Allow, Tool: "*", Default: "limit"}}
 		l.addRules("", c.Rules)

@@ -91,7 +91,7 @@ func TestAgentAnswersEveryCall(t *testing.T) {
 		s.routine(name, "approval: {tools: [agent, write_file, read_file]}\nsteps: [{id: a, agent: go}, {tool: write_file, with: {path: said, content: '${{ steps.a.output }}'}}]")
 		s.run(0, "run", "r.yaml").says("Three at once.")
 		requests := s.wantRequests(6)
-		if got := fmt.Sprint(requests[0].Tools); got != "[echo time read_file write_file]" {
+		if got := fmt.Sprint(requests[0].Tools); got != "[echo time read_file write_file give_up]" {
 			t.Errorf("the model is offered %s", got)
 		}
 		s.told(1, "wrote 3 bytes", "Denied: the job layer denied shell", "Error: ")
@@ -110,7 +110,7 @@ func TestAgentAnswersEveryCall(t *testing.T) {
 func TestAgentRetriesOnlyWhatMayPass(t *testing.T) {
 	eachProvider(t, func(t *testing.T, name string) {
 		var steps []model.Step
-		for _, status := range []int{408, 429, 500, 529} {
+		for _, status := range []int{408, 409, 429, 529} {
 			steps = append(steps, model.Step{Status: status, RetryAfter: "0", Body: "busy"})
 		}
 		s := newScripted(t, append(steps, model.Say("done"))...)
@@ -124,7 +124,7 @@ func TestAgentRetriesOnlyWhatMayPass(t *testing.T) {
 			"quota is spent": {model.Step{Status: 429, Body: `{"error":{"type":"insufficient_quota","message":"no credit"}}`}, 1},
 			"context window": {model.Step{Status: 400, Body: `{"error":{"message":"prompt is too long: 9 tokens > 8 maximum"}}`}, 1},
 			"declined":       {model.Step{Declined: true, Calls: []model.Call{model.Shell("touch made")}}, 1},
-			"6 tries failed": {model.Step{Status: 503, RetryAfter: "0"}, 6},
+			"HTTP 503":       {model.Step{Status: 503, Header: map[string]string{"x-should-retry": "false"}}, 1},
 		} {
 			s := newScripted(t, tt.step)
 			s.routine(name, shellAgent)
@@ -169,7 +169,8 @@ func TestAgentStopsGoingInCircles(t *testing.T) {
 	s = newScripted(t, model.Do(model.Shell("ls")))
 	s.routine("openai/m", shellAgent)
 	s.fails(1, jobctx.ReasonModelError).says("to no effect")
-	s.wantRequests(3)
+	s.wantRequests(6)
+	s.told(3, "Warning from Remit")
 
 	var edits []model.Step
 	for i := range 4 {
@@ -259,7 +260,7 @@ func TestAgentCannotNestOrChooseAModel(t *testing.T) {
 	t.Parallel()
 	s := newScripted(t,
 		model.Do(model.Use("agent", "prompt", "again"), model.Use("build_software", "spec", "inner", "until", "true", "model", "openai/dear")),
-		model.Do(model.Use("build_software", "spec", "deeper")), model.Say("done"))
+		model.Do(model.Use("build_software", "spec", "deeper"), model.Shell("touch made")), model.Say("done"))
 	s.routine("anthropic/cheap", "approval: {tools: [agent, build_software, shell]}\nsteps: [{agent: go}]")
 	s.run(0, "run", "r.yaml")
 	for _, r := range s.wantRequests(4) {
@@ -267,7 +268,7 @@ func TestAgentCannotNestOrChooseAModel(t *testing.T) {
 			t.Errorf("a request went to %s", r.Model)
 		}
 	}
-	s.told(2, "the builder layer denied build_software")
+	s.told(2, "the builder layer denied build_software", "(no output)")
 	s.told(3, "may not start another agent", "the check passed")
 }
 

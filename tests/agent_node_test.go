@@ -101,7 +101,7 @@ func TestMCPAgainstTheFilesystemServer(t *testing.T) {
 	s.told(1, "a shared note", "ENOENT")
 	s.wantFile("shared/made", "")
 	s.run(0, "approve", string(s.awaitAsk().ID))
-	s.run(0, "continue", s.latest(), "--policy", "p.yaml")
+	s.run(0, "continue", s.latest())
 	s.wantFile("shared/made", "by MCP")
 	for _, pid := range serverPIDs(s.site) {
 		if syscall.Kill(pid, 0) == nil {

@@ -15,7 +15,8 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var policyFile string
+	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Say what this machine can enforce, and how to mend what it cannot",
 		Long: "Say what this machine can enforce, and how to mend what it cannot.\nThe exit status is " +
@@ -44,6 +45,16 @@ func (a *app) doctorCommand() *cobra.Command {
 			}) {
 				a.finding(f)
 			}
+			if policyFile != "" {
+				servers, rules, err := a.checkServers(cmd.Context(), policyFile)
+				if err != nil {
+					return err
+				}
+				for _, f := range slices.Concat(servers, rules) {
+					a.finding(f)
+				}
+				needed = append(needed, servers...)
+			}
 			// The other trials are of mechanisms that stand in for each other.
 			if i := slices.IndexFunc(trials, func(f client.Finding) bool { return f.Name == "connections" }); i >= 0 {
 				needed = append(needed, trials[i])
@@ -54,6 +65,8 @@ func (a *app) doctorCommand() *cobra.Command {
 			return nil
 		},
 	}
+	cmd.Flags().StringVar(&policyFile, "policy", "", "also start the MCP servers of this `FILE`, and list their tools")
+	return cmd
 }
 
 func (a *app) finding(f client.Finding) {

@@ -49,7 +49,7 @@ func (a *app) loadPolicy(path string) (p policy, err error) {
 
 // revision returns a digest of all that a policy file says besides its approval block, or "" if that is nothing.
 func revision(file config.Policy) (string, error) {
-	if len(file.MCP)+len(file.Models)+len(file.Toolchains) == 0 {
+	if len(file.MCP)+len(file.Models)+len(file.Toolchains)+len(file.Prices) == 0 {
 		return "", nil
 	}
 	file.File, file.Approval = "", nil
@@ -70,4 +70,12 @@ func (a *app) warnOfPolicy(p policy) {
 	if p.file.File != "" {
 		a.warn(p.file.File, lint.Policy(p.file))
 	}
+}
+
+// storedFile returns the policy's path if a job needs more of it than stored keeps, such as its MCP servers.
+func (p *policy) storedFile() string {
+	if p.Revision == "" {
+		return ""
+	}
+	return p.file.File
 }

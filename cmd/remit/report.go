@@ -35,7 +35,8 @@ func (a *app) reportCommand() *cobra.Command {
 			a.reportTallies("Missed or skipped", view.Warn, r.Missed)
 			a.reportTallies("Cancelled", view.Warn, r.Cancelled)
 			a.reportTallies("Under way", view.Strong, r.Live)
-			a.reportTallies("Went well", view.Good, r.Succeeded)
+			a.reportTallies("Went well", view.Good, wentWell(r))
+			a.reportAgents(r.Agents)
 			return nil
 		}),
 	}

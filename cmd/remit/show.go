@@ -67,6 +67,7 @@ func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRec
 	p.Field("workspace", view.S("%s", workspace))
 	p.Vars("input", j.Plan.Inputs)
 	p.Field("overrides", view.S("%s", view.Overrides(j.Plan.Overrides, j.CreatedAt)))
+	showModelWork(p, j.ModelWork)
 	if rows := callRows(steps); len(rows) > 0 {
 		p.Line()
 		p.Table([]string{"CALL", "RESULT", "WHAT"}, rows)

@@ -31,6 +31,7 @@ type JobStatus struct {
 	Obstacle string `json:"obstacle,omitzero"`
 	// Ask is the one that a waiting job waits for.
 	Ask *jobctx.Approval `json:"ask,omitzero"`
+	ModelWork
 	// These name who asked for the job, and who cancelled or retried it.
 	TriggeredBy string `json:"triggered_by,omitzero"`
 	CancelledBy string `json:"cancelled_by,omitzero"`

@@ -23,6 +23,9 @@ type Report struct {
 	Cancelled []Tally `json:"cancelled"`
 	Live      []Tally `json:"live"`
 	Succeeded []Tally `json:"succeeded"`
+
+	// Agents are the jobs among those in which a model worked, up to the latest 100 of each routine.
+	Agents []AgentJob `json:"agents,omitzero"`
 }
 
 // A Tally counts the jobs of one routine that share an outcome.

@@ -65,6 +65,17 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 	}
 	c, u := l.Approval, e.Uses
 	c.Rules = union(c.Rules, u.Rules)
+	for _, rule := range u.Rules {
+		if u.ByModel {
+			c.Rules = union(c.Rules, widened(rule))
+		}
+		if rule.Tool == "search" { // it finds only what read_file may read
+			c.Rules = union(c.Rules, []jobctx.Rule{{Action: jobctx.Allow, Tool: "read_file"}})
+		}
+	}
+	if u.ByModel {
+		l.Notes = union(l.Notes, []string{widenedNote})
+	}
 	if context != nil && e.By == "" {
 		for _, written := range context.Rules {
 			for _, learnt := range u.Rules {
@@ -120,6 +131,7 @@ func (l *learner) finish(written *jobctx.Context) {
 		l.Notes = append(l.Notes, "a * stands for a glob, a variable or itself, and matches any text, "+
 			"so these allow more than ran: "+strings.Join(wide, ", "))
 	}
+	c.OnUntrusted = written.OnUntrusted
 	c.AskTimeout, c.Expires, c.Approvers = written.AskTimeout, written.Expires, written.Approvers
 	c.Read = slices.DeleteFunc(outermost(c.Read), jobctx.Scopes{Read: c.Write}.Reads)
 	c.Write = outermost(c.Write)
@@ -151,6 +163,9 @@ func (l *learner) keepGates(written []jobctx.Rule) {
 		if l.unasked[exception{learnt, written[i-1]}] && !strings.Contains(learnt.Pattern, "*") {
 			after[i] = append(after[i], learnt)
 		}
+	}
+	for i := range after {
+		after[i] = withoutCovered(after[i])
 	}
 	rules := after[0]
 	for i, rule := range written {

@@ -33,6 +33,9 @@ func Summarise(ctx context.Context, st *storage.Store, since time.Time) (r resou
 		return r, err
 	}
 	tallies, err := st.Tallies(ctx, since)
+	if err == nil {
+		r.Agents, err = agentJobs(ctx, st, tallies, since)
+	}
 	for _, t := range tallies {
 		switch t.State {
 		case jobctx.Failed:

@@ -35,6 +35,9 @@ func (s *Service) Status(ctx context.Context, by Caller, id jobctx.JobID) (resou
 	req := request{by, ShowJob, string(id)}
 	return onJob(ctx, s, req, func(ctx context.Context, job jobctx.Job) (status resource.JobStatus, err error) {
 		status.Job = job
+		if status.ModelWork, err = review.ModelWork(ctx, s.store, job); err != nil {
+			return status, err
+		}
 		if err := s.addPeople(ctx, &status); err != nil {
 			return status, err
 		}

@@ -32,6 +32,11 @@ type Step struct {
 	Body, RetryAfter string
 	// Hang gives no answer until the client has gone.
 	Hang bool
+	// Header is added to the answer. Raw, if set, is the whole of an answer that is not streamed.
+	Header map[string]string
+	Raw    string
+	// Pause, if set, holds a streamed reply after its text, until it is closed.
+	Pause chan struct{}
 }
 
 // A Call is one that the model makes. Params need not be valid.
@@ -76,6 +81,8 @@ type Server struct {
 	requests []Request
 	// past has, for each conversation, what its next request must start with.
 	past map[string]transcript
+	// script, if set, takes the place of steps.
+	script func(Request) Step
 }
 
 // Start starts a server that lasts as long as the test.
@@ -87,6 +94,13 @@ func Start(t testing.TB, steps ...Step) *Server {
 		server.Close()
 	})
 	s.URL = server.URL
+	return s
+}
+
+// Respond starts a server whose script works out each answer from the request.
+func Respond(t testing.TB, script func(Request) Step) *Server {
+	s := Start(t)
+	s.script = script
 	return s
 }
 
@@ -109,6 +123,9 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body) // half a body is not JSON
 	step, answer, err := s.accept(r, body)
 	w.Header().Set("Content-Type", "application/json")
+	for name, value := range step.Header {
+		w.Header().Set(name, value)
+	}
 	switch {
 	case err != nil:
 		s.t.Errorf("the model server rejects a request: %v\n%s", err, body)
@@ -120,6 +137,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Retry-After", step.RetryAfter)
 		w.WriteHeader(step.Status)
 		answer = step.Body
+	case step.Raw != "":
+		answer = step.Raw
+	case strings.Contains(string(body), `"stream":true`):
+		stream(w, r, step, answer)
+		return
 	}
 	_, _ = io.WriteString(w, answer) // the client may have been killed
 }
@@ -162,9 +184,13 @@ func (s *Server) accept(r *http.Request, body []byte) (step Step, answer string,
 			accepted.News = nil
 		}
 	}
-	step = s.steps[min(len(s.requests), len(s.steps)-1)]
+	if s.script != nil {
+		step = s.script(accepted)
+	} else {
+		step = s.steps[min(len(s.requests), len(s.steps)-1)]
+	}
 	s.requests = append(s.requests, accepted)
-	if step.Status == 0 && !step.Hang {
+	if step.Status == 0 && !step.Hang && step.Raw == "" {
 		if step.Input == 0 {
 			step.Input, step.Output = 100, 10
 		}

@@ -45,6 +45,7 @@ func Approval(c *jobctx.Context) string {
 	put("network", formatList(c.Network))
 	put("secrets", formatList(c.Secrets))
 	put("exec", string(c.Exec))
+	put("on_untrusted", string(c.OnUntrusted))
 	if c.AskTimeout > 0 {
 		put("ask_timeout", c.AskTimeout.String())
 	}
