@@ -10,6 +10,7 @@ import (
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 )
 
 // checkServers starts a policy's MCP servers. It returns a finding for each, and one for each rule that names
@@ -20,7 +21,12 @@ func (a *app) checkServers(ctx context.Context, path string) (servers, rules []c
 		return nil, nil, err
 	}
 	defer p.close()
-	offered := p.describe(ctx)
+	var offered []tools.Info
+	if p.MoreTools != nil {
+		for _, tool := range p.MoreTools(ctx) {
+			offered = append(offered, tool.Info())
+		}
+	}
 	for _, server := range slices.Sorted(maps.Keys(p.file.MCP)) {
 		var names []string
 		for _, tool := range offered {
