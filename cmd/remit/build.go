@@ -56,7 +56,8 @@ func (a *app) buildCommand() *cobra.Command {
 				return usageError{err}
 			}
 			if !cmd.Flags().Changed("tokens") {
-				o.budget.Tokens = 0 // the default is the same number, but leaves out what a server with no cache is sent again
+				// The default is the same number, but leaves out what a server with no cache is sent again.
+				o.budget.Tokens = 0
 			} else if o.budget.Tokens < 1 {
 				return usagef("--tokens must be more than zero")
 			}

@@ -100,12 +100,7 @@ type loop struct {
 	unfinished string
 	// complaint is the last that kept the model from finishing.
 	complaint string
-	strikes
-}
-
-// strikes count what ends a conversation once there is too much of it.
-type strikes struct {
-	progress progress
+	progress  progress
 	// denials counts turns, and claims how often the model has finished since it last made a call.
 	denials, claims int
 }
@@ -216,11 +211,11 @@ func (l *loop) turn(ctx context.Context) (done bool, err error) {
 		done = turn.Message == "" && err == nil
 	}
 	if l.inherited {
-		l.strikes = strikes{}
+		l.denials, l.claims = 0, 0 // progress stays, so that its warnings are replayed as they were sent
 		if failure, ended := errors.AsType[*tools.Failure](err); ended {
 			turn.Message = fmt.Sprintf("The job stopped here: %s\nA person has had it tried again. Carry on.",
 				l.call.Mask(failure.Error()))
-			err = nil
+			l.progress, err = progress{}, nil
 		}
 	}
 	l.transcript.Turns = append(l.transcript.Turns, turn)

@@ -98,7 +98,7 @@ func describeBudget(budget jobctx.Budget, used jobctx.Usage) string {
 	return text + ". Each reply is a turn, and may hold several calls."
 }
 
-// guide returns the workspace's AGENTS.md, unless it leads out of the workspace or a written rule keeps it from read_file.
+// guide returns the workspace's AGENTS.md, unless it is a link to elsewhere or a written rule keeps it from read_file.
 func guide(call *tools.Call) string {
 	path, err := realpath.Resolve(call.Workspace(), guideFile)
 	if err != nil || !fspath.Within(call.Workspace(), path) {

@@ -97,7 +97,8 @@ var readFile = tools.Definition[readParams]{
 // shownEnd is how much of each end of a long file a model gets. Both fit in one result.
 const shownEnd = 24 << 10
 
-// forReader cuts the middle out of long text for a model, and says which lines those are. First is the first line's number.
+// forReader cuts the middle out of long text for a model, and says which lines those are.
+// First is the first line's number.
 func forReader(call *tools.Call, text string, first int) string {
 	if !call.ByModel() || len(text) <= 2*shownEnd {
 		return text
