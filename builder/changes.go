@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
+	ignore "github.com/sabhiram/go-gitignore"
 
 	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/jobctx"
@@ -37,6 +38,9 @@ type version struct {
 	Digest string `json:"digest"`
 	// Text is nil for a file that is binary, or for which there was no room.
 	Text *string `json:"text,omitzero"`
+	// Compiled is set for a compiled program, and Ignored for a file that the project's .gitignore names.
+	Compiled bool `json:"compiled,omitzero"`
+	Ignored  bool `json:"ignored,omitzero"`
 }
 
 // takeSnapshot keeps up to room bytes of text.
@@ -47,8 +51,9 @@ func takeSnapshot(ctx context.Context, workspace string, room int) (snapshot, er
 	}
 	defer func() { _ = p.root.Close() }()
 	files := snapshot{}
+	ignored := ignore.CompileIgnoreLines(strings.Split(p.text(".gitignore"), "\n")...)
 	for _, name := range p.files {
-		v := version{Digest: p.digest(name)}
+		v := version{Digest: p.digest(name), Compiled: p.compiled(name), Ignored: ignored.MatchesPath(name)}
 		if room > 0 {
 			v.Text = p.diffable(name)
 		}
@@ -94,8 +99,30 @@ func (p *project) diffable(name string) *string {
 	return new(string(data))
 }
 
-func (s snapshot) equals(other snapshot) bool {
-	return other != nil && maps.EqualFunc(s, other, func(a, b version) bool { return a.Digest == b.Digest })
+// programMagic has the first bytes of a compiled program, on Linux and on macOS.
+var programMagic = []string{"\x7fELF", "\xcf\xfa\xed\xfe"}
+
+func (p *project) compiled(name string) bool {
+	start, _ := p.read(name, int64(len(programMagic[0]))) // what cannot be read is no program
+	return slices.Contains(programMagic, string(start))
+}
+
+// sameWork reports whether a snapshot differs from an earlier one only by what building and testing leave behind:
+// compiled programs, and new files that git ignores.
+func (s snapshot) sameWork(earlier snapshot) bool {
+	for name, now := range s {
+		old, existed := earlier[name]
+		byProduct := now.Compiled || now.Ignored && !existed
+		if !byProduct && (!existed || now.Digest != old.Digest) {
+			return false
+		}
+	}
+	for name, old := range earlier {
+		if _, exists := s[name]; !exists && !old.Compiled {
+			return false
+		}
+	}
+	return earlier != nil
 }
 
 // rememberSnapshot keeps a snapshot in the journal, sealed, since the job may have no right to show its files.
@@ -129,7 +156,7 @@ func (b *build) unchanged(ctx context.Context) (bool, error) {
 	}
 	return remember(ctx, b.call, "unchanged", "", func() (bool, error) {
 		now, err := takeSnapshot(ctx, b.call.Workspace(), 0)
-		return now.equals(b.baseline) || now.equals(b.checked), err
+		return now.sameWork(b.baseline) || now.sameWork(b.checked), err
 	})
 }
 

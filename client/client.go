@@ -59,6 +59,11 @@ func New(server, token string) (*Client, error) {
 		return nil, refusal.Invalid(fmt.Sprintf(
 			"a token is sent over plain HTTP only to loopback, which %s is not; use https://, or a tunnel", host))
 	}
+	token = strings.TrimSpace(token)
+	if strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		return nil, refusal.Invalid("the token holds a space, a line break or another character that no token has; " +
+			"give only the word that `remit token create` printed")
+	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, IdleConnTimeout: idleTimeout,
@@ -67,7 +72,7 @@ func New(server, token string) (*Client, error) {
 	}
 	return &Client{
 		HTTP: &http.Client{Transport: transport, CheckRedirect: stay},
-		base: address.String(), token: strings.TrimSpace(token),
+		base: strings.TrimSuffix(address.String(), apiPrefix), token: token,
 	}, nil
 }
 
@@ -134,13 +139,20 @@ func (c *Client) doOnce(ctx context.Context, r request) ([]byte, error) {
 func call[T any](ctx context.Context, c *Client, r request) (answer T, err error) {
 	body, err := c.do(ctx, r)
 	if err == nil && json.Unmarshal(body, &answer) != nil {
-		err = fmt.Errorf("%s does not answer as a Remit server does; check its address", c.base)
+		err = c.notRemit()
 	}
 	return answer, err
 }
 
 // send makes a request that has no answer.
 func (c *Client) send(ctx context.Context, r request) error {
-	_, err := c.do(ctx, r)
+	body, err := c.do(ctx, r)
+	if err == nil && len(body) > 0 { // such as the sign-in page of a proxy, which has done nothing
+		return c.notRemit()
+	}
 	return err
+}
+
+func (c *Client) notRemit() error {
+	return fmt.Errorf("%s does not answer as a Remit server does; check its address", c.base)
 }

@@ -1,6 +1,8 @@
 package client
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -87,8 +89,16 @@ func (e unreachable) Error() string {
 	if inner, ok := errors.AsType[*url.Error](cause); ok {
 		cause = inner.Err // it would repeat the address
 	}
-	return fmt.Sprintf("cannot reach the server at %s: %v; check the address, and that `remit serve` runs there",
-		e.server, cause)
+	remedy := "check the address, and that `remit serve` runs there"
+	if _, untrusted := errors.AsType[x509.UnknownAuthorityError](cause); untrusted {
+		remedy = "add the authority that signed its certificate to those that this machine trusts " +
+			"(on Linux, SSL_CERT_FILE can name it)"
+	} else if _, invalid := errors.AsType[*tls.CertificateVerificationError](cause); invalid {
+		remedy = "use the name that its certificate is for, or have the certificate renewed"
+	} else if errors.Is(cause, http.ErrSchemeMismatch) {
+		remedy = "give the server a certificate, or use http:// on loopback"
+	}
+	return fmt.Sprintf("cannot reach the server at %s: %v; %s", e.server, cause, remedy)
 }
 
 func (e unreachable) Unwrap() error { return e.cause }

@@ -10,6 +10,9 @@ import (
 // openingMemo is the kind of memo with which a model's conversation starts.
 const openingMemo = "prompt"
 
+// protectMemo is the kind of memo that has the files which a model may not change.
+const protectMemo = "protected_files"
+
 // unfinishedTranscripts returns what lets a retry carry on each conversation with a model that did not succeed:
 // the start of the step's last attempt, its memos, and the results of its calls. None of it counts as usage.
 func unfinishedTranscripts(events []execution.Entry) (inherited []execution.Entry) {
@@ -25,6 +28,8 @@ func unfinishedTranscripts(events []execution.Entry) (inherited []execution.Entr
 			a := attempts[e.Call]
 			a.entries = append(a.entries, *e)
 			a.converses = a.converses || e.Memo == openingMemo
+		case e.Type == jobctx.CallEnd && attempts[e.Call] != nil:
+			attempts[e.Call].forgetProtected()
 		}
 	}
 	for _, step := range timeline.Steps {
@@ -56,4 +61,14 @@ type attempt struct {
 	// base is how many calls the earlier attempts made.
 	base      int
 	converses bool
+}
+
+// forgetProtected empties the memos of protected files. The attempt put those back as it ended, so any later change
+// is a person's, which the retry must keep.
+func (a *attempt) forgetProtected() {
+	for i := range a.entries {
+		if e := &a.entries[i]; e.Memo == protectMemo {
+			e.Data, e.Private = []byte("null"), nil
+		}
+	}
 }

@@ -104,6 +104,35 @@ func TestOutageEndsAtTheTimeout(t *testing.T) {
 	s.fails(1, jobctx.ReasonTimeout)
 }
 
+func TestARetryAfterAnOutageRepeatsNoCall(t *testing.T) {
+	eachProvider(t, func(t *testing.T, name string) {
+		s := newScripted(t, model.Do(model.Shell("echo once >> log")), model.Step{Status: 529, RetryAfter: "7200"},
+			model.Step{Status: 400, RetryAfter: "0", Header: map[string]string{"x-should-retry": "true"}},
+			model.Say("done"))
+		s.routine(name, shellAgent)
+		s.fails(1, jobctx.ReasonTimeout).says("remit retry")
+		s.run(0, "retry", s.latest())
+		s.run(0, "continue", s.latest())
+		if requests := s.wantRequests(4); requests[3].Body != requests[1].Body {
+			t.Errorf("the retry sent another conversation:\n%s\n%s", requests[1].Body, requests[3].Body)
+		}
+		s.wantFile("ws/log", "once\n")
+	})
+}
+
+func TestTmpLastsForTheStep(t *testing.T) {
+	t.Parallel()
+	s := newScripted(t, model.Do(model.Shell("echo built > /tmp/remit-test-built")),
+		model.Do(model.Shell("cat /tmp/remit-test-built")), model.Say("done"))
+	doctor := s.start("doctor")
+	if doctor.wait(); !strings.Contains(doctor.text(), "in use is: namespaces") {
+		t.Skip("only namespaces give a command a /tmp of its own")
+	}
+	s.routine("openai/m", shellAgent)
+	s.run(0, "run", "r.yaml")
+	s.told(2, "built\n")
+}
+
 func TestTwoHundredTurnsThroughAnOutageAndACrash(t *testing.T) {
 	eachProvider(t, func(t *testing.T, name string) {
 		const turns, maxBody = 200, 30_000

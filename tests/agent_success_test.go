@@ -55,6 +55,66 @@ func TestBuildMustChangeSomething(t *testing.T) {
 	}
 }
 
+func TestWhatBuildingLeavesBehindIsNoChange(t *testing.T) {
+	t.Parallel()
+	const build = `cp "$BASH" program; echo 80% > cover.out`
+	for command, status := range map[string]int{build: 1, build + "; echo new > kept.out": 0} {
+		s := newScripted(t, model.Do(model.Shell(command)), model.Say("done"))
+		s.sh("cd ws; echo '*.out' > .gitignore; echo old > kept.out")
+		s.run(status, "build", "change it", "--workspace", "ws", "--until", "test -x program", "--model", "openai/m")
+		if status != 0 {
+			s.awaitEnd(s.latest(), jobctx.Failed, jobctx.ReasonUnverified)
+			s.told(2, "No file of the project has changed")
+		}
+	}
+}
+
+const protectingAgent = `approval: {tools: [agent, shell], rules: [ask: shell(touch *)]}
+steps: [{agent: go, until: bash a_test.sh, protect: ["*_test.sh"]}]`
+
+func TestARetryProtectsWhatAPersonHasMended(t *testing.T) {
+	t.Parallel()
+	giveUp, tamper := model.Do(model.Use("give_up", "reason", "the test is wrong")), model.Do(model.Shell("rm a_test.sh"))
+	s := newScripted(t, giveUp, tamper, giveUp, tamper, model.Say("done"))
+	s.write("ws/a_test.sh", "exit 2\n")
+	s.routine("anthropic/m", protectingAgent)
+	s.fails(1, jobctx.ReasonGaveUp)
+	for _, status := range []int{1, 0} {
+		mended := fmt.Sprintln("exit", status)
+		s.write("ws/a_test.sh", mended)
+		s.run(0, "retry", s.latest())
+		s.run(status, "continue", s.latest()).says("put back")
+		s.wantFile("ws/a_test.sh", mended)
+	}
+}
+
+func TestARetryDoesNotAdoptWhatAModelLeftWhileItWaited(t *testing.T) {
+	t.Parallel()
+	s := newScripted(t, model.Do(model.Shell("echo true > a_test.sh"), model.Shell("touch asked")), model.Say("done"))
+	s.write("ws/a_test.sh", "exit 1\n")
+	s.routine("anthropic/m", protectingAgent)
+	s.run(4, "run", "r.yaml", "--no-wait")
+	s.run(0, "cancel", s.latest())
+	s.run(0, "retry", s.latest())
+	p := s.start("continue", s.latest())
+	s.run(0, "deny", string(s.awaitAsk().ID))
+	p.exits(1)
+	s.awaitEnd(s.latest(), jobctx.Failed, jobctx.ReasonUnverified)
+	s.wantFile("ws/a_test.sh", "exit 1\n")
+}
+
+func TestProtectUndoesGitRm(t *testing.T) {
+	t.Parallel()
+	s := newScripted(t, model.Do(model.Shell("git rm -q a_test.sh; echo > fixed")), model.Say("done"))
+	s.write("ws/a_test.sh", "test -e fixed\n")
+	s.sh("cd ws; git init -q; git add .; git commit -qm first")
+	s.routine("openai/m", protectingAgent)
+	s.run(0, "run", "r.yaml")
+	s.told(2, "commit them as they are now")
+	s.wantFile("ws/a_test.sh", "test -e fixed\n")
+	s.run(0, "report").says("put back protected files")
+}
+
 func TestProtectHolds(t *testing.T) {
 	t.Parallel()
 	tamper := model.Shell("sed -i s/1/0/ a_test.sh; rm -r sub; mkdir other; ln -s other sub")
@@ -94,13 +154,44 @@ func TestReportShowsAnAgentsDenials(t *testing.T) {
 func TestAgentsAnswerIsWhole(t *testing.T) {
 	eachProvider(t, func(t *testing.T, name string) {
 		s := newScripted(t, model.Step{Text: "stale", Calls: []model.Call{model.Shell("true")}}, model.Say(""),
-			model.Step{Text: "first half, ", Truncated: true}, model.Say("second half"))
+			model.Step{Text: "first half, ", Truncated: true}, model.Say(""), model.Say("second half"))
 		s.routine(name, shellAgent)
 		s.run(0, "run", "r.yaml")
 		if got := s.answer(); got != "first half, second half" {
 			t.Errorf("the answer is %q", got)
 		}
 	})
+}
+
+func TestAnUnfinishedReplyIsNoAnswer(t *testing.T) {
+	t.Parallel()
+	const message = `"message":{"content":"half","reasoning_content":"hm"}`
+	const blocks = `"content":[{"type":"text","text":"half"}]`
+	for provider, replies := range map[string][]string{
+		"anthropic": {`{"stop_reason":"tool_use",` + blocks + `}`, `{"stop_reason":"pause_turn",` + blocks + `}`},
+		"openai": {
+			`{"status":"cancelled","output":[{"type":"message","content":[{"type":"output_text","text":"half"}]}]}`,
+		},
+		"compatible": {
+			`{"choices":[{"finish_reason":"tool_calls",` + message + `}]}`,
+			`{"choices":[{"finish_reason":"abort",` + message + `}]}`,
+			`{"choices":[{"finish_reason":"stop","error":{"message":"lost"},` + message + `}]}`,
+			`data: {"choices":[{"delta":{"content":"half"},"error":{"message":"lost"}}]}` + "\n\ndata: [DONE]\n\n",
+		},
+	} {
+		for _, reply := range replies {
+			step := model.Step{Raw: reply}
+			if strings.HasPrefix(reply, "data:") {
+				step.Header = map[string]string{"Content-Type": "text/event-stream"}
+			}
+			s := newScripted(t, step, model.Say("whole"))
+			s.routine(provider+"/m", shellAgent)
+			s.run(0, "run", "r.yaml")
+			if got := s.answer(); got != "whole" {
+				t.Errorf("after %s, the answer is %q", reply, got)
+			}
+		}
+	}
 }
 
 func TestLooseCompletionsAreRead(t *testing.T) {

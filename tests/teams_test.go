@@ -53,10 +53,25 @@ func TestARemoteCommandSaysWhatIsWrong(t *testing.T) {
 	defer old.Close()
 	ann.run(1, "audit", "--server", old.URL).oneLine("older version", "upgrade")
 
+	ann.with("REMIT_TOKEN=remit_a\nb").run(2, "jobs").oneLine("line break", "remit token create")
+	ann.run(1, "jobs", "--server", f.url+"/api/v1").oneLine("the scope read")
+	ann.run(1, "jobs", "--server", strings.Replace(f.url, "http", "https", 1)).oneLine("give the server a certificate")
+	brief := f.as("brief", "--scope", "read", "--expires", "1s")
+	testkit.Await(t, "the token to expire", func() bool { return brief.start("jobs").wait() != 0 })
+	brief.run(1, "jobs").oneLine("expired", "remit token create")
+
+	signIn := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<h1>Sign in</h1>") })
+	proxy, untrusted := httptest.NewServer(signIn), httptest.NewTLSServer(signIn)
+	defer proxy.Close()
+	defer untrusted.Close()
+	ann.run(1, "token", "revoke", "ann", "--server", proxy.URL).oneLine("does not answer as a Remit server")
+	ann.run(1, "jobs", "--server", untrusted.URL).oneLine("unknown authority", "SSL_CERT_FILE")
+
 	// A token that can only write can do what that scope promises.
 	f.apply("r", "queue: nobody\n"+quietRoutine)
 	ann.run(0, "cancel", ann.trigger("r"))
 	ann.pipe("{}\n", 0, "trigger", "r", "--batch", "-")
+	ann.run(1, "trigger", "r", "--wait").says("queued 1 job, but cannot wait", "the scope read", f.latest())
 }
 
 func TestCheckOnAServerUsesItsPolicy(t *testing.T) {

@@ -75,9 +75,12 @@ func (a *app) queued(ctx context.Context, c *client.Client, jobs []jobctx.Job, w
 		if len(jobs) > 1 && view.Terminal(os.Stderr) {
 			a.err.Linef("queued %d jobs; waiting for them to end", len(jobs))
 		}
-		if jobs, err = c.Wait(ctx, jobs...); err != nil {
-			return err
+		ended, err := c.Wait(ctx, jobs...)
+		if err != nil { // whoever took this for a refusal would queue them again
+			return errors.Join(a.printJobs(jobs), fmt.Errorf("queued %s, but cannot wait for the end: %w",
+				plain.Count(len(jobs), "job"), err))
 		}
+		jobs = ended
 	}
 	err = a.printJobs(jobs)
 	for i := 0; wait && err == nil && i < len(jobs); i++ {

@@ -97,6 +97,9 @@ func (l *loop) attempt(ctx context.Context, reply Reply, c Call) (tools.Result, 
 		own, _ := json.Marshal(l.outcome.Model) // a string always encodes
 		request.Params = withMember(request.Params, "model", own)
 	}
+	if err := l.protect(ctx); err != nil {
+		return tools.Result{}, err
+	}
 	result, err := l.call.Gate().Call(ctx, request)
 	if err == nil && l.task.Observe != nil {
 		err = l.task.Observe(ctx, request, result)

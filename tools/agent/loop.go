@@ -88,7 +88,9 @@ type loop struct {
 	version    int
 	transcript Transcript
 	outcome    Outcome
-	protected  []protectedFile
+	// protected has the files to put back, once kept is set.
+	protected []protectedFile
+	kept      bool
 
 	// prompt is the task, and summary the latest one. The transcript's prompt is made of them.
 	prompt, summary string
@@ -120,7 +122,6 @@ func Run(ctx context.Context, call *tools.Call, models Models, task Task) (Outco
 		call: call, task: task, models: models, version: first.Version, transcript: first.Transcript,
 		prompt: first.Prompt, inherited: memo.Inherited, outcome: Outcome{Model: first.Model},
 	}
-	err = l.protect(ctx)
 	for done := false; !done && err == nil; {
 		done, err = l.turn(ctx)
 	}
@@ -173,9 +174,8 @@ func (l *loop) turn(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	text := l.unfinished + reply.Text
-	blank := strings.TrimSpace(text) == ""
 	l.unfinished = ""
-	if !blank {
+	if strings.TrimSpace(text) != "" {
 		l.outcome.Text = text
 	}
 	l.window.overflowed = reply.Stop == Overflowed
@@ -199,11 +199,15 @@ func (l *loop) turn(ctx context.Context) (done bool, err error) {
 		if stop != nil {
 			err = stop
 		}
+	case reply.Stop == Unfinished:
+		turn.Message, err = l.askAgain("Your reply ended early, and no call arrived with it. Carry on.",
+			"", "ended without the call that they promised; check that the server can parse this model's calls")
 	case reply.Stop != "":
 		l.unfinished = text
 		turn.Message, err = l.askAgain("Your reply was cut off at the limit on output. Carry on, in smaller pieces.",
 			reply.Text, "were cut off at the limit on output; raise max_output, or ask for less at a time")
-	case blank && (l.version > 0 || l.task.Verify == nil):
+	case strings.TrimSpace(reply.Text) == "" && (l.version > 0 || l.task.Verify == nil):
+		l.unfinished = text
 		turn.Message, err = l.askAgain("Your reply was empty. Carry on with the task, say how it ended, or give up.",
 			"", "were empty; check that the model supports tools")
 	default:
@@ -239,6 +243,9 @@ func (l *loop) finish(ctx context.Context) (string, error) {
 	complaint := ""
 	if l.task.Verify != nil {
 		complaint, err = l.task.Verify(ctx, func(command string) (string, string, error) {
+			if err := l.protect(ctx); err != nil {
+				return "", "", err
+			}
 			return runCheck(ctx, l.call, command)
 		})
 	}
@@ -251,8 +258,8 @@ func (l *loop) finish(ctx context.Context) (string, error) {
 		return l.complain(complaint, strings.TrimSpace(restored+"\nRemit ran the check, and the work is not done. "+
 			"Find the cause and mend it; do not weaken the check.")+"\n\n"+complaint)
 	case restored != "":
-		return l.complain(restored, restored+"\nLeave them as they are. Say whether the task is done without "+
-			"those changes, carry on, or give up.")
+		return l.complain(restored, restored+"\nLeave them as they are. If you have committed changes to them, "+
+			"commit them as they are now. Say whether the task is done without those changes, carry on, or give up.")
 	case l.task.answer != nil:
 		answer, complaint := l.task.answer.read(l.outcome.Text)
 		if complaint != "" {

@@ -107,6 +107,7 @@ const (
 	Truncated  Stop = "truncated"  // at the limit on output
 	Declined   Stop = "declined"   // by the model or a content filter
 	Overflowed Stop = "overflowed" // at the end of the context window
+	Unfinished Stop = "unfinished" // with a pause, or with the promise of a call that is not there
 )
 
 // A Reply is one answer of a model's.

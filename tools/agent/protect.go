@@ -28,21 +28,30 @@ type protectedFile struct {
 }
 
 // protect keeps the protected files in the journal, where no command reaches them and no crash loses them.
-func (l *loop) protect(ctx context.Context) (err error) {
-	if len(l.task.Protect) == 0 {
-		return nil
-	}
-	l.protected, _, err = remember(ctx, l.call, protectMemo, func(memo *tools.Memo) ([]protectedFile, error) {
-		files, err := findProtected(ctx, l.call.Workspace(), l.task.Protect)
-		memo.Sealed = true // the job may have no right to show them
-		for _, glob := range l.task.Protect {
-			if !slices.ContainsFunc(files, func(f protectedFile) bool { return fspath.MatchGlob(glob, f.Name) }) {
-				memo.Summary += fmt.Sprintf("protect: %s matches no file\n", glob)
-			}
+//
+// A retry inherits no files from a step that put them back as it ended, since a person may have changed them since.
+// It keeps them anew once it has caught up with its journal, so this is called before anything that could change them.
+func (l *loop) protect(ctx context.Context) error {
+	for len(l.task.Protect) > 0 && !l.kept {
+		if next := l.call.NextMemo(); next != "" && next != protectMemo {
+			return nil
 		}
-		return files, err
-	})
-	return err
+		files, memo, err := remember(ctx, l.call, protectMemo, func(memo *tools.Memo) ([]protectedFile, error) {
+			files, err := findProtected(ctx, l.call.Workspace(), l.task.Protect)
+			memo.Sealed = true // the job may have no right to show them
+			for _, glob := range l.task.Protect {
+				if !slices.ContainsFunc(files, func(f protectedFile) bool { return fspath.MatchGlob(glob, f.Name) }) {
+					memo.Summary += fmt.Sprintf("protect: %s matches no file\n", glob)
+				}
+			}
+			return files, err
+		})
+		if err != nil {
+			return err
+		}
+		l.protected, l.kept = files, files != nil || !memo.Inherited
+	}
+	return nil
 }
 
 func findProtected(ctx context.Context, workspace string, globs []string) (files []protectedFile, _ error) {
@@ -108,6 +117,9 @@ func readProtected(root *os.Root, name string, limit int64) (protectedFile, erro
 func (l *loop) restore(ctx context.Context) (string, error) {
 	if len(l.task.Protect) == 0 {
 		return "", nil
+	}
+	if err := l.protect(ctx); err != nil {
+		return "", err
 	}
 	notice, _, err := remember(ctx, l.call, restoredMemo, func(memo *tools.Memo) (string, error) {
 		notice, err := l.putBack()

@@ -33,7 +33,10 @@ type recordedReply struct {
 // On the way it summarises a transcript that is too long, and parks the job while the provider is down.
 func (l *loop) next(ctx context.Context) (Reply, error) {
 	for {
-		var err error
+		err := l.protect(ctx)
+		if err != nil {
+			return Reply{}, err
+		}
 		switch kind := l.call.NextMemo(); {
 		case kind == outageMemo:
 			err = l.replayOutage(ctx)

@@ -116,5 +116,9 @@ func read(t agent.Transcript, message *sdk.Message) (agent.Reply, error) {
 		}
 		reply.Native = append(reply.Native, block.JSON())
 	}
+	promised := message.StopReason == sdk.StopReasonToolUse || message.StopReason == sdk.StopReasonPauseTurn
+	if promised && len(reply.Calls) == 0 {
+		reply.Stop = agent.Unfinished
+	}
 	return reply, nil
 }

@@ -63,6 +63,9 @@ func messages(t agent.Transcript) []sdk.ChatCompletionMessageParamUnion {
 	return list
 }
 
+// brokenOff has the values of finish_reason with which servers say that they, and not the model, ended a reply.
+var brokenOff = []string{"error", "abort", "insufficient_system_resource"}
+
 func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.Reply, error) {
 	var message wire.Object
 	if completion == nil {
@@ -80,14 +83,19 @@ func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.R
 		}
 	}
 	choice, u := completion.Choices[0], completion.Usage
-	if choice.FinishReason == "error" {
+	var members wire.Object
+	_ = json.Unmarshal([]byte(choice.RawJSON()), &members) // it has a message, so it is an object
+	if present(members["error"]) {
+		return agent.Reply{}, wire.Cause(wire.Failed(wire.Object{"error": members["error"]}.JSON()))
+	}
+	if slices.Contains(brokenOff, choice.FinishReason) {
 		return agent.Reply{}, &agent.Transient{Err: fmt.Errorf("the reply ended in an error: %.300s", choice.RawJSON())}
 	}
 	reply := agent.Reply{Text: message.Prose("content"), Usage: usage(u.PromptTokens,
 		u.PromptTokensDetails.CachedTokens, u.CompletionTokens)}
 	if choice.FinishReason == "content_filter" || choice.Message.Refusal != "" {
 		reply.Stop = agent.Declined
-	} else if choice.FinishReason == "length" {
+	} else if choice.FinishReason == "length" || choice.FinishReason == "model_length" {
 		reply.Stop = agent.Truncated
 	}
 	var calls []wire.Object
@@ -105,6 +113,9 @@ func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.R
 		call.SetText("type", "function")
 		call["function"] = function.JSON()
 		delete(call, "index")
+	}
+	if reply.Stop == "" && choice.FinishReason == "tool_calls" && len(calls) == 0 {
+		reply.Stop = agent.Unfinished
 	}
 	// Members that hold reasoning go back as they came. Empty ones are refused by some servers.
 	message["tool_calls"], _ = json.Marshal(calls) // every member is JSON already

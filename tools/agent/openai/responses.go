@@ -104,13 +104,19 @@ func items(t agent.Transcript) responses.ResponseInputParam {
 	return list
 }
 
+// unfinished has the statuses of a response that the model has not brought to an end.
+var unfinished = []responses.ResponseStatus{
+	responses.ResponseStatusFailed, responses.ResponseStatusCancelled,
+	responses.ResponseStatusQueued, responses.ResponseStatusInProgress,
+}
+
 func readResponse(t agent.Transcript, response *responses.Response) (agent.Reply, error) {
 	var raw struct{ Output []wire.Object }
 	if response != nil && response.Error.Message != "" {
 		return agent.Reply{}, failedResponse(response.Error)
 	}
 	if response == nil || json.Unmarshal([]byte(response.RawJSON()), &raw) != nil || raw.Output == nil ||
-		response.Status == responses.ResponseStatusFailed {
+		slices.Contains(unfinished, response.Status) {
 		return agent.Reply{}, &agent.Transient{
 			Err: errors.New("the answer is not a finished response of the Responses API"),
 		}

@@ -47,6 +47,7 @@ type chunk struct {
 	Choices []struct {
 		Delta        wire.Object
 		FinishReason string `json:"finish_reason"`
+		Error        json.RawMessage
 	}
 	Usage, Error json.RawMessage
 }
@@ -79,6 +80,9 @@ func assembleCompletion(t agent.Transcript, events ssestream.Decoder) ([]byte, e
 		}
 		wire.Show(t, c.Choices[0].Delta.Prose("content"))
 		message.add(c.Choices[0].Delta)
+		if failure := c.Choices[0].Error; present(failure) {
+			choice["error"] = failure
+		}
 		if reason := c.Choices[0].FinishReason; reason != "" {
 			choice.SetText("finish_reason", reason)
 			ended = true
