@@ -37,7 +37,7 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 	if c.lease() <= time.Now().UnixMilli() {
 		return -1, ErrLeaseExpired
 	}
-	s, err := launch(mode)
+	s, err := launch(mode, c.Errors != nil)
 	if err != nil {
 		return -1, fmt.Errorf("start the command's supervisor: %w", err)
 	}
@@ -58,8 +58,11 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	var tasks sync.WaitGroup
-	var outputErr error
-	tasks.Go(func() { outputErr = s.copyOutput(c.Output) })
+	var outputErr, errorsErr error
+	tasks.Go(func() { outputErr = s.copyOutput(s.output, c.Output) })
+	if c.Errors != nil {
+		tasks.Go(func() { errorsErr = s.copyOutput(s.errors, c.Errors) })
+	}
 	tasks.Go(func() { s.direct(running, ctx.Done(), spec, c) })
 	// Input is not waited for, because a reader cannot be interrupted. None is
 	// read before the command has started, so a further attempt still has it all.
@@ -76,8 +79,10 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 	}
 	s.ended.Store(true)
 	_ = s.output.SetReadDeadline(time.Now().Add(drainWait))
+	_ = s.errors.SetReadDeadline(time.Now().Add(drainWait))
 	stop()
 	tasks.Wait()
+	outputErr = errors.Join(outputErr, errorsErr)
 	if len(result.Killed) > 0 && c.Killed != nil {
 		c.Killed(result.Killed)
 	}

@@ -36,6 +36,7 @@ type Command struct {
 	Env    []string  // the whole environment, to which proxy settings and TMPDIR are added
 	Stdin  io.Reader // nil is /dev/null
 	Output io.Writer // receives stdout and stderr as one live stream
+	Errors io.Writer // if set, receives stderr in place of Output
 
 	// Host runs the command unconfined but still supervised. Of the fields
 	// below, only those from Lease to Killed then apply.

@@ -28,12 +28,13 @@ type session struct {
 	cmd           *exec.Cmd
 	control       *net.UnixConn
 	stdin, output *os.File
+	errors        *os.File // nil unless stderr is kept apart
 	ended         atomic.Bool
 }
 
 // launch starts a supervisor. The command gets pipes and never the worker's
 // own descriptors, which could be a terminal or a file outside the scopes.
-func launch(mode supervisor.Mode) (_ *session, err error) {
+func launch(mode supervisor.Mode, splitErrors bool) (_ *session, err error) {
 	program := "/proc/self/exe" // still works after an upgrade replaces the file
 	if runtime.GOOS != "linux" {
 		if program, err = os.Executable(); err != nil {
@@ -41,9 +42,9 @@ func launch(mode supervisor.Mode) (_ *session, err error) {
 		}
 	}
 	s := &session{}
-	var stdin, output, control *os.File
+	var stdin, output, stderr, control *os.File
 	defer func() {
-		for _, theirs := range []*os.File{stdin, output, control} {
+		for _, theirs := range []*os.File{stdin, output, stderr, control} {
 			_ = theirs.Close()
 		}
 		if err != nil {
@@ -56,12 +57,17 @@ func launch(mode supervisor.Mode) (_ *session, err error) {
 	if s.output, output, err = os.Pipe(); err != nil {
 		return nil, err
 	}
+	if stderr = output; splitErrors {
+		if s.errors, stderr, err = os.Pipe(); err != nil {
+			return nil, err
+		}
+	}
 	if s.control, control, err = socketPair(); err != nil {
 		return nil, err
 	}
 	cmd := &exec.Cmd{
 		Path: program, Args: []string{supervisor.Name}, Env: []string{"GOMAXPROCS=2"},
-		Stdin: stdin, Stdout: output, Stderr: output, ExtraFiles: []*os.File{control},
+		Stdin: stdin, Stdout: output, Stderr: stderr, ExtraFiles: []*os.File{control},
 		SysProcAttr: supervisor.Attr(mode),
 	}
 	if err := cmd.Start(); err != nil {
@@ -95,6 +101,7 @@ func socketPair() (*net.UnixConn, *os.File, error) {
 func (s *session) close() {
 	_ = s.stdin.Close()
 	_ = s.output.Close()
+	_ = s.errors.Close()
 	if s.control != nil {
 		_ = s.control.Close()
 	}
@@ -217,14 +224,14 @@ func receiveListener(rights []byte) (net.Listener, error) {
 const drainWait = 250 * time.Millisecond
 
 // copyOutput keeps reading after a failed write, so the command never blocks.
-func (s *session) copyOutput(to io.Writer) (failure error) {
+func (s *session) copyOutput(from *os.File, to io.Writer) (failure error) {
 	buffer := make([]byte, 32<<10)
 	for left := 1 << 20; left > 0; { // the most that a pipe can hold
 		ended := s.ended.Load()
 		if ended {
-			_ = s.output.SetReadDeadline(time.Now().Add(drainWait))
+			_ = from.SetReadDeadline(time.Now().Add(drainWait))
 		}
-		n, err := s.output.Read(buffer)
+		n, err := from.Read(buffer)
 		if n > 0 && to != nil && failure == nil {
 			_, failure = to.Write(buffer[:n])
 		}
