@@ -15,6 +15,7 @@ import (
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
+	model "github.com/remit-run/remit/tests/internal/modelserver"
 )
 
 // as makes a token, and returns the site of somebody who has only that and the server's address.
@@ -120,6 +121,34 @@ func TestATeamSeesOnlyItsOwnRoutines(t *testing.T) {
 	})
 }
 
+func TestATeamSeesOnlyItsOwnAgents(t *testing.T) {
+	t.Parallel()
+	s := newScripted(t, model.Say("blue's plans"), model.Say("red's plans"))
+	for _, name := range []string{"blue", "red"} {
+		s.write(name+".yaml", "model: openai/m\n"+shellAgent)
+		s.run(0, "run", name+".yaml")
+	}
+	red := s.front().as("red", "--scope", "read", "--routine", "red")
+	for _, line := range []string{"report", "report --json"} {
+		if text := red.run(0, strings.Fields(line)...).says("red's plans").text(); strings.Contains(text, "blue") {
+			t.Errorf("%s shows the other team:\n%s", line, text)
+		}
+	}
+}
+
+func TestDoctorOnAServer(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	f := s.front()
+	admin := f.as("admin", "--scope", "admin")
+	admin.run(0, "doctor").says("ok  server: "+f.url, "ok  storage", "ok  key", "ok  workers: 1 live worker")
+	admin.run(2, "doctor", "--policy", "p.yaml").oneLine("--server=")
+	f.as("ann", "--scope", "read").run(1, "doctor").oneLine("the scope admin")
+	if s.exists("no data") {
+		t.Error("it made a local data folder")
+	}
+}
+
 func TestTheAuditRecordNamesWhoDidWhat(t *testing.T) {
 	onBothDatabases(t, func(t *testing.T, s *site) {
 		f := s.front()
@@ -138,6 +167,7 @@ func TestTheAuditRecordNamesWhoDidWhat(t *testing.T) {
 		if want := "token bob delete r false; token bob cancel " + id + " true"; strings.Join(got, "; ") != want {
 			t.Errorf("got %q, want %s", got, want)
 		}
+		s.run(0, "audit", "--routine", "r", "--refused").says("token bob", "delete")
 		f.signIn("admin").call("GET /audit?refused=on", "").is(http.StatusOK, "token bob", "delete").lacks("token ann")
 
 		for i := range 50 {
@@ -214,6 +244,14 @@ func TestAnAskWithApprovers(t *testing.T) {
 		s.write("bad.yaml", "approval: {approvers: {names: [ann, ann], count: 2}}\n"+quietRoutine)
 		s.run(2, "check", "bad.yaml").oneLine("bad.yaml:1", "count is 2", "add a name")
 	})
+}
+
+func TestAForegroundJobSaysHowApproversAnswer(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("r.yaml", twoPersonRoutine)
+	s.run(4, "run", "r.yaml", "--no-wait").says("its approvers answer", "--server URL")
+	s.wantFile("ws/approved", "")
 }
 
 func TestReplay(t *testing.T) {

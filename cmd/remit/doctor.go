@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/tools"
 )
@@ -20,10 +21,14 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Say what this machine can enforce, and how to mend what it cannot",
 		Long: "Say what this machine can enforce, and how to mend what it cannot.\nThe exit status is " +
-			"1 if storage, the key or sandboxed shell steps do not work here.",
+			"1 if storage, the key or sandboxed shell steps do not work here.\n" +
+			"With --server it checks that server's storage, key and workers instead, which needs the scope admin.",
 		Example: "  remit doctor",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if a.server != "" && policyFile != "" {
+				return usagef("--policy starts MCP servers on this machine; run it on the worker, with --server=")
+			}
 			if a.server != "" {
 				return a.diagnoseServer(cmd.Context())
 			}
@@ -109,11 +114,28 @@ func (a *app) diagnoseServer(ctx context.Context) error {
 		return err
 	}
 	findings, err := c.Diagnose(ctx)
-	for _, f := range findings {
+	if err != nil {
+		return err
+	}
+	a.finding(client.Finding{Name: "server", OK: true, Detail: a.server + " answers, and accepts the token"})
+	for _, f := range append(findings, workersFinding(ctx, c)) {
 		a.finding(f)
 		if !f.OK {
 			err = statusFailed
 		}
 	}
 	return err
+}
+
+func workersFinding(ctx context.Context, c *client.Client) client.Finding {
+	workers, err := c.Workers(ctx)
+	if err != nil {
+		return client.Finding{Name: "workers", Detail: err.Error()}
+	}
+	workers = slices.DeleteFunc(workers, func(w client.Worker) bool { return !w.Alive || w.Foreground })
+	if len(workers) == 0 {
+		return client.Finding{Name: "workers", Detail: "none is live, so no job can start", Remedy: "start `remit worker`"}
+	}
+	detail := plain.Count(len(workers), "live worker") + "; run `remit doctor` on each to try its sandbox"
+	return client.Finding{Name: "workers", OK: true, Detail: detail}
 }

@@ -39,8 +39,14 @@ func (p *eventPrinter) ask(ctx context.Context, id jobctx.ApprovalID) error {
 	if !p.json {
 		screen.Ask(a)
 	}
-	if p.noWait || p.json || !view.Terminal(os.Stdin) || !view.Terminal(os.Stdout) {
-		screen.Linef("answer with `remit approve %s` or `remit deny %[1]s`", a.ID)
+	named := len(a.Approvers) > 0 // a terminal cannot show who sits at it
+	if named || p.noWait || p.json || !view.Terminal(os.Stdin) || !view.Terminal(os.Stdout) {
+		if named {
+			screen.Linef("its approvers answer on the pages, in Slack, or with their own token and "+
+				"`remit approve %s --server URL`", a.ID)
+		} else {
+			screen.Linef("answer with `remit approve %s` or `remit deny %[1]s`", a.ID)
+		}
 		if p.noWait {
 			screen.Linef("then `remit continue %s` or any worker carries the job on", a.Job)
 			return statusWaiting

@@ -175,6 +175,7 @@ func keepVisible(by Caller, r *resource.Report) {
 		}
 	}
 	r.Files = r.Files[:0]
+	r.Agents = visible(by, r.Agents, func(job resource.AgentJob) string { return job.Routine })
 	for _, tallies := range []*[]resource.Tally{&r.Failed, &r.Missed, &r.Cancelled, &r.Live, &r.Succeeded} {
 		*tallies = visible(by, *tallies, tallyRoutine)
 	}

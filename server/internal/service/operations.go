@@ -9,7 +9,19 @@ type Operation struct {
 	Scope  resource.Scope
 	// InstallationWide keeps it from callers who are limited to some routines.
 	InstallationWide bool
+	// on is what its target names, so that a refusal can be found under the routine that it concerns.
+	on targetKind
 }
+
+// A targetKind is a kind of record that belongs to a routine.
+type targetKind int
+
+const (
+	aRoutine targetKind = iota + 1
+	aJob
+	anAsk
+	aGrant
+)
 
 const (
 	read    = resource.ScopeRead
@@ -20,39 +32,39 @@ const (
 
 // The operations on routines.
 var (
-	ReadRoutines = Operation{Action: "routines", Scope: read}
-	Apply        = Operation{Action: "apply", Scope: admin}
-	Delete       = Operation{Action: "delete", Scope: admin}
-	Pause        = Operation{Action: "pause", Scope: write}
-	Resume       = Operation{Action: "resume", Scope: write}
-	Revoke       = Operation{Action: "revoke", Scope: admin}
-	SetOverrides = Operation{Action: "set", Scope: admin}
-	Learn        = Operation{Action: "learn", Scope: read}
-	Check        = Operation{Action: "check", Scope: read}
-	Replay       = Operation{Action: "replay", Scope: read}
-	Explain      = Operation{Action: "explain", Scope: read}
+	ReadRoutines = Operation{Action: "routines", Scope: read, on: aRoutine}
+	Apply        = Operation{Action: "apply", Scope: admin, on: aRoutine}
+	Delete       = Operation{Action: "delete", Scope: admin, on: aRoutine}
+	Pause        = Operation{Action: "pause", Scope: write, on: aRoutine}
+	Resume       = Operation{Action: "resume", Scope: write, on: aRoutine}
+	Revoke       = Operation{Action: "revoke", Scope: admin, on: aRoutine}
+	SetOverrides = Operation{Action: "set", Scope: admin, on: aRoutine}
+	Learn        = Operation{Action: "learn", Scope: read, on: aRoutine}
+	Check        = Operation{Action: "check", Scope: read, on: aRoutine}
+	Replay       = Operation{Action: "replay", Scope: read, on: aRoutine}
+	Explain      = Operation{Action: "explain", Scope: read, on: aRoutine}
 )
 
 // The operations on jobs.
 var (
-	Trigger      = Operation{Action: "trigger", Scope: write}
-	Submit       = Operation{Action: "run", Scope: admin}
-	ReadJobs     = Operation{Action: "jobs", Scope: read}
-	ShowJob      = Operation{Action: "show", Scope: read}
-	ReadEvents   = Operation{Action: "logs", Scope: read}
-	ReadArtifact = Operation{Action: "artifacts", Scope: read}
-	Cancel       = Operation{Action: "cancel", Scope: write}
-	Retry        = Operation{Action: "retry", Scope: write}
+	Trigger      = Operation{Action: "trigger", Scope: write, on: aRoutine}
+	Submit       = Operation{Action: "run", Scope: admin, on: aRoutine}
+	ReadJobs     = Operation{Action: "jobs", Scope: read, on: aRoutine}
+	ShowJob      = Operation{Action: "show", Scope: read, on: aJob}
+	ReadEvents   = Operation{Action: "logs", Scope: read, on: aJob}
+	ReadArtifact = Operation{Action: "artifacts", Scope: read, on: aJob}
+	Cancel       = Operation{Action: "cancel", Scope: write, on: aJob}
+	Retry        = Operation{Action: "retry", Scope: write, on: aJob}
 	Report       = Operation{Action: "report", Scope: read}
 )
 
 // The operations on asks and grants.
 var (
-	ReadApprovals = Operation{Action: "approvals", Scope: read}
-	Approve       = Operation{Action: "approve", Scope: approve}
-	Deny          = Operation{Action: "deny", Scope: approve}
+	ReadApprovals = Operation{Action: "approvals", Scope: read, on: anAsk}
+	Approve       = Operation{Action: "approve", Scope: approve, on: anAsk}
+	Deny          = Operation{Action: "deny", Scope: approve, on: anAsk}
 	ReadGrants    = Operation{Action: "grants", Scope: admin}
-	RemoveGrant   = Operation{Action: "grants remove", Scope: admin}
+	RemoveGrant   = Operation{Action: "grants remove", Scope: admin, on: aGrant}
 )
 
 // The operations on the installation as a whole.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/remit-run/remit/internal/audit"
 	"github.com/remit-run/remit/internal/refusal"
@@ -36,7 +37,7 @@ func perform[T any](ctx context.Context, s *Service, req request, run func(conte
 	result, err := run(ctx)
 	// To a limited caller, another team's record does not exist, so that refusal is a "not found".
 	if errors.Is(err, refusal.ErrForbidden) || req.by.limited() && errors.Is(err, refusal.ErrNotFound) {
-		s.recordRefusal(ctx, audit.From(ctx).AuditEntry, err)
+		s.recordRefusal(ctx, s.locate(ctx, req, audit.From(ctx).AuditEntry), err)
 	}
 	return result, err
 }
@@ -55,8 +56,33 @@ func (s *Service) Authorize(ctx context.Context, by Caller, op Operation, target
 	default:
 		return nil
 	}
-	s.recordRefusal(ctx, request{by, op, target}.entry(), err)
+	req := request{by, op, target}
+	s.recordRefusal(ctx, s.locate(ctx, req, req.entry()), err)
 	return err
+}
+
+// locate gives a refusal's entry the routine and the job that its target belongs to, whether or not the caller
+// sees them. A target that is not found belongs to none.
+func (s *Service) locate(ctx context.Context, req request, entry resource.AuditEntry) resource.AuditEntry {
+	if entry.Routine != "" || req.target == "" {
+		return entry
+	}
+	switch req.op.on {
+	case aRoutine:
+		if !strings.Contains(req.target, " ") { // apply names all of its routines
+			entry.Routine = req.target
+		}
+	case aJob:
+		job, _ := s.store.Job(ctx, jobctx.JobID(req.target))
+		entry.Routine, entry.Job = job.Routine, job.ID
+	case anAsk:
+		ask, _ := s.store.Approval(ctx, jobctx.ApprovalID(req.target))
+		entry.Routine, entry.Job = ask.Routine, ask.Job
+	case aGrant:
+		grant, _ := s.store.GrantWithin(ctx, req.target, nil)
+		entry.Routine = grant.Routine
+	}
+	return entry
 }
 
 func (s *Service) recordRefusal(ctx context.Context, entry resource.AuditEntry, why error) {

@@ -294,6 +294,8 @@ func (r *rig) try(row row, name string) {
 		fail("something changed")
 	case want != nil && (len(entries) != 1 || entries[0].Allowed || entries[0].By != by.Author()):
 		fail("the refusal is not on record")
+	case want != nil && (row.reach == hidden || row.reach == foreign) && entries[0].Routine != owned:
+		fail("the refusal is not on the routine's record")
 	case want == nil && row.action == "" && len(entries) > 0:
 		fail("a read is on record")
 	case want == nil && row.action != "" &&
