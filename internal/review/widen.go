@@ -72,6 +72,13 @@ func commandLead(words []string) []string {
 	if strings.HasPrefix(program, "python") {
 		program = "python"
 	}
+	if n := gitOptionWords(words); program == "git" && n > 0 {
+		lead := commandLead(slices.Concat(words[:1], words[1+n:]))
+		if lead == nil {
+			return nil
+		}
+		return words[:len(lead)+n]
+	}
 	switch {
 	case slices.Contains(exactPrograms, program):
 		return nil
@@ -88,6 +95,17 @@ func commandLead(words []string) []string {
 		return nil
 	}
 	return words[:length]
+}
+
+// gitOptionWords returns how many words after git are a harmless option that stands before its subcommand.
+func gitOptionWords(words []string) int {
+	switch {
+	case len(words) > 1 && words[1] == "--no-pager":
+		return 1
+	case len(words) > 2 && words[1] == "-C" && plainWord.MatchString(words[2]):
+		return 2
+	}
+	return 0
 }
 
 // withoutCovered drops each allow that another of the same rules covers.
