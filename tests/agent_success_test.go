@@ -115,6 +115,35 @@ func TestProtectUndoesGitRm(t *testing.T) {
 	s.run(0, "report").says("put back protected files")
 }
 
+func TestProtectHoldsInCommits(t *testing.T) {
+	t.Parallel()
+	const commit = "git -c user.name=m -c user.email=m@example.com commit -qam change"
+	for name, c := range map[string]struct {
+		first, second string
+		status        int
+	}{
+		"an edit stays committed":    {"echo true > a_test.sh; " + commit, "true", 1},
+		"a removal stays committed":  {"git rm -q a_test.sh; " + commit, "true", 1},
+		"the model takes it back":    {"echo true > a_test.sh; " + commit, commit, 0},
+		"a person's edit is carried": {commit, "true", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := newScripted(t, model.Do(model.Shell("echo > fixed; "+c.first)), model.Say("done"),
+				model.Do(model.Shell(c.second)), model.Say("done"))
+			s.write("ws/a_test.sh", "test -e fixed\n")
+			s.sh("cd ws; git init -q; echo old > b_test.sh; git add .; git commit -qm first; echo new > b_test.sh")
+			s.routine("openai/m", protectingAgent)
+			p := s.run(c.status, "run", "r.yaml")
+			if c.status != 0 {
+				p.says("unverified", "The latest commit has protected files changed or removed: a_test.sh\n")
+			} else if got := s.sh("git -C ws show HEAD:a_test.sh HEAD:b_test.sh"); got != "test -e fixed\nnew" {
+				t.Errorf("the commit has %q", got)
+			}
+		})
+	}
+}
+
 func TestProtectHolds(t *testing.T) {
 	t.Parallel()
 	tamper := model.Shell("sed -i s/1/0/ a_test.sh; rm -r sub; mkdir other; ln -s other sub")
@@ -129,6 +158,7 @@ func TestProtectHolds(t *testing.T) {
 steps: [{agent: go, until: bash a_test.sh, protect: ["*_test.sh"]}]`)
 		s.fails(1, reason)
 		s.told(2, "changed or removed: a_test.sh, sub/b_test.sh")
+		s.told(2, "commit them as they are now")
 		s.wantFile("ws/a_test.sh", "exit 1\n")
 		s.wantFile("ws/sub/b_test.sh", "hidden words\n")
 		s.wantFile("ws/other/b_test.sh", "")
@@ -151,6 +181,16 @@ func TestReportShowsAnAgentsDenials(t *testing.T) {
 	}
 }
 
+func TestWentWellNamesNoHinderedJob(t *testing.T) {
+	t.Parallel()
+	s := newScripted(t, model.Say("done"), model.Do(model.Write("refused", "x")), model.Say("done"))
+	s.routine("openai/m", shellAgent)
+	s.run(0, "run", "r.yaml")
+	unhindered := s.latest()
+	s.run(0, "run", "r.yaml")
+	s.run(0, "report").says("Went well\n  r: 1 succeeded, latest " + unhindered)
+}
+
 func TestAgentsAnswerIsWhole(t *testing.T) {
 	eachProvider(t, func(t *testing.T, name string) {
 		s := newScripted(t, model.Step{Text: "stale", Calls: []model.Call{model.Shell("true")}}, model.Say(""),
@@ -160,6 +200,7 @@ func TestAgentsAnswerIsWhole(t *testing.T) {
 		if got := s.answer(); got != "first half, second half" {
 			t.Errorf("the answer is %q", got)
 		}
+		s.run(0, "show", s.latest()).says("> first half, second half")
 	})
 }
 

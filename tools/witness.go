@@ -97,3 +97,10 @@ func (s *session) inspect(ctx context.Context, dir, script string, read []string
 	}
 	return sandbox.Run(ctx, c)
 }
+
+// Committed returns git's id of each of the workspace's files in the latest commit, by its path from the workspace.
+// It returns nil if there is no such commit, or no sandbox to run git in.
+func (c *Call) Committed(ctx context.Context) map[string]string {
+	s := c.session
+	return witness.Subject{Workspace: s.workspace, Run: s.inspect, Ceiling: s.host.site.Scratches()}.Committed(ctx)
+}

@@ -55,9 +55,17 @@ func hindered(job resource.AgentJob) bool {
 func wentWell(r client.Report) []client.Tally {
 	tallies := slices.Clone(r.Succeeded)
 	for i := range tallies {
-		for _, job := range r.Agents {
-			if job.Routine == tallies[i].Routine && hindered(job) {
-				tallies[i].Count--
+		t := &tallies[i]
+		for _, job := range r.Agents { // newest first
+			switch {
+			case job.Routine != t.Routine:
+			case hindered(job):
+				t.Count--
+				if t.Latest == job.Job {
+					t.Latest = ""
+				}
+			case t.Latest == "" && job.State == jobctx.Succeeded:
+				t.Latest = job.Job
 			}
 		}
 	}

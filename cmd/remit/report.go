@@ -78,8 +78,11 @@ func (a *app) reportTallies(title string, tone view.Tone, tallies []client.Tally
 		a.out.Line(view.S("%s", title).In(tone))
 	}
 	for _, t := range tallies {
-		a.out.Line(view.S("  %s: %d %s", t.Routine, t.Count, view.State(t.State, t.Reason).Text),
-			view.S(", latest %s", t.Latest).In(view.Faint))
+		line := []view.Span{view.S("  %s: %d %s", t.Routine, t.Count, view.State(t.State, t.Reason).Text)}
+		if t.Latest != "" {
+			line = append(line, view.S(", latest %s", t.Latest).In(view.Faint))
+		}
+		a.out.Line(line...)
 		a.out.Block("    ", view.Faint, t.Detail)
 	}
 }

@@ -253,13 +253,18 @@ func (l *loop) finish(ctx context.Context) (string, error) {
 		return "", err
 	}
 	complaint = l.call.Mask(complaint)
+	advice := ""
+	if restored != "" {
+		advice = restored + "\nLeave them as they are. If you have committed changes to them, " +
+			"commit them as they are now."
+	}
 	switch {
 	case complaint != "":
-		return l.complain(complaint, strings.TrimSpace(restored+"\nRemit ran the check, and the work is not done. "+
+		return l.complain(complaint, strings.TrimSpace(advice+"\nRemit ran the check, and the work is not done. "+
 			"Find the cause and mend it; do not weaken the check.")+"\n\n"+complaint)
 	case restored != "":
-		return l.complain(restored, restored+"\nLeave them as they are. If you have committed changes to them, "+
-			"commit them as they are now. Say whether the task is done without those changes, carry on, or give up.")
+		return l.complain(restored,
+			advice+" Say whether the task is done without those changes, carry on, or give up.")
 	case l.task.answer != nil:
 		answer, complaint := l.task.answer.read(l.outcome.Text)
 		if complaint != "" {

@@ -25,6 +25,8 @@ type protectedFile struct {
 	Mode fs.FileMode `json:"mode"`
 	// Data is a link's target.
 	Data []byte `json:"data"`
+	// Committed is git's id of the file in the commit that was then the latest, if that had it.
+	Committed string `json:"committed,omitzero"`
 }
 
 // protect keeps the protected files in the journal, where no command reaches them and no crash loses them.
@@ -38,13 +40,14 @@ func (l *loop) protect(ctx context.Context) error {
 		}
 		files, memo, err := remember(ctx, l.call, protectMemo, func(memo *tools.Memo) ([]protectedFile, error) {
 			files, err := findProtected(ctx, l.call.Workspace(), l.task.Protect)
+			l.noteCommitted(ctx, files)
 			memo.Sealed = true // the job may have no right to show them
 			for _, glob := range l.task.Protect {
 				if !slices.ContainsFunc(files, func(f protectedFile) bool { return fspath.MatchGlob(glob, f.Name) }) {
 					memo.Summary += fmt.Sprintf("protect: %s matches no file\n", glob)
 				}
 			}
-			return files, err
+			return files, errors.Join(err, context.Cause(ctx)) // a stop may have cut git short
 		})
 		if err != nil {
 			return err
@@ -113,7 +116,8 @@ func readProtected(root *os.Root, name string, limit int64) (protectedFile, erro
 	return found, err
 }
 
-// restore puts back the protected files that differ, and records that. It returns what to tell the model.
+// restore puts back the protected files that differ, looks for them in the latest commit, and records that.
+// It returns what to tell the model.
 func (l *loop) restore(ctx context.Context) (string, error) {
 	if len(l.task.Protect) == 0 {
 		return "", nil
@@ -123,8 +127,8 @@ func (l *loop) restore(ctx context.Context) (string, error) {
 	}
 	notice, _, err := remember(ctx, l.call, restoredMemo, func(memo *tools.Memo) (string, error) {
 		notice, err := l.putBack()
-		memo.Summary = notice
-		return l.call.Mask(notice), err
+		memo.Summary = strings.TrimSpace(notice + "\n" + l.committedChanges(ctx))
+		return l.call.Mask(memo.Summary), errors.Join(err, context.Cause(ctx)) // a stop may have cut git short
 	})
 	return notice, err
 }

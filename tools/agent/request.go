@@ -109,7 +109,7 @@ func (l *loop) reply(ctx context.Context) (Reply, error) {
 		if reply.Usage.Cached == 0 {
 			reply.Usage.Resent = min(l.window.last.tokens, sent)
 		}
-		memo.Summary, memo.Usage = reply.Text, reply.Usage
+		memo.Summary, memo.Usage = l.unfinished+reply.Text, reply.Usage // people are shown the whole message
 		return recordedReply{reply, sent}, nil
 	})
 	if err != nil {
