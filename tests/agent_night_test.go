@@ -258,3 +258,13 @@ mcp: {old: {command: [python3, old.py]}}`)
 		t.Errorf("doctor says %s", text)
 	}
 }
+
+func TestDoctorBlamesNoRuleForAServerThatIsDown(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("p.yaml", `approval: {tools: ["mcp.down.*"]}`+"\nmcp: {down: {command: 'false'}}")
+	text := s.run(1, "doctor", "--policy", "p.yaml").says("mcp.down: it did not start").text()
+	if strings.Contains(text, "matches no tool") {
+		t.Errorf("doctor says %s", text)
+	}
+}

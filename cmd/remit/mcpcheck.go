@@ -50,7 +50,11 @@ func (a *app) checkServers(ctx context.Context, path string) (servers, rules []c
 		written = append(written, jobctx.Rule{Action: jobctx.Allow, Tool: tool})
 	}
 	for _, rule := range written {
-		matched := !strings.HasPrefix(string(rule.Tool), "mcp.")
+		// Nothing is known of the tools of a server that did not start, so its rules may well be right.
+		unknown := slices.ContainsFunc(servers, func(server client.Finding) bool {
+			return !server.OK && strings.HasPrefix(string(rule.Tool), server.Name+".")
+		})
+		matched := unknown || !strings.HasPrefix(string(rule.Tool), "mcp.")
 		for _, tool := range offered {
 			// A deny cancels the allow of each tool that it names.
 			deny := jobctx.Rule{Action: jobctx.Deny, Tool: rule.Tool}
