@@ -144,6 +144,13 @@ func recordCommands(s *site) {
 	r.look("grants")
 	r.look("learn gated")
 	r.look("learn nothing")
+	s.write("tight.yaml", "approval: {tools: [echo]}")
+	for _, line := range []string{
+		"replay gated.yaml", "replay gated.yaml --policy tight.yaml", "replay", "audit --routine gated --limit 6",
+		"audit --refused",
+	} {
+		r.look(line)
+	}
 	r.change("grants remove " + query[struct{ ID string }](s, "grants")[0].ID)
 	r.look("grants remove nothing")
 	waiting := s.trigger("gated")

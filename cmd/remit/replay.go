@@ -65,7 +65,7 @@ func (a *app) printReplay(replay client.Replay) (err error) {
 	var distinct []client.ReplayedCall
 	alike := map[client.ReplayedCall]int{}
 	anonymous := func(call client.ReplayedCall) client.ReplayedCall {
-		call.Job, call.Call = "", ""
+		call.Job, call.Call, call.Ran = "", "", false
 		return call
 	}
 	for _, call := range replay.Changed {

@@ -70,7 +70,7 @@ func newHuma(mux *http.ServeMux, base string) huma.API {
 
 // schemaName tells a routine as its file gives it from a stored one, whose Go types share a name.
 func schemaName(t reflect.Type, hint string) string {
-	if t == reflect.TypeFor[jobctx.Routine]() {
+	if t == reflect.TypeFor[jobctx.Routine]() || t == reflect.TypeFor[*jobctx.Routine]() {
 		return "RoutineSpec"
 	}
 	return huma.DefaultSchemaNamer(t, hint)

@@ -25,6 +25,8 @@ func (p *Printer) Verdict(margin string, v jobctx.Verdict) {
 // Refusal writes a denial with the tools that are allowed and the line to add. File is the routine's.
 func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.ToolName, file string) {
 	p.Verdict(margin, v)
+	// Every context allows give_up, which is of no use in place of a call that was denied.
+	allowed = slices.DeleteFunc(slices.Clone(allowed), func(tool jobctx.ToolName) bool { return tool == "give_up" })
 	p.Line(S("%sallowed tools: ", margin).In(Faint), S("%s", cmp.Or(List(allowed), "none")))
 	if v.Remedy == "" {
 		return
