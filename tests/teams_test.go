@@ -75,6 +75,32 @@ func TestARemoteCommandSaysWhatIsWrong(t *testing.T) {
 	ann.run(1, "trigger", "r", "--wait").says("queued 1 job, but cannot wait", "the scope read", f.latest())
 }
 
+func TestFollowersOutlastARestart(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			s := newSite(t)
+			f := s.front()
+			s.apply("r", askRoutine)
+			ann := f.as("ann", "--scope", "read,write,approve")
+			waiter := ann.start("trigger", "r", "--wait")
+			ask := s.awaitAsk()
+			follower := ann.start("logs", "-f", string(ask.Job))
+			follower.awaitText("waits for a person")
+
+			f.server.signal(signal)
+			f.server.wait()
+			s.daemon("serve", "--listen", strings.TrimPrefix(f.url, "http://"))
+			ann.run(0, "approve", string(ask.ID))
+			waiter.exits(0).says("succeeded")
+			if text := follower.exits(0).says("job succeeded").text(); strings.Count(text, "waits for a person") != 1 {
+				t.Errorf("the log is not printed once:\n%s", text)
+			}
+		})
+	}
+}
+
 func TestCheckOnAServerUsesItsPolicy(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

@@ -86,7 +86,9 @@ func (a *API) explain(ctx context.Context, err error) *reply.Problem {
 	if a.local != nil {
 		problem.Detail = err.Error()
 	}
-	if a.service.DatabaseAway(ctx) {
+	if a.closing.Err() != nil { // which ends every request that waits
+		problem.Detail, problem.RetryAfter = "the server is stopping; try again once it is back", 1
+	} else if a.service.DatabaseAway(ctx) {
 		problem.RetryAfter = 1
 	}
 	return problem
