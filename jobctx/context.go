@@ -47,6 +47,9 @@ type Scopes struct {
 	Network []string `json:"network,omitzero"`
 	Secrets []string `json:"secrets,omitzero"`
 	Exec    Exec     `json:"exec,omitzero"`
+	// Sockets are the unix sockets that a command may connect to, or folders that hold them.
+	Sockets   []string  `json:"sockets,omitzero"`
+	Resources Resources `json:"resources,omitzero"`
 }
 
 // A Context is an approval context: what a job, a worker or a limit permits.
@@ -92,7 +95,7 @@ func (c *Context) Validate() error {
 			return fmt.Errorf("%q is not a tool's name: a rule's pattern has a field of its own", r.Tool)
 		}
 	}
-	return c.Approvers.Validate()
+	return errors.Join(c.Resources.validate(), c.Approvers.Validate())
 }
 
 // ParseContext reads a stored context. One that cannot be understood whole gives

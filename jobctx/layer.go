@@ -70,6 +70,7 @@ func NewLayer(name LayerName, c *Context, workspace string, now time.Time) Layer
 		l.Scopes.Read = slices.Concat(l.Scopes.Write, c.Read)
 		l.Scopes.Network = append(l.Scopes.Network, c.Network...)
 		l.Scopes.Secrets = append(l.Scopes.Secrets, c.Secrets...)
+		l.Scopes.Sockets, l.Scopes.Resources = c.Sockets, c.Resources
 		if c.Exec == ExecHost {
 			l.Scopes.Exec = ExecHost
 		}
@@ -98,6 +99,10 @@ func NewLimit(name LayerName, c *Context, own ToolName, workspace string, now ti
 	}
 	if c.Read != nil {
 		l.Scopes.Read = slices.Concat([]string{workspace}, written, underWorkspace(c.Read, workspace))
+	}
+	l.Scopes.Sockets, l.Scopes.Resources = all, c.Resources
+	if c.Sockets != nil {
+		l.Scopes.Sockets = underWorkspace(c.Sockets, workspace)
 	}
 	if c.Network != nil {
 		l.Scopes.Network = c.Network

@@ -16,6 +16,9 @@ func (s Scopes) Reads(path string) bool { return holds(s.Read, path) }
 // Writes reports whether evaluated scopes let a real path be changed. What cannot be read cannot be written.
 func (s Scopes) Writes(path string) bool { return holds(s.Write, path) && s.Reads(path) }
 
+// Connects reports whether evaluated scopes let a command connect to the unix socket at a real path.
+func (s Scopes) Connects(path string) bool { return holds(s.Sockets, path) }
+
 // Uses reports whether the scopes name a secret.
 func (s Scopes) Uses(secret string) bool {
 	return slices.Contains(s.Secrets, secret) || slices.Contains(s.Secrets, Everything)

@@ -42,6 +42,7 @@ const (
 	ReasonApprovalDenied  Reason = "approval_denied"
 	ReasonApprovalExpired Reason = "approval_expired"
 	ReasonBudget          Reason = "budget"
+	ReasonResourceLimit   Reason = "resource_limit"
 	ReasonGaveUp          Reason = "gave_up"
 	ReasonUnverified      Reason = "unverified"
 	ReasonWorkspaceLost   Reason = "workspace_lost"

@@ -133,7 +133,7 @@ func (a *authority) limit(b bound, now time.Time) layer {
 
 // realise turns scopes into real paths and hosts.
 func (a *authority) realise(s *jobctx.Scopes) {
-	s.Read, s.Write = a.realRoots(s.Read), a.realRoots(s.Write)
+	s.Read, s.Write, s.Sockets = a.realRoots(s.Read), a.realRoots(s.Write), a.realRoots(s.Sockets)
 	if slices.Contains(s.Network, jobctx.Packages) {
 		s.Network = slices.Concat(s.Network, a.host.toolchains.Registries())
 	}

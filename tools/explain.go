@@ -55,7 +55,7 @@ func (a *authority) explain(req request, now time.Time) resource.Explanation {
 	}
 	switch {
 	case r.intent.Shell && r.exec == jobctx.ExecHost:
-		e.Scopes = jobctx.Scopes{Secrets: r.secrets, Exec: r.exec}
+		e.Scopes = jobctx.Scopes{Secrets: r.secrets, Exec: r.exec, Resources: r.scopes().Resources}
 	case r.intent.Shell || r.tool != nil && r.tool.subTools != nil:
 		e.Scopes = r.scopes()
 		e.Scopes.Read = slices.DeleteFunc(slices.Clone(e.Scopes.Read), e.Scopes.Writes)

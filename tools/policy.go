@@ -33,7 +33,7 @@ type Policy struct {
 func OpenContext(tools []Tool) *jobctx.Context {
 	all := []string{jobctx.Everything}
 	c := &jobctx.Context{
-		Scopes: jobctx.Scopes{Read: all, Write: all, Network: all, Secrets: all, Exec: jobctx.ExecHost},
+		Scopes: jobctx.Scopes{Read: all, Write: all, Network: all, Sockets: all, Secrets: all, Exec: jobctx.ExecHost},
 	}
 	for _, t := range tools {
 		c.Tools = append(c.Tools, t.info.Name)

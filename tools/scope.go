@@ -110,10 +110,13 @@ func outOfScope(name jobctx.LayerName, scope, entry, what string) *jobctx.Verdic
 	}
 }
 
-// scopes returns the files that all layers grant, with the job's network entries and the call's secrets.
+// scopes returns the files, sockets and resources that all layers grant, with the job's network entries and the
+// call's secrets.
 func (r *decision) scopes() jobctx.Scopes {
 	s := jobctx.Scopes{Read: []string{"/"}, Write: []string{"/"}, Secrets: r.secrets, Exec: r.exec}
+	s.Sockets = []string{"/"}
 	for _, l := range r.layers {
+		s.Sockets, s.Resources = intersect(s.Sockets, l.Scopes.Sockets), s.Resources.Within(l.Scopes.Resources)
 		s.Read, s.Write = intersect(s.Read, l.Scopes.Read), intersect(s.Write, l.Scopes.Write)
 		if l.Name == jobctx.JobLayer {
 			s.Network = l.Scopes.Network

@@ -13,7 +13,7 @@ func Anchored(c *jobctx.Context) error {
 	if c == nil {
 		return nil
 	}
-	for _, path := range slices.Concat(c.Read, c.Write) {
+	for _, path := range slices.Concat(c.Read, c.Write, c.Sockets) {
 		if path != jobctx.Everything && !filepath.IsAbs(path) {
 			return fmt.Errorf("the scope %q is relative: give an absolute path", path)
 		}

@@ -63,6 +63,7 @@ func contextWarnings(
 			"so it allows only tools that need no approval", key, c.Expires.Format(time.RFC3339)))
 	}
 	warnings = slices.Concat(warnings, pathWarnings(key+".read", c.Read), pathWarnings(key+".write", c.Write))
+	warnings = append(warnings, socketWarnings(key+".sockets", c.Sockets)...)
 	for i, rule := range c.Rules {
 		if why := doubt(rule); why != "" && !needed(rule.Pattern) {
 			warnings = append(warnings, fmt.Sprintf("%s.rules[%d]: %q will hardly ever match: %s", key, i+1, rule, why))

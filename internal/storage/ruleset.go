@@ -46,7 +46,8 @@ func mapPaths(scopes map[string]jobctx.Scopes, change func(string) string) map[s
 
 func sameScopes(a, b jobctx.Scopes) bool {
 	return a.Exec == b.Exec && slices.Equal(a.Read, b.Read) && slices.Equal(a.Write, b.Write) &&
-		slices.Equal(a.Network, b.Network) && slices.Equal(a.Secrets, b.Secrets)
+		slices.Equal(a.Network, b.Network) && slices.Equal(a.Secrets, b.Secrets) &&
+		slices.Equal(a.Sockets, b.Sockets) && a.Resources == b.Resources
 }
 
 // extract takes the ruleset out of a job_start.

@@ -63,6 +63,12 @@ func (p *Printer) Scopes(margin string, s jobctx.Scopes) {
 			p.Line(S("%s%s: ", margin, scope.label).In(Faint), S("%s", cmp.Or(List(scope.list), "none")))
 		}
 	}
+	if len(s.Sockets) > 0 {
+		p.Line(S("%ssockets: ", margin).In(Faint), S("%s", List(s.Sockets)))
+	}
+	if bounds := s.Resources.String(); bounds != "" {
+		p.Line(S("%sresources: ", margin).In(Faint), S("%s", bounds))
+	}
 }
 
 // Overrides writes those in force at a time, as `remit set` takes them.

@@ -43,6 +43,8 @@ func Approval(c *jobctx.Context) string {
 	put("read", formatList(c.Read))
 	put("write", formatList(c.Write))
 	put("network", formatList(c.Network))
+	put("sockets", formatList(c.Sockets))
+	put("resources", c.Resources.String())
 	put("secrets", formatList(c.Secrets))
 	put("exec", string(c.Exec))
 	put("on_untrusted", string(c.OnUntrusted))
