@@ -39,6 +39,8 @@ type Uses struct {
 	// ByModel is set if a model chose the call.
 	ByModel bool `json:"by_model,omitzero"`
 	Scopes
+	// Refused has the entries that would have let through what the sandbox refused the call's commands.
+	Refused *Scopes `json:"refused,omitzero"`
 }
 
 // An Event is one entry of a job's journal. The journal is both the record that

@@ -61,3 +61,15 @@ func (r *decision) access(ad Address) egress.Access {
 	}
 	return access
 }
+
+// lists reports whether the call may reach some port of a host.
+func (r *decision) lists(host string) bool {
+	for _, l := range r.layers {
+		for _, entry := range l.Scopes.Network { // a port that all layers list is the web's, or one of them names it
+			if r.access(Address{host, parseEntry(entry).Port}) != egress.Refused {
+				return true
+			}
+		}
+	}
+	return false
+}

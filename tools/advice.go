@@ -42,6 +42,7 @@ func (c *Call) say(line string) {
 
 // advise tells what a scope refused.
 func (c *Call) advise(v *jobctx.Verdict) {
+	c.noteRefusal(v)
 	if v.Remedy == "" {
 		c.tell(v.Reason + " (" + v.Subject + ")")
 	} else {

@@ -94,9 +94,7 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 		err = halt // its calls were refused, whatever it made of that
 	}
 	end.Type, end.OK, end.Untrusted = jobctx.CallEnd, err == nil, r.tool.untrusted
-	if hosts := c.reached(); len(hosts) > 0 {
-		end.Uses = &jobctx.Uses{Scopes: jobctx.Scopes{Network: hosts}}
-	}
+	end.Uses = c.used()
 	end.Untrusted = end.Untrusted || s.fetchedUntrusted(r, c.reached())
 	c.removeStepTemp()
 	if err != nil {
@@ -109,7 +107,7 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 			reason = jobctx.ReasonInterrupted
 			err = fmt.Errorf("it was stopped half-way, so its outcome is unknown: %w", err)
 		}
-		end.Reason, end.Error = string(reason), clipped(c.masker.Param(err.Error()), 4*maxSummary)
+		end.Reason, end.Error = string(reason), clipped(c.masker.Param(c.withRefusals(err).Error()), 4*maxSummary)
 		if line := c.output().lastLine(); line != "" { // few would read that far in the log
 			end.Error += "; its log was cut, and ends with: " + line
 		}

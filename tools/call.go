@@ -30,10 +30,11 @@ type Call struct {
 	calls  int
 	memos  int
 
-	mu     sync.Mutex
-	out    *output
-	hosts  []string // that the call has reached
-	advice []string
+	mu      sync.Mutex
+	out     *output
+	hosts   []string // that the call has reached
+	advice  []string
+	traffic traffic
 }
 
 // live reports whether the gate let the call through, and its tool has yet to return.

@@ -19,6 +19,9 @@ func (a *authority) confine(r *decision) sandbox.Command {
 		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: h.policy.Files,
 		FrozenDirs: h.folders.list(),
 	}
+	if r.offline == nil { // a service behind a socket can reach the network too
+		c.Sockets = scopes.Sockets
+	}
 	if a.job.Plan.Workspace == "" {
 		// A wide scope holds the scratch folder too, but must name it to reach into the data folder.
 		c.Read = append(c.Read, a.workspace)

@@ -18,6 +18,7 @@ import (
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools/internal/egress"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
 
@@ -51,6 +52,7 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	}
 	s, r := c.session, c.decision
 	cmd := sandbox.Command{Dir: s.workspace, Host: true}
+	var direct *egress.Direct
 	if r.exec == jobctx.ExecHost {
 		cmd.Env = s.host.toolchains.HostEnv()
 	} else {
@@ -62,8 +64,7 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 		if err != nil {
 			return -1, fmt.Errorf("prepare the sandbox's home: %w", err)
 		}
-		cmd.Proxy, cmd.Loopback = c.guard(c.advise).Handler(), r.loopback()
-		cmd.Reached = func(port int) { c.noteHost(r.loopbackAddress(port)) }
+		direct = c.connect(&cmd)
 		if r.within != "" {
 			cmd.Tmp = s.stepTemp(r.within)
 			if err := os.MkdirAll(cmd.Tmp, 0o700); err != nil {
@@ -94,6 +95,10 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	}
 	if r.offline != nil && exitCode != 0 {
 		c.tell("the command had no network and no secrets, because " + offlineReason)
+	}
+	if !cmd.Host {
+		c.adviseOnMisses(direct.Misses(), text, exitCode != 0)
+		c.adviseOnSockets()
 	}
 	if err == nil && !cmd.Host {
 		c.adviseOnPaths(cmd, exitCode != 0)

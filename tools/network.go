@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/egress"
+	"github.com/remit-run/remit/tools/internal/sandbox"
 )
 
 // maxHosts bounds the hosts that are recorded for one call.
@@ -15,16 +16,20 @@ const maxHosts = 100
 // guard returns the call's way out to the network. It tells refused of each refusal.
 func (c *Call) guard(refused func(*jobctx.Verdict)) egress.Guard {
 	return egress.Guard{
-		Allow: func(host string, port int) egress.Access {
-			address := Address{host, port}
-			access := c.decision.access(address)
-			if access != egress.Refused {
-				c.noteHost(address)
-			}
-			return access
-		},
+		Allow:   func(host string, port int) egress.Access { return c.decision.access(Address{host, port}) },
+		Reached: func(host string, port int) { c.noteHost(Address{host, port}) },
 		Refused: func(e *egress.RefusedError) { refused(c.decision.verdictOn(e)) },
 	}
+}
+
+// connect gives a sandboxed command its network and sockets. It returns what keeps track of direct connections.
+func (c *Call) connect(cmd *sandbox.Command) *egress.Direct {
+	r := c.decision
+	direct := &egress.Direct{Guard: c.guard(c.advise), Lists: r.lists}
+	cmd.Proxy, cmd.Network, cmd.Loopback = direct.Guard.Handler(), direct, r.loopback()
+	cmd.Reached = func(port int) { c.noteHost(r.loopbackAddress(port)) }
+	cmd.TriedSocket = c.noteSocket
+	return direct
 }
 
 // noteHost records that the call has reached an address.

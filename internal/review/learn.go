@@ -21,9 +21,12 @@ type learner struct {
 	resource.Lesson
 	// unasked has the learnt rules whose calls ran with no ask, by the written asks and denies that were then in force.
 	unasked map[exception]bool
+	// refused has the learnt entries of scopes that commands tried to reach, and did not.
+	refused []string
 }
 
-// Learn reads a routine's recorded calls. Those that were denied teach it nothing.
+// Learn reads a routine's recorded calls. Those that were denied teach it nothing,
+// but what the sandbox refused an allowed command does.
 func Learn(ctx context.Context, st *storage.Store, routine string) (resource.Lesson, error) {
 	jobs, err := st.Jobs(ctx, resource.JobFilter{Routine: routine, Limit: learnJobs})
 	if err != nil {
@@ -89,6 +92,10 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 	c.Write = union(c.Write, u.Write)
 	c.Network = union(c.Network, u.Network)
 	c.Secrets = union(c.Secrets, u.Secrets)
+	c.Sockets = union(c.Sockets, u.Sockets)
+	if u.Refused != nil {
+		l.addRefused(*u.Refused)
+	}
 	if u.Exec == jobctx.ExecHost && context != nil && context.Exec == jobctx.ExecHost {
 		c.Exec = jobctx.ExecHost
 	}
@@ -98,6 +105,14 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 			"read and write are kept as they were, because the files that commands open are not recorded",
 		})
 	}
+}
+
+// addRefused grants what the sandbox refused a command that was allowed, and says so, since nobody has yet chosen to.
+func (l *learner) addRefused(refused jobctx.Scopes) {
+	c := l.Approval
+	c.Read, c.Write = union(c.Read, refused.Read), union(c.Write, refused.Write)
+	c.Network, c.Sockets = union(c.Network, refused.Network), union(c.Sockets, refused.Sockets)
+	l.refused = union(l.refused, slices.Concat(refused.Read, refused.Write, refused.Network, refused.Sockets))
 }
 
 // finish orders the rules so that none cancels another, and keeps the written context's gates and time limits.
@@ -131,11 +146,15 @@ func (l *learner) finish(written *jobctx.Context) {
 		l.Notes = append(l.Notes, "a * stands for a glob, a variable or itself, and matches any text, "+
 			"so these allow more than ran: "+strings.Join(wide, ", "))
 	}
-	c.OnUntrusted = written.OnUntrusted
+	if l.refused != nil {
+		l.Notes = append(l.Notes, "commands tried to reach these and the sandbox refused, "+
+			"so keep only those that the routine should have: "+strings.Join(l.refused, ", "))
+	}
+	c.OnUntrusted, c.Resources = written.OnUntrusted, written.Resources
 	c.AskTimeout, c.Expires, c.Approvers = written.AskTimeout, written.Expires, written.Approvers
 	c.Read = slices.DeleteFunc(outermost(c.Read), jobctx.Scopes{Read: c.Write}.Reads)
 	c.Write = outermost(c.Write)
-	for _, list := range []*[]string{&c.Read, &c.Write, &c.Network, &c.Secrets} {
+	for _, list := range []*[]string{&c.Read, &c.Write, &c.Network, &c.Sockets, &c.Secrets} {
 		slices.Sort(*list)
 		if len(*list) == 0 {
 			*list = nil

@@ -32,6 +32,8 @@ const (
 type Guard struct {
 	// Allow is given a lower-case ASCII host without brackets or a final dot.
 	Allow func(host string, port int) Access
+	// Reached, if set, is told of every destination that passed, possibly from several goroutines.
+	Reached func(host string, port int)
 	// Refused, if set, is told of every refusal, possibly from several goroutines.
 	Refused func(*RefusedError)
 	// Upstream returns the proxy for a URL, or nil for a direct connection.
@@ -108,6 +110,9 @@ func (g Guard) route(ctx context.Context, target *url.URL) (r route, err error) 
 				return r, g.refuse(r, true)
 			}
 		}
+	}
+	if g.Reached != nil {
+		g.Reached(r.host, r.port)
 	}
 	return r, nil
 }

@@ -14,7 +14,9 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"sync"
+	"syscall"
 
 	"golang.org/x/net/proxy"
 )
@@ -80,20 +82,35 @@ func (g Guard) tunnel(w http.ResponseWriter, req *http.Request) {
 	// Reading the end of the stream through buffered would cancel ctx, and
 	// cut off the reply to a client that has only finished sending.
 	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
+	if _, err := io.Copy(server, early); err == nil {
+		join(client, server)
+	}
+}
+
+// join copies both ways between two connections, until both streams have ended.
+// A read deadline on the server ends its stream alone, so that the client's last words still arrive.
+func join(client, server net.Conn) {
 	var up sync.WaitGroup
-	up.Go(func() { pour(server, io.MultiReader(early, client)) })
-	pour(client, server)
+	up.Go(func() {
+		_, err := io.Copy(server, client)
+		passOn(server, err)
+	})
+	if _, err := io.Copy(client, server); !errors.Is(err, os.ErrDeadlineExceeded) {
+		passOn(client, err)
+	}
 	up.Wait()
 }
 
-// pour copies a stream and passes on its end.
-func pour(to net.Conn, from io.Reader) {
-	_, err := io.Copy(to, from)
-	if half, ok := to.(interface{ CloseWrite() error }); ok && err == nil {
+// passOn ends a stream as its source ended, so that one which broke off does not seem whole.
+func passOn(to net.Conn, failure error) {
+	if half, ok := to.(interface{ CloseWrite() error }); ok && failure == nil {
 		_ = half.CloseWrite()
-	} else {
-		_ = to.Close()
+		return
 	}
+	if tcp, ok := to.(*net.TCPConn); ok && !errors.Is(failure, syscall.EPIPE) {
+		_ = tcp.SetLinger(0)
+	}
+	_ = to.Close()
 }
 
 func (r route) dial(ctx context.Context) (net.Conn, error) {

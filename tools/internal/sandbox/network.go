@@ -6,13 +6,43 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"os"
 	"strconv"
 	"sync"
 	"time"
 
 	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
+
+// serve starts a task that serves a copy of one of the supervisor's sockets until ctx ends.
+func (c Command) serve(ctx context.Context, tasks *sync.WaitGroup, message supervisor.Message, socket *os.File) error {
+	if message == supervisor.NameServer || message == supervisor.Questions {
+		conn, err := net.FileConn(socket)
+		if err != nil {
+			return err
+		}
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		if message == supervisor.NameServer {
+			tasks.Go(func() { c.serveNames(conn.(*net.UDPConn)) })
+		} else {
+			tasks.Go(func() { c.answerQuestions(ctx, conn.(*net.UnixConn)) })
+		}
+		return nil
+	}
+	listener, err := net.FileListener(socket)
+	if err != nil {
+		return err
+	}
+	if message == supervisor.ProxyListener {
+		tasks.Go(func() { serveProxy(ctx, listener, c.Proxy) })
+	} else {
+		tasks.Go(func() { forward(ctx, listener, c.Reached) })
+	}
+	return nil
+}
 
 // serveProxy serves the command's proxy until ctx ends, which also ends the
 // context of every request.

@@ -28,17 +28,20 @@ func serve(t testing.TB, network, address string) (net.Addr, *atomic.Int32) {
 	return listener.Addr(), &connections
 }
 
-func (f *fixture) allow(listed int) {
+// allow lists one port of loopback, and gives the name db.test an address.
+func (f *fixture) allow(listed int) *egress.Direct {
 	f.Loopback = []int{listed}
-	f.Proxy = egress.Guard{
+	direct := &egress.Direct{Lists: func(host string) bool { return host == "db.test" }, Guard: egress.Guard{
 		Allow: func(host string, port int) egress.Access {
-			if host == "127.0.0.1" && port == listed {
+			if (host == "127.0.0.1" || host == "127.0.0.9") && port == listed {
 				return egress.Private
 			}
 			return egress.Refused
 		},
 		Upstream: func(*url.URL) (*url.URL, error) { return nil, nil },
-	}.Handler()
+	}}
+	f.Proxy, f.Network = direct.Guard.Handler(), direct
+	return direct
 }
 
 func python(code string) string { return "python3 -c 'from socket import *\n" + code + "'" }
@@ -97,6 +100,8 @@ func TestUnixSocketsAndUDPAreClosed(t *testing.T) {
 		udp, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		must(f.T, err)
 		defer func() { _ = udp.Close() }()
+		f.allow(udp.LocalAddr().(*net.UDPAddr).Port)
+		f.shell(python(fmt.Sprintf(`socket(type=SOCK_DGRAM).sendto(b"x", ("127.0.0.1", %d))`, udp.LocalAddr().(*net.UDPAddr).Port)))
 		f.shell(fmt.Sprintf("echo x > /dev/udp/127.0.0.1/%d", udp.LocalAddr().(*net.UDPAddr).Port))
 		must(f.T, udp.SetReadDeadline(time.Now().Add(20*time.Millisecond)))
 		if n, _ := udp.Read(make([]byte, 8)); n > 0 {

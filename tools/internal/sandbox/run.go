@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
+	"os"
 	"sync"
 	"time"
 
@@ -67,12 +67,8 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 	// Input is not waited for, because a reader cannot be interrupted. None is
 	// read before the command has started, so a further attempt still has it all.
 	started := func() { go s.feed(c.Stdin) }
-	result, err := s.await(started, func(message supervisor.Message, listener net.Listener) {
-		if message == supervisor.ProxyListener {
-			tasks.Go(func() { serveProxy(running, listener, c.Proxy) })
-		} else {
-			tasks.Go(func() { forward(running, listener, c.Reached) })
-		}
+	result, err := s.await(started, func(message supervisor.Message, socket *os.File) error {
+		return c.serve(running, &tasks, message, socket)
 	})
 	if err != nil {
 		_ = s.cmd.Process.Kill()

@@ -11,7 +11,9 @@ import (
 	"errors"
 	"io"
 	"math"
+	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -66,6 +68,18 @@ type Command struct {
 	Loopback []int
 	// Reached, if set, is told of each connection to one of those ports.
 	Reached func(port int)
+	// Network, if set, takes the lookups and connections that bypass the proxy. It needs Proxy.
+	Network Network
+
+	// Sockets are the real paths of the host's unix sockets that the command may connect to, or of folders above them.
+	Sockets []string
+	// TriedSocket, if set, is told of each socket of the host's that the command tried to connect to.
+	TriedSocket func(path string, granted bool)
+
+	// Kit, if set, returns files for the command to find in the given folder, and changes to its environment.
+	Kit func(dir string, env []string) ([]File, []string)
+	// Services answer connections to the sockets among those files, by name.
+	Services map[string]func(net.Conn)
 
 	// Tmp, if set, is the real path of a folder that takes the place of the fresh /tmp or TMPDIR, and outlasts it.
 	Tmp string
@@ -92,6 +106,18 @@ type Command struct {
 
 	// maxABI, if set, lets tests use Landlock as an older kernel offers it.
 	maxABI int
+}
+
+// A File is part of a command's kit.
+type File = supervisor.File
+
+// A Network is a way out for programs that know nothing of proxies.
+type Network interface {
+	// Answer returns the reply to a DNS query, or nil if it gets none.
+	Answer(query []byte) []byte
+	// Connect reaches an address, and returns what serves the command's end of the connection until ctx ends.
+	// If it is given nil, that only hangs up. The error for an address that is not listed is fs.ErrPermission.
+	Connect(ctx context.Context, to netip.AddrPort) (serve func(inside net.Conn), err error)
 }
 
 // ErrLeaseExpired reports that a command was killed, or never started,
@@ -176,6 +202,10 @@ func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 		spec.Places, err = view.rules(tmp)
 		spec.Env = lastWins(append([]string{"TMPDIR=" + tmp}, spec.Env...))
 	}
+	if c.Kit != nil && err == nil {
+		c.addKit(&spec)
+	}
+	spec.Questions = c.Network != nil || len(c.Sockets)+len(c.Services) > 0
 	if c.Proxy != nil {
 		spec.Proxy, spec.Loopback = true, slices.Compact(slices.Sorted(slices.Values(c.Loopback)))
 		spec.Env = slices.DeleteFunc(spec.Env, func(entry string) bool {
@@ -184,6 +214,17 @@ func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 		})
 	}
 	return spec, err
+}
+
+// addKit gives the command a folder of Remit's files, which ends with it.
+func (c Command) addKit(spec *supervisor.Spec) {
+	place := supervisor.Place{Path: "/dev/remit", Kind: supervisor.Private, Guard: true}
+	if spec.Mode == supervisor.Landlock {
+		place.Path, place.Kind = privateTmp(), supervisor.ReadOnly
+	}
+	spec.Kit, spec.Places = place.Path, append(spec.Places, place)
+	files, changes := c.Kit(spec.Kit, spec.Env)
+	spec.Files, spec.Env = files, lastWins(append(spec.Env, changes...))
 }
 
 // overdue reports whether the caller's timeout has passed.

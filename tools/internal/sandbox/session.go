@@ -170,7 +170,7 @@ func (s *session) wake() { _ = s.cmd.Process.Signal(syscall.SIGCONT) }
 
 // await passes on the supervisor's messages until it sends its result.
 func (s *session) await(
-	started func(), serve func(supervisor.Message, net.Listener),
+	started func(), serve func(supervisor.Message, *os.File) error,
 ) (result supervisor.Result, err error) {
 	for {
 		first, rights := make([]byte, 1), make([]byte, syscall.CmsgSpace(4))
@@ -188,11 +188,15 @@ func (s *session) await(
 			err := gob.NewDecoder(s.control).Decode(&result)
 			return result, err
 		default:
-			listener, err := receiveListener(rights[:size])
+			socket, err := receiveSocket(rights[:size])
 			if err != nil {
 				return result, err
 			}
-			serve(message, listener)
+			err = serve(message, socket)
+			_ = socket.Close()
+			if err != nil {
+				return result, err
+			}
 		}
 	}
 }
@@ -205,7 +209,7 @@ func (s *session) feed(from io.Reader) {
 	}
 }
 
-func receiveListener(rights []byte) (net.Listener, error) {
+func receiveSocket(rights []byte) (*os.File, error) {
 	messages, err := syscall.ParseSocketControlMessage(rights)
 	if err != nil || len(messages) != 1 {
 		return nil, errors.New("no socket arrived; the worker may have too many open files")
@@ -214,9 +218,7 @@ func receiveListener(rights []byte) (net.Listener, error) {
 	if err != nil || len(fds) == 0 {
 		return nil, errors.New("a malformed socket arrived")
 	}
-	file := os.NewFile(uintptr(fds[0]), "listener")
-	defer func() { _ = file.Close() }()
-	return net.FileListener(file)
+	return os.NewFile(uintptr(fds[0]), "socket"), nil
 }
 
 // drainWait bounds the wait for output once the command has ended, in case it

@@ -68,6 +68,11 @@ func newView(c Command) (*view, error) {
 	for _, path := range slices.Concat(systemPaths(), c.Toolchains) {
 		v.addToolchain(path)
 	}
+	for _, path := range c.Sockets { // some programs look for a socket before they connect to it
+		if info, err := os.Lstat(path); err == nil && info.Mode()&fs.ModeSocket != 0 {
+			v.addToolchain(path)
+		}
+	}
 	return v, nil
 }
 

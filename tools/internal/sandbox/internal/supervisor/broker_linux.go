@@ -17,8 +17,13 @@ import (
 // A broker answers the system calls that Landlock cannot judge. It copies
 // their arguments, checks the copies and makes the call itself, so a command
 // gains nothing by changing its memory or descriptors after the check.
+//
+// In namespaces it is asked only about connect, and only in order to let listed connections out.
 type broker struct {
 	fd       int
+	mode     Mode
+	worker   worker
+	kit      string
 	writable []string
 	ports    hostPorts
 	calls    chan call
@@ -35,12 +40,12 @@ type answer struct {
 }
 
 // errProceed lets the kernel carry on with a call. That is safe only for
-// calls that were judged by their registers alone.
+// calls that were judged by their registers alone, or that namespaces confine.
 var errProceed = errors.New("proceed")
 
-func newBroker(fd int, places []Place, ports hostPorts) *broker {
-	b := &broker{fd: fd, ports: ports, calls: make(chan call)}
-	for _, place := range places {
+func newBroker(fd int, spec *Spec, ports hostPorts, worker worker) *broker {
+	b := &broker{fd: fd, mode: spec.Mode, worker: worker, kit: spec.Kit, ports: ports, calls: make(chan call)}
+	for _, place := range spec.Places {
 		if place.Kind == Writable {
 			b.writable = append(b.writable, place.Path)
 		}
@@ -85,6 +90,9 @@ func (b *broker) work(c call) {
 		if err == nil {
 			err = b.handle(c)
 		}
+		if errors.Is(err, errAnswered) {
+			continue
+		}
 		reply := answer{id: c.id}
 		if errors.Is(err, errProceed) {
 			reply.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
@@ -102,6 +110,10 @@ func (b *broker) handle(c call) error {
 	switch c.number {
 	case unix.SYS_CONNECT:
 		return b.connect(c)
+	case unix.SYS_SOCKET:
+		return b.standInForUDP(c)
+	case unix.SYS_SOCKETPAIR:
+		return unix.EOPNOTSUPP
 	case unix.SYS_LISTEN:
 		return b.listen(c)
 	case unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO,

@@ -4,7 +4,9 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -52,68 +54,94 @@ func (b *broker) listen(c call) error {
 	return unix.Listen(fd, c.int(1))
 }
 
-// connect reaches the proxy, listed loopback ports and the command's own servers.
+// connect reaches the proxy, the command's own servers, and whatever the worker grants.
 func (b *broker) connect(c call) error {
 	raw, err := c.read(c.args[1], min(c.int(2), unix.SizeofSockaddrAny))
 	if err != nil {
-		return err
+		return b.leaveToKernel(err)
 	}
 	if len(raw) < 3 {
-		return unix.EINVAL
+		return b.leaveToKernel(unix.EINVAL)
 	}
 	fd, err := c.socket()
 	if err != nil {
-		return err
+		return b.leaveToKernel(err)
 	}
 	defer closeFD(fd)
+	var address netip.Addr
 	switch family := binary.NativeEndian.Uint16(raw); {
 	case family == unix.AF_UNIX:
 		path, _, _ := bytes.Cut(raw[2:], []byte{0})
 		return b.connectUnix(c, fd, string(path))
 	case family == unix.AF_INET && len(raw) >= unix.SizeofSockaddrInet4:
-		to := &unix.SockaddrInet4{Port: int(binary.BigEndian.Uint16(raw[2:])), Addr: [4]byte(raw[4:8])}
-		if to.Addr == [4]byte{} {
-			to.Addr = loopback4
-		}
-		return b.connectTCP(fd, to, to.Addr[:], to.Port)
+		address = netip.AddrFrom4([4]byte(raw[4:8]))
 	case family == unix.AF_INET6 && len(raw) >= 24:
-		to := &unix.SockaddrInet6{Port: int(binary.BigEndian.Uint16(raw[2:])), Addr: [16]byte(raw[8:24])}
-		if to.Addr == [16]byte{} {
-			to.Addr = loopback6
-		}
-		return b.connectTCP(fd, to, bytes.TrimPrefix(to.Addr[:], mappedPrefix), to.Port)
+		address = netip.AddrFrom16([16]byte(raw[8:24]))
+	default:
+		return b.leaveToKernel(unix.EAFNOSUPPORT)
 	}
-	return unix.EAFNOSUPPORT
+	if address.IsUnspecified() {
+		address = loopbackFor(address)
+	}
+	to := netip.AddrPortFrom(address, binary.BigEndian.Uint16(raw[2:]))
+	if protocol, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_PROTOCOL); protocol != unix.IPPROTO_TCP {
+		return b.connectDatagrams(fd, to)
+	}
+	return b.connectTCP(fd, to)
 }
 
-var mappedPrefix = []byte{10: 0xff, 11: 0xff}
+// leaveToKernel lets a call proceed in namespaces, where it can reach nothing outside. Under Landlock it fails.
+func (b *broker) leaveToKernel(refusal error) error {
+	if b.mode == Namespaces {
+		return errProceed
+	}
+	return refusal
+}
 
 func (b *broker) connectUnix(c call, fd int, path string) error {
 	if path == "" { // an abstract name says nothing of its owner
-		return unix.EACCES
+		return b.leaveToKernel(unix.EACCES)
 	}
-	file, err := c.open(unix.AT_FDCWD, path, 0)
-	if err != nil {
+	if name, ok := strings.CutPrefix(path, b.kit+"/"); ok && b.kit != "" {
+		return b.connectService(fd, name)
+	}
+	if b.mode == Landlock {
+		file, err := c.open(unix.AT_FDCWD, path, 0)
+		if err != nil {
+			return err
+		}
+		defer closeFD(file)
+		if _, own := b.listeners.Load(identify(file)); own && b.mayWrite(file) {
+			return unix.Connect(fd, &unix.SockaddrUnix{Name: byFD(file)})
+		}
+	}
+	if path[0] != '/' {
+		dir, _ := os.Readlink(c.proc() + "/cwd") // any path is as safe to ask about
+		path = dir + "/" + path
+	}
+	if err := b.connectHostSocket(fd, path); !errors.Is(err, Unlisted) {
 		return err
 	}
-	defer closeFD(file)
-	if _, own := b.listeners.Load(identify(file)); !own || !b.mayWrite(file) {
-		return unix.ECONNREFUSED
-	}
-	return unix.Connect(fd, &unix.SockaddrUnix{Name: byFD(file)})
+	return b.leaveToKernel(unix.ECONNREFUSED)
 }
 
-func (b *broker) connectTCP(fd int, to unix.Sockaddr, ip []byte, port int) error {
-	v4, v6 := bytes.Equal(ip, loopback4[:]), bytes.Equal(ip, loopback6[:])
+func (b *broker) connectTCP(fd int, to netip.AddrPort) error {
+	address, port := to.Addr().Unmap(), int(to.Port())
+	v4, v6 := address == netip.AddrFrom4(loopback4), address == netip.IPv6Loopback()
+	direct := v4 && port != 0 && port == b.ports.proxy || (v4 || v6) && slices.Contains(b.ports.listed, port)
 	switch {
-	case !v6 && (len(ip) != 4 || ip[0] != 127):
-		return unix.ENETUNREACH
-	case v4 && port != 0 && port == b.ports.proxy,
-		(v4 || v6) && slices.Contains(b.ports.listed, port),
-		b.ownsPort(identify(fd).device, port):
-		return unix.Connect(fd, to)
+	case direct && b.mode == Namespaces:
+		return errProceed
+	case direct, b.mode == Landlock && address.IsLoopback() && b.ownsPort(identify(fd).device, port):
+		return unix.Connect(fd, sockaddr(to.Addr(), to.Port()))
 	}
-	return unix.ECONNREFUSED
+	switch err := b.divert(fd, to); {
+	case !errors.Is(err, Unlisted):
+		return err
+	case address.IsLoopback():
+		return b.leaveToKernel(unix.ECONNREFUSED)
+	}
+	return b.leaveToKernel(unix.ENETUNREACH)
 }
 
 // ownsPort reports whether the command, and nothing else, listens on a port.

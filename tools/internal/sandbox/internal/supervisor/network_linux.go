@@ -39,6 +39,9 @@ func openNetwork(spec *Spec) (hostPorts, error) {
 		return hostPorts{}, nil
 	}
 	if spec.Mode == Namespaces {
+		if err := serveNames(); err != nil {
+			return hostPorts{}, fmt.Errorf("listen for lookups of names: %w", err)
+		}
 		for _, port := range spec.Loopback {
 			_, err := handOver(LoopbackListener, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: port})
 			if err != nil {
@@ -67,26 +70,32 @@ func proxyEnv(port int) []string {
 	}
 }
 
-// handOver listens at an address and sends the socket to the worker. It returns the port of an IPv4 one.
+// handOver listens at an address and sends the socket to the worker. It returns the port.
 func handOver(message Message, family int, address unix.Sockaddr) (port int, err error) {
-	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fd, err := listenAt(family, address)
 	if err != nil {
 		return 0, err
 	}
 	defer closeFD(fd)
-	if err := unix.Bind(fd, address); err != nil {
-		return 0, err
-	}
-	if err := unix.Listen(fd, unix.SOMAXCONN); err != nil {
-		return 0, err
-	}
 	if address, err = unix.Getsockname(fd); err != nil {
 		return 0, err
 	}
-	if bound, ok := address.(*unix.SockaddrInet4); ok {
-		port = bound.Port
+	return int(addressOf(address).Port()), send(controlFD, []byte{byte(message)}, fd)
+}
+
+func listenAt(family int, address unix.Sockaddr) (int, error) {
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
 	}
-	return port, unix.Sendmsg(controlFD, []byte{byte(message)}, unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL)
+	if err = unix.Bind(fd, address); err == nil {
+		err = unix.Listen(fd, unix.SOMAXCONN)
+	}
+	if err != nil {
+		closeFD(fd)
+		return -1, err
+	}
+	return fd, nil
 }
 
 func closeFD(fd int) { _ = unix.Close(fd) }

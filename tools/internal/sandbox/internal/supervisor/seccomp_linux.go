@@ -13,6 +13,7 @@ import (
 const (
 	allow       = unix.SECCOMP_RET_ALLOW
 	ask         = unix.SECCOMP_RET_USER_NOTIF
+	pretend     = unix.SECCOMP_RET_ERRNO // with none, so the call seems to succeed
 	deny        = unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)
 	absent      = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
 	unsupported = unix.SECCOMP_RET_ERRNO | uint32(unix.EOPNOTSUPP)
@@ -105,8 +106,16 @@ func landlockRules(abi int) program {
 	socketType := append(argument(1), unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: 0xf})
 	// A datagram socket can send anywhere without connecting.
 	local := slices.Concat(socketType, on(verdict(allow), unix.SOCK_STREAM, unix.SOCK_SEQPACKET), verdict(deny))
-	tcp := slices.Concat(socketType, on(byArgument(2, allow, deny, 0, unix.IPPROTO_TCP), unix.SOCK_STREAM),
-		verdict(deny))
+	internet := slices.Concat(socketType, on(byArgument(2, allow, deny, 0, unix.IPPROTO_TCP), unix.SOCK_STREAM),
+		on(byArgument(2, ask, deny, 0, unix.IPPROTO_UDP), unix.SOCK_DGRAM), verdict(deny))
+	// A routing header could send a connection to loopback by way of another host.
+	// The C library's resolver gives up on a socket that lacks RECVERR, as the stand-in for UDP does.
+	options := slices.Concat(argument(1),
+		on(byArgument(2, pretend, allow, unix.IP_RECVERR), unix.IPPROTO_IP),
+		on(slices.Concat(argument(2), on(verdict(pretend), unix.IPV6_RECVERR),
+			byArgument(2, deny, allow, unix.IPV6_RTHDR, unix.IPV6_2292RTHDR, unix.IPV6_2292PKTOPTIONS)),
+			unix.IPPROTO_IPV6),
+		verdict(allow))
 	ioctls := []uint32{unix.TIOCSTI, unix.FS_IOC_SETFLAGS, unix.FS_IOC_ENABLE_VERITY, unix.FS_IOC_SET_ENCRYPTION_POLICY,
 		ioctlSetXattr, ioctlSetVersion, ioctlExt4SetVer, ioctlSetOwner, unix.SIOCSPGRP}
 	threadSignals := uint32(allow)
@@ -114,15 +123,12 @@ func landlockRules(abi int) program {
 		threadSignals = ask
 	}
 	p := slices.Concat(
-		on(slices.Concat(argument(0), on(local, unix.AF_UNIX), on(tcp, unix.AF_INET, unix.AF_INET6),
+		on(slices.Concat(argument(0), on(local, unix.AF_UNIX), on(internet, unix.AF_INET, unix.AF_INET6),
 			on(byArgument(2, allow, deny, unix.NETLINK_ROUTE), unix.AF_NETLINK), verdict(noFamily)), unix.SYS_SOCKET,
 			unix.SYS_SOCKETPAIR),
 		on(denyFlag(3, unix.MSG_FASTOPEN), unix.SYS_SENDTO, unix.SYS_SENDMMSG),
 		on(denyFlag(2, unix.MSG_FASTOPEN), unix.SYS_SENDMSG),
-		// A routing header could send a connection to loopback by way of another host.
-		on(slices.Concat(argument(1),
-			on(byArgument(2, deny, allow, unix.IPV6_RTHDR, unix.IPV6_2292RTHDR, unix.IPV6_2292PKTOPTIONS),
-				unix.IPPROTO_IPV6), verdict(allow)), unix.SYS_SETSOCKOPT),
+		on(options, unix.SYS_SETSOCKOPT),
 		on(verdict(ask), unix.SYS_CONNECT, unix.SYS_LISTEN, unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_FCHMODAT2,
 			unix.SYS_FCHOWN, unix.SYS_FCHOWNAT, unix.SYS_UTIMENSAT),
 		on(verdict(unsupported), unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR,
@@ -150,17 +156,29 @@ func landlockRules(abi int) program {
 	return p
 }
 
-// installFilter filters the calling thread's system calls. It returns the
-// broker's descriptor under Landlock, and otherwise -1.
+// installFilter filters the calling thread's system calls. It returns the broker's descriptor, or -1 if there is none.
 func installFilter(spec *Spec) (int, error) {
+	const listen, killable = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER, unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	if spec.Mode == Landlock {
+		return install(landlockRules(spec.ABI), listen|killable)
+	}
+	if spec.Questions {
+		// Linux before 5.19 lacks the second flag. Where a container's manager has the one listener that a
+		// process may have, the command still gets the proxy and the listed loopback ports.
+		for _, flags := range []uintptr{listen | killable, listen} {
+			if fd, err := install(append(on(verdict(ask), unix.SYS_CONNECT), namespaceRules()...), flags); err == nil {
+				return fd, nil
+			}
+		}
+	}
+	_, err := install(namespaceRules(), 0)
+	return -1, err
+}
+
+func install(rules program, flags uintptr) (int, error) {
 	arch, ok := map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
 	if !ok {
 		return -1, fmt.Errorf("there is no filter for %s", runtime.GOARCH)
-	}
-	rules, flags := namespaceRules(), uintptr(0)
-	if spec.Mode == Landlock {
-		rules = landlockRules(spec.ABI)
-		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	}
 	p := slices.Concat(
 		load(4), program{{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: arch, Jt: 1}},
@@ -171,9 +189,6 @@ func installFilter(spec *Spec) (int, error) {
 		uintptr(unsafe.Pointer(&filter)))
 	if errno != 0 {
 		return -1, errno
-	}
-	if flags == 0 {
-		return -1, nil
 	}
 	return int(fd), nil
 }

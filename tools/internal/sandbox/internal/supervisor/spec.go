@@ -7,7 +7,11 @@
 // earlier is paid for by every command.
 package supervisor
 
-import "time"
+import (
+	"io/fs"
+	"syscall"
+	"time"
+)
 
 // Name is the argv[0] that turns the program into a supervisor.
 const Name = "remit-supervisor"
@@ -66,10 +70,23 @@ type Spec struct {
 	StartBy  int64 // likewise, or 0
 	ABI      int   // the Landlock version to use; 0 is none
 
+	// Questions is set if the worker answers them.
+	Questions bool
+	// Kit is a folder of the sandbox's own, in which to put Files. Under Landlock it is created and afterwards removed.
+	Kit   string
+	Files []File
+
 	// Grace is how long processes have to end, after SIGTERM or after the first process has exited.
 	Grace time.Duration
 	// Timeout is how long the first process may run. Zero means no limit.
 	Timeout time.Duration
+}
+
+// A File is one that the command is given. A socket among them leads to the worker.
+type File struct {
+	Name string
+	Mode fs.FileMode
+	Data []byte
 }
 
 // An Order is what the worker wants of a command that is running.
@@ -85,9 +102,30 @@ type Message byte
 const (
 	LoopbackListener Message = 'L' // comes with a listening socket
 	ProxyListener    Message = 'P' // likewise
+	NameServer       Message = 'N' // comes with a UDP socket, at which DNS queries arrive
+	Questions        Message = 'Q' // comes with a socket, at which each packet is a Question
 	Started          Message = 'S' // the command is running
 	Finished         Message = 'F' // is followed by a Result
 )
+
+// A Question is the first byte of a packet in which the supervisor asks the worker for a way out.
+// The rest is its subject. A socket comes with it, on which the worker sends one byte: an errno, or 0 for yes.
+type Question byte
+
+// The questions.
+const (
+	// AskTCP is about an address and port. After a yes, the supervisor sends its end of the command's connection.
+	AskTCP Question = 'T'
+	// AskService is about the name of a socket among the Files, and goes on as AskTCP does.
+	AskService Question = 'S'
+	// AskUnix is about the absolute path of a socket of the host's. A yes comes with a reference to its file.
+	AskUnix Question = 'U'
+	// AskNames has no subject and gets no answer. Each packet on its socket is a DNS query.
+	AskNames Question = 'N'
+)
+
+// Unlisted is the answer for what lies outside the scopes.
+const Unlisted = syscall.EACCES
 
 // A Result says how a command ended. No process of it is left by then.
 type Result struct {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -62,6 +63,15 @@ func start(spec *Spec) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	if err := layOutKit(spec); err != nil {
+		return 0, fmt.Errorf("give the command its files: %w", err)
+	}
+	worker := noWorker
+	if spec.Questions {
+		if worker, err = dialWorker(); err != nil {
+			return 0, fmt.Errorf("open a line to the worker: %w", err)
+		}
+	}
 
 	// Confinement belongs to a thread and its children. The thread is never
 	// unlocked, so it ends with the goroutine and the supervisor stays free.
@@ -78,10 +88,27 @@ func start(spec *Spec) (int, error) {
 		done <- err
 	}()
 	if fd := <-notices; fd >= 0 {
-		go newBroker(fd, spec.Places, ports).serve()
+		go newBroker(fd, spec, ports, worker).serve()
 	}
 	err = <-done
 	return pid, err
+}
+
+// layOutKit writes the command's files. A socket among them only holds its name, since the broker connects to it.
+func layOutKit(spec *Spec) error {
+	for _, file := range spec.Files {
+		path := spec.Kit + "/" + file.Name
+		err := os.MkdirAll(path[:strings.LastIndexByte(path, '/')], 0o700)
+		if err == nil && file.Mode&os.ModeSocket != 0 {
+			err = unix.Mknod(path, unix.S_IFSOCK|0o600, 0)
+		} else if err == nil {
+			err = os.WriteFile(path, file.Data, file.Mode)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // confineThread returns the descriptor on which the broker is asked, or -1.

@@ -62,6 +62,12 @@ func supervise(control *os.File) (Result, error) {
 		}
 		defer removeTree(spec.Tmp)
 	}
+	if spec.Kit != "" && spec.Mode == Landlock {
+		if err := os.Mkdir(spec.Kit, 0o700); err != nil {
+			return Result{}, fmt.Errorf("create a folder for the command's files: %w", err)
+		}
+		defer removeTree(spec.Kit)
+	}
 	pid, err := start(&spec)
 	if err != nil {
 		return Result{}, err
