@@ -117,24 +117,41 @@ func (e entrance) enter(fd, line int) error {
 	return err
 }
 
-// enterLater leaves the command's socket connecting for as long as the worker's is, by dropping its packets.
-// The command's own timeout thus holds. If the worker fails, the entrance closes and the connection is refused.
+// enterLater leaves the command's socket connecting for as long as the worker's is, so its own timeout holds.
+// If the worker fails, the entrance closes and the connection is refused.
 func (e entrance) enterLater(fd, line int) error {
-	drop := verdict(0)
-	err := unix.SetsockoptSockFprog(e.listener, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER,
-		&unix.SockFprog{Len: uint16(len(drop)), Filter: &drop[0]})
+	plug, err := e.plug()
 	if err != nil {
 		e.close(line)
 		return err
 	}
 	go func() {
 		defer e.close(line)
+		defer closeFD(plug)
 		if _, err := awaitAnswer(line); err == nil {
-			_ = unix.SetsockoptInt(e.listener, unix.SOL_SOCKET, unix.SO_DETACH_FILTER, 0)
 			e.admit(line, longestResend)
 		}
 	}()
 	return unix.Connect(fd, e.address)
+}
+
+// plug fills the entrance's queue with a connection. The kernel ignores any other until that is accepted.
+func (e entrance) plug() (int, error) {
+	family, err := unix.GetsockoptInt(e.guest, unix.SOL_SOCKET, unix.SO_DOMAIN)
+	if err != nil {
+		return -1, err
+	}
+	plug, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+	if err != nil {
+		return -1, err
+	}
+	_ = unix.Listen(e.listener, 0)
+	_ = unix.Connect(plug, e.address) // its outcome is what the next line waits for
+	if !readable(e.listener, time.Second) {
+		closeFD(plug)
+		return -1, unix.ETIMEDOUT
+	}
+	return plug, nil
 }
 
 // admit sends the worker the guest's connection. Under Landlock, other local processes can find the entrance too.
