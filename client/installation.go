@@ -58,7 +58,15 @@ func (c *Client) Secrets(ctx context.Context) ([]Secret, error) {
 
 // SetSecret stores a secret, encrypted.
 func (c *Client) SetSecret(ctx context.Context, name, value string) (Secret, error) {
-	body := map[string]string{"value": base64.StdEncoding.EncodeToString([]byte(value))}
+	return c.SetBoundSecret(ctx, name, value, Binding{})
+}
+
+// SetBoundSecret stores a secret that commands can use at some hosts, and cannot read.
+func (c *Client) SetBoundSecret(ctx context.Context, name, value string, to Binding) (Secret, error) {
+	body := struct {
+		Value string `json:"value"`
+		Binding
+	}{base64.StdEncoding.EncodeToString([]byte(value)), to}
 	return call[Secret](ctx, c, put("secrets", name).sending(body))
 }
 

@@ -1,6 +1,9 @@
 package client
 
-import "github.com/remit-run/remit/internal/resource"
+import (
+	"github.com/remit-run/remit/internal/binding"
+	"github.com/remit-run/remit/internal/resource"
+)
 
 // The values that the API carries, besides those of package jobctx.
 type (
@@ -66,6 +69,8 @@ type (
 	SignInLink = resource.SignInLink
 	// A Secret describes a stored secret, without its value.
 	Secret = resource.Secret
+	// A Binding says where a secret that commands cannot read may be used.
+	Binding = binding.Binding
 )
 
 // The scopes. Only ScopeAdmin includes others.

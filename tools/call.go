@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/remit-run/remit/internal/binding"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -22,7 +23,9 @@ type Call struct {
 	decision *decision
 	pos      jobctx.Position
 	masker   *mask.Masker
-	secrets  map[string]string
+	secrets  map[string]string // values and placeholders, by name
+	bound    []binding.Secret
+	keys     []binding.Secret // for SSH
 	guarded  bool
 
 	turn   sync.Mutex // held for each sub-call and memo, so that their order is one that a replay repeats

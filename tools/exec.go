@@ -54,6 +54,9 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	cmd := sandbox.Command{Dir: s.workspace, Host: true}
 	var direct *egress.Direct
 	if r.exec == jobctx.ExecHost {
+		if err := c.refuseOnHost(); err != nil {
+			return -1, err
+		}
 		cmd.Env = s.host.toolchains.HostEnv()
 	} else {
 		cmd = s.confine(r)
@@ -64,7 +67,9 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 		if err != nil {
 			return -1, fmt.Errorf("prepare the sandbox's home: %w", err)
 		}
-		direct = c.connect(&cmd)
+		if direct, err = c.connect(&cmd); err != nil {
+			return -1, err
+		}
 		if r.within != "" {
 			cmd.Tmp = s.stepTemp(r.within)
 			if err := os.MkdirAll(cmd.Tmp, 0o700); err != nil {

@@ -78,18 +78,8 @@ func watchLease(ctx context.Context, deadline func() time.Time, cancel context.C
 // supply gives the call its workspace and its secrets, and returns the parameters to run with.
 func (c *Call) supply(ctx context.Context) (_ json.RawMessage, err error) {
 	s, r := c.session, c.decision
-	c.secrets = make(map[string]string, len(r.secrets))
-	for _, name := range r.secrets {
-		value, supplied := s.host.policy.Secrets[name]
-		if !supplied {
-			if value, err = s.claim.Secrets.SecretValue(ctx, name); err != nil {
-				return nil, err
-			}
-		}
-		c.secrets[name] = value
-		if !s.masker.Holds(value) {
-			s.masker, c.masker = s.masker.With(value), c.masker.With(value)
-		}
+	if err := c.fetchSecrets(ctx); err != nil {
+		return nil, err
 	}
 	if r.touchesWorkspace() || r.tool.subTools != nil {
 		if err := s.settle(); err != nil {

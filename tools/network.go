@@ -23,13 +23,18 @@ func (c *Call) guard(refused func(*jobctx.Verdict)) egress.Guard {
 }
 
 // connect gives a sandboxed command its network and sockets. It returns what keeps track of direct connections.
-func (c *Call) connect(cmd *sandbox.Command) *egress.Direct {
+func (c *Call) connect(cmd *sandbox.Command) (_ *egress.Direct, err error) {
 	r := c.decision
 	direct := &egress.Direct{Guard: c.guard(c.advise), Lists: r.lists}
-	cmd.Proxy, cmd.Network, cmd.Loopback = direct.Guard.Handler(), direct, r.loopback()
-	cmd.Reached = func(port int) { c.noteHost(r.loopbackAddress(port)) }
-	cmd.TriedSocket = c.noteSocket
-	return direct
+	if direct.Guard.Secrets, err = c.equip(cmd); err != nil {
+		return nil, err
+	}
+	cmd.Proxy, cmd.Network, cmd.TriedSocket = direct.Guard.Handler(), direct, c.noteSocket
+	if len(c.bound) == 0 { // a connection that could need a secret must not take this short cut
+		cmd.Loopback = r.loopback()
+		cmd.Reached = func(port int) { c.noteHost(r.loopbackAddress(port)) }
+	}
+	return direct, nil
 }
 
 // noteHost records that the call has reached an address.
@@ -64,9 +69,11 @@ func (c *Call) reached() []string {
 }
 
 // Transport returns an HTTP transport that is held to the call's network scope,
-// for every request and for the address that it really dials.
+// for every request and for the address that it really dials. It puts bound secrets in place of their placeholders.
 func (c *Call) Transport() http.RoundTripper {
-	return transport{c, c.guard(func(*jobctx.Verdict) {}).Transport()}
+	guard := c.guard(func(*jobctx.Verdict) {})
+	guard.Secrets = &egress.Secrets{Bound: c.bound}
+	return transport{c, guard.Transport()}
 }
 
 type transport struct {
@@ -77,6 +84,9 @@ type transport struct {
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !t.call.live() {
 		return nil, errClosed
+	}
+	if err := t.call.refuseAstray(req); err != nil {
+		return nil, err
 	}
 	resp, err := t.inner.RoundTrip(req)
 	if refused, ok := errors.AsType[*egress.RefusedError](err); ok {

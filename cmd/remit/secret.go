@@ -11,6 +11,7 @@ import (
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/binding"
 )
 
 // minSecret is the length below which a value is likely to occur by chance.
@@ -22,23 +23,45 @@ func ordinary(value string) bool {
 }
 
 func (a *app) secretCommand() *cobra.Command {
-	const example = "  remit secret set DEPLOY_TOKEN < token.txt"
+	const example = "  remit secret set DEPLOY_TOKEN < token.txt\n" +
+		"  remit secret set GH_TOKEN --host github.com --host api.github.com < token.txt\n" +
+		"  remit secret set DEPLOY_KEY --ssh --known-hosts known_hosts < id_ed25519"
+	var bound client.Binding
+	var knownHosts string
 	set := &cobra.Command{
 		Use: "set NAME", Short: "Store a secret, encrypted; its value comes from standard input", Example: example,
 		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 && len(bound.Hosts) > 0 {
+				return errors.New("give only the name, and each host with a --host of its own")
+			}
 			if len(args) != 1 || strings.Contains(args[0], "=") {
 				return errors.New("give only the name; the value goes on standard input, " +
 					"where no shell history or process list keeps it")
 			}
 			return nil
 		},
-		PreRunE: func(*cobra.Command, []string) error { return a.checkEnvironment() },
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("host") && len(bound.Hosts) == 0 {
+				return usagef("--host is empty: name a host, or leave it out to let commands read the value")
+			}
+			if cmd.Flags().Changed("known-hosts") {
+				if !bound.SSH {
+					return usagef("--known-hosts is for an SSH key: add --ssh")
+				}
+				text, err := readLimited(knownHosts, binding.MaxKnownHosts, "256 KiB")
+				if err != nil {
+					return err
+				}
+				bound.KnownHosts = string(text)
+			}
+			return a.checkEnvironment()
+		},
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			value, err := a.readSecret(args[0])
 			if err != nil {
 				return err
 			}
-			stored, err := c.SetSecret(ctx, args[0], value)
+			stored, err := c.SetBoundSecret(ctx, args[0], value, bound)
 			if err != nil {
 				return err
 			}
@@ -56,6 +79,10 @@ func (a *app) secretCommand() *cobra.Command {
 			return nil
 		}),
 	}
+	set.Flags().StringSliceVar(&bound.Hosts, "host", nil,
+		"send the value only to this `HOST`, over HTTPS, and give commands a placeholder; may be repeated")
+	set.Flags().BoolVar(&bound.SSH, "ssh", false, "the value is an SSH key, which commands use through an agent")
+	set.Flags().StringVar(&knownHosts, "known-hosts", "", "the `FILE` of the only hosts that the SSH key logs in to")
 	ls := &cobra.Command{
 		Use: "list", Short: "List the stored secrets' names", Example: "  remit secret list", Args: cobra.NoArgs,
 		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
@@ -63,8 +90,15 @@ func (a *app) secretCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return list(a, secrets, "no secrets", []string{"NAME", "UPDATED"}, func(secret client.Secret) []view.Span {
-				return []view.Span{view.S("%s", secret.Name), view.S("%s", view.When(secret.UpdatedAt))}
+			columns := []string{"NAME", "UPDATED", "BOUND TO"}
+			return list(a, secrets, "no secrets", columns, func(secret client.Secret) []view.Span {
+				bound := strings.Join(secret.Hosts, ", ")
+				if secret.SSH {
+					bound = "its known hosts, over SSH"
+				}
+				return []view.Span{
+					view.S("%s", secret.Name), view.S("%s", view.When(secret.UpdatedAt)), view.S("%s", bound),
+				}
 			})
 		}),
 	}

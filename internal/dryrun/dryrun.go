@@ -74,7 +74,7 @@ func (c *Checker) Check(ctx context.Context, req resource.CheckRequest) (resourc
 		check.Steps = append(check.Steps, step)
 		secrets = append(secrets, step.Scopes.Secrets...)
 	}
-	check.Warnings = c.missing(ctx, job.Plan.Workspace, secrets)
+	check.Warnings = append(c.missing(ctx, job.Plan.Workspace, secrets), c.unusable(ctx, check.Steps)...)
 	return check, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/remit-run/remit/internal/binding"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -64,8 +65,8 @@ type Lease interface {
 
 // Secrets are the installation's stored secrets.
 type Secrets interface {
-	// SecretValue returns one secret, for a step that names it.
-	SecretValue(ctx context.Context, name string) (string, error)
+	// Secret returns one secret, for a step that names it.
+	Secret(ctx context.Context, name string) (binding.Secret, error)
 	// SecretValues returns all of them, sorted, to be masked.
 	SecretValues(ctx context.Context) ([]string, error)
 }

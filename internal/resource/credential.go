@@ -82,6 +82,10 @@ func (c Credential) Validate() error {
 type Secret struct {
 	Name      string    `json:"name"`
 	UpdatedAt time.Time `json:"updated_at"`
+	// Hosts are the only ones that a bound secret is sent to.
+	Hosts []string `json:"hosts,omitzero"`
+	// SSH is set for a key that commands use through an agent.
+	SSH bool `json:"ssh,omitzero"`
 }
 
 // A Token is a new credential for the API, with its secret.

@@ -165,7 +165,7 @@ func (r rotation) secrets() error {
 		return err
 	}
 	for _, row := range rows {
-		sealed, err := r.reseal(secretLabel+row.Name, row.Sealed)
+		sealed, err := r.reseal(row.label(), row.Sealed)
 		if err != nil {
 			return refusal.Conflict(fmt.Sprintf("nothing was changed, because of the secret %s: %v; or delete it",
 				row.Name, err))

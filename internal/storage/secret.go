@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/binding"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
@@ -25,12 +26,31 @@ const (
 var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 type secretRow struct {
-	Name      string
-	Sealed    []byte
-	UpdatedAt millis `gorm:"autoUpdateTime:false"`
+	Name       string
+	Sealed     []byte
+	Hosts      string
+	KnownHosts string
+	UpdatedAt  millis `gorm:"autoUpdateTime:false"`
 }
 
 func (secretRow) TableName() string { return "secrets" }
+
+// label is what the value is sealed under. It holds the binding, so that whoever changes that in the database
+// makes the value unreadable, and a release that knows no bindings cannot hand it to a command.
+func (r secretRow) label() string {
+	if r.binding().Plain() {
+		return secretLabel + r.Name
+	}
+	return secretLabel + r.Name + "\n" + r.Hosts + "\n" + r.KnownHosts
+}
+
+func (r secretRow) binding() binding.Binding {
+	b := binding.Binding{SSH: r.KnownHosts != "", KnownHosts: r.KnownHosts}
+	if r.Hosts != "" {
+		b.Hosts = strings.Fields(r.Hosts)
+	}
+	return b
+}
 
 type secretCache struct {
 	mu     sync.Mutex
@@ -41,6 +61,12 @@ type secretCache struct {
 
 // SetSecret stores a secret, encrypted.
 func (s *Store) SetSecret(ctx context.Context, name, value string) error {
+	return s.PutSecret(ctx, binding.Secret{Name: name, Value: value})
+}
+
+// PutSecret stores a secret with its binding, which has been checked. A plain secret cannot replace a bound one.
+func (s *Store) PutSecret(ctx context.Context, secret binding.Secret) error {
+	name, value := secret.Name, secret.Value
 	switch {
 	case !secretName.MatchString(name) || len(name) > maxSecretName:
 		return refusal.Conflict(
@@ -57,8 +83,20 @@ func (s *Store) SetSecret(ctx context.Context, name, value string) error {
 		if err := s.refuseRotated(t.DB); err != nil {
 			return err
 		}
-		row := secretRow{name, s.vault.Seal(secretLabel+name, []byte(value)), at(t.now)}
-		return t.upsert(&row, []string{"name"}, "sealed", "updated_at")
+		var bound int64
+		err := t.Model(&secretRow{}).Where("name = ? AND (hosts <> '' OR known_hosts <> '')", name).Count(&bound).Error
+		if err != nil {
+			return err
+		}
+		if bound > 0 && secret.Plain() {
+			return refusal.Conflict(fmt.Sprintf("commands cannot read %s now, and they could read this value: "+
+				"give --host or --ssh again, or run `remit secret delete %[1]s` first", name))
+		}
+		row := secretRow{
+			Name: name, Hosts: strings.Join(secret.Hosts, " "), KnownHosts: secret.KnownHosts, UpdatedAt: at(t.now),
+		}
+		row.Sealed = s.vault.Seal(row.label(), []byte(value))
+		return t.upsert(&row, []string{"name"}, "sealed", "hosts", "known_hosts", "updated_at")
 	})
 }
 
@@ -82,27 +120,39 @@ func (s *Store) Secrets(ctx context.Context) ([]resource.Secret, error) {
 	}
 	list := make([]resource.Secret, len(rows))
 	for i, row := range rows {
-		list[i] = resource.Secret{Name: row.Name, UpdatedAt: row.UpdatedAt.time()}
+		list[i] = resource.Secret{
+			Name: row.Name, UpdatedAt: row.UpdatedAt.time(), Hosts: row.binding().Hosts, SSH: row.binding().SSH,
+		}
 	}
 	return list, nil
 }
 
-// SecretValue returns a stored secret's value. It waits out a database outage until ctx ends.
+// SecretValue returns a plain secret's value. It waits out a database outage until ctx ends.
 func (s *Store) SecretValue(ctx context.Context, name string) (string, error) {
+	secret, err := s.Secret(ctx, name)
+	if err == nil && !secret.Plain() {
+		return "", refusal.Conflict(fmt.Sprintf(
+			"the secret %s is bound to hosts, so it has no other use; store a separate secret for this", name))
+	}
+	return secret.Value, err
+}
+
+// Secret returns a stored secret with its binding. It waits out a database outage until ctx ends.
+func (s *Store) Secret(ctx context.Context, name string) (binding.Secret, error) {
 	var rows []secretRow
 	err := persist(ctx, func() error { return s.read.WithContext(ctx).Where("name = ?", name).Find(&rows).Error })
 	if err != nil {
-		return "", fmt.Errorf("read secret %s: %w", name, err)
+		return binding.Secret{}, fmt.Errorf("read secret %s: %w", name, err)
 	}
 	if len(rows) == 0 {
-		return "", refusal.NotFound(fmt.Sprintf(
+		return binding.Secret{}, refusal.NotFound(fmt.Sprintf(
 			"the secret %s is not set; run `remit secret set %[1]s`, or give the worker REMIT_SECRET_%[1]s", name))
 	}
-	value, err := s.vault.Open(secretLabel+name, rows[0].Sealed)
+	value, err := s.vault.Open(rows[0].label(), rows[0].Sealed)
 	if err != nil {
-		return "", fmt.Errorf("read secret %s: %w", name, err)
+		return binding.Secret{}, fmt.Errorf("read secret %s: %w", name, err)
 	}
-	return string(value), nil
+	return binding.Secret{Name: name, Value: string(value), Binding: rows[0].binding()}, nil
 }
 
 // SecretValues returns the values of the stored secrets that this key opens, sorted, to be masked.
@@ -135,7 +185,7 @@ func (s *Store) cachedSecrets(ctx context.Context) ([]string, *mask.Masker, erro
 	}
 	values := map[string]bool{}
 	for _, row := range rows {
-		if value, err := s.vault.Open(secretLabel+row.Name, row.Sealed); err == nil {
+		if value, err := s.vault.Open(row.label(), row.Sealed); err == nil {
 			values[string(value)] = true
 		}
 	}
@@ -158,7 +208,7 @@ func (s *Store) UnopenedSecrets(ctx context.Context) (names []string, stored int
 		return nil, 0, fmt.Errorf("read secrets: %w", err)
 	}
 	for _, row := range rows {
-		if _, err := s.vault.Open(secretLabel+row.Name, row.Sealed); err != nil {
+		if _, err := s.vault.Open(row.label(), row.Sealed); err != nil {
 			names = append(names, row.Name)
 		}
 	}

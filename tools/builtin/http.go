@@ -7,18 +7,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"path"
-	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
-	"golang.org/x/net/idna"
 
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
+	"github.com/remit-run/remit/tools/internal/egress"
 )
 
 const maxRedirects = 10
@@ -44,7 +40,7 @@ func (p httpParams) request(ctx context.Context) (*http.Request, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := canonicalise(req.URL); err != nil {
+	if err := egress.Canonicalise(req.URL); err != nil {
 		return nil, err
 	}
 	req.Host = req.URL.Host
@@ -62,64 +58,6 @@ func (p httpParams) request(ctx context.Context) (*http.Request, error) {
 	return req, nil
 }
 
-// canonicalise gives a URL one spelling, so that "..", letter case or a default port cannot slip past a pattern.
-func canonicalise(u *url.URL) error {
-	if u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return fmt.Errorf("%q is not an http or https URL with a host", u.Redacted())
-	}
-	host, port := strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), address(u).Port
-	if port < 1 || port > 65535 {
-		return fmt.Errorf("%q has no valid port", u.Redacted())
-	}
-	if ascii, err := idna.Lookup.ToASCII(host); err == nil {
-		host = ascii
-	}
-	if strings.Contains(host, ":") {
-		host = "[" + host + "]"
-	}
-	u.Host = host
-	if port != defaultPort(u) {
-		u.Host += ":" + strconv.Itoa(port)
-	}
-	u.Fragment, u.RawFragment = "", ""
-	if segments := strings.Split(u.Path, "/"); slices.Contains(segments, "..") || slices.Contains(segments, ".") {
-		u.Path, u.RawPath = cleanPath(u.Path), ""
-	}
-	return nil
-}
-
-func cleanPath(p string) string {
-	clean := path.Clean("/" + p)
-	if strings.HasSuffix(p, "/") && clean != "/" {
-		clean += "/"
-	}
-	return clean
-}
-
-func defaultPort(u *url.URL) int {
-	if u.Scheme == "https" {
-		return 443
-	}
-	return 80
-}
-
-func address(u *url.URL) tools.Address {
-	port := defaultPort(u)
-	if u.Port() != "" {
-		port, _ = strconv.Atoi(u.Port()) // out of range either way
-	}
-	return tools.Address{Host: u.Hostname(), Port: port}
-}
-
-func requestSubject(req *http.Request) jobctx.Subject {
-	u := *req.URL
-	u.User = nil
-	text := req.Method + " " + u.String()
-	// A server may decode the path and merge its slashes, so a deny sees it that way too.
-	decoded := req.Method + " " + u.Scheme + "://" + u.Host + strings.ToValidUTF8(cleanPath(u.Path), "?")
-	return jobctx.Subject{Text: text, Source: text, Aliases: []string{decoded}}
-}
-
 func prepareHTTP(site tools.Site, p httpParams) (tools.Intent, error) {
 	req, err := p.request(context.Background())
 	if err != nil {
@@ -133,8 +71,9 @@ func prepareHTTP(site tools.Site, p httpParams) (tools.Intent, error) {
 	for name := range req.URL.Query() {
 		credentials = credentials || mask.Credential(name)
 	}
+	address := tools.Address{Host: req.URL.Hostname(), Port: egress.Port(req.URL)}
 	intent := tools.Intent{
-		Subjects: []jobctx.Subject{requestSubject(req)}, Hosts: []tools.Address{address(req.URL)}, Repeatable: reads,
+		Subjects: []jobctx.Subject{egress.Subject(req.Method, req.URL)}, Hosts: []tools.Address{address}, Repeatable: reads,
 	}
 	if !reads || credentials || p.Body != "" {
 		intent.Requirement = jobctx.Always
@@ -153,7 +92,7 @@ func runHTTP(ctx context.Context, call *tools.Call, p httpParams) (string, error
 			if len(via) > maxRedirects {
 				return fmt.Errorf("it was redirected more than %d times", maxRedirects)
 			}
-			if err := canonicalise(next.URL); err != nil {
+			if err := egress.Canonicalise(next.URL); err != nil {
 				return err
 			}
 			next.Close = true
@@ -163,7 +102,7 @@ func runHTTP(ctx context.Context, call *tools.Call, p httpParams) (string, error
 					next.Header.Del(name) // any of them may hold a secret that was meant for the first host
 				}
 			}
-			return call.Follow(requestSubject(next))
+			return call.Follow(egress.Subject(next.Method, next.URL))
 		}}
 	resp, err := client.Do(req)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/remit-run/remit/internal/binding"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/server/internal/service"
 )
@@ -26,6 +27,7 @@ type secretRequest struct {
 	Name string `path:"name"`
 	Body struct {
 		Value []byte `json:"value" doc:"In base64."`
+		binding.Binding
 	}
 }
 
@@ -74,7 +76,8 @@ func (a *API) installationRoutes() {
 		service.SetSecret, "set-secret", "PUT /secrets/{name}", "Store a secret, which cannot be read back",
 	},
 		func(ctx context.Context, by service.Caller, in *secretRequest) (*answer[resource.Secret], error) {
-			return ok(s.SetSecret(ctx, by, in.Name, string(in.Body.Value)))
+			return ok(s.SetSecret(ctx, by,
+				binding.Secret{Name: in.Name, Value: string(in.Body.Value), Binding: in.Body.Binding}))
 		})
 	handle(a, route{service.DeleteSecret, "delete-secret", "DELETE /secrets/{name}", "Remove a secret"},
 		removing(s.DeleteSecret))

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/remit-run/remit/internal/binding"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
@@ -16,9 +17,14 @@ func (s *Service) Secrets(ctx context.Context, by Caller) ([]resource.Secret, er
 }
 
 // SetSecret stores a secret, encrypted.
-func (s *Service) SetSecret(ctx context.Context, by Caller, name, value string) (resource.Secret, error) {
-	return perform(ctx, s, request{by, SetSecret, name}, func(ctx context.Context) (resource.Secret, error) {
-		return resource.Secret{Name: name, UpdatedAt: s.Now()}, s.store.SetSecret(ctx, name, value)
+func (s *Service) SetSecret(ctx context.Context, by Caller, secret binding.Secret) (resource.Secret, error) {
+	return perform(ctx, s, request{by, SetSecret, secret.Name}, func(ctx context.Context) (resource.Secret, error) {
+		secret, err := secret.Checked()
+		if err != nil {
+			return resource.Secret{}, refusal.Invalid(err.Error())
+		}
+		stored := resource.Secret{Name: secret.Name, UpdatedAt: s.Now(), Hosts: secret.Hosts, SSH: secret.SSH}
+		return stored, s.store.PutSecret(ctx, secret)
 	})
 }
 

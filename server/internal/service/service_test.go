@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/binding"
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
@@ -132,7 +133,7 @@ func (r *rig) credential() resource.Credential {
 }
 
 func (r *rig) secret() string {
-	return ok(r.SetSecret(r.ctx, root, r.newName(), "a value of some length"))(r).Name
+	return ok(r.SetSecret(r.ctx, root, binding.Secret{Name: r.newName(), Value: "a value of some length"}))(r).Name
 }
 
 // A reach says how an operation treats a caller who is limited to other routines.

@@ -96,12 +96,8 @@ func (d *Direct) Connect(ctx context.Context, to netip.AddrPort) (func(net.Conn)
 			return
 		}
 		defer func() { _ = client.Close() }()
-		defer context.AfterFunc(ctx, func() {
-			_ = server.SetReadDeadline(time.Now())
-			_ = server.SetWriteDeadline(time.Now().Add(lastWords))
-			_ = client.SetDeadline(time.Now().Add(lastWords))
-		})()
-		join(client, server)
+		hosts := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool { return g.Allow(name, port) == Refused })
+		d.Guard.carry(ctx, link{client: client, server: server, hosts: hosts, port: port})
 	}, nil
 }
 

@@ -36,6 +36,8 @@ type Guard struct {
 	Reached func(host string, port int)
 	// Refused, if set, is told of every refusal, possibly from several goroutines.
 	Refused func(*RefusedError)
+	// Secrets, if set, are put into requests to the hosts that they are bound to.
+	Secrets *Secrets
 	// Upstream returns the proxy for a URL, or nil for a direct connection.
 	// If it is nil, the worker's HTTP_PROXY, HTTPS_PROXY and NO_PROXY apply.
 	Upstream func(*url.URL) (*url.URL, error)

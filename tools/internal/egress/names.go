@@ -83,8 +83,8 @@ func (d *Direct) hostsAt(address netip.Addr) []string {
 	if ok {
 		return []string{name}
 	}
-	table, _ := os.ReadFile(hostsFile) // without one, there are no names
-	return append(namesIn(string(table), address), address.String())
+	table, _ := os.ReadFile(hostsFile) // localhost has its meaning without one
+	return append(namesIn(string(table)+"\n127.0.0.1 localhost\n::1 localhost", address), address.String())
 }
 
 // namesIn returns an address's names in the text of a hosts file.

@@ -24,18 +24,7 @@ import (
 // Handler returns a forward proxy for plain requests and CONNECT. A refusal is
 // a 403 that says why. A tunnel ends with its request's context.
 func (g Guard) Handler() http.Handler {
-	forward := &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.Host, r.Out.URL.RawQuery = "", r.In.URL.RawQuery
-			if r.Out.Header.Get("Accept-Encoding") == "" {
-				r.Out.Header.Set("Accept-Encoding", "identity") // or the transport would unpack the reply
-			}
-		},
-		Transport:     g.Transport(),
-		FlushInterval: -1,
-		ErrorLog:      log.New(io.Discard, "", 0),
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
-	}
+	forward := g.forwarder()
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		switch {
 		case req.Method == http.MethodConnect:
@@ -48,9 +37,26 @@ func (g Guard) Handler() http.Handler {
 	})
 }
 
+// forwarder sends on a request that has an absolute URL.
+func (g Guard) forwarder() http.Handler {
+	return &httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.Host, r.Out.URL.RawQuery = "", r.In.URL.RawQuery
+			if r.Out.Header.Get("Accept-Encoding") == "" {
+				r.Out.Header.Set("Accept-Encoding", "identity") // or the transport would unpack the reply
+			}
+		},
+		Transport:     g.Transport(),
+		FlushInterval: -1,
+		ErrorLog:      log.New(io.Discard, "", 0),
+		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
+	}
+}
+
 func fail(w http.ResponseWriter, err error) {
 	status := http.StatusBadGateway
-	if _, refused := errors.AsType[*RefusedError](err); refused {
+	_, denied := errors.AsType[deniedError](err)
+	if _, refused := errors.AsType[*RefusedError](err); refused || denied {
 		status = http.StatusForbidden
 	}
 	http.Error(w, "remit: "+err.Error(), status)
@@ -81,10 +87,8 @@ func (g Guard) tunnel(w http.ResponseWriter, req *http.Request) {
 	}
 	// Reading the end of the stream through buffered would cancel ctx, and
 	// cut off the reply to a client that has only finished sending.
-	early := io.LimitReader(buffered, int64(buffered.Reader.Buffered()))
-	if _, err := io.Copy(server, early); err == nil {
-		join(client, server)
-	}
+	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	g.carry(ctx, link{client, server, []string{r.host}, r.port, early})
 }
 
 // join copies both ways between two connections, until both streams have ended.

@@ -64,6 +64,12 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if r.access == Private || r.upstream != nil {
 		pool = privatePool
 	}
-	response, err := pool.RoundTrip(req.WithContext(context.WithValue(req.Context(), upstreamKey{}, r.upstream)))
+	req = req.WithContext(context.WithValue(req.Context(), upstreamKey{}, r.upstream))
+	if t.Secrets.covers(r.host, r.port) {
+		req.Host = "" // or it could pick another site at the same address
+		response, err := t.Secrets.exchange(req, r, pool)
+		return response, t.explain(r, err)
+	}
+	response, err := pool.RoundTrip(req)
 	return response, t.explain(r, err)
 }
