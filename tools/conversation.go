@@ -1,6 +1,8 @@
 package tools
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/remit-run/remit/internal/execution"
@@ -29,6 +31,15 @@ func (c *Call) Park(delay time.Duration) error {
 	}
 	return c.session.halt(&execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: delay})
 }
+
+// Suspended reports whether an error, or the end of a call's context, only pauses the call, which will be run again.
+func Suspended(ctx context.Context, err error) bool {
+	_, paused := errors.AsType[*execution.Suspend](errors.Join(err, context.Cause(ctx)))
+	return paused
+}
+
+// Deadline returns when the earliest timeout ends a call's context, or zero if none does.
+func Deadline(ctx context.Context) time.Time { return execution.StopOf(ctx).Timeout }
 
 // MayRead reports whether read_file could read a real path, which rules see as the subject, with no ask.
 func (c *Call) MayRead(subject jobctx.Subject, path string) bool {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
@@ -156,7 +155,7 @@ func open(ctx context.Context, call *tools.Call, task Task) (opening, tools.Memo
 // abandon puts back the protected files of a conversation that has ended badly, and not merely paused.
 // That is no memo, since a retry carries on from the last one.
 func (l *loop) abandon(ctx context.Context, cause error) error {
-	if _, paused := errors.AsType[*execution.Suspend](errors.Join(cause, context.Cause(ctx))); paused {
+	if tools.Suspended(ctx, cause) {
 		return cause
 	}
 	notice, err := l.putBack()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/retry"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
@@ -55,7 +54,7 @@ type outage struct {
 // A parked job uses no running time, so the waits are held against its timeout here.
 func (l *loop) park(ctx context.Context, cause *Transient) error {
 	wait := max(cause.After, retry.Delay(firstPark, longestPark, l.outage.parks+1))
-	if deadline := execution.StopOf(ctx).Timeout; !deadline.IsZero() {
+	if deadline := tools.Deadline(ctx); !deadline.IsZero() {
 		left := (time.Until(deadline) - l.outage.waited).Truncate(time.Second)
 		if left <= 0 || cause.After > left {
 			return &tools.Failure{Reason: jobctx.ReasonTimeout, Err: fmt.Errorf(
