@@ -17,7 +17,7 @@ func (a *authority) confine(r *decision) sandbox.Command {
 		Read:       slices.DeleteFunc(scopes.Read, hidden),
 		Write:      append(slices.DeleteFunc(scopes.Write, hidden), a.cacheHome()),
 		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: h.policy.Files,
-		FrozenDirs: h.folders.list(),
+		FrozenDirs: h.folders.list(), Resources: scopes.Resources,
 	}
 	if r.offline == nil { // a service behind a socket can reach the network too
 		c.Sockets = scopes.Sockets

@@ -87,6 +87,7 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	}
 	cmd.StartBy, cmd.Lease = s.claim.Lease.Deadline(), c.commandLease
 	cmd.Timeout, cmd.Kill = stop.Timeout, stop.Kill
+	cmd.Resources = r.scopes().Resources
 	cmd.Grace = execution.StopGrace(r.step)
 	cmd.Killed = func(names []string) { c.reportKilled(names, cmd.Grace) }
 	// Without --norc, bash reads ~/.bashrc when its input is a socket.
@@ -97,6 +98,9 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 		case <-ctx.Done(): // the worker's own timer is due as well, and its cause says which timeout this was
 		case <-time.After(time.Second):
 		}
+	}
+	if over, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		err = r.overLimit(over)
 	}
 	if r.offline != nil && exitCode != 0 {
 		c.tell("the command had no network and no secrets, because " + offlineReason)
@@ -110,6 +114,20 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 		c.adviseOnLandlock(exitCode != 0)
 	}
 	return exitCode, err
+}
+
+// overLimit returns the failure of a command that went past a bound, and names the layer that set it.
+func (r *decision) overLimit(over *sandbox.LimitError) error {
+	setBy := jobctx.JobLayer
+	for _, l := range r.layers {
+		bounds := l.Scopes.Resources
+		if over.Limit == (jobctx.Resources{Memory: bounds.Memory}) ||
+			over.Limit == (jobctx.Resources{Processes: bounds.Processes}) {
+			setBy = l.Name
+			break
+		}
+	}
+	return &Failure{jobctx.ReasonResourceLimit, fmt.Errorf("%w; to permit more, raise that in the %s layer", over, setBy)}
 }
 
 // commandLease returns when the supervisor kills the command, unless it hears from the worker again.

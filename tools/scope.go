@@ -43,7 +43,7 @@ func (a *authority) outside(r *decision) *jobctx.Verdict {
 		}
 	}
 	if r.intent.Shell && r.exec == jobctx.ExecHost {
-		return nil // it is bound by rules alone
+		return unenforceable(sandbox.Command{Host: true, Resources: r.scopes().Resources}) // no other scope binds it
 	}
 	for i, path := range slices.Concat(r.intent.Writes, r.intent.Reads) {
 		if miss := a.outsidePath(r, path, i < len(r.intent.Writes)); miss != nil && !a.privateTemp(r, path) {
@@ -51,15 +51,22 @@ func (a *authority) outside(r *decision) *jobctx.Verdict {
 		}
 	}
 	if r.intent.Shell {
-		if err := sandbox.Check(a.confine(r)); err != nil {
-			v := &jobctx.Verdict{Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: "sandbox", Reason: err.Error()}
-			if cannot, ok := errors.AsType[*sandbox.UnenforceableError](err); ok {
-				v.Reason = cannot.Reason + "; " + cannot.Remedy
-			}
-			return v
-		}
+		return unenforceable(a.confine(r))
 	}
 	return nil
+}
+
+// unenforceable returns the denial of a command whose limits this machine cannot keep, or nil.
+func unenforceable(command sandbox.Command) *jobctx.Verdict {
+	err := sandbox.Check(command)
+	if err == nil {
+		return nil
+	}
+	v := &jobctx.Verdict{Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: "sandbox", Reason: err.Error()}
+	if cannot, ok := errors.AsType[*sandbox.UnenforceableError](err); ok {
+		v.Reason = cannot.Reason + "; " + cannot.Remedy
+	}
+	return v
 }
 
 // privateTemp reports whether a path is in the sandbox's own /tmp, and not in a scope that is mounted there.

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
 
@@ -42,6 +43,11 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 		return -1, fmt.Errorf("start the command's supervisor: %w", err)
 	}
 	defer s.close()
+	var group cgroup
+	if c.Resources != (jobctx.Resources{}) {
+		group = delegated().enclose(s.cmd.Process.Pid, c.Resources)
+		defer group.remove()
+	}
 	// This overlaps the supervisor's start-up. Without a spec it runs nothing.
 	spec, err := c.spec(mode)
 	if err != nil {
@@ -84,6 +90,15 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 	}
 
 	switch {
+	case group.ranOutOfMemory():
+		for _, dir := range []string{spec.Tmp, spec.Kit} { // the kernel killed the supervisor too
+			if mode == supervisor.Landlock {
+				_ = os.RemoveAll(dir)
+			}
+		}
+		return -1, c.exceeded(supervisor.Memory)
+	case result.Exceeded != "":
+		return -1, c.exceeded(result.Exceeded)
 	case err == nil && result.Error == "" && outputErr != nil:
 		return -1, fmt.Errorf("write the command's output: %w", outputErr)
 	case err == nil && result.Error == "":

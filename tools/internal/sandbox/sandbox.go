@@ -14,10 +14,12 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
 
@@ -41,7 +43,7 @@ type Command struct {
 	Errors io.Writer // if set, receives stderr in place of Output
 
 	// Host runs the command unconfined but still supervised. Of the fields
-	// below, only those from Lease to Killed then apply.
+	// below, only those from Resources to Killed then apply.
 	Host bool
 
 	// Read and Write are real absolute paths of files or folders. Write
@@ -83,6 +85,9 @@ type Command struct {
 
 	// Tmp, if set, is the real path of a folder that takes the place of the fresh /tmp or TMPDIR, and outlasts it.
 	Tmp string
+
+	// Resources bound the command's whole process tree. Past them it is killed, with a LimitError.
+	Resources jobctx.Resources
 
 	// Lease, if set, is polled for the time at which the command is killed.
 	// The zero time has passed.
@@ -127,6 +132,23 @@ var ErrLeaseExpired = errors.New("the job's lease expired, so its command was st
 // ErrTimedOut reports that a command was stopped because its Timeout had passed.
 var ErrTimedOut = errors.New("the command ran past its timeout")
 
+// A LimitError reports that a command was killed for going past one of its Resources.
+type LimitError struct {
+	// Limit holds that bound alone.
+	Limit jobctx.Resources
+}
+
+func (e *LimitError) Error() string {
+	return "the command was killed for going past resources: " + e.Limit.String()
+}
+
+func (c Command) exceeded(resource supervisor.Resource) error {
+	if resource == supervisor.Memory {
+		return &LimitError{jobctx.Resources{Memory: c.Resources.Memory}}
+	}
+	return &LimitError{jobctx.Resources{Processes: c.Resources.Processes}}
+}
+
 // An UnenforceableError reports that a command did not run because its limits
 // cannot be enforced on this machine.
 type UnenforceableError struct{ Reason, Remedy string }
@@ -160,6 +182,12 @@ func Check(c Command) error {
 
 // mode returns how the command is to be confined, or why it cannot be.
 func (c Command) mode() (supervisor.Mode, error) {
+	if c.Resources != (jobctx.Resources{}) && !measurable() {
+		return "", &UnenforceableError{
+			Reason: "resources can be measured only on Linux, with /proc mounted",
+			Remedy: "run the worker there, or remove `resources`",
+		}
+	}
 	if c.Host {
 		return supervisor.Host, nil
 	}
@@ -167,10 +195,16 @@ func (c Command) mode() (supervisor.Mode, error) {
 	return supervisor.Mode(mechanism), err
 }
 
+// measurable reports whether the kernel shows what the supervisor counts.
+func measurable() bool {
+	status, _ := os.ReadFile("/proc/self/status") // without it, nothing is
+	return strings.Contains(string(status), "\nRssAnon:")
+}
+
 // spec returns the command as the supervisor takes it, with its scopes laid out as the disk is now.
 func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 	spec := supervisor.Spec{Mode: mode, Args: c.Args, Dir: c.Dir, Stdin: c.Stdin != nil, Env: lastWins(c.Env)}
-	spec.Grace = c.Grace
+	spec.Grace, spec.Memory, spec.Processes = c.Grace, int64(c.Resources.Memory), int64(c.Resources.Processes)
 	if spec.Dir == "" {
 		spec.Dir = "/"
 	}

@@ -80,7 +80,19 @@ type Spec struct {
 	Grace time.Duration
 	// Timeout is how long the first process may run. Zero means no limit.
 	Timeout time.Duration
+
+	// Memory, in bytes, and Processes bound the whole process tree. Zero sets no bound.
+	Memory, Processes int64
 }
+
+// A Resource is something of which a command may use only so much.
+type Resource string
+
+// The resources, as a routine's file names them.
+const (
+	Memory       Resource = "memory"
+	ProcessCount Resource = "processes"
+)
 
 // A File is one that the command is given. A socket among them leads to the worker.
 type File struct {
@@ -134,6 +146,7 @@ type Result struct {
 	Stale   bool // nothing ran, because a Guard was no longer as the worker saw it
 	Error   string
 
+	Exceeded Resource // the one for whose use the command was killed
 	TimedOut bool     // the Spec's Timeout passed
 	Killed   []string // the names of the processes that were still running when the Grace ended
 }

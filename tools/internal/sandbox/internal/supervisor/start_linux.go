@@ -23,6 +23,7 @@ func Attr(mode Mode) *syscall.SysProcAttr {
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
 		attr.AmbientCaps = []uintptr{
 			unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_NET_BIND_SERVICE, unix.CAP_SETPCAP,
+			unix.CAP_SYS_PTRACE, // or a process could hide from the count of resources
 		}
 	}
 	return attr

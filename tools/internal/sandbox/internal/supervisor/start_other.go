@@ -37,3 +37,6 @@ func survivors() []string { return []string{unnamed} }
 
 // TrySockets has nothing to try outside Linux.
 func TrySockets() error { return nil }
+
+// awaitExcess is never called outside Linux, where a command with limits is refused.
+func awaitExcess(*Spec) Resource { select {} }

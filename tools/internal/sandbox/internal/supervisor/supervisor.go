@@ -16,6 +16,7 @@ const controlFD = 3
 var (
 	errExpired  = errors.New("the lease has expired")
 	errTimedOut = errors.New("the command ran past its timeout")
+	errExceeded = errors.New("the command went past a limit on its resources")
 	errEnded    = errors.New("the worker ended the command")
 )
 

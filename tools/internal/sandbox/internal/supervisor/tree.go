@@ -30,6 +30,10 @@ func (t *tree) await(exits, signals <-chan os.Signal, orders <-chan Order) (Resu
 	if t.spec.Timeout > 0 {
 		timeout = time.After(t.spec.Timeout)
 	}
+	exceeded := make(chan Resource, 1)
+	if t.spec.Memory > 0 || t.spec.Processes > 0 {
+		go func(spec Spec) { exceeded <- awaitExcess(&spec) }(*t.spec)
+	}
 	for {
 		wait := min(t.spec.Lease-time.Now().UnixMilli(), longestWait.Milliseconds())
 		select {
@@ -50,6 +54,8 @@ func (t *tree) await(exits, signals <-chan os.Signal, orders <-chan Order) (Resu
 			if !t.exited { // what it left behind has its grace in full
 				t.stop(errTimedOut)
 			}
+		case t.result.Exceeded = <-exceeded: // a grace would let it take more
+			return t.result, errExceeded
 		case s := <-signals:
 			t.stop(fmt.Errorf("the command's supervisor was stopped by a signal (%v)", s))
 		case <-t.graceOver:
