@@ -145,7 +145,8 @@ var templated = then(anyText, func(v value, s string) string {
 })
 
 func (v value) checkTemplate(mayUseSecrets bool) {
-	_, err := template.Expand(v.Text, func(ref template.Ref) (string, error) {
+	refs, err := template.Refs(v.Text)
+	for _, ref := range refs {
 		switch ref.Kind {
 		case template.InputRef:
 			if len(v.loader.inputs) == 0 {
@@ -153,7 +154,7 @@ func (v value) checkTemplate(mayUseSecrets bool) {
 			} else if !slices.Contains(v.loader.inputs, ref.Name) {
 				v.unknown("input", ref.Name, v.loader.inputs)
 			}
-		case template.OutputRef:
+		case template.StepRef:
 			v.earlierStep(ref.Name)
 		case template.SecretRef:
 			variableNames.check(v, ref.Name)
@@ -162,8 +163,7 @@ func (v value) checkTemplate(mayUseSecrets bool) {
 					"and a command sees it as $%.80s", ref.Name)
 			}
 		}
-		return "", nil
-	})
+	}
 	if err != nil {
 		v.fail("%.300v", err)
 	}

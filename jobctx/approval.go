@@ -32,6 +32,9 @@ type Approval struct {
 	Rule    string    `json:"rule"`
 	Reason  string    `json:"reason"`
 
+	// Callers are the jobs that led to this one, its parent first.
+	Callers []Caller `json:"callers,omitzero"`
+
 	Workspace string   `json:"workspace"`
 	Exec      Exec     `json:"exec,omitzero"`
 	Inputs    Vars     `json:"inputs,omitzero"`

@@ -49,13 +49,13 @@ func Decide(layers []Layer, call Call) Verdict {
 	if worst == nil {
 		return Verdict{Action: Deny, Requirement: call.Requirement, Reason: "no layer allows it"}
 	}
-	return worst.verdict(&call)
+	return worst.of.Attribute(worst.verdict(&call))
 }
 
 // A finding is one layer's view of one subject.
 type finding struct {
 	action              Action
-	layer               LayerName
+	of                  *Layer
 	by                  *Permission // nil if nothing matched
 	subject             *Subject
 	afterUntrustedInput bool
@@ -68,15 +68,16 @@ func (f *finding) outranks(g *finding) bool {
 	if f.action.rank() != g.action.rank() {
 		return f.action.stricterThan(g.action)
 	}
-	if f.layer == g.layer {
+	if f.of.Name == g.of.Name {
 		return f.subject.Kind < Free && g.subject.Kind >= Free ||
 			f.action == Ask && f.subject.Requirement == Always && g.subject.Requirement != Always
 	}
-	return f.action == Allow && f.layer == JobLayer || f.action == Deny && f.layer == BuilderLayer
+	return f.action == Allow && f.of.Name == JobLayer || f.action == Deny && f.of.Name == BuilderLayer
 }
 
 func (l *Layer) judge(call *Call, s *Subject) finding {
-	f := finding{layer: l.Name, subject: s}
+	s = l.Origin.seen(s)
+	f := finding{of: l, subject: s}
 	requirement := call.Requirement
 	if s.Requirement != "" {
 		requirement = s.Requirement.known()
@@ -89,7 +90,7 @@ func (l *Layer) judge(call *Call, s *Subject) finding {
 		f.action = Deny
 	case s.Kind == Free && f.by.rule().total() && l.usesAfter(f.by, call.Tool):
 		f.action, f.by = Allow, nil
-	case f.by.Action == Allow && call.Swayed && requirement == Always && l.Name == JobLayer &&
+	case f.by.Action == Allow && call.Swayed && requirement == Always && l.Role() == JobLayer &&
 		!f.by.specific(call.Tool):
 		f.action, f.afterUntrustedInput = Ask, true
 	case f.by.Action == Allow || f.by.Action == Ask:
@@ -171,7 +172,7 @@ func (p *Permission) specific(tool ToolName) bool {
 }
 
 func (f *finding) verdict(call *Call) Verdict {
-	v := Verdict{Action: f.action, Layer: f.layer, Requirement: call.Requirement, Subject: f.subject.Source}
+	v := Verdict{Action: f.action, Layer: f.of.Name, Requirement: call.Requirement, Subject: f.subject.Source}
 	switch {
 	case f.by == nil && f.action == Allow:
 		v.Rule, v.Reason = "default", "it needs no rule"

@@ -2,7 +2,6 @@ package jobctx
 
 import (
 	"encoding/json"
-	"strings"
 	"time"
 )
 
@@ -22,15 +21,17 @@ const (
 	CallMemo          EventType = "call_memo"
 	ApprovalRequested EventType = "approval_requested"
 	ApprovalDecided   EventType = "approval_decided"
+	// JobParked says that the job has given up its slot, to wait for its children or for a time.
+	JobParked EventType = "job_parked"
+	// StateRead holds what the routine had remembered when the job began.
+	StateRead EventType = "state_read"
+	// StepItems says how many items a step's for_each has.
+	StepItems EventType = "step_items"
+	// FinallyStart says how the job's steps ended. The steps of finally follow it.
+	FinallyStart EventType = "finally_start"
 	// CallOutput is a piece of a call's log. It has no seq of its own, and only readers that ask for output see it.
 	CallOutput EventType = "call_output"
 )
-
-// A Position places a call in its job: "2" is the second step, and "2.7" the seventh call that it made.
-type Position string
-
-// Parent returns the position of the call that made this one. That of a step is empty.
-func (p Position) Parent() Position { return p[:max(0, strings.LastIndexByte(string(p), '.'))] }
 
 // Uses is what a call needed of its layers.
 type Uses struct {
@@ -79,6 +80,17 @@ type Event struct {
 	Inherited bool   `json:"inherited,omitzero"`
 	// Logged is set if the output is in the job's log as well.
 	Logged bool `json:"logged,omitzero"`
+	// Cut is set if later steps get only the head and the tail of the output as .output.
+	Cut bool `json:"cut,omitzero"`
+	// Kept is set if the call's stdout and stderr are stored, encrypted, for later steps.
+	Kept bool `json:"kept,omitzero"`
+	// ExitCode is that of a command that failed by exiting.
+	ExitCode int `json:"exit_code,omitzero"`
+	// Child is the job that a call of run_routine started.
+	Child JobID `json:"child,omitzero"`
+	// Item is the start of the item that the call is for. Items is the number of them, in a step_items.
+	Item  string `json:"item,omitzero"`
+	Items int    `json:"items,omitzero"`
 
 	// Of call_memo: what a tool noted in order to resume, such as a model's reply.
 	Memo  string          `json:"memo,omitzero"`
@@ -100,7 +112,7 @@ type Event struct {
 	By         string     `json:"by,omitzero"`
 	Note       string     `json:"note,omitzero"`
 
-	// Of job_end and job_requeued.
+	// Of job_end, job_requeued, job_parked and finally_start.
 	State  State  `json:"state,omitzero"`
 	Detail string `json:"detail,omitzero"`
 }

@@ -22,6 +22,9 @@ const (
 	BySchedule Trigger = "schedule"
 	ByWebhook  Trigger = "webhook"
 	ByRetry    Trigger = "retry"
+	ByParent   Trigger = "parent" // another job's call of run_routine
+	ByAfter    Trigger = "after"  // the success of the routine that `after` names
+	ByBackfill Trigger = "backfill"
 )
 
 // A Job is the record of one run of a routine.
@@ -39,6 +42,9 @@ type Job struct {
 	Machine string `json:"machine,omitzero"`
 	// Missed counts the slots that a skipped record stands for.
 	Missed int `json:"missed,omitzero"`
+	// Parent is the job that started this one, and ParentCall the call with which it did.
+	Parent     JobID    `json:"parent,omitzero"`
+	ParentCall Position `json:"parent_call,omitzero"`
 
 	ScheduledAt *time.Time `json:"scheduled_at"`
 	CreatedAt   time.Time  `json:"created_at"`
@@ -49,6 +55,17 @@ type Job struct {
 	Approval *Context `json:"approval"`
 	// Plan has credentials masked, except in a job that a worker has claimed.
 	Plan Plan `json:"plan"`
+}
+
+// Slot returns the time that the job stands for: that of its schedule, or else that of its trigger.
+func (j *Job) Slot() time.Time {
+	switch {
+	case j.ScheduledAt != nil:
+		return *j.ScheduledAt
+	case !j.Plan.TriggeredAt.IsZero():
+		return j.Plan.TriggeredAt
+	}
+	return j.CreatedAt
 }
 
 // A Plan is all that is frozen when a job is made, besides its context.
@@ -68,4 +85,14 @@ type Plan struct {
 	RetryOf JobID `json:"retry_of,omitzero"`
 	// Scratch is the job whose scratch folder this one works in. Empty means its own.
 	Scratch JobID `json:"scratch,omitzero"`
+	// TriggeredAt is the slot of the job that caused this one: its parent, or one that it retries or follows.
+	TriggeredAt time.Time `json:"triggered_at,omitzero"`
+	// Follows is the job whose success started this one, by `after`.
+	Follows JobID `json:"follows,omitzero"`
+	// TriggerReach is as Work.Reach, for the token that triggered the job.
+	TriggerReach []string `json:"trigger_reach,omitzero"`
+	// Ancestors are the jobs that led to this one, its parent first.
+	Ancestors []Ancestor `json:"ancestors,omitzero"`
+	// KeepOutput is set if the parent uses the stdout or stderr of the job's last step.
+	KeepOutput bool `json:"keep_output,omitzero"`
 }

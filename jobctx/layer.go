@@ -15,6 +15,8 @@ const (
 	StepLayer     LayerName = "step"
 	BuilderLayer  LayerName = "builder"
 	OverrideLayer LayerName = "override"
+	// ParentLayer is each layer that a job has from one of its ancestors.
+	ParentLayer LayerName = "parent"
 )
 
 // A Permission is one entry of a layer's evaluated ruleset: a default, a listed tool or a rule.
@@ -31,7 +33,7 @@ type Permission struct {
 	// Confirm marks an allow that the confirm autonomy turned into an ask. It still matches as an allow does.
 	Confirm bool `json:"confirm,omitzero"`
 	// Of tells apart, in a job_start, layers of one name: a step's position, "stored"
-	// for the policy that the job was started under, or "elevated".
+	// for the policy that the job was started under, "elevated", or an ancestor with the name that the layer had there.
 	Of string `json:"of,omitzero"`
 }
 
@@ -48,6 +50,8 @@ type Layer struct {
 	Scopes      Scopes
 	// Offline is set by on_untrusted: offline.
 	Offline bool
+	// Origin is set for a ParentLayer.
+	Origin *Origin
 }
 
 // NewLayer evaluates a worker's or a job's context at a time, for a job in a

@@ -53,6 +53,11 @@ type Routine struct {
 	Node          string    `json:"node,omitzero"`        // the one worker that may run its jobs
 	Notify        *Notify   `json:"notify,omitzero"`      // nil means the server's defaults
 	Webhook       *Webhook  `json:"webhook,omitzero"`     // nil means that no webhook triggers it
+	// After names the routine whose every success starts a job of this one.
+	After  string       `json:"after,omitzero"`
+	Expect Expectations `json:"expect,omitzero"`
+	// Bases are the files that File extends, the nearest first.
+	Bases []string `json:"bases,omitzero"`
 
 	Approval *Context `json:"approval,omitzero"`
 	Work
@@ -67,6 +72,14 @@ type Work struct {
 	Timeout   Duration `json:"timeout,omitzero"`   // running time; zero means an hour
 	Model     string   `json:"model,omitzero"`
 	Budget    Budget   `json:"budget,omitzero"`
+	// Finally runs once the steps have ended, however they did, for at most FinallyTimeout. Zero means 10 minutes.
+	Finally        []Step   `json:"finally,omitzero"`
+	FinallyTimeout Duration `json:"finally_timeout,omitzero"`
+	// Lock keeps jobs that name the same one from running at once.
+	Lock string   `json:"lock,omitzero"`
+	Bash BashMode `json:"bash,omitzero"`
+	// Reach is set if a token for some routines only stored this one. Its jobs may start only routines that match.
+	Reach []string `json:"reach,omitzero"`
 }
 
 // A Budget caps a job's use of models. Zero fields mean 40 turns and 500,000 tokens.
@@ -117,13 +130,28 @@ type Step struct {
 	// StopGrace is how long the step's processes have to end, after SIGTERM or after bash has exited.
 	// Nil means 10 seconds.
 	StopGrace *Duration `json:"stop_grace,omitzero"`
+	// ForEach makes the call once for each item, Parallel at a time; zero means one.
+	// It is a JSON array, or a template that gives an array or lines.
+	ForEach  json.RawMessage `json:"for_each,omitempty"`
+	Parallel int             `json:"parallel,omitzero"`
+	// Source is the file and line of a step that can turn out wrong only when it runs, for messages.
+	Source string `json:"source,omitzero"`
 }
 
 // A Condition holds if an earlier step ended in a state: Succeeded, Failed or
-// Skipped. The zero value always holds.
+// Skipped; or else if its expression is true. The zero value always holds.
 type Condition struct {
-	Step  string `json:"step"`
-	State State  `json:"state"`
+	Step       string `json:"step"`
+	State      State  `json:"state"`
+	Expression string `json:"expression,omitzero"`
+}
+
+// String returns the condition as a file writes it.
+func (c Condition) String() string {
+	if c.Step == "" {
+		return c.Expression
+	}
+	return c.Step + "." + string(c.State)
 }
 
 // A NoticeKind is something that people can be notified of.
@@ -150,6 +178,8 @@ type Notify struct {
 type Webhook struct {
 	// Secret names the stored secret that requests are signed with.
 	Secret string `json:"secret"`
+	// When is an expression over a request's inputs. A request for which it is false starts no job.
+	When string `json:"when,omitzero"`
 }
 
 // Overrides are settings stored beside a routine, never in its file. They apply

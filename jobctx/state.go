@@ -18,7 +18,7 @@ const (
 
 // next is the whole life of a job. A state without a row is final.
 var next = map[State][]State{
-	Queued:  {Running, Failed, Cancelled},
+	Queued:  {Running, Waiting, Failed, Cancelled},           // Waiting: stopped, but for children that have yet to end
 	Running: {Succeeded, Failed, Waiting, Queued, Cancelled}, // Queued: a backoff, a shutdown or a lost lease
 	Waiting: {Queued, Failed, Cancelled},
 }
@@ -55,5 +55,9 @@ const (
 	ReasonBackoff         Reason = "backoff"
 	ReasonShutdown        Reason = "shutdown"
 	ReasonPolicyChanged   Reason = "policy_changed"
+	ReasonChildren        Reason = "children"
+	ReasonWait            Reason = "wait"
+	ReasonFinally         Reason = "finally"
+	ReasonPaused          Reason = "paused"
 	ReasonLeaseLost       Reason = "lease_lost"
 )

@@ -1,7 +1,10 @@
 package jobctx
 
 import (
+	"path/filepath"
 	"strings"
+
+	"github.com/remit-run/remit/internal/fspath"
 )
 
 // A SubjectKind says how rules apply to a Subject.
@@ -31,12 +34,22 @@ type Subject struct {
 	Lead string `json:"-"`
 	// Aliases are more spellings, which only a deny or an ask matches.
 	Aliases []string `json:"-"`
+	// Path is the real path of a subject that is a file.
+	Path string `json:"-"`
 	// Source is the subject as the user wrote it.
 	Source string `json:"source,omitzero"`
 	// Requirement is the subject's own. Empty means the call's.
 	Requirement Requirement `json:"requirement,omitzero"`
 	// Why says what makes the subject opaque or destructive.
 	Why string `json:"why,omitzero"`
+}
+
+// PathSubject returns the subject for a real path: relative if it lies in the workspace, and absolute otherwise.
+func PathSubject(workspace, real string) Subject {
+	if rel, err := filepath.Rel(workspace, real); err == nil && fspath.Within(workspace, real) {
+		return Subject{Text: rel, Source: rel, Lead: strings.TrimSuffix(workspace, "/") + "/", Path: real}
+	}
+	return Subject{Text: real, Source: real, Path: real}
 }
 
 func (s *Subject) coveredBy(pattern string) bool {

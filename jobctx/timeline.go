@@ -19,6 +19,7 @@ const (
 	StatusFailed    CallStatus = "failed"
 	StatusDenied    CallStatus = "denied"
 	StatusSkipped   CallStatus = "skipped"
+	StatusStopped   CallStatus = "stopped" // the job went on to its finally while the call was under way or waiting
 )
 
 // A Timeline is a job's journal, read by call. A worker resumes a job from it, and people are shown it.
@@ -29,6 +30,8 @@ type Timeline struct {
 	// Usage is what the job's models have used, and Untrusted is set once it has read content from outside.
 	Usage     Usage
 	Untrusted bool
+	// State is the job's state_read and Finally its finally_start, once it has them.
+	State, Finally *Event
 
 	calls map[Position]*CallRecord
 }
@@ -55,6 +58,11 @@ type CallRecord struct {
 	// Calls are those that it made. The open attempt numbers its own from Base+1.
 	Calls []*CallRecord
 	Base  int
+	// Item is the start of the item that the call is for.
+	Item string
+	// Items are the calls of a step with a for_each, in the order in which they first appear. It has ItemCount in all.
+	Items     []*CallRecord
+	ItemCount int
 
 	highest int // the highest number among Calls
 }
@@ -69,11 +77,15 @@ func (t *Timeline) Call(pos Position) *CallRecord {
 	}
 	c := &CallRecord{Position: pos, Status: StatusPending}
 	t.calls[pos] = c
-	if pos.Parent() == "" {
-		t.Steps = append(t.Steps, c)
-	} else {
+	switch {
+	case pos.Parent() != "":
 		parent := t.Call(pos.Parent())
 		parent.Calls = append(parent.Calls, c)
+	case pos != pos.Step():
+		step := t.Call(pos.Step())
+		step.Items = append(step.Items, c)
+	default:
+		t.Steps = append(t.Steps, c)
 	}
 	return c
 }
@@ -85,6 +97,14 @@ func (t *Timeline) Add(e *Event) {
 			c.Crashed = c.Open
 		}
 	}
+	t.Untrusted = t.Untrusted || e.Untrusted
+	if e.Type == StateRead {
+		t.State = e
+	}
+	if e.Type == FinallyStart {
+		t.Finally = e
+		t.stopCalls()
+	}
 	if e.Call == "" {
 		return
 	}
@@ -92,12 +112,21 @@ func (t *Timeline) Add(e *Event) {
 		number, _ := strconv.Atoi(strings.TrimPrefix(string(e.Call), string(parent)+".")) // the gate wrote it
 		t.Call(parent).highest = max(t.Call(parent).highest, number)
 	}
-	t.Untrusted = t.Untrusted || e.Untrusted
 	t.Usage = t.Usage.Plus(e.Usage)
 	t.Call(e.Call).add(e)
 }
 
+// stopCalls marks the calls that will now never end.
+func (t *Timeline) stopCalls() {
+	for _, c := range t.calls {
+		if c.Status == StatusRunning || c.Status == StatusWaiting {
+			c.Status = StatusStopped
+		}
+	}
+}
+
 func (c *CallRecord) add(e *Event) {
+	c.Item = cmp.Or(c.Item, e.Item)
 	c.Step, c.Tool = cmp.Or(c.Step, e.Step), cmp.Or(c.Tool, e.Tool)
 	if e.Action != "" {
 		c.Verdict, c.Summary = e.Verdict(), e.Summary
@@ -117,6 +146,8 @@ func (c *CallRecord) add(e *Event) {
 		c.Memos = append(c.Memos, e)
 	case StepSkipped:
 		c.Status, c.Result = StatusSkipped, e
+	case StepItems:
+		c.Status, c.ItemCount, c.Began = StatusRunning, e.Items, e.Time
 	case ApprovalRequested:
 		c.Status = StatusWaiting
 	case ApprovalDecided:
@@ -124,7 +155,7 @@ func (c *CallRecord) add(e *Event) {
 		if e.Decision == Approved {
 			c.Status = StatusPending
 		}
-	case JobQueued, JobStart, JobRequeued, JobEnd, CallOutput:
+	case JobQueued, JobStart, JobRequeued, JobParked, JobEnd, StateRead, FinallyStart, CallOutput:
 	}
 }
 

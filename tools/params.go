@@ -156,10 +156,12 @@ func (t *Tool) fill(with json.RawMessage, values execution.Values, secret func(n
 			if !ok || err != nil {
 				return leaf
 			}
-			text, err = template.Expand(text, func(ref template.Ref) (string, error) {
+			if template.Has(text) && (key == "command" && t.info.Name == "shell" || key == "until" && t.subTools != nil) {
+				err = errors.New("a ${{ … }} in shell text would make data into code; pass it through env")
+				return text
+			}
+			text, err = template.Expand(text, func(ref template.Ref) (template.Value, error) {
 				switch {
-				case key == "command" && t.info.Name == "shell" || key == "until" && t.subTools != nil:
-					return "", fmt.Errorf("%s in shell text would make data into code; pass it through env", ref)
 				case ref.Kind != template.SecretRef:
 					return values(ref)
 				case key != t.secretParam:
@@ -178,7 +180,7 @@ func (t *Tool) fill(with json.RawMessage, values execution.Values, secret func(n
 func fillEnv(env jobctx.Vars, values execution.Values) (filled jobctx.Vars, err error) {
 	filled = maps.Clone(env)
 	for name, text := range env {
-		filled[name], err = template.Expand(text, func(ref template.Ref) (string, error) {
+		filled[name], err = template.Expand(text, func(ref template.Ref) (template.Value, error) {
 			if ref.Kind == template.SecretRef {
 				return "", fmt.Errorf("%s may not stand in env; give the step `secrets: [%s]`", ref, ref.Name)
 			}

@@ -48,7 +48,7 @@ func (a *authority) checkVariables(r *decision) error {
 	for _, name := range r.unsetInputs(a.job.Plan.Inputs) {
 		ref, variable := template.Ref{Kind: template.InputRef, Name: name}, template.InputVariable(name)
 		risk := "the routine passes it in no other way"
-		if refersTo(a.job.Plan.Steps, ref) {
+		if refersTo(a.job.Plan.AllSteps(), ref) {
 			risk = a.searchCommand(r, variable)
 		}
 		if risk != "" {
@@ -66,20 +66,8 @@ func variableUse(variable string) *regexp.Regexp {
 	return regexp.MustCompile(`\b(` + regexp.QuoteMeta(variable) + `|` + prefix + `)\b`)
 }
 
-// refersTo reports whether the parameters of any step hold a reference.
-func refersTo(steps []jobctx.Step, wanted template.Ref) (found bool) {
-	note := func(ref template.Ref) (string, error) {
-		found = found || ref == wanted
-		return "", nil
-	}
-	for i := range steps {
-		params, _ := decode(steps[i].With) // a step whose parameters or templates are bad passes nothing on
-		walk(params, func(leaf any) any {
-			if text, ok := leaf.(string); ok {
-				_, _ = template.Expand(text, note)
-			}
-			return nil
-		})
-	}
-	return found
+func refersTo(steps []jobctx.Step, wanted template.Ref) bool {
+	return slices.ContainsFunc(steps, func(step jobctx.Step) bool {
+		return slices.Contains(template.RefsInJSON(step.With), wanted)
+	})
 }

@@ -22,8 +22,8 @@ func runSteps(ctx context.Context, session execution.Session, plan *jobctx.Plan)
 		return err
 	}
 	steps := map[string]ended{}
-	values := func(ref template.Ref) (string, error) {
-		if step, ok := steps[ref.Name]; ok && ref.Kind == template.OutputRef {
+	values := func(ref template.Ref) (template.Value, error) {
+		if step, ok := steps[ref.Name]; ok && ref.Kind == template.StepRef {
 			return strings.TrimRight(step.output, "\r\n"), nil // as $(…) does
 		}
 		if value, ok := plan.Inputs[ref.Name]; ok && ref.Kind == template.InputRef {

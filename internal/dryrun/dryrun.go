@@ -141,11 +141,11 @@ func (c *Checker) params(ctx context.Context, tool jobctx.ToolName, argument str
 
 // standIns gives a job's inputs, and a stand-in for any value that is known only at run time, which sets unknown.
 func standIns(job jobctx.Job, unknown *bool) execution.Values {
-	return func(ref template.Ref) (string, error) {
+	return func(ref template.Ref) (template.Value, error) {
 		if value := job.Plan.Inputs[ref.Name]; ref.Kind == template.InputRef && value != "" {
 			return value, nil
 		}
 		*unknown = true
-		return "{" + ref.Name + "}", nil
+		return nil, template.ErrUnknown
 	}
 }

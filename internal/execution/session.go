@@ -32,5 +32,5 @@ type Outcome struct {
 	Final bool
 }
 
-// Values gives the inputs and step outputs that a step's templates refer to.
-type Values func(template.Ref) (string, error)
+// Values gives what a step's templates refer to.
+type Values = template.Values

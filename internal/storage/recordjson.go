@@ -39,6 +39,12 @@ func (r *record) appendJSON(lines []byte) ([]byte, error) {
 	o.flag("untrusted", r.Untrusted)
 	o.flag("inherited", r.Inherited)
 	o.flag("logged", r.Logged)
+	o.flag("cut", r.Cut)
+	o.flag("kept", r.Kept)
+	o.number("exit_code", r.ExitCode)
+	o.string("child", string(r.Child))
+	o.string("item", r.Item)
+	o.number("items", r.Items)
 
 	o.string("memo", r.Memo)
 	member(&o, "data", r.Data, r.Data != nil)

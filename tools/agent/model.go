@@ -28,9 +28,7 @@ type Models func(name string) (Model, error)
 // Check reports what keeps a step from using the model that it names or, failing that, its routine's.
 func (m Models) Check(work jobctx.Work, name string) error {
 	name = cmp.Or(name, work.Model)
-	if filled, err := template.Expand(name, func(template.Ref) (string, error) {
-		return "", nil
-	}); err == nil && filled != name {
+	if template.Has(name) {
 		return nil // it is known only when the step runs
 	}
 	model, err := m.open(name)

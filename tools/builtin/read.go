@@ -10,12 +10,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"unicode"
 
-	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/internal/realpath"
@@ -24,13 +22,8 @@ import (
 // maxFile is the most of a file or a response that a tool takes in.
 const maxFile = 10 << 20
 
-// pathSubject returns a real path as patterns see it: relative if it is inside the workspace,
-// which a pattern may still spell out.
 func pathSubject(site tools.Site, real string) jobctx.Subject {
-	if rel, err := filepath.Rel(site.Workspace, real); err == nil && fspath.Within(site.Workspace, real) {
-		return jobctx.Subject{Text: rel, Source: rel, Lead: strings.TrimSuffix(site.Workspace, "/") + "/"}
-	}
-	return jobctx.Subject{Text: real, Source: real}
+	return jobctx.PathSubject(site.Workspace, real)
 }
 
 // locate returns the real path that a file tool's parameter names. As in scopes, ~ is the user's home.
