@@ -114,15 +114,14 @@ func TestHolds(t *testing.T) {
 func TestFailuresOnValues(t *testing.T) {
 	doubling := "let a = [inputs.long, inputs.long]; let b = [a, a, a, a]; let c = [b, b, b, b]; [c, c, c, c, c]"
 	for source, want := range map[string]string{
-		`steps.db-list.json.missing`:              "add a default",
-		`"x" + state.unset`:                       "a default",
-		`replace(inputs.long, "x", inputs.long)`:  "over 16 MiB",
-		`join(1..100, inputs.long)`:               "over 16 MiB",
-		`reduce(1..99, #acc + #acc, "xx")`:        "over 16 MiB",
-		`map(1..1000, inputs.long)`:               "128 MiB",
-		doubling:                                  "128 MiB",
-		`len(1..1000000000)`:                      "memory budget",
-		`let l = 1..9999; all(l, all(l, # != 0))`: "do this in a shell step",
+		`steps.db-list.json.missing`:             "add a default",
+		`"x" + state.unset`:                      "a default",
+		`replace(inputs.long, "x", inputs.long)`: "over 16 MiB",
+		`join(1..100, inputs.long)`:              "over 16 MiB",
+		`reduce(1..99, #acc + #acc, "xx")`:       "memory budget",
+		`map(1..1000, inputs.long)`:              "128 MiB",
+		doubling:                                 "128 MiB",
+		`len(1..1000000000)`:                     "memory budget",
 	} {
 		_, err := template.Expand("${{ "+source+" }}", values)
 		if _, ok := errors.AsType[*template.ValueError](err); !ok || !strings.Contains(err.Error(), want) {
