@@ -32,10 +32,15 @@ func (c *Client) TriggerBatch(ctx context.Context, routine string, inputs []jobc
 	return answer.Jobs, err
 }
 
+// Backfill queues a job for each past slot of some days that has neither succeeded nor is under way.
+func (c *Client) Backfill(ctx context.Context, routine string, days BackfillRequest) (Backfill, error) {
+	return call[Backfill](ctx, c, post("routines", routine, "backfill").sending(days))
+}
+
 // Jobs returns jobs, newest first.
 func (c *Client) Jobs(ctx context.Context, f JobFilter) ([]jobctx.Job, error) {
 	r := get("jobs").with("routine", f.Routine).with("state", string(f.State)).with("before", string(f.Before))
-	return upTo[jobctx.Job](ctx, c, r, f.Limit)
+	return upTo[jobctx.Job](ctx, c, r.with("parent", string(f.Parent)), f.Limit)
 }
 
 // Job returns the job whose id is, starts with or ends with id.

@@ -59,6 +59,16 @@ func (c *Client) Changes(ctx context.Context, name string) ([]Change, error) {
 	return items[Change](ctx, c, get("routines", name, "changes"))
 }
 
+// State returns what a routine's jobs have remembered, by key.
+func (c *Client) State(ctx context.Context, name string) ([]Remembered, error) {
+	return items[Remembered](ctx, c, get("routines", name, "state"))
+}
+
+// Forget drops one of the values that a routine's jobs have remembered.
+func (c *Client) Forget(ctx context.Context, name, key string) error {
+	return c.send(ctx, del("routines", name, "state", key))
+}
+
 // Learn returns the smallest context that covers a routine's recorded calls.
 func (c *Client) Learn(ctx context.Context, name string) (Lesson, error) {
 	return call[Lesson](ctx, c, get("routines", name, "learn"))

@@ -22,6 +22,11 @@ type (
 
 	// A Trigger is what a caller adds to a stored routine to make one job.
 	Trigger = resource.Trigger
+	// A BackfillRequest names some days, and a Backfill says what became of their slots.
+	BackfillRequest = resource.BackfillRequest
+	Backfill        = resource.Backfill
+	// Remembered is a value that a job kept for its routine's later jobs.
+	Remembered = resource.Remembered
 	// A JobFilter picks jobs. The zero value picks the newest 50.
 	JobFilter = resource.JobFilter
 	// A JobStatus is a job with why it is not moving.

@@ -114,7 +114,7 @@ func targets(action jobctx.Action) form[[]jobctx.Rule] {
 		if !strings.Contains(string(rule.Tool), "*") {
 			v.tool(string(rule.Tool))
 		}
-		return v.loader.realRules(rule)
+		return v.realRules(rule)
 	}).described(offerTools)), func(_ value, lists [][]jobctx.Rule) []jobctx.Rule { return slices.Concat(lists...) })
 	f.optional = false
 	return f

@@ -35,7 +35,7 @@ func (e *Error) Error() string {
 
 // synonyms are words that people bring from other tools.
 var synonyms = map[string]string{
-	"run": "shell", "command": "shell", "cmd": "shell", "script": "shell", "bash": "shell", "cron": "schedule",
+	"command": "shell", "cmd": "shell", "script": "shell", "bash": "shell", "cron": "schedule",
 	"tz":   "timezone",
 	"zone": "timezone", "environment": "env", "permissions": "approval", "continue-on-error": "may_fail",
 	"params": "with",

@@ -7,6 +7,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -35,8 +37,9 @@ const (
 
 // A loader holds the faults of one file, and what its later keys depend on.
 type loader struct {
-	file, dir string
-	tools     []tools.Info
+	tools []tools.Info
+	// sources says which file a node is from, where that may differ from its parent's. See extend.
+	sources map[*document.Node]*source
 	// faults has an entry for each fault, so that a reader can tell whether it added one. Past maxErrors they are nil.
 	faults []*Error
 
@@ -44,11 +47,22 @@ type loader struct {
 	inputs []string
 	steps  []string // the ids so far
 	rules  int
+	// hasItem is set within a step that has a for_each, and inFinally within finally.
+	hasItem, inFinally bool
+	env                jobctx.Vars // the routine's
+	// links are the values that name routines to start, or to follow.
+	links []value
 }
+
+// A source is a file, as it was named, and the absolute path of its folder.
+type source struct{ file, dir string }
+
+func (s *source) absoluteFile() string { return filepath.Join(s.dir, filepath.Base(s.file)) }
 
 // A value is a node of a file, with the place that messages give for it.
 type value struct {
 	*document.Node
+	*source
 	loader *loader
 	key    string
 	line   int
@@ -61,7 +75,7 @@ func (v value) fail(format string, args ...any) {
 		return
 	}
 	message := plain.Cut(fmt.Sprintf(format, args...), maxMessage)
-	l.faults = append(l.faults, &Error{File: l.file, Line: v.line, Key: v.key, Message: message})
+	l.faults = append(l.faults, &Error{File: v.file, Line: v.line, Key: v.key, Message: message})
 }
 
 // unknown reports a word that is not among the known ones.
@@ -74,8 +88,15 @@ func (v value) unknown(what, word string, known []string) {
 }
 
 func (v value) entry(pair document.Pair) value {
-	return value{pair.Value, v.loader, strings.TrimPrefix(v.key+"."+plain.Cut(pair.Key, maxKey), "."), pair.Line}
+	return v.child(pair.Value, strings.TrimPrefix(v.key+"."+plain.Cut(pair.Key, maxKey), "."), pair.Line)
 }
+
+func (v value) child(node *document.Node, key string, line int) value {
+	return value{node, cmp.Or(v.loader.sources[node], v.source), v.loader, key, line}
+}
+
+// place returns the value's file and line, for a message that is given when the routine is used.
+func (v value) place() string { return filepath.Base(v.file) + ":" + strconv.Itoa(v.line) }
 
 // get returns the value of a key in a map. If there is none, it returns v, so that a fault still has a place.
 func (v value) get(key string) (_ value, found bool) {
@@ -92,7 +113,7 @@ func (v value) items() []value {
 	}
 	items := make([]value, len(v.Items))
 	for i, item := range v.Items {
-		items[i] = value{item, v.loader, v.key + "[" + strconv.Itoa(i+1) + "]", item.Line}
+		items[i] = v.child(item, v.key+"["+strconv.Itoa(i+1)+"]", item.Line)
 	}
 	return items
 }
@@ -117,22 +138,31 @@ func (v value) is(kind document.Kind) bool {
 	return false
 }
 
-// load reads a whole file that has a form.
-func load[T any](data []byte, path string, known []tools.Info, f form[T]) (zero T, _ error) {
+// parse reads a file's text into the value at its top.
+func (l *loader) parse(data []byte, path string) (value, *Error) {
 	root, fault := document.Parse(data)
 	if fault != nil {
 		key, message := plain.Cut(fault.Key, maxKey), plain.Cut(fault.Message, maxMessage)
-		return zero, &Error{File: path, Line: fault.Line, Key: key, Message: message}
+		return value{}, &Error{File: path, Line: fault.Line, Key: key, Message: message}
 	}
 	if root.Null() {
-		return zero, &Error{File: path, Line: 1, Message: "the file is empty"}
+		return value{}, &Error{File: path, Line: 1, Message: "the file is empty"}
 	}
 	absolute, err := filepath.Abs(path)
 	if err != nil {
-		return zero, unreadable(path, err)
+		return value{}, unreadable(path, err)
 	}
-	l := &loader{file: path, dir: filepath.Dir(absolute), tools: known, zone: time.UTC}
-	loaded := f.read(value{Node: root, loader: l, line: root.Line})
+	return value{Node: root, source: &source{path, filepath.Dir(absolute)}, loader: l, line: root.Line}, nil
+}
+
+// load reads a whole file that has a form.
+func load[T any](data []byte, path string, known []tools.Info, f form[T]) (zero T, _ error) {
+	l := &loader{tools: known, zone: time.UTC}
+	top, fault := l.parse(data, path)
+	if fault != nil {
+		return zero, fault
+	}
+	loaded := f.read(top)
 	switch len(l.faults) {
 	case 0:
 		return loaded, nil
@@ -150,8 +180,6 @@ func load[T any](data []byte, path string, known []tools.Info, f form[T]) (zero 
 	}
 	return zero, errors.Join(faults...)
 }
-
-func (l *loader) absoluteFile() string { return filepath.Join(l.dir, filepath.Base(l.file)) }
 
 // readFile reads no more of a file than it takes to see that it is too long.
 func readFile(path string) ([]byte, error) {

@@ -146,6 +146,11 @@ var templated = then(anyText, func(v value, s string) string {
 
 func (v value) checkTemplate(mayUseSecrets bool) {
 	refs, err := template.Refs(v.Text)
+	v.checkRefs(refs, err, mayUseSecrets)
+}
+
+// checkRefs reports an expression that did not compile, or that refers to what is not there.
+func (v value) checkRefs(refs []template.Ref, err error, mayUseSecrets bool) {
 	for _, ref := range refs {
 		switch ref.Kind {
 		case template.InputRef:
@@ -156,6 +161,16 @@ func (v value) checkTemplate(mayUseSecrets bool) {
 			}
 		case template.StepRef:
 			v.earlierStep(ref.Name)
+		case template.ItemRef:
+			if !v.loader.hasItem {
+				v.fail("there is no item here: it exists in a step with for_each, outside that key itself")
+			}
+		case template.JobRef:
+			if !v.loader.inFinally && (ref.Name == template.JobState || ref.Name == template.JobReason) {
+				v.fail("%s is known only in finally: move the step there", ref.Path())
+			}
+		case template.StateRef:
+			inputNames.check(v, ref.Name)
 		case template.SecretRef:
 			variableNames.check(v, ref.Name)
 			if !mayUseSecrets {

@@ -21,7 +21,7 @@ func matchesPaths(tool jobctx.ToolName) bool {
 }
 
 // realRules returns the rules that say of real paths what a rule says of paths as people type them.
-func (l *loader) realRules(rule jobctx.Rule) ([]jobctx.Rule, error) {
+func (s *source) realRules(rule jobctx.Rule) ([]jobctx.Rule, error) {
 	typed := rule.Pattern
 	if typed == "" || !matchesPaths(rule.Tool) {
 		return []jobctx.Rule{rule}, nil
@@ -32,7 +32,7 @@ func (l *loader) realRules(rule jobctx.Rule) ([]jobctx.Rule, error) {
 	}
 	rule.Pattern = path.Clean(typed)
 	if typed == "~" || strings.HasPrefix(typed, "~/") {
-		home, err := l.path("~", false)
+		home, err := s.path("~", false)
 		if err != nil {
 			return nil, err
 		}

@@ -31,13 +31,13 @@ func pathForm(anchored bool) form[string] {
 			return "", fmt.Errorf("to YAML %s means nothing: remove it, or write ./%[1]s for a path of that name",
 				v.Text)
 		}
-		return v.loader.path(s, anchored)
+		return v.path(s, anchored)
 	})
 	f.homely = true
 	return f
 }
 
-func (l *loader) path(path string, anchored bool) (string, error) {
+func (s *source) path(path string, anchored bool) (string, error) {
 	switch {
 	case strings.Contains(path, "${{") || strings.HasPrefix(path, "$"):
 		return "", fmt.Errorf(
@@ -53,7 +53,7 @@ func (l *loader) path(path string, anchored bool) (string, error) {
 	case strings.HasPrefix(path, "~"):
 		return "", fmt.Errorf("%.80q names another user's home: write the whole path", path)
 	case anchored && !filepath.IsAbs(path):
-		return filepath.Join(l.dir, path), nil
+		return filepath.Join(s.dir, path), nil
 	}
 	return filepath.Clean(path), nil
 }

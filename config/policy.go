@@ -86,7 +86,7 @@ func isPolicy(v value) bool {
 }
 
 var policyForm = then(object(policyFields...), func(v value, p Policy) Policy {
-	p.File = v.loader.absoluteFile()
+	p.File = v.absoluteFile()
 	return p
 })
 
@@ -155,7 +155,7 @@ var serverForm = then(object(
 			at.fail("no shell reads it, so it names only the program: put the rest under args")
 		} else if strings.Contains(program, "/") {
 			var err error
-			if program, err = v.loader.path(program, true); err != nil {
+			if program, err = v.path(program, true); err != nil {
 				at.fail("%v", err)
 			}
 		}

@@ -22,13 +22,20 @@ func LoadRoutine(path string, known []tools.Info) (jobctx.Routine, error) {
 	if err != nil {
 		return jobctx.Routine{}, err
 	}
-	return ParseRoutine(data, path, known)
+	return load(data, path, known, form[routine]{read: readRoutine})
 }
 
 // ParseRoutine is LoadRoutine for a file that has been read. Its path gives
 // the default name, and the folder that relative paths start at.
+// It reads no other file, since the text may come from anyone, and so refuses `extends`.
 func ParseRoutine(data []byte, path string, known []tools.Info) (jobctx.Routine, error) {
-	return load(data, path, known, form[routine]{read: readRoutine})
+	return load(data, path, known, form[routine]{read: func(v value) routine {
+		if named, extends := v.get("extends"); extends {
+			named.fail("a routine that is given as text cannot extend a file: store it with `remit apply FILE`")
+			return routine{}
+		}
+		return readRoutine(v)
+	}})
 }
 
 // readRoutine gives a policy one fault that says what it is, in place of one for each key.
@@ -40,7 +47,13 @@ func readRoutine(v value) routine {
 				"add its steps")
 		return routine{}
 	}
-	return routineForm.read(v)
+	v, bases := extend(v, nil)
+	if len(v.loader.faults) > 0 { // whatever else seems wrong may be in the base
+		return routine{}
+	}
+	r := routineForm.read(v)
+	r.Bases = bases
+	return r
 }
 
 type routine = jobctx.Routine
@@ -50,6 +63,8 @@ var routineForm = then(object(
 	key("name", "The routine's name. The default is the file's.", routineName, func(r *routine) *string {
 		return &r.Name
 	}),
+	key("extends", "A file whose keys this one overrides. Its rules come first, and then this one's.", text,
+		func(*routine) *string { return new(string) }), // extend has read it
 	key("description", "What the routine is for.", anyText, func(r *routine) *string { return &r.Description }),
 	key("timezone", "The IANA zone of schedule, at and expires. The default is UTC.", zoneForm,
 		func(r *routine) *string { return &r.Timezone }),
@@ -57,6 +72,13 @@ var routineForm = then(object(
 		return &r.Schedule
 	}),
 	key("at", "The one time to run, in place of a schedule.", moment, func(r *routine) *time.Time { return &r.At }),
+	key("after", "Starts a job for each success of that routine.", linkedRoutine, func(r *routine) *string {
+		return &r.After
+	}),
+	key("lock", "Jobs with the same lock never run at once, on any machine.", labelNames.form(),
+		func(r *routine) *string { return &r.Lock }),
+	key("expect", "When people are told that the routine is not doing its work.", expectForm,
+		func(r *routine) *jobctx.Expectations { return &r.Expect }),
 	key("overlap", "What a new job does while another is live. By default a scheduled one is skipped.",
 		oneOf(jobctx.OverlapSkip, jobctx.OverlapQueue, jobctx.OverlapReplace, jobctx.OverlapAllow),
 		func(r *routine) *jobctx.Overlap { return &r.Overlap }),
@@ -95,13 +117,22 @@ var routineForm = then(object(
 		func(r *routine) **jobctx.Webhook { return &r.Webhook }),
 	key("approval", "What its jobs may do. Without it, only tools that need no approval run.", contextForm(false),
 		func(r *routine) **jobctx.Context { return &r.Approval }),
+	key("bash", "With strict, shell text runs with -e -o pipefail.", bashForm, func(r *routine) *jobctx.BashMode {
+		return &r.Bash
+	}),
+	key("env", "Variables for every step's commands. Values may hold ${{ }}.", routineEnvForm,
+		func(*routine) *jobctx.Vars { return new(jobctx.Vars) }), // each step takes them in
 	key("steps", "The calls to make, in order.", stepsForm, func(r *routine) *[]jobctx.Step {
 		return &r.Steps
 	}).needed(),
-), finishRoutine)
+	key("finally", "Steps that run once the others have ended, however they did.", finallyForm,
+		func(r *routine) *[]jobctx.Step { return &r.Finally }),
+	key("finally_timeout", "The running time of finally, or none. The default is 10m.", timeout,
+		func(r *routine) *jobctx.Duration { return &r.FinallyTimeout }),
+), finishRoutine).described(describeExtension)
 
 func finishRoutine(v value, r routine) routine {
-	r.File = v.loader.absoluteFile()
+	r.File = v.absoluteFile()
 	if r.Name == "" {
 		base := filepath.Base(r.File)
 		r.Name = strings.TrimSpace(strings.TrimSuffix(base, filepath.Ext(base)))
@@ -111,6 +142,14 @@ func finishRoutine(v value, r routine) routine {
 	}
 	if at, ok := v.get("at"); ok && r.Schedule != "" {
 		at.fail("a routine has either at or schedule: remove one")
+	}
+	if after, ok := v.get("after"); ok {
+		r.AfterSource = after.place()
+	}
+	for _, link := range v.loader.links {
+		if strings.TrimSpace(link.Text) == r.Name {
+			link.fail("a routine that starts itself is a cycle: name another, or loop with for_each")
+		}
 	}
 	if r.Webhook != nil {
 		defaults := jobctx.Vars{}
@@ -212,6 +251,8 @@ func webhookForm() form[*jobctx.Webhook] {
 	f := pointer(object(
 		key("secret", "The name of the stored secret that requests are signed with.", variableNames.form(),
 			func(w *jobctx.Webhook) *string { return &w.Secret }).needed(),
+		key("when", "An expression over the inputs. A request for which it is false starts no job.", whenForm,
+			func(w *jobctx.Webhook) *string { return &w.When }),
 	))
 	return form[*jobctx.Webhook]{schema: f.schema, read: func(v value) *jobctx.Webhook {
 		v.loader.inputs = slices.Concat(v.loader.inputs, webhookInputs)

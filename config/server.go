@@ -74,7 +74,7 @@ var settingsForm = then(object(
 		at, _ = at.get(SlackTarget)
 		at.fail("the Slack app has this name: give the target another")
 	}
-	s.File = v.loader.absoluteFile()
+	s.File = v.absoluteFile()
 	return s
 })
 

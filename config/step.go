@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -11,17 +12,6 @@ import (
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
-
-// A shorthand is a key that names a tool and gives its main parameter. Other parameters may stand beside it.
-type shorthand struct {
-	tool, main string
-	beside     []string
-}
-
-var shorthands = []shorthand{
-	{"shell", "command", []string{"stdin"}},
-	{"agent", "prompt", []string{"until", "model", "protect", "output", "max_output", "effort"}},
-}
 
 type step = jobctx.Step
 
@@ -34,8 +24,12 @@ func callKey(name, doc string, schema func([]tools.Info) *jsonschema.Schema) fie
 
 var stepKeys = object(
 	key("id", "A name by which later steps refer to this one.", idNames.form(), func(s *step) *string { return &s.ID }),
-	key("if", "Runs the step only if an earlier one ended so: ID.succeeded, ID.failed or ID.skipped.", conditionForm,
-		func(s *step) *jobctx.Condition { return &s.If }),
+	key("for_each", "Makes the call for each item of a list, or of a template that gives a JSON array or lines.",
+		forEachForm, func(s *step) *json.RawMessage { return &s.ForEach }),
+	key("parallel", "How many items run at once. The default is 1.", integer(1, jobctx.MaxItems),
+		func(s *step) *int { return &s.Parallel }),
+	key("if", "Runs the step only if an expression is true, such as ID.failed or inputs.env == \"prod\".",
+		conditionForm, func(s *step) *jobctx.Condition { return &s.If }),
 	callKey("shell", "Text to run in bash. Short for tool: shell.", text.schema),
 	callKey("stdin", "Beside shell: the command's input.", anyText.schema),
 	callKey("agent", "A prompt for a model that may call tools. Short for tool: agent.", text.schema),
@@ -45,10 +39,16 @@ var stepKeys = object(
 	callKey("output", "Beside agent: a JSON Schema that the model's answer must fit.", typed("object")),
 	callKey("max_output", "Beside agent: the most tokens of one reply, thinking included.", typed("integer", "string")),
 	callKey("effort", "Beside agent: the reasoning effort, such as low, medium or high.", text.schema),
+	callKey("run", "A stored routine to start and wait for. Short for tool: run_routine.", text.schema),
+	callKey("inputs", "Beside run: values for that routine's inputs.", envForm.schema),
+	callKey("wait", "How long to park the job, such as 10m.", text.schema),
+	callKey("approve", "A question that a person must approve before the job goes on.", text.schema),
+	callKey("notify", "Text to send to the routine's targets.", text.schema),
+	callKey("remember", "Values to keep for the routine's later jobs, which read them as state.KEY.", envForm.schema),
 	callKey("tool", "The tool to call.", text.described(offerTools).schema),
 	callKey("with", "The tool's parameters.", typed("object", "null")),
 	key("env", "Variables for the step's commands. Values may hold ${{ }}.",
-		mapOf[jobctx.Vars](variableNames, templated), func(s *step) *jobctx.Vars { return &s.Env }),
+		envForm, func(s *step) *jobctx.Vars { return &s.Env }),
 	key("secrets", "Secrets to put in the step's environment.", listOf(variableNames.form()), func(s *step) *[]string {
 		return &s.Secrets
 	}),
@@ -85,7 +85,7 @@ var stepsForm = form[[]step]{schema: listOf(stepKeys).schema, read: func(v value
 func readStep(v value) step {
 	if v.Kind == document.Scalar && !v.Null() {
 		name, rest, _ := strings.Cut(v.Text, ":")
-		if !slices.Contains([]string{"shell", "agent", "tool", "id"}, name) || rest == "" {
+		if !slices.Contains(callKeys, name) && name != "id" || rest == "" {
 			v.fail("a step needs a key that says what to do; did you mean shell: %.60q?", v.Text)
 		} else {
 			v.fail("a key needs a space after its colon; did you mean %s: %.60q?", name, strings.TrimSpace(rest))
@@ -94,8 +94,20 @@ func readStep(v value) step {
 	}
 	l := v.loader
 	before := len(l.faults)
+	l.hasItem = false
 	s := stepKeys.read(v)
 	readCall(v, &s, len(l.faults) > before)
+	if parallel, ok := v.get("parallel"); ok && !l.hasItem {
+		parallel.fail("it stands only beside for_each")
+	}
+	if len(l.env) > 0 && !isSteering(s.Tool) {
+		own := s.Env
+		s.Env = maps.Clone(l.env)
+		maps.Copy(s.Env, own)
+	}
+	if dependsOnValues(&s) {
+		s.Source = v.place()
+	}
 	if id, _ := v.get("id"); slices.Contains(l.steps, s.ID) {
 		id.fail("an earlier step has the id %q too: rename one", s.ID)
 	} else if s.ID != "" {
@@ -103,77 +115,6 @@ func readStep(v value) step {
 	}
 	return s
 }
-
-// readCall reads a step's tool and parameters, in the general form or a short one.
-func readCall(v value, s *step, faulty bool) {
-	var named []string
-	for _, name := range []string{"shell", "agent", "tool"} {
-		if _, ok := v.get(name); ok {
-			named = append(named, name)
-		}
-	}
-	switch {
-	case len(named) == 0 && faulty: // an unknown key may be the missing one
-		return
-	case len(named) == 0:
-		v.fail("a step needs one of shell, agent and tool")
-		return
-	case len(named) > 1:
-		second, _ := v.get(named[1])
-		second.fail("this step already has %s: start another step with \"- \"", named[0])
-		return
-	}
-	main, _ := v.get(named[0])
-	name, before := text.read(main), len(v.loader.faults)
-	if name == "" {
-		return
-	}
-	var given []parameter
-	for _, short := range shorthands {
-		if short.tool == named[0] {
-			name, given = short.tool, append(given, parameter{short.main, main})
-		}
-		for _, other := range short.beside {
-			if beside, ok := v.get(other); ok && short.tool == named[0] {
-				given = append(given, parameter{other, beside})
-			} else if ok {
-				beside.fail("it stands only beside %s; with tool, put it under with", short.tool)
-			}
-		}
-	}
-	with, ok := v.get("with")
-	if ok && !with.Null() && with.is(document.Map) {
-		given = append(given, parametersOf(with)...)
-	}
-	if strings.Contains(name, "*") {
-		main.fail("a step names one tool, with no wildcard")
-	}
-	tool := main.tool(name)
-	s.Tool = tool.Name
-	if len(v.loader.faults) > before {
-		return
-	}
-	encoded, err := json.Marshal(call{tool.Name}.object(with, given, tool.Schema, nil))
-	if err != nil {
-		with.fail("its parameters cannot be stored: %v", err)
-	}
-	s.With = encoded
-}
-
-var conditionForm = then(text, func(v value, s string) jobctx.Condition {
-	id, state, ok := strings.Cut(s, ".")
-	if !ok || strings.ContainsAny(state, ". ") {
-		v.fail("%.80q is not a condition: write ID.succeeded, ID.failed or ID.skipped", s)
-		return jobctx.Condition{}
-	}
-	v.earlierStep(id)
-	states := []string{string(jobctx.Succeeded), string(jobctx.Failed), string(jobctx.Skipped)}
-	state = strings.ToLower(state)
-	if !slices.Contains(states, state) {
-		v.unknown("state", state, states)
-	}
-	return jobctx.Condition{Step: id, State: jobctx.State(state)}
-})
 
 func (v value) earlierStep(id string) {
 	if !slices.Contains(v.loader.steps, id) {
@@ -183,8 +124,8 @@ func (v value) earlierStep(id string) {
 
 // describeCalls tells an editor which parameters go with which tool.
 func describeCalls(schema *jsonschema.Schema, known []tools.Info) {
-	schema.OneOf = []*jsonschema.Schema{
-		{Required: []string{"shell"}}, {Required: []string{"agent"}}, {Required: []string{"tool"}},
+	for _, name := range callKeys {
+		schema.OneOf = append(schema.OneOf, &jsonschema.Schema{Required: []string{name}})
 	}
 	for _, tool := range known {
 		if tool.Schema == nil {

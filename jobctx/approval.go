@@ -41,6 +41,8 @@ type Approval struct {
 	Env       Vars     `json:"env,omitzero"`
 	Secrets   []string `json:"secrets,omitzero"`
 	Diff      string   `json:"diff,omitzero"`
+	// Runs lists the steps of the routine that a call of run_routine would start.
+	Runs []string `json:"runs,omitzero"`
 	// Pushes has what each `git push` in the call would send.
 	Pushes []Push `json:"pushes,omitzero"`
 	// Changed says what differs from when this same call was last approved, and ChangedDiff shows how.
@@ -95,4 +97,9 @@ func (a Approval) Refusal() string {
 		text += ": " + a.Note
 	}
 	return text
+}
+
+// Lapse says that the ask expired.
+func (a Approval) Lapse() string {
+	return "nobody answered the ask about " + string(a.Tool) + " in time"
 }

@@ -54,8 +54,10 @@ type Routine struct {
 	Notify        *Notify   `json:"notify,omitzero"`      // nil means the server's defaults
 	Webhook       *Webhook  `json:"webhook,omitzero"`     // nil means that no webhook triggers it
 	// After names the routine whose every success starts a job of this one.
-	After  string       `json:"after,omitzero"`
-	Expect Expectations `json:"expect,omitzero"`
+	After string `json:"after,omitzero"`
+	// AfterSource is the file and line of that key, for messages.
+	AfterSource string       `json:"after_source,omitzero"`
+	Expect      Expectations `json:"expect,omitzero"`
 	// Bases are the files that File extends, the nearest first.
 	Bases []string `json:"bases,omitzero"`
 

@@ -59,7 +59,7 @@ func (w *Work) StepAt(index int) *Step {
 
 // A Caller is a job that started another, and the step in which it did.
 type Caller struct {
-	Job     JobID    `json:"job"`
+	Job     JobID    `json:"job,omitzero"`
 	Routine string   `json:"routine"`
 	Step    Position `json:"step,omitzero"`
 }

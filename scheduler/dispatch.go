@@ -36,13 +36,13 @@ type head struct {
 }
 
 func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
+	errs := []error{d.store.Advance(ctx)}
 	backlog, err := d.store.Backlog(ctx)
 	if err != nil {
 		return 0, err
 	}
-	var errs []error
-	if backlog.Blocked {
-		errs = append(errs, d.store.Unblock(ctx))
+	if backlog.Held {
+		errs = append(errs, d.store.Unblock(ctx), d.store.GrantLocks(ctx))
 		if backlog, err = d.store.Backlog(ctx); err != nil {
 			return 0, err
 		}
@@ -119,4 +119,20 @@ func (d *dispatcher) mendLane(ctx context.Context, lane storage.Lane, h *head, w
 		}
 	}
 	return nil
+}
+
+// relayStirs wakes the dispatcher when a job of this process has made way for another.
+func (s *Scheduler) relayStirs(ctx context.Context, woken chan<- struct{}) {
+	for stirred := s.store.Stirred(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-stirred:
+		}
+		stirred = s.store.Stirred() // before the pass starts, so that nothing after its reading is missed
+		select {
+		case woken <- struct{}{}:
+		default:
+		}
+	}
 }

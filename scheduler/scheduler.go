@@ -74,6 +74,7 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	loops.Go(func() { s.repeat(ctx, "fire schedules", (&firingLoop{Scheduler: s}).pass, nil) })
 	loops.Go(func() { s.repeat(ctx, "prune old jobs", s.pruneJobs, nil) })
 	loops.Go(func() { s.repeat(ctx, "look for jobs that cannot start", (&stallWatcher{Scheduler: s}).pass, nil) })
+	loops.Go(func() { s.repeat(ctx, "check what routines expect", s.checkExpectations, nil) })
 	return s.Reconcile(ctx)
 }
 
@@ -88,6 +89,8 @@ func (s *Scheduler) Reconcile(ctx context.Context) error {
 			s.log.Debug("jobs from other processes are found by polling alone", "error", err)
 		}
 	})
+	loops.Go(func() { s.relayStirs(ctx, woken) })
+	loops.Go(func() { s.repeat(ctx, "start jobs that follow others", s.startFollowers, nil) })
 	loops.Go(func() { s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass, woken) })
 	loops.Go(func() { s.repeat(ctx, "remove unused scratch folders", s.pruneScratch, nil) })
 	loops.Go(func() { s.repeat(ctx, "remove unused home folders", s.pruneHomes, nil) })

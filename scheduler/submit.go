@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/remit-run/remit/internal/queue"
 	"github.com/remit-run/remit/internal/refusal"
@@ -32,6 +31,8 @@ type Request struct {
 	PolicyFile string
 	// Holder is a running foreground worker that alone may run the job while it lives.
 	Holder jobctx.WorkerID
+	// Reach, if set, has patterns for the only routines that the job may start.
+	Reach []string
 }
 
 const maxKey = 256
@@ -40,16 +41,12 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 	if len(req.Key) > maxKey {
 		return storage.Draft{}, refusal.Invalid(fmt.Sprintf("an idempotency key has at most %d bytes", maxKey))
 	}
-	overrides := r.Overrides
-	if !overrides.ElevatedUntil.After(s.store.Now()) {
-		overrides.ElevatedUntil = time.Time{}
-	}
-	job, err := routines.NewJob(&r.Routine, overrides, routines.Request{
+	job, err := routines.NewJob(&r.Routine, routines.Current(r.Overrides, s.store.Now()), routines.Request{
 		PolicyFile: req.PolicyFile,
 		Inputs:     req.Inputs, Webhook: req.Webhook, Limit: req.Limit, Policy: req.Policy, Node: req.Node,
 		Verbose: req.Verbose,
 	})
-	job.Trigger = by
+	job.Trigger, job.Plan.TriggerReach = by, req.Reach
 	d := storage.Draft{Job: job, Version: r.Version, Overlap: r.Overlap, Holder: req.Holder}
 	d.Alone = r.Overlap != "" && r.Overlap != jobctx.OverlapAllow
 	if req.Key != "" {
@@ -60,7 +57,7 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 		d.Overlap = cmp.Or(r.Overlap, jobctx.OverlapSkip)
 	case !d.Alone:
 		d.Overlap = ""
-	case by == jobctx.ByBatch || by == jobctx.ByRun:
+	case by == jobctx.ByBatch || by == jobctx.ByRun || by == jobctx.ByAfter:
 		// these are never skipped and replace nothing, but still keep out of others' way
 		d.Overlap = jobctx.OverlapQueue
 	}
@@ -97,7 +94,7 @@ func (s *Scheduler) Submit(ctx context.Context, r jobctx.Routine, req Request) (
 		return jobctx.Job{}, err
 	}
 	if stored.Paused == resource.Revoked {
-		return jobctx.Job{}, stopped(&stored)
+		return jobctx.Job{}, routines.Stopped(&stored)
 	}
 	d, err := s.draft(&stored, jobctx.ByRun, req)
 	if err != nil {
@@ -143,6 +140,11 @@ func (s *Scheduler) TriggerBatch(ctx context.Context, name string, inputs []jobc
 	return s.trigger(ctx, name, jobctx.ByBatch, requests)
 }
 
+// TriggerEach is TriggerBatch for requests that differ in more than their inputs.
+func (s *Scheduler) TriggerEach(ctx context.Context, name string, requests []Request) ([]jobctx.Job, error) {
+	return s.trigger(ctx, name, jobctx.ByBatch, requests)
+}
+
 func (s *Scheduler) trigger(
 	ctx context.Context, name string, by jobctx.Trigger, requests []Request,
 ) ([]jobctx.Job, error) {
@@ -165,10 +167,6 @@ func (s *Scheduler) trigger(
 	}
 }
 
-func stopped(r *resource.Routine) error {
-	return refusal.Conflict(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
-}
-
 func (s *Scheduler) triggerAs(
 	ctx context.Context, r *resource.Routine, by jobctx.Trigger, requests []Request,
 ) ([]jobctx.Job, error) {
@@ -176,7 +174,7 @@ func (s *Scheduler) triggerAs(
 	case r.Paused == resource.Removed:
 		return nil, removed(r)
 	case r.Paused == resource.Revoked || r.Paused != "" && by == jobctx.ByWebhook:
-		return nil, stopped(r)
+		return nil, routines.Stopped(r)
 	}
 	drafts := make([]storage.Draft, len(requests))
 	for i, req := range requests {

@@ -131,12 +131,17 @@ func (s snapshot) routines(routines []resource.Routine) {
 	failures := s.gauge("remit_routine_failures", "Jobs that failed since the routine's last success.", "routine")
 	paused := s.gauge("remit_routine_paused", "Whether the routine is paused or revoked.", "routine")
 	last := s.gauge("remit_routine_last_end_timestamp_seconds", "When the routine's last job ended.", "routine")
+	success := s.gauge("remit_routine_last_success_timestamp_seconds", "When a job of the routine last succeeded.",
+		"routine")
 	next := s.gauge("remit_routine_next_slot_timestamp_seconds", "When the routine is next due.", "routine")
 	for _, r := range routines {
 		failures.WithLabelValues(r.Name).Set(float64(r.Failures))
 		paused.WithLabelValues(r.Name).Set(truth(r.Paused != ""))
 		if !r.LastAt.IsZero() {
 			last.WithLabelValues(r.Name).Set(float64(r.LastAt.Unix()))
+		}
+		if !r.LastSuccess.IsZero() {
+			success.WithLabelValues(r.Name).Set(float64(r.LastSuccess.Unix()))
 		}
 		if !r.NextSlot.IsZero() {
 			next.WithLabelValues(r.Name).Set(float64(r.NextSlot.Unix()))

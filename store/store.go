@@ -52,6 +52,8 @@ func (s *Store) Job(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
 type Filter struct {
 	Routine string
 	State   jobctx.State
+	// Parent, a job's full id, picks the jobs that it started.
+	Parent jobctx.JobID
 	// Before continues a listing after the job with this id.
 	Before jobctx.JobID
 	Limit  int

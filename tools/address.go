@@ -2,6 +2,7 @@ package tools
 
 import (
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,34 +30,41 @@ func parseEntry(entry string) Address {
 func (r *decision) unreachable(ad Address) *jobctx.Verdict {
 	for _, l := range r.layers {
 		if listed, _ := l.Scopes.Reaches(ad.Host, ad.Port); !listed {
-			return outOfScope(l.Name, "network", ad.entry(), ad.entry())
+			return l.outOfScope("network", ad.entry(), ad.entry())
 		}
 	}
 	if ip := net.ParseIP(ad.Host); r.access(ad) != egress.Private &&
 		(ad.Host == "localhost" || ip != nil && (!ip.IsGlobalUnicast() || ip.IsPrivate())) {
-		return privateAddress(ad)
+		return r.privateAddress(ad)
 	}
 	return nil
 }
 
-func privateAddress(ad Address) *jobctx.Verdict {
-	v := outOfScope(jobctx.JobLayer, "network", ad.entry(), "")
+func (r *decision) privateAddress(ad Address) *jobctx.Verdict {
+	lacking := jobctx.Layer{Name: jobctx.JobLayer}
+	for _, l := range slices.Backward(r.layers) {
+		if _, exactly := l.Scopes.Reaches(ad.Host, ad.Port); !exactly && l.Role() == jobctx.JobLayer {
+			lacking = l.Layer
+		}
+	}
+	v := outOfScope(lacking.Name, "network", ad.entry(), "")
 	v.Reason = ad.entry() + " is a private address, which only an entry of the job's without a wildcard reaches"
-	return v
+	return new(lacking.Attribute(*v))
 }
 
 func (r *decision) access(ad Address) egress.Access {
 	if r.offline != nil {
 		return egress.Refused
 	}
-	access := egress.Public
+	// A private address must be named by the job and by each of its ancestors.
+	access := egress.Private
 	for _, l := range r.layers {
 		listed, exactly := l.Scopes.Reaches(ad.Host, ad.Port)
 		if !listed {
 			return egress.Refused
 		}
-		if exactly && l.Name == jobctx.JobLayer {
-			access = egress.Private
+		if !exactly && l.Role() == jobctx.JobLayer {
+			access = egress.Public
 		}
 	}
 	return access

@@ -11,6 +11,8 @@ import (
 const (
 	// maxSummary bounds the copy of a call's main parameter in events, and a verdict's reason and subject.
 	maxSummary = 2 << 10
+	// maxError bounds what a call_end says went wrong.
+	maxError = 4 * maxSummary
 	// maxRemedy bounds a verdict's rule and remedy.
 	maxRemedy = 4 << 10
 )

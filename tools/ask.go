@@ -34,6 +34,13 @@ func (r Request) digest() string { return digestOf(r.Tool, r.Params)[:16] }
 func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, resumed bool) error {
 	plan := &s.job.Plan
 	key := digestOf(r.Tool, r.params, plan.Inputs, r.env, r.secrets, r.exec)
+	starts, err := s.routineStartedBy(ctx, r)
+	if err != nil {
+		return s.undecided(ctx, start, err)
+	}
+	if starts != nil { // the person approves that routine as it is now
+		key = digestOf(key, starts.Work, starts.Approval)
+	}
 	var last jobctx.Approval
 	for _, a := range s.claim.Approvals {
 		if a.Call == start.Call && a.Key == key {
@@ -43,6 +50,11 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 	if last.State == jobctx.Denied {
 		start.Action, start.ApprovalID, start.By, start.Note = jobctx.Deny, last.ID, last.DecidedBy, last.Note
 		start.Reason, start.Remedy = s.masker.Text(last.Refusal()), ""
+		return nil
+	}
+	if last.State == jobctx.Expired { // only in finally, since it ends the job anywhere else
+		start.Action, start.ApprovalID, start.Decision = jobctx.Deny, last.ID, jobctx.Expired
+		start.Reason, start.Remedy = last.Lapse(), ""
 		return nil
 	}
 	grantKey, approvers := "", s.approvers(r)
@@ -80,7 +92,7 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 		Key: key, GrantKey: grantKey, Witness: state, Approvers: approvers,
 		ExpiresAt: s.claim.Now().Add(s.patience(r)),
 	}
-	a.Pushes = snapshot.Pushes
+	a.Pushes, a.Callers, a.Runs = snapshot.Pushes, plan.Callers(), outline(starts)
 	if len(changed) > 0 {
 		a.ChangedDiff = subject.Diff(ctx, last.Witness, state, snapshot, s.copies())
 	}
@@ -117,14 +129,9 @@ func (s *session) undecided(ctx context.Context, start *jobctx.Event, err error)
 	return nil
 }
 
-// contexts returns all that bind a call. Some may be nil.
-func (s *session) contexts(r *decision) []*jobctx.Context {
-	return []*jobctx.Context{s.job.Approval, s.host.policy.Approval, s.job.Plan.Policy, s.job.Plan.Limit, r.step.Limit}
-}
-
 // approvers returns those of every context that binds a call, whichever of them asks about it.
 func (s *session) approvers(r *decision) (all []jobctx.Approvers) {
-	for _, c := range s.contexts(r) {
+	for _, c := range append(s.contexts(), r.step.Limit) {
 		if c == nil || c.Approvers == nil {
 			continue
 		}
@@ -141,7 +148,7 @@ func (s *session) patience(r *decision) time.Duration {
 	if c := s.job.Approval; c != nil && c.AskTimeout > 0 {
 		wait = time.Duration(c.AskTimeout)
 	}
-	for _, c := range s.contexts(r) {
+	for _, c := range append(s.contexts(), r.step.Limit) {
 		if c != nil && c.AskTimeout > 0 {
 			wait = min(wait, time.Duration(c.AskTimeout))
 		}

@@ -17,10 +17,22 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 		return err
 	}
 	h := s.history(pos)
-	r := s.judge(req, s.masker, s.claim.Now())
-	head := jobctx.Event{Call: pos, Tool: req.Tool, Attempt: h.Failures + 1}
+	head := jobctx.Event{Call: pos, Tool: req.Tool}
 	if req.values != nil {
-		head.Step = req.step.ID
+		head = s.head(req.own)
+	}
+	head.Attempt = h.Failures + 1
+	if h.Open && req.Tool == jobctx.RunTool {
+		if started, err := s.collectChild(ctx, head); started || err != nil {
+			return err
+		}
+	}
+	r := s.judge(req, s.masker, s.claim.Now())
+	if r.badValue != nil {
+		head.Type, head.Reason = jobctx.CallEnd, string(jobctx.ReasonToolError)
+		head.Error = clipped(s.masker.Param(r.placed(r.badValue).Error()), maxError)
+		s.record(head)
+		return nil
 	}
 	if h.Crashed && r.recovery() == Fails {
 		head.Type, head.Reason = jobctx.CallEnd, string(jobctx.ReasonInterrupted)
@@ -29,8 +41,10 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 		s.record(head)
 		return nil
 	}
-	resumed := h.Open && r.tool != nil && (r.tool.subTools != nil || r.recovery() == Resumes && len(h.Memos) > 0)
+	resumed := h.Open && r.tool != nil &&
+		(r.tool.subTools != nil || r.tool.parks || r.recovery() == Resumes && len(h.Memos) > 0)
 	start, credentials := s.announce(head, r)
+	start.Detail = req.own.Warning
 	if r.verdict.Action == jobctx.Ask {
 		if err := s.ask(ctx, r, &start, resumed); err != nil {
 			return err
@@ -50,14 +64,19 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 	}
 	if !resumed {
 		start.Reason, start.Subject, start.Remedy = "", "", ""
+		if r.tool.parks {
+			start.Time = s.claim.Now() // a wait counts from it
+		}
 		s.record(start)
 	}
-	if err := s.flush(ctx); err != nil {
-		return err
+	if !r.tool.parks { // all that such a tool does is stored by the write that parks the job
+		if err := s.flush(ctx); err != nil {
+			return err
+		}
 	}
-	c := &Call{session: s, decision: r, pos: pos, masker: s.masker.With(credentials...)}
+	c := &Call{session: s, decision: r, pos: pos, masker: s.masker.With(credentials...), approver: start.By}
 	// What could be run again elsewhere must be over before the lease can be given away.
-	c.guarded = r.tool.subTools == nil && r.tool.requirement != jobctx.Never &&
+	c.guarded = r.tool.subTools == nil && r.tool.requirement != jobctx.Never && !r.tool.parks &&
 		(req.values == nil || h.Failures < req.step.Retries || r.recovery() != Fails)
 	if err := c.awaitLease(ctx); err != nil {
 		return err
@@ -107,12 +126,13 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 			reason = jobctx.ReasonInterrupted
 			err = fmt.Errorf("it was stopped half-way, so its outcome is unknown: %w", err)
 		}
-		end.Reason, end.Error = string(reason), clipped(c.masker.Param(c.withRefusals(err).Error()), 4*maxSummary)
+		end.Reason, end.Error = string(reason), clipped(c.masker.Param(c.withRefusals(err).Error()), maxError)
+		end.ExitCode, c.effect = c.exitCode, execution.Effect{}
 		if line := c.output().lastLine(); line != "" { // few would read that far in the log
 			end.Error += "; its log was cut, and ends with: " + line
 		}
 	}
-	s.recordMasked(end, private)
+	s.recordWith(execution.Entry{Event: end, Private: private}, c.effect)
 	// A step that can safely run again need not wait for its result to be durable: the job's next
 	// write follows at once.
 	if r.values == nil || r.recovery() != Repeats {

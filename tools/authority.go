@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/fspath"
@@ -37,6 +38,7 @@ type layer struct {
 const (
 	ofStored   = "stored"
 	ofElevated = "elevated"
+	ofToken    = "token"
 )
 
 // A bound is a limit on part of a job: a step's, or a tool's on what it calls.
@@ -69,6 +71,9 @@ func (h *host) authority(ctx context.Context, job *jobctx.Job) *authority {
 	if job.Approval != nil {
 		a.writable = append(a.writable, job.Approval.Write...)
 	}
+	for i := range job.Plan.Ancestors {
+		a.writable = append(a.writable, writableBy(&job.Plan.Ancestors[i])...)
+	}
 	return a
 }
 
@@ -92,37 +97,89 @@ func (a *authority) evaluate(now time.Time) {
 	}
 	job := layer{Layer: newLayer(&a.host.recent.job, jobctx.JobLayer, a.job.Approval, a.workspace, now)}
 	a.realise(&job.Scopes)
-	elevated := now.Before(plan.Overrides.ElevatedUntil)
-	if elevated {
+	if now.Before(plan.Overrides.ElevatedUntil) {
 		job.Scopes.Exec = jobctx.ExecHost
 	}
 	a.base = append(a.base, job)
-	if elevated {
-		asks := &jobctx.Context{Rules: []jobctx.Rule{
-			{Action: jobctx.Ask, Tool: "shell", Reason: "the routine is elevated, so every shell call asks"},
-		}}
-		a.base = append(a.base, a.limit(bound{jobctx.OverrideLayer, ofElevated, asks, ""}, now))
-		a.changes = plan.Overrides.ElevatedUntil
+	for _, b := range overrideBounds(plan, now) {
+		a.base = append(a.base, a.limit(b, now))
 	}
-	if plan.Limit != nil {
-		a.base = append(a.base, a.limit(bound{name: jobctx.OverrideLayer, context: plan.Limit}, now))
+	a.changeAt(plan.Overrides.ElevatedUntil, now)
+	for i := range plan.Ancestors {
+		a.base = append(a.base, a.inherited(&plan.Ancestors[i], now)...)
+		a.changeAt(plan.Ancestors[i].ElevatedUntil, now)
 	}
-	for _, c := range []*jobctx.Context{a.host.policy.Approval, plan.Policy, a.job.Approval, plan.Limit} {
-		if c != nil && c.Expires.After(now) && (a.changes.IsZero() || c.Expires.Before(a.changes)) {
-			a.changes = c.Expires
+	for _, c := range a.contexts() {
+		if c != nil {
+			a.changeAt(c.Expires, now)
 		}
 	}
+}
+
+// changeAt notes a time at which the layers must be evaluated again, if it has yet to come.
+func (a *authority) changeAt(when, now time.Time) {
+	if when.After(now) && (a.changes.IsZero() || when.Before(a.changes)) {
+		a.changes = when
+	}
+}
+
+// contexts returns all that bind every call of the job. Some may be nil.
+func (a *authority) contexts() []*jobctx.Context {
+	plan := &a.job.Plan
+	all := []*jobctx.Context{a.job.Approval, a.host.policy.Approval, plan.Policy, plan.Limit}
+	for i := range plan.Ancestors {
+		all = append(all, plan.Ancestors[i].Contexts()...)
+	}
+	return all
+}
+
+// elevation is the limit that comes with an elevated routine's shell on the host.
+var elevation = bound{name: jobctx.OverrideLayer, of: ofElevated, context: &jobctx.Context{Rules: []jobctx.Rule{
+	{Action: jobctx.Ask, Tool: "shell", Reason: "the routine is elevated, so every shell call asks"},
+}}}
+
+// overrideBounds returns the limits that a job has from whoever stored, elevated or started it.
+func overrideBounds(plan *jobctx.Plan, now time.Time) (bounds []bound) {
+	if now.Before(plan.Overrides.ElevatedUntil) {
+		bounds = append(bounds, elevation)
+	}
+	if plan.Limit != nil {
+		bounds = append(bounds, bound{name: jobctx.OverrideLayer, context: plan.Limit})
+	}
+	for _, patterns := range [][]string{plan.Reach, plan.TriggerReach} {
+		if patterns != nil {
+			bounds = append(bounds, reach(patterns))
+		}
+	}
+	return bounds
+}
+
+// reach returns the limit that keeps a token for some routines from starting others through a job.
+func reach(patterns []string) bound {
+	rules := []jobctx.Rule{{
+		Action: jobctx.Deny, Tool: jobctx.RunTool,
+		Reason: "the token that stored or triggered the job is limited to the routines " + strings.Join(patterns, ", "),
+	}}
+	for _, pattern := range patterns {
+		rules = append(rules, jobctx.Rule{Action: jobctx.Allow, Tool: jobctx.RunTool, Pattern: pattern})
+	}
+	return bound{name: jobctx.OverrideLayer, of: ofToken, context: &jobctx.Context{Rules: rules}}
 }
 
 func (a *authority) worker(c *jobctx.Context, of string, now time.Time) layer {
 	l := layer{Layer: newLayer(&a.host.recent.worker, jobctx.WorkerLayer, c, a.workspace, now), of: of}
 	a.realise(&l.Scopes)
-	// The first entry is the workspace itself, which a worker has to grant by another.
+	a.refuseUngrantedWorkspace(&l)
+	return l
+}
+
+// refuseUngrantedWorkspace makes a layer that is not the job's own bar a named workspace which it does not write.
+func (a *authority) refuseUngrantedWorkspace(l *layer) {
+	// The first entry is the workspace itself, which has to be granted by another.
 	granted := jobctx.Scopes{Read: l.Scopes.Write[1:], Write: l.Scopes.Write[1:]}
 	if a.job.Plan.Workspace != "" && !granted.Writes(a.workspace) {
-		l.refusal = outOfScope(l.Name, "write", a.workspace, "the workspace "+a.workspace)
+		l.refusal = l.outOfScope("write", a.workspace, "the workspace "+a.workspace)
 	}
-	return l
 }
 
 func (a *authority) limit(b bound, now time.Time) layer {
@@ -162,10 +219,11 @@ func (a *authority) realRoots(roots []string) []string {
 func (a *authority) describe(start *jobctx.Event, now time.Time) {
 	start.Tools = a.listing(a.layers(now, nil)).admitted
 	var bounds []bound
-	for i := range a.job.Plan.Steps {
-		bounds = append(bounds, stepBounds(i, &a.job.Plan.Steps[i])...)
+	steps := a.job.Plan.AllSteps()
+	for i := range steps {
+		bounds = append(bounds, stepBounds(i, &steps[i])...)
 	}
-	if slices.ContainsFunc(a.job.Plan.Steps, func(s jobctx.Step) bool {
+	if slices.ContainsFunc(steps, func(s jobctx.Step) bool {
 		t := a.tools.find(s.Tool)
 		return t != nil && t.subTools != nil
 	}) {
@@ -187,10 +245,11 @@ func (a *authority) describe(start *jobctx.Event, now time.Time) {
 	}
 }
 
-// admitted returns the tools of which every layer could allow some call.
+// admitted returns the tools of which every layer could allow some call, less those that only a step can call.
 func (a *authority) admitted(layers []layer) toolbox {
 	return slices.DeleteFunc(slices.Clone(a.tools), func(t *Tool) bool {
-		return slices.ContainsFunc(layers, func(l layer) bool { return !l.Admits(t.info.Name, t.requirement) })
+		return t.stepOnly ||
+			slices.ContainsFunc(layers, func(l layer) bool { return !l.Admits(t.info.Name, t.requirement) })
 	})
 }
 

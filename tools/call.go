@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/remit-run/remit/internal/binding"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -27,6 +28,9 @@ type Call struct {
 	bound    []binding.Secret
 	keys     []binding.Secret // for SSH
 	guarded  bool
+	approver string // who let it through, if a person did
+	exitCode int    // of its latest command
+	effect   execution.Effect
 
 	turn   sync.Mutex // held for each sub-call and memo, so that their order is one that a replay repeats
 	closed atomic.Bool
@@ -69,13 +73,6 @@ func (c *Call) Intent() Intent { return c.decision.intent }
 
 // Model returns the routine's default model.
 func (c *Call) Model() string { return c.session.job.Plan.Model }
-
-// Budget returns the job's budget, and what all its memos have used so far, before any restart too.
-func (c *Call) Budget() (jobctx.Budget, jobctx.Usage) {
-	c.session.mu.Lock()
-	defer c.session.mu.Unlock()
-	return c.session.job.Plan.Budget, c.session.journal.Usage
-}
 
 // Mask hides secrets in text that is about to leave the machine.
 func (c *Call) Mask(text string) string { return c.masker.Text(text) }

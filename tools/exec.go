@@ -91,8 +91,10 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	cmd.Grace = execution.StopGrace(r.step)
 	cmd.Killed = func(names []string) { c.reportKilled(names, cmd.Grace) }
 	// Without --norc, bash reads ~/.bashrc when its input is a socket.
-	cmd.Args, cmd.Stdin, cmd.Output = []string{bash(), "--norc", "-c", "--", text, "bash"}, stdin, c
+	cmd.Args, cmd.Stdin = slices.Concat([]string{bash(), "--norc"}, c.bashOptions(), []string{"-c", "--", text, "bash"}), stdin
+	cmd.Output, cmd.Errors = c.output().commandWriters()
 	exitCode, err = sandbox.Run(ctx, cmd)
+	c.exitCode = max(exitCode, 0)
 	if errors.Is(err, sandbox.ErrTimedOut) {
 		select {
 		case <-ctx.Done(): // the worker's own timer is due as well, and its cause says which timeout this was
@@ -128,6 +130,14 @@ func (r *decision) overLimit(over *sandbox.LimitError) error {
 		}
 	}
 	return &Failure{jobctx.ReasonResourceLimit, fmt.Errorf("%w; to permit more, raise that in the %s layer", over, setBy)}
+}
+
+// bashOptions are the routine's, for its own text. A model is not told of them, and writes for bash's defaults.
+func (c *Call) bashOptions() []string {
+	if c.session.job.Plan.Bash == jobctx.StrictBash && !c.decision.ByModel {
+		return []string{"-e", "-o", "pipefail"}
+	}
+	return nil
 }
 
 // commandLease returns when the supervisor kills the command, unless it hears from the worker again.
@@ -175,9 +185,7 @@ func (c *Call) environment(base []string) ([]string, error) {
 		vars[name] = value
 	}
 	vars["REMIT_JOB"], vars["REMIT_ROUTINE"] = string(job.ID), job.Routine
-	if job.ScheduledAt != nil {
-		vars["REMIT_SCHEDULED_AT"] = job.ScheduledAt.UTC().Format(time.RFC3339)
-	}
+	vars["REMIT_SCHEDULED_AT"] = job.Slot().UTC().Format(time.RFC3339)
 	for name, value := range job.Plan.Inputs {
 		if fitsVariable(value) {
 			vars[template.InputVariable(name)] = value

@@ -26,18 +26,19 @@ func (h *host) ExplainStep(
 	ctx context.Context, job jobctx.Job, index int, values execution.Values, now time.Time,
 ) resource.Explanation {
 	a := h.authority(ctx, &job)
-	e := a.explain(a.stepRequest(index, values), now)
+	e := a.explain(a.stepRequest(execution.StepCall{Index: index, Values: values}), now)
 	if err := a.check(index); err != nil {
 		e.Problem = err.Error()
 	}
 	return e
 }
 
-func (a *authority) stepRequest(index int, values execution.Values) request {
-	step := &a.job.Plan.Steps[index]
-	return request{Request: Request{
-		Tool: step.Tool, Params: step.With,
-	}, bounds: stepBounds(index, step), step: step, values: values}
+func (a *authority) stepRequest(call execution.StepCall) request {
+	step := a.job.Plan.StepAt(call.Index)
+	return request{
+		Request: Request{Tool: step.Tool, Params: step.With},
+		bounds:  stepBounds(call.Index, step), step: step, values: call.Values, own: call,
+	}
 }
 
 func (a *authority) explain(req request, now time.Time) resource.Explanation {
@@ -70,7 +71,7 @@ func (a *authority) explain(req request, now time.Time) resource.Explanation {
 
 // check runs the tool's own check of a step.
 func (a *authority) check(index int) (err error) {
-	step := &a.job.Plan.Steps[index]
+	step := a.job.Plan.StepAt(index)
 	t := a.tools.find(step.Tool)
 	if t == nil || t.check == nil {
 		return nil

@@ -77,7 +77,7 @@ func (g Gate) Call(ctx context.Context, r Request) (Result, error) {
 			return Result{}, err
 		}
 	}
-	return s.outcome(s.history(pos).Result), nil
+	return outcome(s.history(pos).Result), nil
 }
 
 // Explain returns the verdict that Call would reach, and neither runs nor records anything.

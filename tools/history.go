@@ -37,22 +37,35 @@ func (s *session) private(e *jobctx.Event) []byte {
 	return s.journal.private[e]
 }
 
-// outcome returns the result that an event records. Only a step's caller, the
-// routine's own text, is given what masking removed.
-func (s *session) outcome(e *jobctx.Event) Result {
-	if e.Type == jobctx.CallDenied && e.By != "" {
+// outcome returns the result that an event records, masked.
+func outcome(e *jobctx.Event) Result {
+	switch {
+	case e.Type != jobctx.CallDenied:
+		return Result{Output: clipped(e.Output, maxResult), Reason: jobctx.Reason(e.Reason), Error: e.Error}
+	case e.Decision == jobctx.Expired:
+		return Result{Reason: jobctx.ReasonApprovalExpired, Error: e.Reason}
+	case e.By != "":
 		return Result{Reason: jobctx.ReasonApprovalDenied, Error: e.Reason}
 	}
-	if e.Type == jobctx.CallDenied {
-		denied := Result{Reason: jobctx.ReasonDenied, Error: denial(e.Tool, e.Verdict()).Error()}
-		if e.Rule == unknownToolRule || e.Rule == invalidCallRule {
-			denied.Slip = e.Reason
-		}
-		return denied
+	denied := Result{Reason: jobctx.ReasonDenied, Error: denial(e.Tool, e.Verdict()).Error()}
+	if e.Rule == unknownToolRule || e.Rule == invalidCallRule {
+		denied.Slip = e.Reason
 	}
-	r := Result{Output: clipped(e.Output, maxResult), Reason: jobctx.Reason(e.Reason), Error: e.Error}
-	if private := s.private(e); private != nil {
-		r.Output = string(private)
+	return denied
+}
+
+// stepOutcome is outcome for a step's caller, the routine's own text, which alone is given what masking removed.
+func (s *session) stepOutcome(e *jobctx.Event) execution.Outcome {
+	r := outcome(e)
+	o := execution.Outcome{
+		Output: r.Output, Cut: e.Cut, ExitCode: e.ExitCode, Reason: r.Reason, Error: r.Error, Final: r.final(),
 	}
-	return r
+	if r.Reason != "" && e.ExitCode == 0 {
+		o.ExitCode = execution.NoExitCode
+	}
+	output, streams := (&execution.Entry{Event: *e, Private: s.private(e)}).Unmasked()
+	if output != nil {
+		o.Output, o.Streams = *output, streams
+	}
+	return o
 }

@@ -52,11 +52,19 @@ func (b toolbox) with(tools []Tool) toolbox {
 	return b
 }
 
+// withoutShadowed leaves out each tool that yields to another of its name.
+func withoutShadowed(tools []Tool) []Tool {
+	return slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool {
+		return t.yields && slices.ContainsFunc(tools, func(o Tool) bool { return !o.yields && o.info.Name == t.info.Name })
+	})
+}
+
 // Host is how Remit's own worker and commands put a policy in force. Other
 // programs cannot name its types, and hand the policy to worker.New instead.
 func (policy Policy) Host(site resource.Location) (execution.Host, error) {
+	policy.Tools = withoutShadowed(policy.Tools)
 	h := &host{policy: policy, site: site, tools: toolbox(nil).with(
-		slices.Clone(policy.Tools)), toolchains: toolchain.Discover(policy.Toolchains)}
+		policy.Tools), toolchains: toolchain.Discover(policy.Toolchains)}
 	if len(h.tools) != len(policy.Tools) {
 		return nil, fmt.Errorf("the policy has a tool that tools.New did not make, or two of one name")
 	}

@@ -39,6 +39,7 @@ type request struct {
 	env    jobctx.Vars  // that step's, filled in
 	// values is set for a step's own call, whose Params are a template.
 	values execution.Values
+	own    execution.StepCall
 	// afterUntrustedInput is set if a model chose the call after the job read untrusted content.
 	afterUntrustedInput bool
 	// within is the position of the step's call that it is part of. It is empty for that call itself.
@@ -60,6 +61,8 @@ type decision struct {
 	intent Intent
 	// offline, if set, says why the command has no network and no secrets.
 	offline *jobctx.Verdict
+	// badValue, if set, says why a template has no value. That fails the call, and is no denial.
+	badValue error
 }
 
 // judge decides a request. Whatever goes wrong on the way denies it.
@@ -78,7 +81,13 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 		}
 		return r.refuse(unknownToolRule, why)
 	}
+	if r.tool.stepOnly && r.within != "" {
+		return r.refuse(invalidCallRule, string(r.Tool)+" can only be a step of a routine")
+	}
 	if err := a.prepare(r); err != nil {
+		if bad, ok := errors.AsType[*template.ValueError](err); ok {
+			r.badValue = bad
+		}
 		return r.refuse(invalidCallRule, err.Error())
 	}
 	if r.ByModel && masker.HoldsJSON(r.params) {
@@ -88,6 +97,10 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 	r.verdict = r.decide(r.layers, r.intent.Subjects)
 	if r.verdict.Action == jobctx.Deny {
 		return r
+	}
+	if r.tool.asks && r.verdict.Action == jobctx.Allow {
+		r.verdict.Action, r.verdict.Layer = jobctx.Ask, jobctx.JobLayer
+		r.verdict.Rule, r.verdict.Reason = string(r.Tool), "the routine asks a person at this step"
 	}
 	r.goOffline()
 	if miss := a.outside(r); miss != nil {
@@ -106,6 +119,14 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 	return r
 }
 
+// placed puts the step's file and line before an error, if they are known.
+func (r *decision) placed(err error) error {
+	if r.step.Source == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", r.step.Source, err)
+}
+
 func (r *decision) refuse(rule, reason string) *decision {
 	r.verdict = jobctx.Verdict{
 		Action: jobctx.Deny, Layer: jobctx.WorkerLayer, Rule: rule, Requirement: jobctx.Always, Reason: reason,
@@ -117,7 +138,7 @@ func (r *decision) refuse(rule, reason string) *decision {
 func (a *authority) prepare(r *decision) (err error) {
 	if r.values != nil {
 		r.secrets = slices.Clone(r.step.Secrets)
-		r.env, err = fillEnv(r.step.Env, r.values)
+		r.env, err = fillEnv(r.own.Env, r.step.Env, r.values)
 	}
 	if err = errors.Join(err, r.normalise()); err != nil {
 		return fmt.Errorf("invalid parameters: %w", err)
@@ -126,7 +147,7 @@ func (a *authority) prepare(r *decision) (err error) {
 	// A worker can refuse that, but not change it.
 	r.exec = jobctx.ExecHost
 	if slices.ContainsFunc(r.layers, func(l layer) bool {
-		return l.Name != jobctx.WorkerLayer && l.Scopes.Exec != jobctx.ExecHost
+		return l.Role() != jobctx.WorkerLayer && l.Scopes.Exec != jobctx.ExecHost
 	}) {
 		r.exec = jobctx.ExecSandbox
 	}
@@ -196,10 +217,14 @@ func (r *decision) decide(layers []layer, subjects []jobctx.Subject) jobctx.Verd
 	})
 }
 
-// grantable reports whether a standing grant could answer the call's ask: not a worker's, and not an override's.
+// grantable reports whether a standing grant could answer the call's ask: not a worker's, an override's
+// or an ancestor's, and not one that is the step's whole purpose.
 func (r *decision) grantable() bool {
+	if r.tool.asks {
+		return false
+	}
 	firm := slices.DeleteFunc(slices.Clone(r.layers), func(l layer) bool {
-		return l.Name != jobctx.WorkerLayer && l.Name != jobctx.OverrideLayer
+		return l.Name != jobctx.WorkerLayer && l.Name != jobctx.OverrideLayer && l.Name != jobctx.ParentLayer
 	})
 	return r.decide(firm, r.intent.Subjects).Action == jobctx.Allow
 }
@@ -211,7 +236,8 @@ func denial(tool jobctx.ToolName, v jobctx.Verdict) error {
 		what = fmt.Sprintf("%s (%s)", what, v.Subject)
 	}
 	text := fmt.Sprintf("the %s layer denied %s by the rule %q: %s", v.Layer, what, v.Rule, v.Reason)
-	if v.Remedy != "" && (v.Layer == jobctx.JobLayer || v.Layer == jobctx.WorkerLayer || v.Layer == jobctx.StepLayer) {
+	editable := []jobctx.LayerName{jobctx.JobLayer, jobctx.WorkerLayer, jobctx.StepLayer, jobctx.ParentLayer}
+	if v.Remedy != "" && slices.Contains(editable, v.Layer) {
 		text += "; to permit it, add to that layer: " + v.Remedy
 	}
 	return &Failure{jobctx.ReasonDenied, errors.New(text)}

@@ -55,7 +55,7 @@ func (r *decision) verdictOn(e *egress.RefusedError) *jobctx.Verdict {
 	if v := r.unreachable(Address{e.Host, e.Port}); v != nil {
 		return v
 	}
-	return privateAddress(Address{e.Host, e.Port})
+	return r.privateAddress(Address{e.Host, e.Port})
 }
 
 func (c *Call) reached() []string {

@@ -17,25 +17,25 @@ func (r *decision) goOffline() {
 	call := jobctx.Call{Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: r.intent.Subjects}
 	for _, l := range r.layers {
 		// A worker's patterns are a ceiling for all jobs, and say nothing of what this one is meant to do.
-		if !l.Offline || l.Name != jobctx.WorkerLayer && l.AllowsByPattern(call) {
+		if !l.Offline || l.Role() != jobctx.WorkerLayer && l.AllowsByPattern(call) {
 			continue
 		}
 		if slices.ContainsFunc(r.layers, func(job layer) bool {
-			return job.Name == jobctx.JobLayer && job.AllowsByPattern(call)
+			return job.Role() == jobctx.JobLayer && sameJob(job, l) && job.AllowsByPattern(call)
 		}) {
-			return
+			continue
 		}
 		verdict := jobctx.Verdict{
 			Action: jobctx.Ask, Layer: l.Name, Rule: "on_untrusted: offline", Requirement: r.verdict.Requirement,
 			Reason: offlineReason + ", but a command on the host cannot be kept off the network",
 		}
 		if r.exec == jobctx.ExecHost {
-			r.verdict = verdict
+			r.verdict = l.Attribute(verdict)
 			return
 		}
 		verdict.Action = jobctx.Deny
 		verdict.Reason = offlineReason + ", so only a command that a pattern allows reaches the network"
-		r.offline = &verdict
+		r.offline = new(l.Attribute(verdict))
 		r.secrets = nil
 		return
 	}
@@ -48,7 +48,7 @@ func (s *session) watchesCommands(r *decision) bool {
 	}
 	// A later step's limit counts too, since its model reads what this command fetches.
 	return slices.ContainsFunc(r.layers, func(l layer) bool { return l.Offline }) ||
-		slices.ContainsFunc(s.job.Plan.Steps, func(step jobctx.Step) bool {
+		slices.ContainsFunc(s.job.Plan.AllSteps(), func(step jobctx.Step) bool {
 			return step.Limit != nil && jobctx.NewLimit(jobctx.StepLayer, step.Limit, "", "/", s.claim.Now()).Offline
 		})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -34,6 +35,7 @@ type output struct {
 	unfinished bool        // the last line has no line break yet
 	timer      *time.Timer // runs while unlogged text waits
 	done       bool
+	kept       *keptStreams // nil unless a later step needs them
 
 	logging sync.Mutex // keeps the pieces in order
 }
@@ -43,12 +45,23 @@ func newOutput(c *Call) *output {
 	if c.session.job.Plan.Overrides.Verbose {
 		o.shown.limit = maxLog
 	}
+	if c.decision.own.Keep {
+		o.kept = &keptStreams{stderrMask: c.masker.Stream()}
+	}
 	return o
 }
 
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.kept != nil && !o.kept.ofCommand {
+		o.kept.stdout.Add(execution.Stream{Text: string(p)})
+	}
+	return o.take(p, o.stream)
+}
+
+// take adds to the output what one source wrote. Each source is masked alone, so that none splits another's secret.
+func (o *output) take(p []byte, source *mask.Stream) (int, error) {
 	if o.done {
 		return 0, errClosed
 	}
@@ -56,7 +69,7 @@ func (o *output) Write(p []byte) (int, error) {
 		o.unfinished = p[len(p)-1] != '\n'
 	}
 	o.raw.add(string(p))
-	o.show(o.stream.Next(p))
+	o.show(source.Next(p))
 	if o.timer == nil && len(o.unlogged) > 0 {
 		o.timer = time.AfterFunc(logDelay, o.log)
 	}
@@ -137,11 +150,14 @@ func (o *output) log() {
 
 // finish completes the log and puts the call's result in its call_end.
 // Text, if any, takes the place of what was written.
-// It returns a step's true output, if masking changed that.
+// It returns a step's true output, if masking changed that, or its streams are kept.
 func (o *output) finish(text string, end *jobctx.Event) (private []byte) {
 	o.mu.Lock()
 	o.done = true
 	o.show(o.stream.Rest())
+	if o.kept != nil {
+		o.show(o.kept.stderrMask.Rest())
+	}
 	end.Logged = o.logged > 0
 	if text != "" {
 		o.raw, o.shown = clip{limit: o.raw.limit}, clip{limit: o.shown.limit}
@@ -156,7 +172,12 @@ func (o *output) finish(text string, end *jobctx.Event) (private []byte) {
 	}
 	o.showEnd()
 	end.Output = o.shown.String()
-	if raw := o.raw.String(); o.call.pos.Parent() == "" && raw != end.Output {
+	end.Cut = o.raw.total > o.raw.limit
+	if raw := o.raw.String(); o.kept != nil {
+		var e execution.Entry
+		e.KeepStreams(raw, o.kept.streams(text))
+		end.Kept, private = e.Kept, e.Private
+	} else if o.call.pos.Parent() == "" && raw != end.Output {
 		private = []byte(raw)
 	}
 	o.mu.Unlock()

@@ -176,9 +176,12 @@ func (t *Tool) fill(with json.RawMessage, values execution.Values, secret func(n
 	return params, err
 }
 
-// fillEnv expands the templates in a step's env.
-func fillEnv(env jobctx.Vars, values execution.Values) (filled jobctx.Vars, err error) {
+// fillEnv expands the templates in a step's env, and lays it over variables that are data.
+func fillEnv(data, env jobctx.Vars, values execution.Values) (filled jobctx.Vars, err error) {
 	filled = maps.Clone(env)
+	if len(data) > 0 {
+		filled = maps.Clone(data)
+	}
 	for name, text := range env {
 		filled[name], err = template.Expand(text, func(ref template.Ref) (template.Value, error) {
 			if ref.Kind == template.SecretRef {

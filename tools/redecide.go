@@ -19,7 +19,7 @@ func (h *host) Redecide(
 		Request: Request{Tool: call.Tool, Params: call.Params},
 		bounds:  stepBounds(call.Index, call.Step), step: call.Step, afterUntrustedInput: call.AfterUntrustedInput,
 	}
-	req.env, _ = fillEnv(call.Step.Env, call.Values) // a value that is unknown has a stand-in
+	req.env, _ = fillEnv(nil, call.Step.Env, call.Values) // a value that is unknown has a stand-in
 	for _, name := range call.Callers {
 		if caller := a.tools.find(name); caller != nil && caller.subTools != nil {
 			req.bounds = append(req.bounds, caller.bound())

@@ -105,7 +105,7 @@ func (c *Call) socketVerdict(path string) *jobctx.Verdict {
 	}
 	for _, l := range r.layers {
 		if !l.Scopes.Connects(path) && !inAny(c.session.host.site.Private, path) {
-			return outOfScope(l.Name, "sockets", path, path)
+			return l.outOfScope("sockets", path, path)
 		}
 	}
 	return protected(path, "no scope reaches Remit's own data")

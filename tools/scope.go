@@ -27,7 +27,7 @@ func (a *authority) outside(r *decision) *jobctx.Verdict {
 		}
 		for _, name := range r.secrets {
 			if !l.Scopes.Uses(name) {
-				return outOfScope(l.Name, "secrets", name, "the secret "+name)
+				return l.outOfScope("secrets", name, "the secret "+name)
 			}
 		}
 		if r.intent.Shell && r.exec == jobctx.ExecHost && l.Scopes.Exec != jobctx.ExecHost {
@@ -90,10 +90,10 @@ func (a *authority) outsidePath(r *decision, path string, write bool) *jobctx.Ve
 			if l.limit && fspath.Within(a.workspace, path) {
 				path, _ = filepath.Rel(a.workspace, path) // it lies within
 			}
-			return outOfScope(l.Name, "write", path, path)
+			return l.outOfScope("write", path, path)
 		}
 		if !l.Scopes.Reads(path) {
-			return outOfScope(l.Name, "read", path, path)
+			return l.outOfScope("read", path, path)
 		}
 	}
 	return nil

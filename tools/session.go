@@ -1,37 +1,38 @@
 package tools
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/mask"
-	"github.com/remit-run/remit/internal/retry"
 	"github.com/remit-run/remit/jobctx"
 )
 
-const (
-	firstBackoff = time.Second
-	maxBackoff   = time.Hour
-)
-
-// A session is the execution.Session of one claimed job.
 type session struct {
 	*authority
-	claim  execution.Claim
+	*progress
 	masker *mask.Masker
+	halted execution.Halt
+}
 
-	mu      sync.Mutex // for a tool's own goroutines
+// progress is what the strands of a session share.
+type progress struct {
+	claim execution.Claim
+
+	mu      sync.Mutex // also for each strand's halt, since a tool may have goroutines of its own
 	journal journalIndex
-	halted  execution.Halt
 	settled bool // the workspace exists
+}
+
+// strand returns a session for one item of a step, which can run beside others and halts alone.
+func (s *session) strand() *session {
+	return &session{authority: new(*s.authority), progress: s.progress, masker: s.masker}
 }
 
 // Start records a job_start and returns the job's session.
@@ -40,7 +41,7 @@ func (h *host) Start(ctx context.Context, claim execution.Claim) (execution.Sess
 	if err != nil {
 		return nil, err
 	}
-	s := &session{claim: claim, masker: h.maskerFor(secrets)}
+	s := &session{progress: &progress{claim: claim}, masker: h.maskerFor(secrets)}
 	job := &s.claim.Job
 	s.authority = h.authority(ctx, job)
 	s.journal.Untrusted = job.Plan.Untrusted
@@ -64,8 +65,12 @@ func (s *session) Check() error {
 			return s.halt(execution.Fail(jobctx.ReasonWorkspaceLost, detail))
 		}
 	}
-	for i := range s.job.Plan.Steps {
-		if status := s.journal.Call(position(i)).Status; status == jobctx.StatusSkipped || status == jobctx.StatusSucceeded {
+	if s.claim.InFinally { // each of its steps gets its chance
+		return nil
+	}
+	for i := range s.job.Plan.AllSteps() {
+		status := s.journal.Call(jobctx.StepPosition(i)).Status
+		if status == jobctx.StatusSkipped || status == jobctx.StatusSucceeded {
 			continue
 		}
 		if err := s.check(i); err != nil {
@@ -80,42 +85,6 @@ func reasonOf(err error) jobctx.Reason {
 		return f.Reason
 	}
 	return jobctx.ReasonToolError
-}
-
-func position(index int) jobctx.Position { return jobctx.Position(strconv.Itoa(index + 1)) }
-
-// Skip records that the step at an index does not run.
-func (s *session) Skip(index int, why string) {
-	if step := &s.job.Plan.Steps[index]; s.history(position(index)).Status != jobctx.StatusSkipped {
-		s.record(jobctx.Event{
-			Type: jobctx.StepSkipped, Call: position(index), Tool: step.Tool, Step: step.ID, Detail: why,
-		})
-	}
-}
-
-// Step returns the final result of the step at an index: from the journal if it
-// has one, and otherwise by deciding and running it. The error is a Halt.
-func (s *session) Step(ctx context.Context, index int, values execution.Values) (execution.Outcome, error) {
-	req, pos := s.stepRequest(index, values), position(index)
-	for fresh := false; ; fresh = true {
-		h := s.history(pos)
-		if h.Result != nil && h.Status != jobctx.StatusSkipped {
-			r := s.outcome(h.Result)
-			if r.Reason == "" || r.final() || h.Result.Inherited || h.Failures > req.step.Retries {
-				return execution.Outcome{Output: r.Output, Reason: r.Reason, Error: r.Error, Final: r.final()}, nil
-			}
-			if fresh && r.Reason != jobctx.ReasonInterrupted {
-				wait := retry.Delay(cmp.Or(time.Duration(req.step.Backoff), firstBackoff), maxBackoff, h.Failures)
-				return execution.Outcome{}, s.halt(&execution.Suspend{Reason: jobctx.ReasonBackoff, Delay: wait})
-			}
-		}
-		done := s.host.folders.track(s.authority)
-		err := s.attempt(ctx, pos, req)
-		done()
-		if err != nil {
-			return execution.Outcome{}, err
-		}
-	}
 }
 
 // Portable reports whether the job could resume on another machine.
@@ -142,6 +111,8 @@ func emptyDir(path string) bool {
 
 // settle makes the scratch folder, which a job that needs none never gets.
 func (s *session) settle() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if s.settled {
 		return nil
 	}
@@ -158,10 +129,15 @@ func (s *session) record(e jobctx.Event) { s.recordMasked(e, nil) }
 
 // recordMasked keeps what masking removed from an event, for replay alone.
 func (s *session) recordMasked(e jobctx.Event, private []byte) {
+	s.recordWith(execution.Entry{Event: e, Private: private}, execution.Effect{})
+}
+
+func (s *session) recordWith(e execution.Entry, effect execution.Effect) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.journal.add(&execution.Entry{Event: e, Private: private})
-	s.claim.Journal.Record(e, private)
+	s.journal.add(&e)
+	effect.Untrusted = s.journal.Untrusted
+	s.claim.Journal.RecordWith(e, effect)
 }
 
 // halt keeps the first halt, so that a tool cannot carry on by ignoring it.
@@ -196,12 +172,18 @@ func (s *session) stopped(ctx context.Context) error {
 func (s *session) flush(ctx context.Context) error {
 	stop, err := s.claim.Journal.Flush(ctx)
 	switch {
-	case err != nil && ctx.Err() != nil:
-		return s.stopped(ctx)
 	case err != nil:
-		return s.halt(&execution.Suspend{Reason: jobctx.ReasonLeaseLost, Detail: err.Error()})
+		return s.cutOff(ctx, err)
 	case stop != "":
 		return s.halt(&execution.Ending{State: jobctx.Cancelled, Reason: stop})
 	}
 	return nil
+}
+
+// cutOff halts a job whose database has failed it. It carries on from its journal under another lease.
+func (s *session) cutOff(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return s.stopped(ctx)
+	}
+	return s.halt(&execution.Suspend{Reason: jobctx.ReasonLeaseLost, Detail: err.Error()})
 }

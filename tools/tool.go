@@ -99,6 +99,7 @@ type Tool struct {
 	subTools    *jobctx.Context
 	layer       jobctx.LayerName
 	last        *atomic.Pointer[normalForm]
+	traits
 
 	check   func(jobctx.Work, json.RawMessage) error
 	prepare func(Site, json.RawMessage) (Intent, error)
@@ -189,4 +190,6 @@ func (r Result) Refused() bool {
 }
 
 // final reports whether the call's failure ends its job, whatever retries and may_fail say.
-func (r Result) final() bool { return r.Refused() || r.Reason == jobctx.ReasonBudget }
+func (r Result) final() bool {
+	return r.Refused() || r.Reason == jobctx.ReasonBudget || r.Reason == jobctx.ReasonApprovalExpired
+}

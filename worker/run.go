@@ -12,7 +12,10 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-const defaultTimeout = time.Hour
+const (
+	defaultTimeout        = time.Hour
+	defaultFinallyTimeout = 10 * time.Minute
+)
 
 // A run is one lease's worth of a job.
 type run struct {
@@ -112,9 +115,9 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	if claimed.Job.Plan.RetryOf != "" || r.key.fence > 1 {
 		w.awaitEarlierRuns(ctx, r, &claimed.Job)
 	}
-	if limit := time.Duration(cmp.Or(claimed.Job.Plan.Timeout, jobctx.Duration(defaultTimeout))); limit > 0 {
+	if limit, key := timeoutOf(&claimed); limit > 0 {
 		late := func() {
-			r.stop(execution.Fail(jobctx.ReasonTimeout, "the job ran past its timeout of "+limit.String()))
+			r.stop(execution.Fail(jobctx.ReasonTimeout, "the job ran past its "+key+" of "+limit.String()))
 		}
 		ctx = execution.WithTimeout(ctx, limit-claimed.Ran)
 		defer time.AfterFunc(limit-claimed.Ran, late).Stop()
@@ -122,14 +125,20 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 			late()
 		}
 	}
+	family := &children{store: w.store, parent: &claimed}
 	session, err := w.setup.Load().host.Start(ctx, execution.Claim{
 		ClaimedJob: claimed, Journal: r.lease, Lease: r, Secrets: w.store, Grants: r.lease,
-		Now: w.store.Now, Recording: recording,
+		Memory: w.store, Children: family, Now: w.store.Now, Recording: recording,
 	})
 	if err != nil {
 		return err
 	}
-	err = runSteps(ctx, session, &claimed.Job.Plan)
+	if r.key.fence == 1 {
+		err = family.check(ctx)
+	}
+	if err == nil {
+		err = runSteps(ctx, session, &claimed.Job)
+	}
 	session.Close()
 	if err == nil {
 		return r.lease.End(recording, jobctx.Succeeded, "", "")
@@ -148,6 +157,14 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	logStop(suspend.State())
 	checkpoint := storage.Checkpoint{Ran: claimed.Ran + time.Since(began), Unpin: session.Portable()}
 	return r.lease.Suspend(recording, checkpoint, suspend)
+}
+
+// timeoutOf returns the running time that a job has for what it is doing, and the key that sets it.
+func timeoutOf(claimed *execution.ClaimedJob) (limit time.Duration, key string) {
+	if claimed.InFinally {
+		return cmp.Or(time.Duration(claimed.Job.Plan.FinallyTimeout), defaultFinallyTimeout), "finally_timeout"
+	}
+	return cmp.Or(time.Duration(claimed.Job.Plan.Timeout), defaultTimeout), "timeout"
 }
 
 // awaitEarlierRuns keeps a job from starting beside what this worker still runs of it, or of the job that it

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -8,6 +10,8 @@ import (
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/internal/lint"
+	"github.com/remit-run/remit/internal/routines"
+	"github.com/remit-run/remit/jobctx"
 )
 
 func (a *app) applyCommand() *cobra.Command {
@@ -17,7 +21,7 @@ func (a *app) applyCommand() *cobra.Command {
 		Example: "  remit apply nightly.yaml routines/",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			routines, err := a.loadRoutines(args)
+			given, err := a.loadRoutines(args)
 			if err != nil {
 				return err
 			}
@@ -25,12 +29,12 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			stored, err := c.Apply(cmd.Context(), routines...)
+			stored, err := c.Apply(cmd.Context(), given...)
 			if err != nil {
 				return err
 			}
-			for _, r := range routines {
-				a.warn(r.File, lint.Routine(r))
+			for _, r := range given {
+				a.warn(r.File, append(lint.Routine(r), unknownLinks(cmd.Context(), c, r)...))
 			}
 			for _, r := range stored {
 				a.printRoutine("applied", r)
@@ -38,6 +42,16 @@ func (a *app) applyCommand() *cobra.Command {
 			return nil
 		},
 	}
+}
+
+// unknownLinks names the routines that one starts or follows, and that are not stored. They may be applied later.
+func unknownLinks(ctx context.Context, c *client.Client, r jobctx.Routine) (warnings []string) {
+	for _, link := range routines.Links(&r) {
+		if _, err := c.Routine(ctx, link.Named()); errors.Is(err, client.ErrNotFound) {
+			warnings = append(warnings, link.Unknown())
+		}
+	}
+	return warnings
 }
 
 // printRoutine prints what was done to a routine, and when it runs next.

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -35,7 +36,7 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			routines, err := a.loadRoutines(args, policyPath)
+			given, err := a.loadRoutines(args, policyPath)
 			if err != nil {
 				return err
 			}
@@ -48,9 +49,13 @@ func (a *app) checkCommand() *cobra.Command {
 			if len(args) == 0 && !a.json {
 				a.out.Linef("%s is valid", policyPath)
 			}
-			worst := statusDone
-			for _, r := range routines {
-				found, err := a.check(cmd.Context(), checker, r, values)
+			worst, linked := statusDone, linkedAmong(given)
+			for _, r := range given {
+				req := client.CheckRequest{Routine: r, Inputs: values}
+				if len(routines.Links(&r)) > 0 {
+					req.Beside = linked
+				}
+				found, err := a.check(cmd.Context(), checker, req)
 				if err != nil {
 					return err
 				}
@@ -99,8 +104,9 @@ func (a *app) newChecker(ctx context.Context, policyPath string) (_ checker, p p
 	return c, p, err
 }
 
-func (a *app) check(ctx context.Context, c checker, r jobctx.Routine, inputs jobctx.Vars) (worst status, err error) {
-	check, err := c.Check(ctx, client.CheckRequest{Routine: r, Inputs: inputs})
+func (a *app) check(ctx context.Context, c checker, req client.CheckRequest) (worst status, err error) {
+	r := req.Routine
+	check, err := c.Check(ctx, req)
 	if err != nil {
 		return worst, err
 	}
@@ -110,6 +116,8 @@ func (a *app) check(ctx context.Context, c checker, r jobctx.Routine, inputs job
 		for _, at := range times {
 			a.out.Field("runs at", view.S("%s", at.Format(fireFormat)))
 		}
+		a.out.Field("runs after", view.S("%s", r.After))
+		a.out.Field("lock", view.S("%s", r.Lock))
 		a.out.Field("overrides", view.S("%s", view.Overrides(check.Overrides, time.Now())).In(view.Warn))
 	}
 	for _, step := range check.Steps {
@@ -122,7 +130,22 @@ func (a *app) check(ctx context.Context, c checker, r jobctx.Routine, inputs job
 		a.checked(step, r)
 	}
 	a.warn(r.File, slices.Concat(lint.Routine(r), check.Warnings))
+	for _, fault := range check.Faults {
+		a.err.Linef("remit: %s", fault)
+		worst = max(worst, statusUsage)
+	}
 	return worst, nil
+}
+
+// linkedAmong returns those of some routines that start or follow another, or that one of them names so.
+func linkedAmong(given []jobctx.Routine) []jobctx.Routine {
+	linked := map[string]bool{}
+	for i := range given {
+		for _, link := range routines.Links(&given[i]) {
+			linked[link.From], linked[link.To] = true, true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(given), func(r jobctx.Routine) bool { return !linked[r.Name] })
 }
 
 func (a *app) checked(step resource.CheckedStep, r jobctx.Routine) {
@@ -130,14 +153,28 @@ func (a *app) checked(step resource.CheckedStep, r jobctx.Routine) {
 		view.JSON(a.out, step)
 		return
 	}
-	a.out.Line(view.S("[%d] %s", step.Step, strings.TrimPrefix(step.ID+": ", ": ")).In(view.Strong),
-		view.S("%s", view.Title(step.Tool, step.Summary)))
+	margin, number, notes := strings.Repeat("    ", len(step.Callers)), strconv.Itoa(step.Step), ""
+	if len(step.Callers) > 0 {
+		number, r = step.Routine+" "+number, jobctx.Routine{File: step.File}
+		if !step.Scratch {
+			r.Workspace = step.Workspace
+		}
+	}
+	if step.ForEach {
+		notes += ", for each item"
+	}
+	if step.Finally {
+		notes += ", in finally"
+	}
+	a.out.Line(view.S("%s[%s] %s", margin, number, strings.TrimPrefix(step.ID+": ", ": ")).In(view.Strong),
+		view.S("%s", view.Title(step.Tool, step.Summary)), view.S("%s", notes).In(view.Faint))
+	margin += "    "
 	if step.Depends {
-		a.out.Line(view.S("    decided at run time, when its parameters are known").In(view.Warn))
+		a.out.Line(view.S("%sdecided at run time, when its parameters are known", margin).In(view.Warn))
 	} else {
-		a.explanation("    ", step.Explanation, r)
+		a.explanation(margin, step.Explanation, r)
 	}
 	if step.Problem != "" {
-		a.out.Line(view.S("    cannot run: %s", step.Problem).In(view.Bad))
+		a.out.Line(view.S("%scannot run: %s", margin, step.Problem).In(view.Bad))
 	}
 }

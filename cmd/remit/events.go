@@ -2,6 +2,9 @@ package main
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"time"
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
@@ -39,16 +42,51 @@ func (p *eventPrinter) print(e jobctx.Event) error {
 // follow prints the job to its end, and returns its exit status as an error.
 func (p *eventPrinter) follow(ctx context.Context) error {
 	err := p.client.Follow(ctx, p.job, &p.cursor, func(e jobctx.Event) error {
-		if err := p.print(e); err != nil || e.Type != jobctx.ApprovalRequested || !p.asks {
+		forChildren := e.Type == jobctx.JobParked && e.Reason == string(jobctx.ReasonChildren)
+		if err := p.print(e); err != nil || !p.asks || e.Type != jobctx.ApprovalRequested && !forChildren {
 			return err
 		}
 		p.cursor.Seq, p.cursor.Part = e.Seq, 0 // it has been printed, even if the wait for an answer is cut short
+		if forChildren {
+			return p.attendDescendants(ctx)
+		}
 		return p.ask(ctx, e.ApprovalID)
 	})
 	if err != nil || p.end == nil {
 		return err
 	}
 	return outcome(p.end.State, jobctx.Reason(p.end.Reason))
+}
+
+// lookEvery is how often a job that waits for its children is looked at.
+const lookEvery = 50 * time.Millisecond
+
+var errMovedOn = errors.New("the job has more events")
+
+// attendDescendants puts the asks of the job's descendants to the user, until the job moves on.
+func (p *eventPrinter) attendDescendants(ctx context.Context) error {
+	shown := map[jobctx.ApprovalID]bool{}
+	for {
+		err := p.client.Events(ctx, p.job, new(p.cursor), func(jobctx.Event) error { return errMovedOn })
+		if errors.Is(err, errMovedOn) {
+			return nil
+		}
+		asks, _ := p.client.Approvals(ctx) // they are read again in a moment
+		for _, ask := range asks {
+			if shown[ask.ID] || !slices.ContainsFunc(ask.Callers, func(c jobctx.Caller) bool { return c.Job == p.job }) {
+				continue
+			}
+			shown[ask.ID] = true
+			if err := p.ask(ctx, ask.ID); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(lookEvery):
+		}
+	}
 }
 
 // catchUp prints what the journal holds so far.

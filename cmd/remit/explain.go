@@ -17,6 +17,7 @@ import (
 
 func (a *app) explainCommand() *cobra.Command {
 	var policyPath string
+	var parents []string
 	cmd := &cobra.Command{
 		Use:   "explain FILE TOOL [ARG]",
 		Short: "Decide one call of a routine without running it",
@@ -40,6 +41,9 @@ func (a *app) explainCommand() *cobra.Command {
 			if isStored {
 				req.Routine = jobctx.Routine{Name: r.Name}
 			}
+			if req.Parents, err = a.parentsNamed(ctx, parents); err != nil {
+				return err
+			}
 			if len(args) > 2 {
 				req.Argument = &args[2]
 			}
@@ -60,7 +64,23 @@ func (a *app) explainCommand() *cobra.Command {
 		},
 	}
 	policyFlag(cmd, &policyPath)
+	cmd.Flags().StringArrayVar(&parents, "parent", nil,
+		"decide it as a child of this `ROUTINE`, a file or a stored name; give it again for the parent's parent")
 	return cmd
+}
+
+func (a *app) parentsNamed(ctx context.Context, names []string) (parents []jobctx.Routine, _ error) {
+	for _, name := range names {
+		r, isStored, err := a.routineNamed(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if isStored {
+			r = jobctx.Routine{Name: r.Name}
+		}
+		parents = append(parents, r)
+	}
+	return parents, nil
 }
 
 // routineNamed returns the routine in a file or, if there is no such file, the stored one of that name.

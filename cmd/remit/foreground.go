@@ -39,7 +39,8 @@ var errHandedBack = errors.New("the worker has stopped")
 // An obtainer makes or finds a job, and reserves it for a worker.
 type obtainer func(context.Context, *worker.Worker, policy) (jobctx.Job, error)
 
-// runInForeground runs one job on a worker of its own, and prints its events. It returns the exit status as an error.
+// runInForeground runs one job and its descendants on a worker of its own, and prints its events.
+// It returns the exit status as an error.
 func (a *app) runInForeground(ctx context.Context, f foreground, obtain obtainer) (jobctx.JobID, error) {
 	p, err := a.loadPolicy(f.policy)
 	if err != nil {
@@ -53,7 +54,7 @@ func (a *app) runInForeground(ctx context.Context, f foreground, obtain obtainer
 		return "", err
 	}
 	w, err := worker.New(a.store, worker.Options{
-		Policy: p.Policy, Redis: a.redisURL(), Name: f.name, Slots: 1, Grace: f.grace, Foreground: true, Log: a.log,
+		Policy: p.Policy, Redis: a.redisURL(), Name: f.name, Grace: f.grace, Foreground: true, Log: a.log,
 	})
 	if err != nil {
 		return "", err

@@ -37,7 +37,11 @@ func (a *app) jobsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return list(a, jobs, "no jobs", []string{"ID", "ROUTINE", "STATE", "CREATED", "TOOK", "WORKER"},
+			heads := []string{"ID", "ROUTINE", "STATE", "CREATED", "TOOK", "WORKER", "PARENT"}
+			if !slices.ContainsFunc(jobs, func(j jobctx.Job) bool { return j.Parent != "" }) {
+				heads = heads[:len(heads)-1]
+			}
+			return list(a, jobs, "no jobs", heads,
 				func(j jobctx.Job) []view.Span {
 					state := view.State(j.State, j.Reason)
 					if j.Missed > 1 {
@@ -45,13 +49,14 @@ func (a *app) jobsCommand() *cobra.Command {
 					}
 					return []view.Span{
 						view.S("%s", j.ID), view.S("%s", j.Routine), state, view.S("%s", view.When(j.CreatedAt)),
-						view.S("%s", took(j)), view.S("%s", j.Worker),
-					}
+						view.S("%s", took(j)), view.S("%s", j.Worker), view.S("%s", j.Parent),
+					}[:len(heads)]
 				})
 		}),
 	}
 	cmd.Flags().StringVar(&f.Routine, "routine", "", "only the jobs of the routine with this `NAME`")
 	cmd.Flags().StringVar((*string)(&f.State), "state", "", "only jobs in this `STATE`: "+view.List(states))
+	cmd.Flags().StringVar((*string)(&f.Parent), "parent", "", "only the jobs that this `JOB` started")
 	cmd.Flags().IntVar(&f.Limit, "limit", 50, "the most jobs to list")
 	_ = cmd.RegisterFlagCompletionFunc("routine", a.completeRoutines) // the flag exists
 	completeWords(cmd, "state", states)
@@ -95,7 +100,11 @@ func (a *app) cancelCommand() *cobra.Command {
 			patience, stop := context.WithTimeout(ctx, stopWait)
 			defer stop()
 			jobs, err := c.Wait(patience, job)
-			if err != nil {
+			if err != nil && (len(job.Plan.Finally) > 0 || job.State == jobctx.Waiting) {
+				a.err.Linef("the job ends once its children have stopped and its finally has run; "+
+					"`remit logs -f %s` follows it", job.ID)
+				jobs = []jobctx.Job{job}
+			} else if err != nil {
 				a.err.Linef("the worker %s has not stopped the job yet; "+
 					"it will be cancelled when that worker answers or its lease runs out", job.Worker)
 				jobs = []jobctx.Job{job}

@@ -28,18 +28,42 @@ func (a *app) loadRoutines(paths []string, except ...string) (routines []jobctx.
 	if err != nil {
 		return nil, err
 	}
-	var faults []error
+	type failure struct {
+		file string
+		err  error
+	}
+	var failures []failure
+	var nested []string
+	bases := map[string]bool{} // files that others extend, which need not be routines themselves
 	for _, path := range paths {
 		files, err := routineFiles(path, except)
-		faults = append(faults, err)
-		for _, nested := range lint.Nested(path, known) {
-			if !slices.Contains(paths, nested) && !slices.Contains(paths, filepath.Dir(nested)) {
-				a.warn(nested, []string{lint.NestedWarning})
-			}
-		}
+		failures = append(failures, failure{path, err})
+		nested = append(nested, lint.Nested(path, known)...)
 		for _, file := range files {
 			r, err := config.LoadRoutine(file, known)
-			routines, faults = append(routines, r), append(faults, err)
+			if err != nil {
+				failures = append(failures, failure{file, err})
+				continue
+			}
+			routines = append(routines, r)
+			for _, base := range r.Bases {
+				bases[base] = true
+			}
+		}
+	}
+	isBase := func(file string) bool {
+		absolute, _ := filepath.Abs(file) // it fails only where no relative path can be read
+		return bases[absolute]
+	}
+	for _, file := range nested {
+		if !slices.Contains(paths, file) && !slices.Contains(paths, filepath.Dir(file)) && !isBase(file) {
+			a.warn(file, []string{lint.NestedWarning})
+		}
+	}
+	var faults []error
+	for _, f := range failures {
+		if !isBase(f.file) {
+			faults = append(faults, f.err)
 		}
 	}
 	return routines, errors.Join(faults...)

@@ -115,7 +115,7 @@ func (a *app) root() *cobra.Command {
 		{"Routines:", []*cobra.Command{
 			a.initCommand(), a.checkCommand(), a.explainCommand(), a.applyCommand(), a.routinesCommand(),
 			a.triggerCommand(), a.pauseCommand(), a.resumeCommand(), a.setCommand(), a.deleteCommand(),
-			a.nextCommand(), a.importCommand(),
+			a.nextCommand(), a.backfillCommand(), a.stateCommand(), a.importCommand(),
 		}},
 		{"Jobs:", []*cobra.Command{
 			a.jobsCommand(), a.showCommand(), a.logsCommand(), a.cancelCommand(), a.retryCommand(),

@@ -48,7 +48,7 @@ func (p *eventPrinter) ask(ctx context.Context, id jobctx.ApprovalID) error {
 			screen.Linef("answer with `remit approve %s` or `remit deny %[1]s`", a.ID)
 		}
 		if p.noWait {
-			screen.Linef("then `remit continue %s` or any worker carries the job on", a.Job)
+			screen.Linef("then `remit continue %s` or any worker carries the job on", p.job)
 			return statusWaiting
 		}
 		return nil
@@ -84,7 +84,7 @@ func (p *eventPrinter) converse(ctx context.Context, a jobctx.Approval) error {
 			answer := jobctx.Answer{Note: strings.TrimSpace(note)}
 			switch word = strings.ToLower(word); {
 			case !open || word == "l" || word == "later":
-				p.out.Linef("answer with `remit approve %s`, then `remit continue %s`", a.ID, a.Job)
+				p.out.Linef("answer with `remit approve %s`, then `remit continue %s`", a.ID, p.job)
 				return statusWaiting
 			case word == "y" || word == "yes":
 				answer.Approve = true

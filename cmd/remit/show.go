@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +12,7 @@ import (
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/cmd/remit/internal/yamltext"
 	"github.com/remit-run/remit/internal/describe"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -33,20 +34,36 @@ func (a *app) showCommand() *cobra.Command {
 			workspace = cmp.Or(workspace, e.Workspace)
 			return nil
 		})
+		if err != nil {
+			return err
+		}
+		children, err := c.Jobs(ctx, client.JobFilter{Parent: status.ID, Limit: maxShown + 1})
 		if err == nil {
-			a.show(status, workspace, timeline.Steps)
+			a.show(status, workspace, timeline.Steps, children)
 		}
 		return err
 	})
 }
 
-func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRecord) {
+// maxShown bounds the children, and the items of one step that went well, that show lists.
+const maxShown = 20
+
+func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRecord, children []jobctx.Job) {
 	p := a.out
 	p.Line(view.S("%s", j.Routine).In(view.Strong), view.S("  job %s", j.ID))
 	p.Field("state", view.State(j.State, j.Reason))
 	p.Field("why", view.S("%s", j.Detail))
 	p.Field("stuck", view.S("%s", j.Obstacle).In(view.Bad))
-	p.Field("trigger", view.S("%s", strings.TrimSuffix(fmt.Sprintf("%s of %s", j.Trigger, j.Plan.RetryOf), " of ")))
+	p.Field("waits for", view.S("%s", j.WaitsFor).In(view.Warn))
+	p.Field("trigger", view.S("%s", trigger(j.Job)))
+	for i, caller := range j.Plan.Callers() {
+		if i == 0 {
+			p.Field("parent", view.S("%s, call %s", caller, j.ParentCall))
+		} else {
+			p.Field("ancestor", view.S("%s", caller))
+		}
+	}
+	p.Field("lock", view.S("%s", j.Plan.Lock))
 	p.Field("by", view.S("%s", j.TriggeredBy))
 	if j.CancelledBy != "" {
 		p.Field("cancelled", view.S("by %s", j.CancelledBy))
@@ -72,6 +89,7 @@ func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRec
 		p.Line()
 		p.Table([]string{"CALL", "RESULT", "WHAT"}, rows)
 	}
+	showChildren(p, j.ID, children)
 	p.Line()
 	p.Block("",
 		view.Normal, cmp.Or(yamltext.Approval(j.Approval), "no approval context: only tools that need no approval run"))
@@ -81,13 +99,62 @@ func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRec
 	}
 }
 
+func trigger(j jobctx.Job) string {
+	switch {
+	case j.Trigger == jobctx.ByAfter:
+		return fmt.Sprintf("after job %s", j.Plan.Follows)
+	case j.Trigger == jobctx.ByRetry:
+		return fmt.Sprintf("retry of %s", j.Plan.RetryOf)
+	case j.Plan.RetryOf != "":
+		return fmt.Sprintf("%s, carrying on from job %s", j.Trigger, j.Plan.RetryOf)
+	}
+	return string(j.Trigger)
+}
+
+func showChildren(p *view.Printer, parent jobctx.JobID, newestFirst []jobctx.Job) {
+	if len(newestFirst) == 0 {
+		return
+	}
+	var rows [][]view.Span
+	for _, child := range slices.Backward(newestFirst[:min(len(newestFirst), maxShown)]) {
+		rows = append(rows, []view.Span{
+			view.S("%s", child.ID), view.S("%s", child.ParentCall), view.S("%s", child.Routine),
+			view.State(child.State, child.Reason),
+		})
+	}
+	p.Line()
+	p.Table([]string{"CHILD", "CALL", "ROUTINE", "STATE"}, rows)
+	if len(newestFirst) > maxShown {
+		p.Line(view.S("these are the newest; `remit jobs --parent %s` lists more", parent).In(view.Faint))
+	}
+}
+
+// itemRows gives the items of a step in their order. Of many, it leaves out those that succeeded.
+func itemRows(items []*jobctx.CallRecord) [][]view.Span {
+	shown := slices.SortedFunc(slices.Values(items), func(a, b *jobctx.CallRecord) int {
+		return a.Position.ItemNumber() - b.Position.ItemNumber()
+	})
+	if len(shown) > maxShown {
+		shown = slices.DeleteFunc(shown, func(c *jobctx.CallRecord) bool { return c.Status == jobctx.StatusSucceeded })
+	}
+	rows := callRows(shown)
+	if more := len(items) - len(shown); more > 0 {
+		rows = append(rows, []view.Span{{}, view.State(jobctx.Succeeded, ""), view.S("%s", plain.Count(more, "item"))})
+	}
+	return rows
+}
+
 // callRows gives each call's latest state, followed by those of the calls that it made.
 func callRows(calls []*jobctx.CallRecord) (rows [][]view.Span) {
 	for _, c := range calls {
-		rows = append(rows, []view.Span{
-			view.S("%s", c.Position), callState(c), view.S("%s", view.Title(c.Tool, c.Summary)),
-		})
-		rows = append(rows, callRows(c.Calls)...)
+		what := view.Title(c.Tool, c.Summary)
+		if c.ItemCount > 0 {
+			what += " for " + plain.Count(c.ItemCount, "item")
+		} else if c.Item != "" {
+			what += " for " + view.Item(c.Item)
+		}
+		rows = append(rows, []view.Span{view.S("%s", c.Position), callState(c), view.S("%s", what)})
+		rows = append(append(rows, itemRows(c.Items)...), callRows(c.Calls)...)
 	}
 	return rows
 }
@@ -106,7 +173,7 @@ func callState(c *jobctx.CallRecord) view.Span {
 		return view.State(jobctx.Failed, jobctx.Reason(c.Result.Reason))
 	case c.Result != nil && c.Result.Type == jobctx.CallDenied:
 		return view.S("denied (%s)", c.Result.Layer).In(view.Bad)
-	case len(c.Answers) > 0:
+	case len(c.Answers) > 0 && c.Status != jobctx.StatusStopped:
 		last := c.Answers[len(c.Answers)-1]
 		return view.S("%s", describe.Answer(last.Decision, last.By, ""))
 	}

@@ -7,6 +7,8 @@
 # timezone: Europe/Berlin     # the default is UTC
 # workspace: ./project        # the default is a scratch folder for each job
 
+bash: strict                  # shell text stops at the first command that fails
+
 inputs:
   who: world                  # change it with --input who=...
 

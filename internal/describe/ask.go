@@ -62,6 +62,12 @@ func Ask(a jobctx.Approval) (facts []jobctx.Fact) {
 	}
 	add("asks for", a.Subject, false)
 	add("because", fmt.Sprintf("the %s layer, rule %q: %s", a.Layer, a.Rule, a.Reason), false)
+	for _, caller := range a.Callers {
+		add("called by", caller.String(), false)
+	}
+	for _, step := range a.Runs {
+		add("then runs", step, false)
+	}
 	add("workspace", a.Workspace, false)
 	if a.Exec == jobctx.ExecHost {
 		add("runs", "on the host, with no sandbox", true)

@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/execution"
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/template"
@@ -61,34 +61,6 @@ func (c *Checker) job(ctx context.Context, r jobctx.Routine, inputs jobctx.Vars)
 	return routines.NewJob(&stored.Routine, stored.Overrides, routines.Request{Inputs: inputs})
 }
 
-// Check decides every step of a routine.
-func (c *Checker) Check(ctx context.Context, req resource.CheckRequest) (resource.Check, error) {
-	job, err := c.job(ctx, req.Routine, req.Inputs)
-	if err != nil {
-		return resource.Check{}, err
-	}
-	check := resource.Check{Overrides: job.Plan.Overrides}
-	var secrets []string
-	for i := range job.Plan.Steps {
-		step := c.checkStep(ctx, job, i)
-		check.Steps = append(check.Steps, step)
-		secrets = append(secrets, step.Scopes.Secrets...)
-	}
-	check.Warnings = append(c.missing(ctx, job.Plan.Workspace, secrets), c.unusable(ctx, check.Steps)...)
-	return check, nil
-}
-
-func (c *Checker) checkStep(ctx context.Context, job jobctx.Job, index int) resource.CheckedStep {
-	unknown := false
-	e := c.host.ExplainStep(ctx, job, index, standIns(job, &unknown), time.Now())
-	// Only the main parameter is matched or scoped, and shell text holds no templates.
-	depends := unknown && slices.Contains(e.Tools, e.Tool) && e.Tool != "shell" &&
-		(strings.Contains(e.Summary, "{") || e.Rule == "invalid call") && e.Requirement != jobctx.Never
-	return resource.CheckedStep{
-		Routine: job.Routine, Step: index + 1, ID: job.Plan.Steps[index].ID, Explanation: e, Depends: depends,
-	}
-}
-
 // missing lists what a routine needs and this machine lacks. Another worker may have it.
 func (c *Checker) missing(ctx context.Context, workspace string, secrets []string) (warnings []string) {
 	if _, err := os.Stat(workspace); workspace != "" && err != nil {
@@ -108,6 +80,9 @@ func (c *Checker) missing(ctx context.Context, workspace string, secrets []strin
 // Explain decides one call, outside any step's limit.
 func (c *Checker) Explain(ctx context.Context, req resource.ExplainRequest) (resource.ExplainedCall, error) {
 	job, err := c.job(ctx, req.Routine, nil)
+	if err == nil {
+		job.Plan.Ancestors, err = c.ancestors(ctx, job.Routine, req.Parents)
+	}
 	if err != nil {
 		return resource.ExplainedCall{}, err
 	}
@@ -117,6 +92,25 @@ func (c *Checker) Explain(ctx context.Context, req resource.ExplainRequest) (res
 	}
 	e := c.host.Explain(ctx, job, req.Tool, params, time.Now())
 	return resource.ExplainedCall{Explanation: e, Overrides: job.Plan.Overrides}, nil
+}
+
+// ancestors returns what some routines would hand down to a job of another.
+// Each has the limit of its first step that starts the next, if it has such a step.
+func (c *Checker) ancestors(ctx context.Context, child string, parents []jobctx.Routine) (all []jobctx.Ancestor, _ error) {
+	if len(parents) >= jobctx.MaxLevels {
+		return nil, refusal.Invalid(fmt.Sprintf("a job has at most %d ancestors", jobctx.MaxLevels-1))
+	}
+	for _, r := range parents {
+		parent, err := c.job(ctx, r, nil)
+		if err != nil {
+			return nil, err
+		}
+		index := slices.IndexFunc(parent.Plan.AllSteps(), func(s jobctx.Step) bool {
+			return template.RoutineRunBy(&s) == child
+		})
+		all, child = append(all, c.host.AsAncestor(parent, index)), parent.Routine
+	}
+	return all, nil
 }
 
 // params makes a call from a main parameter. Other required ones, which no rule looks at, are left empty.

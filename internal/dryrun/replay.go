@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/remit-run/remit/internal/execution"
@@ -103,7 +102,7 @@ func (r *Replayer) asOfNow(ctx context.Context, recorded jobctx.Job) (jobctx.Job
 	}
 	fresh, err := r.checker.job(ctx, *r.req.Routine, nil)
 	job.Approval, job.Plan.Overrides = fresh.Approval, fresh.Plan.Overrides
-	job.Plan.Steps, job.Plan.Workspace = fresh.Plan.Steps, fresh.Plan.Workspace
+	job.Plan.Steps, job.Plan.Finally, job.Plan.Workspace = fresh.Plan.Steps, fresh.Plan.Finally, fresh.Plan.Workspace
 	return job, err
 }
 
@@ -112,18 +111,17 @@ func recordedCall(
 ) (_ execution.RecordedCall, ok bool) {
 	past := calls[position]
 	call := execution.RecordedCall{Tool: past.decided.Tool, Params: past.decided.Params, Reached: past.reached}
-	top := position
-	for ; top.Parent() != ""; top = top.Parent() {
+	for top := position; top.Parent() != ""; top = top.Parent() {
 		if caller := calls[top.Parent()]; caller != nil {
 			call.Callers = slices.Insert(call.Callers, 0, caller.decided.Tool)
 			call.AfterUntrustedInput = past.untrusted
 		}
 	}
-	number, _ := strconv.Atoi(string(top)) // zero is no step
-	if call.Params == nil || number < 1 || number > len(recorded.Plan.Steps) {
+	call.Index = position.StepIndex()
+	if call.Params == nil || recorded.Plan.StepAt(call.Index) == nil {
 		return call, false
 	}
-	call.Index, call.Step = number-1, sameStep(job.Plan.Steps, recorded.Plan.Steps, number-1)
+	call.Step = sameStep(job.Plan.AllSteps(), recorded.Plan.AllSteps(), call.Index)
 	call.Values = standIns(recorded, new(false))
 	return call, true
 }

@@ -12,10 +12,12 @@ import (
 // A Claim is a job that a worker has claimed, with all that it needs of that worker.
 type Claim struct {
 	ClaimedJob
-	Journal Journal
-	Lease   Lease
-	Secrets Secrets
-	Grants  Grants
+	Journal  Journal
+	Lease    Lease
+	Secrets  Secrets
+	Grants   Grants
+	Memory   Memory
+	Children Children
 	// Now tells the time on the clock that stamps the journal.
 	Now func() time.Time
 	// Recording outlasts the calls' contexts, so that a stopped call's result is still written.
@@ -32,6 +34,8 @@ type ClaimedJob struct {
 	Approvals []jobctx.Approval
 	// Ran is the running time used up.
 	Ran time.Duration
+	// InFinally is set once its steps have ended, and HasChildren once it has started a job.
+	InFinally, HasChildren bool
 }
 
 // An Entry is an event as the running job writes and reads it.
@@ -45,12 +49,29 @@ type Entry struct {
 type Journal interface {
 	// Record adds an event to those that the next write makes durable. Private is as in Entry.
 	Record(event jobctx.Event, private []byte)
+	// RecordWith is Record for an event that has an effect. One write makes both durable, so it happens once.
+	RecordWith(entry Entry, effect Effect)
 	// Flush makes the recorded events durable. It returns the reason, if the job has been told to stop.
 	Flush(ctx context.Context) (stop jobctx.Reason, err error)
 	// Log adds a piece of a call's output to the job's log.
 	Log(ctx context.Context, call jobctx.Position, text string) error
 	// SaveArtifact stores the job's artifact, an archive, in place of any earlier one.
 	SaveArtifact(ctx context.Context, archive []byte) error
+}
+
+// An Effect is what a call changes in the database. The zero value is none.
+type Effect struct {
+	// Message is sent to the routine's targets.
+	Message string
+	// Remember is kept for the routine's later jobs. Untrusted marks those that read it.
+	Remember  jobctx.Vars
+	Untrusted bool
+}
+
+// Memory holds what routines have remembered.
+type Memory interface {
+	// Remembered returns a routine's values, by key.
+	Remembered(ctx context.Context, routine string) ([]resource.Remembered, error)
 }
 
 // A Lease is a worker's right to run one job.

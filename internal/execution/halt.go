@@ -22,6 +22,10 @@ type Suspend struct {
 	Ask *jobctx.Approval
 	// Delay waits for a time.
 	Delay time.Duration
+	// Start are children to store, of which Parallel may be under way at once; zero means all.
+	// With ReasonChildren the job waits until all its children have ended.
+	Start    []*NewChild
+	Parallel int
 
 	Reason jobctx.Reason
 	Detail string
@@ -32,7 +36,7 @@ func (s *Suspend) Why() jobctx.Reason { return s.Reason }
 
 // State returns what the job becomes meanwhile.
 func (s *Suspend) State() jobctx.State {
-	if s.Ask != nil {
+	if s.Ask != nil || s.Reason == jobctx.ReasonWait || s.Reason == jobctx.ReasonChildren {
 		return jobctx.Waiting
 	}
 	return jobctx.Queued
@@ -47,7 +51,7 @@ func (s *Suspend) Error() string {
 
 // An Ending ends a job before its steps are done.
 type Ending struct {
-	// State is Failed or Cancelled.
+	// State is Failed or Cancelled, except in what Session.StepsEnding returns.
 	State  jobctx.State
 	Reason jobctx.Reason
 	Detail string

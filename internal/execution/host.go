@@ -22,6 +22,8 @@ type Host interface {
 	) resource.Explanation
 	// ExplainStep decides the step of a job at an index.
 	ExplainStep(ctx context.Context, job jobctx.Job, index int, values Values, now time.Time) resource.Explanation
+	// AsAncestor returns what a job hands down to a child that it starts in the step at an index, or in none (-1).
+	AsAncestor(job jobctx.Job, index int) jobctx.Ancestor
 	// Redecide decides a recorded call as if a job made it now.
 	Redecide(ctx context.Context, job jobctx.Job, call RecordedCall, now time.Time) jobctx.Verdict
 	// Protect keeps calls that start from now on out of some routines folders, besides the policy's own.

@@ -16,15 +16,20 @@ import (
 // Routine returns the warnings about a routine.
 func Routine(r jobctx.Routine) []string {
 	now := time.Now()
-	patterns := sync.OnceValue(func() map[string]bool { return stepPatterns(r.Steps) })
+	patterns := sync.OnceValue(func() map[string]bool { return stepPatterns(r.AllSteps()) })
 	needed := func(pattern string) bool { return patterns()[pattern] }
 	warnings := contextWarnings("approval", r.Approval, needed, now)
-	for i, step := range r.Steps {
-		warnings = append(warnings, contextWarnings(fmt.Sprintf("steps[%d].limit", i+1), step.Limit, needed, now)...)
-		for _, warning := range stepWarnings(r, step) {
-			warnings = append(warnings, fmt.Sprintf("steps[%d].%s", i+1, warning))
+	for i, step := range r.AllSteps() {
+		key, inFinally := fmt.Sprintf("steps[%d]", i+1), i >= len(r.Steps)
+		if inFinally {
+			key = fmt.Sprintf("finally[%d]", i+1-len(r.Steps))
+		}
+		warnings = append(warnings, contextWarnings(key+".limit", step.Limit, needed, now)...)
+		for _, warning := range stepWarnings(r, step, inFinally) {
+			warnings = append(warnings, key+"."+warning)
 		}
 	}
+	warnings = append(warnings, workflowWarnings(r)...)
 	if !r.At.IsZero() && r.At.Before(now) {
 		warnings = append(warnings, "at: "+r.At.Format(time.RFC3339)+" is in the past")
 	}

@@ -17,11 +17,11 @@ import (
 )
 
 // stepWarnings returns the warnings about one step. Each starts with its key.
-func stepWarnings(r jobctx.Routine, step jobctx.Step) (warnings []string) {
+func stepWarnings(r jobctx.Routine, step jobctx.Step, inFinally bool) (warnings []string) {
 	if step.Backoff != 0 && step.Retries == 0 {
 		warnings = append(warnings, "backoff: it has no effect without retries")
 	}
-	if why := neverHolds(step.If, r.Steps); why != "" {
+	if why := neverHolds(step.If, r.Steps); why != "" && !inFinally {
 		warnings = append(warnings, fmt.Sprintf("if: %s.%s never holds, because %s", step.If.Step, step.If.State, why))
 	}
 	if step.Limit != nil && step.Limit.Exec == jobctx.ExecHost &&
@@ -32,6 +32,9 @@ func stepWarnings(r jobctx.Routine, step jobctx.Step) (warnings []string) {
 	}
 	var with struct{ Command string }
 	if step.Tool == "shell" && json.Unmarshal(step.With, &with) == nil {
+		if r.Bash == jobctx.StrictBash {
+			with.Command = "set -o pipefail\n" + with.Command
+		}
 		if program := lostFailure(with.Command); program != "" {
 			warnings = append(warnings,
 				fmt.Sprintf("shell: the step succeeds even if %.80s fails, because a pipeline has "+
@@ -49,7 +52,7 @@ func neverHolds(when jobctx.Condition, steps []jobctx.Step) string {
 		return ""
 	case when.State == jobctx.Failed && !steps[i].MayFail:
 		return "that step's failure ends the job; give it `may_fail: true`"
-	case when.State == jobctx.Skipped && steps[i].If.Step == "":
+	case when.State == jobctx.Skipped && steps[i].If == jobctx.Condition{}:
 		return "that step has no `if`, and so is never skipped"
 	}
 	return ""

@@ -23,7 +23,9 @@ type Notice struct {
 func Wanted(wish jobctx.Notify, kind jobctx.NoticeKind, target string, optIn bool) bool {
 	toTarget := slices.Contains(wish.Targets, target) || wish.Targets == nil && !optIn
 	ofKind := slices.Contains(wish.Events, kind) || wish.Events == nil && kind != jobctx.NoticeSuccess
-	return toTarget && ofKind
+	// The routine asks for these by a step or by `expect`.
+	requested := kind == jobctx.NoticeMessage || kind == jobctx.NoticeOverdue || kind == jobctx.NoticeLate
+	return toTarget && (ofKind || requested)
 }
 
 // A Result is how a job ended.

@@ -30,6 +30,8 @@ type Finding struct {
 type CheckRequest struct {
 	Routine jobctx.Routine `json:"routine"`
 	Inputs  jobctx.Vars    `json:"inputs,omitzero"`
+	// Beside are routines that are to be stored with it. They stand in for the stored ones of their names.
+	Beside []jobctx.Routine `json:"beside,omitzero"`
 }
 
 // A Check says what each step of a routine may touch, and which would ask or be denied.
@@ -38,13 +40,23 @@ type Check struct {
 	Steps     []CheckedStep    `json:"steps"`
 	// Warnings name what the routine needs and the checking machine lacks.
 	Warnings []string `json:"warnings,omitzero"`
+	// Faults say what is wrong with its `run` and `after`: an unknown routine or input, a cycle, or too deep a tree.
+	Faults []string `json:"faults,omitzero"`
 }
 
-// A CheckedStep is one step of a Check.
+// A CheckedStep is one step of a Check. The steps of a routine that it starts follow it.
 type CheckedStep struct {
 	Routine string `json:"routine"`
 	Step    int    `json:"step"`
 	ID      string `json:"id,omitzero"`
+	// Finally is set for a step of finally, and ForEach for one that is made for each of some items.
+	Finally bool `json:"finally,omitzero"`
+	ForEach bool `json:"for_each,omitzero"`
+	// Callers are the routines that lead to a step of another, its parent first. File is then that one's.
+	Callers []jobctx.Caller `json:"callers,omitzero"`
+	File    string          `json:"file,omitzero"`
+	// Scratch is set if such a step works in a scratch folder.
+	Scratch bool `json:"scratch,omitzero"`
 	Explanation
 	// Depends is set if the verdict may turn on a value that is known only at run time.
 	Depends bool `json:"depends,omitzero"`
@@ -56,6 +68,8 @@ type ExplainRequest struct {
 	Tool    jobctx.ToolName `json:"tool"`
 	// Argument is a JSON object of parameters, or the tool's main parameter.
 	Argument *string `json:"argument,omitzero"`
+	// Parents decides the call as if these routines had led to the job, its parent first.
+	Parents []jobctx.Routine `json:"parents,omitzero"`
 }
 
 // An ExplainedCall answers an ExplainRequest.

@@ -6,6 +6,8 @@ import "github.com/remit-run/remit/jobctx"
 type JobFilter struct {
 	Routine string
 	State   jobctx.State
+	// Parent, a job's full id, picks the jobs that it started.
+	Parent jobctx.JobID
 	// Before continues a listing after the job with this id.
 	Before jobctx.JobID
 	Limit  int
@@ -29,6 +31,8 @@ type JobStatus struct {
 	jobctx.Job
 	// Obstacle says what keeps a queued job from starting.
 	Obstacle string `json:"obstacle,omitzero"`
+	// WaitsFor says what else a queued or waiting job waits for: a slot, a lock, a backoff, a time or its children.
+	WaitsFor string `json:"waits_for,omitzero"`
 	// Ask is the one that a waiting job waits for.
 	Ask *jobctx.Approval `json:"ask,omitzero"`
 	ModelWork
@@ -47,4 +51,19 @@ type Trigger struct {
 	Overrides map[string]string
 	// Limit is a further layer for this job alone.
 	Limit *jobctx.Context
+}
+
+// A BackfillRequest names some days, as in 2006-01-02, in a routine's zone. Both are included.
+type BackfillRequest struct {
+	From   string      `json:"from"`
+	To     string      `json:"to"`
+	Inputs jobctx.Vars `json:"inputs,omitzero"`
+}
+
+// A Backfill says what became of the slots in some days.
+type Backfill struct {
+	// Jobs are the new ones, oldest slot first.
+	Jobs []jobctx.Job `json:"jobs"`
+	// LeftAlone counts the slots that have succeeded or are under way.
+	LeftAlone int `json:"left_alone"`
 }

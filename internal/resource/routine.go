@@ -42,6 +42,8 @@ type Routine struct {
 	LastJob   jobctx.JobID `json:"last_job,omitzero"`
 	LastState jobctx.State `json:"last_state,omitzero"`
 	LastAt    time.Time    `json:"last_at,omitzero"`
+	// LastSuccess is when a job of it last succeeded.
+	LastSuccess time.Time `json:"last_success,omitzero"`
 	// Newest is its newest job, while none has run to an end. Only a RoutineFilter with Newest fills it in.
 	Newest *jobctx.Job `json:"newest,omitzero"`
 }

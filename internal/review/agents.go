@@ -47,7 +47,7 @@ func ModelWork(ctx context.Context, st *storage.Store, job jobctx.Job) (work res
 }
 
 func usesModels(job jobctx.Job) bool {
-	return slices.ContainsFunc(job.Plan.Steps, func(s jobctx.Step) bool {
+	return slices.ContainsFunc(job.Plan.AllSteps(), func(s jobctx.Step) bool {
 		return s.Tool == "agent" || s.Tool == buildspec.Tool
 	})
 }

@@ -3,10 +3,12 @@ package review
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
@@ -23,6 +25,8 @@ type learner struct {
 	unasked map[exception]bool
 	// refused has the learnt entries of scopes that commands tried to reach, and did not.
 	refused []string
+	// descendants counts those that have been read.
+	descendants int
 }
 
 // Learn reads a routine's recorded calls. Those that were denied teach it nothing,
@@ -39,12 +43,8 @@ func Learn(ctx context.Context, st *storage.Store, routine string) (resource.Les
 	l := learner{unasked: map[exception]bool{}}
 	l.Approval, l.Jobs = &jobctx.Context{Autonomy: jobctx.Strict}, len(jobs)
 	for _, job := range slices.Backward(jobs) {
-		events, err := st.Journal(ctx, job.ID)
-		if err != nil {
+		if err := l.addTree(ctx, st, &job, job.ID); err != nil {
 			return resource.Lesson{}, err
-		}
-		for _, e := range events {
-			l.add(job.Approval, e)
 		}
 	}
 	written := jobs[0].Approval
@@ -57,6 +57,38 @@ func Learn(ctx context.Context, st *storage.Store, routine string) (resource.Les
 	}
 	l.finish(cmp.Or(written, &jobctx.Context{}))
 	return l.Lesson, nil
+}
+
+// addTree learns from a job of the routine's, or from one of its descendants, whose calls its context binds too.
+func (l *learner) addTree(ctx context.Context, st *storage.Store, top *jobctx.Job, id jobctx.JobID) error {
+	events, err := st.Journal(ctx, id)
+	for i := 0; err == nil && i < len(events); i++ {
+		l.add(top.Approval, events[i])
+		if events[i].Child != "" && !events[i].Inherited {
+			err = l.addChild(ctx, st, top, events[i].Child)
+		}
+	}
+	return err
+}
+
+func (l *learner) addChild(ctx context.Context, st *storage.Store, top *jobctx.Job, id jobctx.JobID) error {
+	if l.descendants++; l.descendants > learnJobs {
+		l.Notes = union(l.Notes, []string{fmt.Sprintf("only the first %d of the jobs that it started were read", learnJobs)})
+		return nil
+	}
+	child, err := st.Job(ctx, id)
+	if errors.Is(err, refusal.ErrNotFound) { // it has been pruned
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	l.Notes = union(l.Notes, []string{"it includes what the jobs that it started did, since its context binds them too"})
+	own := top.Plan.Workspace
+	if workspace := child.Plan.Workspace; workspace != "" && (own == "" || !fspath.Within(own, workspace)) {
+		l.Approval.Write = union(l.Approval.Write, []string{workspace})
+	}
+	return l.addTree(ctx, st, top, id)
 }
 
 func (l *learner) add(context *jobctx.Context, e jobctx.Event) {

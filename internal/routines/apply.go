@@ -18,6 +18,51 @@ const editBatch = 1000
 
 // Apply stores routines, all or none, as those of a routines folder or of none.
 func Apply(ctx context.Context, st *storage.Store, author, folder string, routines []jobctx.Routine) error {
+	if linked := namesWithLinks(routines); len(linked) > 0 {
+		stored, err := st.Routines(ctx)
+		if err != nil {
+			return err
+		}
+		faults := NewGraph(stored, routines...).Faults(linked...)
+		if i := slices.IndexFunc(linked, func(name string) bool { return faults[name] != nil }); i >= 0 {
+			return faults[linked[i]]
+		}
+	}
+	return save(ctx, st, author, folder, routines)
+}
+
+func namesWithLinks(routines []jobctx.Routine) (names []string) {
+	for i := range routines {
+		if len(Links(&routines[i])) > 0 {
+			names = append(names, routines[i].Name)
+		}
+	}
+	return names
+}
+
+// withoutCycles moves those of a folder's routines whose links are at fault among the broken ones.
+// Their stored versions then stay, and may in turn put others at fault.
+func withoutCycles(
+	stored []resource.Routine, folder string, routines []jobctx.Routine, broken map[string]error,
+) []jobctx.Routine {
+	for {
+		staying := slices.DeleteFunc(slices.Clone(stored), func(r resource.Routine) bool {
+			return r.Folder == folder && broken[r.File] == nil
+		})
+		faults := NewGraph(staying, routines...).Faults(namesWithLinks(routines)...)
+		if len(faults) == 0 {
+			return routines
+		}
+		routines = slices.DeleteFunc(slices.Clone(routines), func(r jobctx.Routine) bool {
+			if faults[r.Name] != nil {
+				broken[r.File] = faults[r.Name]
+			}
+			return faults[r.Name] != nil
+		})
+	}
+}
+
+func save(ctx context.Context, st *storage.Store, author, folder string, routines []jobctx.Routine) error {
 	byName := map[string]jobctx.Routine{}
 	for _, r := range routines {
 		if other, taken := byName[r.Name]; taken {
@@ -55,14 +100,18 @@ func Sync(
 	ctx context.Context, st *storage.Store, folder string, routines []jobctx.Routine, broken map[string]error,
 ) error {
 	const author = "the routines folder"
-	for some := range slices.Chunk(routines, editBatch) {
-		if err := Apply(ctx, st, author, folder, some); err != nil {
-			return err
-		}
-	}
 	stored, err := st.Routines(ctx)
 	if err != nil {
 		return err
+	}
+	given := broken
+	broken = map[string]error{}
+	maps.Copy(broken, given)
+	routines = withoutCycles(stored, folder, routines, broken)
+	for some := range slices.Chunk(routines, editBatch) {
+		if err := save(ctx, st, author, folder, some); err != nil {
+			return err
+		}
 	}
 	present := map[string]bool{}
 	for _, r := range routines {

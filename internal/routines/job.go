@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
@@ -67,6 +68,31 @@ func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, err
 		job.Plan.Inputs[name] = value
 	}
 	return job, nil
+}
+
+// Current returns overrides without an elevation that has ended.
+func Current(o jobctx.Overrides, now time.Time) jobctx.Overrides {
+	if !o.ElevatedUntil.After(now) {
+		o.ElevatedUntil = time.Time{}
+	}
+	return o
+}
+
+// InTurn returns the overlap of a job that is never skipped and replaces nothing, but keeps out of others' way
+// if its routine says anything but allow.
+func InTurn(overlap jobctx.Overlap) jobctx.Overlap {
+	if overlap == "" || overlap == jobctx.OverlapAllow {
+		return ""
+	}
+	return jobctx.OverlapQueue
+}
+
+// Stopped returns the refusal to start a job of a routine that is paused, revoked or removed.
+func Stopped(r *resource.Routine) error {
+	if r.Paused == resource.Removed {
+		return refusal.Conflict(fmt.Sprintf("the file of the routine %q was removed; put it back, or apply another", r.Name))
+	}
+	return refusal.Conflict(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
 }
 
 // A Reader returns the named routines, with credentials masked.

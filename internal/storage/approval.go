@@ -172,7 +172,8 @@ func (t tx) expire(job *jobRow, a *jobctx.Approval) error {
 	return t.settle(job, a)
 }
 
-// settle stores a decided ask. A denied call of a tool's goes back to that tool; a denied step ends the job.
+// settle stores a decided ask. A denied step ends the job, but a tool's call goes back to that tool,
+// and after an item or a step of finally the others still run.
 func (t tx) settle(job *jobRow, a *jobctx.Approval) error {
 	a.DecidedAt = t.now
 	if err := t.saveApproval(*a); err != nil {
@@ -183,10 +184,10 @@ func (t tx) settle(job *jobRow, a *jobctx.Approval) error {
 		By: a.DecidedBy, Note: a.Note,
 	}
 	switch {
+	case job.Cleanup == cleanupDue:
 	case a.State == jobctx.Expired:
-		return t.end(job, ending{jobctx.Failed, jobctx.ReasonApprovalExpired, "nobody answered the ask about " +
-			string(a.Tool) + " in time"}, decided)
-	case a.State == jobctx.Denied && a.Call.Parent() == "":
+		return t.end(job, ending{jobctx.Failed, jobctx.ReasonApprovalExpired, a.Lapse()}, decided)
+	case a.State == jobctx.Denied && a.Call == a.Call.Step():
 		return t.end(job, ending{jobctx.Failed, jobctx.ReasonApprovalDenied, a.Refusal()}, decided)
 	}
 	return t.requeue(job, 0, decided)

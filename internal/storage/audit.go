@@ -168,7 +168,8 @@ func (t tx) requesters(id jobctx.JobID) (authors []string, _ error) {
 		if author != "" {
 			authors = append(authors, author)
 		}
-		queue = append(queue, row.job().Plan.RetryOf)
+		job := row.job()
+		queue = append(queue, cmp.Or(job.Parent, job.Plan.RetryOf))
 	}
 	return authors, nil
 }

@@ -14,8 +14,8 @@ type Backlog struct {
 	Dispatched map[Lane]jobctx.JobID
 	// Pending lists the lanes with jobs that nobody has dispatched yet.
 	Pending []Lane
-	// Blocked is set if some job waits for an earlier one of its routine.
-	Blocked bool
+	// Held is set if some job waits for an earlier one of its routine, or for a lock.
+	Held bool
 }
 
 // Backlog surveys the queued jobs. It takes one index probe for each lane, however long the lanes are.
@@ -40,8 +40,10 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 			b.Dispatched[head.Lane] = jobctx.JobID(head.ID)
 		case pending:
 			b.Pending = append(b.Pending, head.Lane)
-		case blocked:
-			b.Blocked = true
+		case blocked, locked:
+			b.Held = true
+			return b, nil
+		case inLine:
 			return b, nil
 		}
 	}

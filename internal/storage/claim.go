@@ -131,12 +131,14 @@ func (t tx) lease(w *resource.Worker, keys []claimKey, condition string) (won []
 	in(s, ids).add(" AND digest")
 	in(s, digests).add(" AND "+stillQueued+" AND "+isDispatched+" AND "+condition+" AND machine IN ('', ?) AND lane",
 		w.Machine)
-	in(s, lanes).add(" RETURNING id, digest, fence, cause, machine, scheduled_at, ran")
+	in(s, lanes).add(" RETURNING id, digest, fence, cause, machine, scheduled_at, ran, " +
+		"created_at, parent, has_children, cleanup, lock_name, overlap")
 	err = s.query(func(rows *sql.Rows) error {
 		row := &jobRow{State: jobctx.Running, Session: w.ID, Worker: w.Name}
 		won = append(won, row)
 		return rows.Scan(&row.ID, &row.Digest, &row.Fence, (*string)(&row.Cause), &row.Machine,
-			(*int64)(&row.ScheduledAt), &row.Ran)
+			(*int64)(&row.ScheduledAt), &row.Ran, (*int64)(&row.CreatedAt), &row.Parent, &row.HasChildren,
+			(*string)(&row.Cleanup), &row.LockName, (*string)(&row.Overlap))
 	})
 	slices.SortFunc(won, func(a, b *jobRow) int { return strings.Compare(a.ID, b.ID) })
 	return won, err

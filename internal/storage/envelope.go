@@ -50,11 +50,19 @@ func (l *lenient) UnmarshalJSON(data []byte) error {
 // decode reads a whole envelope.
 func (e *envelope) decode(data []byte) error {
 	err := decodeKnown(data, e)
-	err = cmp.Or(err, e.Approval.newer, knownValues(&e.Plan.Work, e.Approval.Context, e.Plan.Limit, e.Plan.Policy))
+	err = cmp.Or(err, e.Approval.newer, knownValues(&e.Plan.Work, e.contexts()...))
 	if err != nil {
 		return fmt.Errorf("read the stored steps: %w", err)
 	}
 	return nil
+}
+
+func (e *envelope) contexts() []*jobctx.Context {
+	all := []*jobctx.Context{e.Approval.Context, e.Plan.Limit, e.Plan.Policy}
+	for i := range e.Plan.Ancestors {
+		all = append(all, e.Plan.Ancestors[i].Contexts()...)
+	}
+	return all
 }
 
 // Labels keep sealed data of one kind from being opened as another.

@@ -46,7 +46,11 @@ func (t tx) release(worker jobctx.WorkerID, seen millis) error {
 	err := t.Raw("SELECT * FROM jobs WHERE "+isLive+
 		" AND (holder = ? OR state = 'running' AND session = ?) ORDER BY id"+t.store.dialect.lock,
 		worker, worker).Scan(&rows).Error
-	for _, row := range rows {
+	for _, listed := range rows {
+		row := listed
+		if err == nil && listed.Parent != "" { // ending its parent may have changed it
+			row, err = t.job(jobctx.JobID(listed.ID))
+		}
 		if err == nil && row.Holder == worker {
 			err = t.setHolder(row, "")
 		}
@@ -74,7 +78,7 @@ func (t tx) reclaim(row *jobRow, seen millis) error {
 		if e.Type == jobctx.JobRequeued && e.Reason == string(jobctx.ReasonLeaseLost) {
 			crashes++
 		}
-		if e.Type == jobctx.CallEnd && e.Reason != string(jobctx.ReasonInterrupted) {
+		if e.Type == jobctx.FinallyStart || e.Type == jobctx.CallEnd && e.Reason != string(jobctx.ReasonInterrupted) {
 			crashes = 1
 		}
 	}

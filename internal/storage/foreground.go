@@ -5,10 +5,11 @@ import (
 	"fmt"
 
 	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
-// Hold reserves an unfinished job for a foreground worker, until that worker is gone.
+// Hold reserves an unfinished job and its descendants for a foreground worker, until that worker is gone.
 func (s *Store) Hold(ctx context.Context, id jobctx.JobID, worker jobctx.WorkerID) error {
 	w, err := s.Worker(ctx, worker)
 	if err != nil {
@@ -35,8 +36,28 @@ func (s *Store) Hold(ctx context.Context, id jobctx.JobID, worker jobctx.WorkerI
 		case rivals > 0 && row.Holder != w.ID:
 			return ErrHeld
 		}
-		return t.setHolder(row, w.ID)
+		return t.holdTree(row, w)
 	})
+}
+
+// holdTree reserves a job, and those of its live descendants that the worker can run.
+func (t tx) holdTree(row *jobRow, w resource.Worker) error {
+	if (row.Machine == "" || row.Machine == w.Machine) && (row.Node == "" || row.Node == w.Name) {
+		if err := t.setHolder(row, w.ID); err != nil {
+			return err
+		}
+	}
+	if !row.HasChildren {
+		return nil
+	}
+	children, err := t.liveChildren(row.ID)
+	for i := 0; err == nil && i < len(children); i++ {
+		var child *jobRow
+		if child, err = t.job(jobctx.JobID(children[i])); err == nil {
+			err = t.holdTree(child, w)
+		}
+	}
+	return err
 }
 
 // ErrHeld reports that another foreground worker has a job, or had it until a moment ago.

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"time"
@@ -44,6 +45,16 @@ type jobRow struct {
 	Ran         int64 // milliseconds of running time before the current claim
 	Digest      []byte
 	Envelope    []byte
+
+	Parent      string
+	ParentCall  jobctx.Position
+	Attempt     int
+	HasChildren bool
+	Width       int
+	Awaits      awaited
+	Ending      string
+	Cleanup     cleanupState
+	LockName    string
 }
 
 func (jobRow) TableName() string { return "jobs" }
@@ -53,6 +64,7 @@ func (r *jobRow) head() jobctx.Job {
 	job := jobctx.Job{
 		ID: jobctx.JobID(r.ID), Routine: r.Routine, State: r.State, Reason: r.Reason, Detail: r.Detail,
 		Worker: r.Worker, Trigger: r.Cause, Queue: r.Queue, Node: r.Node, Machine: r.Machine, Missed: r.Missed,
+		Parent: jobctx.JobID(r.Parent), ParentCall: r.ParentCall,
 		CreatedAt: r.CreatedAt.time(), StartedAt: r.StartedAt.time(), EndedAt: r.EndedAt.time(),
 	}
 	if r.ScheduledAt != 0 {
@@ -94,6 +106,9 @@ func (s *Store) Jobs(ctx context.Context, f resource.JobFilter, patterns ...stri
 	query := s.matching(s.read.WithContext(ctx), patterns).Order("id DESC").Limit(cmp.Or(f.Limit, 50))
 	if f.Routine != "" {
 		query = query.Where("routine = ?", storable(f.Routine))
+	}
+	if f.Parent != "" {
+		query = query.Where("parent = ? AND parent <> ''", storable(string(f.Parent)))
 	}
 	if f.State != "" {
 		query = query.Where("state = ?", storable(string(f.State)))
@@ -167,4 +182,26 @@ func (s *Store) NeedsNewer(ctx context.Context, id jobctx.JobID) (bool, error) {
 		return false, err
 	}
 	return s.understands(row.Envelope) != nil, nil
+}
+
+// A SlotRecord sums up the jobs of one scheduled time.
+type SlotRecord struct {
+	Jobs int
+	// Covered is set if one has succeeded or is live.
+	Covered bool
+}
+
+// SlotHistory returns the records of a routine's slots from one time to another, by their Unix milliseconds.
+func (s *Store) SlotHistory(ctx context.Context, routine string, first, last time.Time) (map[int64]SlotRecord, error) {
+	slots := map[int64]SlotRecord{}
+	err := s.each(ctx, func(rows *sql.Rows) error {
+		var slot int64
+		var state jobctx.State
+		err := rows.Scan(&slot, (*string)(&state))
+		past := slots[slot]
+		slots[slot] = SlotRecord{past.Jobs + 1, past.Covered || state == jobctx.Succeeded || !state.Ended()}
+		return err
+	}, "SELECT scheduled_at, state FROM jobs WHERE routine = ? AND scheduled_at BETWEEN ? AND ?",
+		routine, at(first), at(last))
+	return slots, err
 }

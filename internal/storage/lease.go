@@ -23,7 +23,9 @@ type Lease struct {
 
 	mu        sync.Mutex
 	seq, part int64
-	unwritten []byte // events that are recorded, as lines of JSON
+	unwritten []byte   // events that are recorded, as lines of JSON
+	effects   []effect // of those events
+	ancestors []string // whose budgets the job draws on
 	ruleset   *ruleset
 	pin       bool
 	doubtful  bool // a write has failed, and may have been committed all the same
@@ -38,11 +40,18 @@ func (l *Lease) Fence() int64 { return l.row.Fence }
 
 // Record adds an event to those that the next write makes durable. Private is as in Entry.
 func (l *Lease) Record(event jobctx.Event, private []byte) {
-	e := execution.Entry{Event: event, Private: private}
+	l.RecordWith(execution.Entry{Event: event, Private: private}, execution.Effect{})
+}
+
+// RecordWith is Record for an event that has an effect. One write makes both durable, so it happens once.
+func (l *Lease) RecordWith(e execution.Entry, caused execution.Effect) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.seq, l.part = l.seq+1, 0
 	e.Seq, e.Time = l.seq, l.store.Now()
+	if caused.Message != "" || len(caused.Remember) > 0 || len(l.ancestors) > 0 && e.Usage != (jobctx.Usage{}) {
+		l.effects = append(l.effects, effect{caused, e.Seq, e.Usage, l.ancestors})
+	}
 	var digest string
 	var err error
 	if e.Type == jobctx.JobStart {
@@ -69,6 +78,7 @@ func (l *Lease) PinToMachine() {
 type journalWrite struct {
 	job       *jobRow // as it was claimed
 	rows      []journalRow
+	effects   []effect
 	ruleset   *ruleset
 	usedUntil time.Time // of the ruleset
 	pin       bool
@@ -104,10 +114,13 @@ func (l *Lease) Log(ctx context.Context, call jobctx.Position, text string) erro
 	return l.write(ctx, e, nil)
 }
 
-// End gives the job its final state and ends the lease.
+// End ends the lease, and gives the job its final state unless it has children to stop or a finally to run.
 func (l *Lease) End(ctx context.Context, state jobctx.State, reason jobctx.Reason, detail string) error {
 	if !jobctx.Running.CanBecome(state) || !state.Ended() {
 		return fmt.Errorf("a running job cannot end as %q", state)
+	}
+	if !l.row.endsAtOnce() {
+		return l.giveUp(ctx, func(t tx, row *jobRow) error { return t.end(row, ending{state, reason, detail}) })
 	}
 	l.Record(jobctx.Event{Type: jobctx.JobEnd, State: state, Reason: string(reason), Detail: detail}, nil)
 	l.mu.Lock()
@@ -120,39 +133,8 @@ func (l *Lease) End(ctx context.Context, state jobctx.State, reason jobctx.Reaso
 	return l.write(ctx, e, nil)
 }
 
-// A Checkpoint says how a job is left when its worker gives it up unfinished.
-type Checkpoint struct {
-	// Ran is the job's running time so far.
-	Ran time.Duration
-	// Unpin frees the job to resume on any machine.
-	Unpin bool
-}
-
-// Suspend ends the lease, and leaves the job waiting for a person or queued to run again.
-func (l *Lease) Suspend(ctx context.Context, checkpoint Checkpoint, until *execution.Suspend) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.write(ctx, l.nextWrite(), func(t tx) error {
-		row, err := t.job(l.ID())
-		if err != nil {
-			return err
-		}
-		if row.Cancel != "" {
-			return t.end(row, ending{state: jobctx.Cancelled, reason: row.Cancel})
-		}
-		row.Ran = checkpoint.Ran.Milliseconds()
-		if checkpoint.Unpin {
-			row.Machine = ""
-		}
-		if until.Ask != nil {
-			return t.park(row, *until.Ask)
-		}
-		return t.requeue(row, until.Delay, requeued(until.Reason, until.Delay))
-	})
-}
-
 func (l *Lease) nextWrite() *journalWrite {
-	e := &journalWrite{job: l.row, pin: l.pin}
+	e := &journalWrite{job: l.row, pin: l.pin, effects: l.effects}
 	if len(l.unwritten) > 0 {
 		e.rows = []journalRow{{Job: l.row.ID, Seq: l.seq, Body: l.unwritten}}
 	}
@@ -197,6 +179,6 @@ func (l *Lease) write(ctx context.Context, e *journalWrite, more func(tx) error)
 	if e.pin {
 		l.row.Machine = l.store.machine
 	}
-	l.unwritten, l.ruleset, l.pin = nil, nil, false
+	l.unwritten, l.effects, l.ruleset, l.pin = nil, nil, nil, false
 	return nil
 }

@@ -32,8 +32,12 @@ func decodeKnown[T any](data []byte, value *T) error {
 
 // knownValues reports a context with a value that this version does not know, such as a new autonomy.
 func knownValues(work *jobctx.Work, contexts ...*jobctx.Context) error {
-	for i := range work.Steps {
-		contexts = append(contexts, work.Steps[i].Limit)
+	if work.Bash != "" && work.Bash != jobctx.StrictBash {
+		return fmt.Errorf("%w (bash: %.200s)", ErrNewer, work.Bash)
+	}
+	steps := work.AllSteps()
+	for i := range steps {
+		contexts = append(contexts, steps[i].Limit)
 	}
 	for _, c := range contexts {
 		if err := c.Validate(); err != nil {

@@ -22,7 +22,8 @@ func (s *Store) Unblock(ctx context.Context) error {
 	const nextInTurn = `
 		SELECT MIN(id) FROM jobs
 		WHERE ` + isQueued + ` AND ` + isBlocked + ` AND NOT ` + isHeldByPause + `
-			AND ` + routineUnindexed + ` NOT IN (SELECT routine FROM jobs WHERE ` + isLive + ` AND ` + isUnblocked + `)
+			AND ` + routineUnindexed + ` NOT IN (
+				SELECT routine FROM jobs WHERE ` + isLive + ` AND (` + isUnblocked + ` OR hold = ` + sqlLocked + `))
 		GROUP BY ` + routineUnindexed
 
 	var ids []string
@@ -31,7 +32,7 @@ func (s *Store) Unblock(ctx context.Context) error {
 	}
 	for some := range slices.Chunk(ids, maxRows) {
 		err := s.transact(ctx, func(t tx) error {
-			return in(t.sql("UPDATE jobs SET hold = "+sqlPending+" WHERE "+stillBlocked+" AND id"), some).exec()
+			return in(t.sql("UPDATE jobs SET hold = "+sqlReleased+" WHERE "+stillBlocked+" AND id"), some).exec()
 		})
 		if err != nil {
 			return err

@@ -15,9 +15,11 @@ import (
 func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err error) {
 	var ids []string
 	// Ids follow creation, so old jobs come first, and the search stops at the first young one.
+	// A live parent has yet to read its children's results.
 	err = s.read.WithContext(ctx).
-		Raw("SELECT id FROM (SELECT id, ended_at FROM jobs WHERE ended_at > 0 ORDER BY id LIMIT ?) AS oldest "+
-			"WHERE ended_at < ? LIMIT ?", 64*maxRows, at(before), maxRows).Scan(&ids).Error
+		Raw("SELECT id FROM (SELECT id, parent, ended_at FROM jobs WHERE ended_at > 0 ORDER BY id LIMIT ?) AS oldest "+
+			"WHERE ended_at < ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = oldest.parent AND ended_at = 0) LIMIT ?",
+			64*maxRows, at(before), maxRows).Scan(&ids).Error
 	if err != nil {
 		return false, fmt.Errorf("prune jobs: %w", err)
 	}
@@ -33,7 +35,8 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 					workerMemory.Milliseconds()).Error)
 		}
 		for _, from := range []string{
-			"journal WHERE job", "approvals WHERE job", "artifacts WHERE job", "requesters WHERE job", "jobs WHERE id",
+			"journal WHERE job", "approvals WHERE job", "artifacts WHERE job", "requesters WHERE job", "trees WHERE job",
+			"jobs WHERE id",
 		} {
 			if err := in(t.sql("DELETE FROM "+from), ids).exec(); err != nil {
 				return err

@@ -26,6 +26,11 @@ func (t tx) record(writes []*journalWrite) error {
 			continue
 		}
 		rows, again = append(rows, e.rows...), again || e.again
+		if len(e.effects) > 0 {
+			if err := t.cause(e); err != nil {
+				return err
+			}
+		}
 		if e.pin {
 			pinned = append(pinned, e.job.ID)
 		}

@@ -24,12 +24,16 @@ func (t tx) countResults(results []result) error {
 		lock = " FOR NO KEY UPDATE"
 	}
 	var routines []notice.Health
+	followed := map[string]bool{}
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(byRoutine)), maxRows) {
-		s := t.sql("SELECT name, paused <> '', pause_after, notify_success, failures, failing FROM routines WHERE name")
+		s := t.sql("SELECT name, paused <> '', pause_after, notify_success, failures, failing, " +
+			hasFollowers + " FROM routines WHERE name")
 		err := in(s, names).add(" ORDER BY name" + lock).query(func(found *sql.Rows) error {
 			var h notice.Health
 			var streaks string
-			err := found.Scan(&h.Routine, &h.Paused, &h.PauseAfter, &h.NotifySuccess, &h.Failures, &streaks)
+			var leads bool
+			err := found.Scan(&h.Routine, &h.Paused, &h.PauseAfter, &h.NotifySuccess, &h.Failures, &streaks, &leads)
+			followed[h.Routine] = leads
 			h.Streaks = notice.DecodeStreaks(streaks)
 			routines = append(routines, h)
 			return err
@@ -43,7 +47,14 @@ func (t tx) countResults(results []result) error {
 	for _, h := range routines {
 		wasPaused := h.Paused
 		var last notice.Result
+		succeeded := false
 		for _, r := range byRoutine[h.Routine] {
+			succeeded = succeeded || r.state == jobctx.Succeeded
+			if r.state == jobctx.Succeeded && followed[h.Routine] {
+				if err := t.oweFollowers(r.job); err != nil {
+					return err
+				}
+			}
 			last = notice.Result{
 				Job: jobctx.JobID(r.job.ID), State: r.state, Reason: r.reason, Detail: r.detail, Inputs: r.job.inputs,
 			}
@@ -51,6 +62,9 @@ func (t tx) countResults(results []result) error {
 		}
 		s := t.sql("UPDATE routines SET failures = ?, failing = ?, last_job = ?, last_state = ?, last_at = ?",
 			int64(h.Failures), h.Streaks.Encode(), string(last.Job), string(last.State), now)
+		if succeeded {
+			s.add(", last_success = ?", now)
+		}
 		if h.Paused != wasPaused {
 			s.add(", paused = ?, paused_at = ?", string(resource.PausedFailing), now+1)
 			s.add(", next_slot = 0, next_at = 0, version = version + 1")

@@ -15,7 +15,13 @@ import (
 // After an error the job cannot run here, and the holder should end it.
 func (l *Lease) Open(ctx context.Context) (execution.ClaimedJob, error) {
 	claimed := execution.ClaimedJob{Job: l.row.head(), Ran: time.Duration(l.row.Ran) * time.Millisecond}
-	if l.row.Fence > 1 || l.row.Cause == jobctx.ByRetry {
+	claimed.InFinally, claimed.HasChildren = l.row.Cleanup == cleanupDue, l.row.HasChildren
+	sealed, unreadable := l.store.unpackShared(l.row.Envelope, &claimed.Job)
+	l.row.Routine = claimed.Job.Routine
+	for _, caller := range claimed.Job.Plan.Callers() {
+		l.ancestors = append(l.ancestors, string(caller.Job))
+	}
+	if l.row.Fence > 1 || claimed.Job.Plan.RetryOf != "" || unreadable != nil {
 		known := l.store.journals.take(l.row.ID)
 		if err := l.catchUp(ctx, &known); err != nil {
 			return claimed, fmt.Errorf("read the journal: %w", err)
@@ -23,11 +29,10 @@ func (l *Lease) Open(ctx context.Context) (execution.ClaimedJob, error) {
 		l.store.journals.put(l.row.ID, known)
 		claimed.Events, claimed.Approvals = known.events, known.approvals
 	}
-	sealed, err := l.store.unpackShared(l.row.Envelope, &claimed.Job)
-	l.row.Routine = claimed.Job.Routine
-	if err == nil {
-		err = l.store.reveal(&claimed.Job.Plan.Work, sealed)
+	if unreadable != nil {
+		return claimed, unreadable
 	}
+	err := l.store.reveal(&claimed.Job.Plan.Work, sealed)
 	return claimed, err
 }
 

@@ -45,6 +45,12 @@ type routineRow struct {
 	LastJob       jobctx.JobID
 	LastState     jobctx.State
 	LastAt        millis
+	LastSuccess   millis
+	AfterName     string
+	SuccessEvery  int64 // milliseconds, as is FinishWithin
+	FinishWithin  int64
+	WatchedSince  millis
+	OverdueAt     millis
 }
 
 func (routineRow) TableName() string { return "routines" }
@@ -55,7 +61,7 @@ func (row *routineRow) routine() (resource.Routine, error) {
 		Version: row.Version, Folder: row.Folder, Problem: row.Problem, Paused: row.Paused, AlsoPaused: row.AlsoPaused,
 		NextSlot: row.NextSlot.time(),
 		NextAt:   row.NextAt.time(), Failures: row.Failures, LastJob: row.LastJob, LastState: row.LastState,
-		LastAt: row.LastAt.time(),
+		LastAt: row.LastAt.time(), LastSuccess: row.LastSuccess.time(),
 	}
 	err := cmp.Or(decodeKnown(row.Spec, &r.Routine), decodeKnown(row.Overrides, &r.Overrides),
 		knownValues(&r.Work, r.Approval))
@@ -190,6 +196,12 @@ func (s *Store) fill(masker *mask.Masker, row *routineRow, r resource.Routine) (
 	if holdsBacklog(r.Paused, r.AlsoPaused) && !holdsBacklog(row.Paused, row.AlsoPaused) {
 		row.PausedAt = at(s.Now())
 	}
+	if row.SuccessEvery == 0 || unwatched(row.Paused) {
+		row.WatchedSince = at(s.Now())
+	}
+	row.SuccessEvery = time.Duration(r.Expect.SuccessEvery).Milliseconds()
+	row.FinishWithin = time.Duration(r.Expect.FinishWithin).Milliseconds()
+	row.AfterName = storable(r.After)
 	row.Paused, row.AlsoPaused = r.Paused, r.AlsoPaused
 	row.Folder, row.Problem, row.Failures = r.Folder, storable(r.Problem), r.Failures
 	row.NextSlot, row.NextAt, row.PauseAfter = at(r.NextSlot), at(r.NextAt), r.PauseAfter
@@ -198,13 +210,14 @@ func (s *Store) fill(masker *mask.Masker, row *routineRow, r resource.Routine) (
 	return err
 }
 
-// Delete removes a routine and its grants. Its jobs stay, and live ones carry on.
+// Delete removes a routine, its grants and what it remembers. Its jobs stay, and live ones carry on.
 func (s *Store) Delete(ctx context.Context, name, author string) error {
 	return s.transact(ctx, func(t tx) error {
 		row, err := loadRoutine(t.DB, name, s.dialect.lock)
 		if err != nil {
 			return err
 		}
-		return errors.Join(t.DB.Delete(row).Error, t.dropGrants(name), t.change(name, author, "deleted"))
+		return errors.Join(t.DB.Delete(row).Error, t.dropGrants(name),
+			t.Delete(&rememberedRow{}, "routine = ?", name).Error, t.change(name, author, "deleted"))
 	})
 }

@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 
 	"github.com/remit-run/remit/internal/execution"
@@ -10,20 +11,26 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// stop cancels those of some jobs that are live. One that is running is marked, and its worker ends it.
-// Lock ends the query for them.
+// stop cancels those of some jobs that are live, and their descendants. One that is running is marked, and its
+// worker ends it. Only a revocation stops a job that is ending already. Lock ends the query for them.
 func (t tx) stop(ids []string, reason jobctx.Reason, lock string) error {
-	var running []string
+	var running, involved []string
 	var idle []*jobRow
+	const columns = "id, routine, state, cause, fence, has_children, cleanup, ending, parent, lock_name"
 	for some := range slices.Chunk(slices.Sorted(slices.Values(ids)), maxKeys) {
-		err := in(t.sql("SELECT id, routine, state, cause FROM jobs WHERE id"), some).add(" ORDER BY id" + lock).
+		err := in(t.sql("SELECT "+columns+" FROM jobs WHERE id"), some).add(" ORDER BY id" + lock).
 			query(func(rows *sql.Rows) error {
 				var row jobRow
-				err := rows.Scan(&row.ID, &row.Routine, (*string)(&row.State), (*string)(&row.Cause))
-				if row.State == jobctx.Running {
+				err := rows.Scan(&row.ID, &row.Routine, (*string)(&row.State), (*string)(&row.Cause), &row.Fence,
+					&row.HasChildren, (*string)(&row.Cleanup), &row.Ending, &row.Parent, &row.LockName)
+				switch {
+				case row.outlasts(reason):
+				case row.State == jobctx.Running:
 					running = append(running, row.ID)
-				} else if row.State.CanBecome(jobctx.Cancelled) {
+				case row.endsAtOnce():
 					idle = append(idle, &row)
+				default:
+					involved = append(involved, row.ID)
 				}
 				return err
 			})
@@ -32,11 +39,35 @@ func (t tx) stop(ids []string, reason jobctx.Reason, lock string) error {
 		}
 	}
 	for some := range slices.Chunk(running, maxKeys) {
-		if err := in(t.sql("UPDATE jobs SET cancel = ? WHERE id", string(reason)), some).exec(); err != nil {
+		mark := t.sql("UPDATE jobs SET cancel = ? WHERE cancel <> 'revoked' AND id", string(reason))
+		if err := in(mark, some).exec(); err != nil {
 			return err
 		}
 	}
-	return t.cancel(idle, reason)
+	if err := t.cancel(idle, reason); err != nil {
+		return err
+	}
+	return t.cancelEach(involved, reason)
+}
+
+// outlasts reports whether a stop for a reason leaves the job as it is.
+func (r *jobRow) outlasts(reason jobctx.Reason) bool {
+	return r.State.Ended() || reason != jobctx.ReasonRevoked && (r.Cleanup == cleanupDue || r.Ending != "")
+}
+
+// cancelEach ends locked jobs that are queued or waiting, and have children or a finally.
+func (t tx) cancelEach(ids []string, reason jobctx.Reason) error {
+	for _, id := range ids {
+		row, err := t.job(jobctx.JobID(id))
+		// It may be the child of an earlier one, which has stopped it.
+		if err == nil && !row.outlasts(reason) {
+			err = t.end(row, ending{state: jobctx.Cancelled, reason: reason})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // cancel ends locked jobs that are queued or waiting, in a few statements for any number.
@@ -96,6 +127,10 @@ func (s *Store) Cancel(ctx context.Context, id jobctx.JobID) error {
 		}
 		if row.State.Ended() {
 			return refusal.AlreadyEnded(id, row.State)
+		}
+		if row.Cleanup == cleanupDue {
+			return refusal.Conflict(fmt.Sprintf("the steps of job %s have ended, and it is running its finally; "+
+				"only `remit revoke %s` stops that", id, row.Routine))
 		}
 		return t.stop([]string{row.ID}, jobctx.ReasonCancelled, "")
 	})

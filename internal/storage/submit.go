@@ -79,6 +79,7 @@ func (s *Store) prepare(masker *mask.Masker, drafts []Draft, carrier Carrier) (*
 	for i := range drafts {
 		d := &drafts[i]
 		id := newID()
+		lock, hasFinally := lockOf(&d.Job.Plan), len(d.Job.Plan.Finally) > 0 // before masking can hide them
 		packed, err := s.pack(masker, jobctx.JobID(id), &d.Job)
 		if err != nil {
 			return nil, err
@@ -90,6 +91,10 @@ func (s *Store) prepare(masker *mask.Masker, drafts []Draft, carrier Carrier) (*
 			Cause:  d.Job.Trigger, Queue: cmp.Or(d.Job.Queue, resource.DefaultQueue), Node: d.Job.Node,
 			Machine: d.Job.Machine, Holder: d.Holder, Dedupe: storable(d.Key), Scratch: string(d.Job.Plan.Scratch),
 			Missed: d.Job.Missed, Digest: digest[:], Envelope: packed,
+			Parent: string(d.Job.Parent), ParentCall: d.Job.ParentCall, LockName: lock,
+		}
+		if hasFinally {
+			sub.rows[i].Cleanup = cleanupArmed
 		}
 		if d.Alone {
 			sub.rows[i].Overlap = d.Overlap
@@ -224,6 +229,9 @@ func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
 		backlog := slices.ContainsFunc(live, func(r *jobRow) bool { return r.State == jobctx.Queued })
 		row.Lane = row.laneFor(row.Cause == jobctx.BySchedule && !backlog)
 		row.Dispatch = carrier.stateIn(row.Lane)
+		if row.LockName != "" {
+			row.Dispatch = locked
+		}
 		if len(live) > 0 && (d.Overlap == jobctx.OverlapQueue || d.Overlap == jobctx.OverlapReplace) {
 			row.Dispatch, row.Lane = blocked, row.laneFor(true)
 		}
@@ -243,19 +251,23 @@ func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
 	return receipt
 }
 
-func (n *intake) save() error {
+func (t tx) insertJobs(rows []*jobRow) error {
 	const into = "jobs (id, routine, state, hold, lane, reason, detail, cause, queue, node, machine, holder, " +
-		"dedupe, scratch, " +
-		"missed, scheduled_at, created_at, ended_at, digest, envelope, overlap)"
-	err := insert(n.tx, into, "", n.rows, func(r *jobRow) []any {
+		"dedupe, scratch, missed, scheduled_at, created_at, ended_at, digest, envelope, overlap, " +
+		"parent, parent_call, attempt, cleanup, lock_name)"
+	return insert(t, into, "", rows, func(r *jobRow) []any {
 		return []any{
 			r.ID, r.Routine, string(r.State), int64(r.Dispatch), string(r.Lane), string(r.Reason), r.Detail,
 			string(r.Cause), r.Queue,
 			r.Node, r.Machine, string(r.Holder), r.Dedupe, r.Scratch, int64(r.Missed), int64(r.ScheduledAt),
 			int64(r.CreatedAt), int64(r.EndedAt), r.Digest, r.Envelope, string(r.Overlap),
+			r.Parent, string(r.ParentCall), int64(r.Attempt), string(r.Cleanup), r.LockName,
 		}
 	})
-	if err != nil {
+}
+
+func (n *intake) save() error {
+	if err := n.insertJobs(n.rows); err != nil {
 		return err
 	}
 	var notices []Notice

@@ -26,14 +26,16 @@ func (r *jobRow) cannotBecome(to jobctx.State) error {
 	return refusal.Conflict(fmt.Sprintf("job %s is %s, and cannot become %s", r.ID, r.State, to))
 }
 
-// move changes the state of a locked row to one that is not final.
 func (t tx) move(row *jobRow, to jobctx.State, events ...jobctx.Event) error {
-	if !row.State.CanBecome(to) {
+	if row.State != to && !row.State.CanBecome(to) {
 		return row.cannotBecome(to)
 	}
-	err := t.Exec(
-		"UPDATE jobs SET state = ?, hold = ?, lane = ?, ready_at = ?, machine = ?, ran = ? WHERE id = ? AND state = ?",
-		to, row.Dispatch, row.Lane, row.ReadyAt, row.Machine, row.Ran, row.ID, row.State).Error
+	const update = `
+		UPDATE jobs SET state = ?, hold = ?, lane = ?, ready_at = ?, machine = ?, ran = ?,
+			cancel = '', awaits = ?, ending = ?, cleanup = ?
+		WHERE id = ? AND state = ?`
+	err := t.Exec(update, to, row.Dispatch, row.Lane, row.ReadyAt, row.Machine, row.Ran,
+		row.Awaits, row.Ending, row.Cleanup, row.ID, row.State).Error
 	if err != nil {
 		return err
 	}
@@ -42,12 +44,13 @@ func (t tx) move(row *jobRow, to jobctx.State, events ...jobctx.Event) error {
 }
 
 // requeue leaves the dispatch to a reconciler.
-func (t tx) requeue(row *jobRow, delay time.Duration, why jobctx.Event) error {
-	row.Dispatch, row.Lane, row.ReadyAt = pending, row.laneFor(true), 0
+func (t tx) requeue(row *jobRow, delay time.Duration, why ...jobctx.Event) error {
+	row.Dispatch, row.Lane, row.ReadyAt, row.Awaits = pending, row.laneFor(true), 0, ""
+	*t.stirred = true
 	if delay > 0 {
 		row.ReadyAt = at(t.now.Add(delay))
 	}
-	return t.move(row, jobctx.Queued, why)
+	return t.move(row, jobctx.Queued, why...)
 }
 
 func requeued(reason jobctx.Reason, delay time.Duration) jobctx.Event {
@@ -59,6 +62,7 @@ func requeued(reason jobctx.Reason, delay time.Duration) jobctx.Event {
 }
 
 // end ends a locked job that no worker is writing to, after some last events.
+// A job with live children first stops them and waits, and one with a finally first runs that.
 func (t tx) end(row *jobRow, e ending, events ...jobctx.Event) error {
 	if !row.State.CanBecome(e.state) {
 		return row.cannotBecome(e.state)
@@ -69,6 +73,9 @@ func (t tx) end(row *jobRow, e ending, events ...jobctx.Event) error {
 		}
 	}
 	e.detail = storable(e.detail)
+	if deferred, err := t.deferEnd(row, &e, events); deferred || err != nil {
+		return err
+	}
 	err := t.append(row.ID, append(events, jobctx.Event{
 		Type: jobctx.JobEnd, State: e.state, Reason: string(e.reason), Detail: e.detail,
 	})...)
@@ -83,11 +90,12 @@ func (t tx) finish(results []result) error {
 	alike := map[ending][]string{}
 	for _, r := range results {
 		alike[r.ending] = append(alike[r.ending], r.job.ID)
+		*t.stirred = *t.stirred || r.job.Parent != "" || r.job.LockName != "" || r.job.Overlap != ""
 	}
 	for e, all := range alike {
 		for ids := range slices.Chunk(all, maxKeys) {
 			s := t.sql("UPDATE jobs SET state = ?, reason = ?, detail = ?, ended_at = ?, hold = "+sqlDispatched+
-				", lane = '' WHERE id",
+				", lane = '', awaits = '', ending = '', width = 0 WHERE id",
 				string(e.state), string(e.reason), e.detail, int64(at(t.now)))
 			if err := in(s, ids).exec(); err != nil {
 				return err

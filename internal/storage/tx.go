@@ -42,6 +42,8 @@ type tx struct {
 	now   time.Time
 	// audited is set once the transaction needs no further entry in the audit record.
 	audited *bool
+	// stirred is set once the transaction has made way for some job.
+	stirred *bool
 }
 
 // transact runs change in a transaction, and again if PostgreSQL breaks a
@@ -58,9 +60,10 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 		defer cancel()
 	}
 	for try := 0; ; try++ {
+		var stirred bool
 		err := awaitLock(ctx, func() error {
 			return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error {
-				t := tx{db, ctx, s, s.Now(), new(false)}
+				t := tx{db, ctx, s, s.Now(), new(false), &stirred}
 				if err := change(t); err != nil {
 					return err
 				}
@@ -73,6 +76,9 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 		}
 		if err == nil {
 			s.changed.raise()
+		}
+		if err == nil && stirred {
+			s.stirred.raise()
 		}
 		if pending := audit.From(ctx); pending != nil && err == nil {
 			pending.Written = true
@@ -108,8 +114,8 @@ func persist(ctx context.Context, try func() error) error {
 func awaitLock(ctx context.Context, write func() error) error {
 	schedule := retry.Doubling(firstLockWait, maxLockWait)
 	schedule.Multiplier = lockWaitGrowth
-	err := tryWhile(ctx, locked, schedule, writeTimeout, write)
-	if locked(err) {
+	err := tryWhile(ctx, lockedOut, schedule, writeTimeout, write)
+	if lockedOut(err) {
 		return fmt.Errorf("%w: another process is writing to it; if one is stopped, as by Ctrl-Z, resume or end it",
 			err)
 	}
@@ -131,7 +137,7 @@ func tryWhile(
 	return err
 }
 
-func locked(err error) bool {
+func lockedOut(err error) bool {
 	if pg, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return pg.Code == lockNotAvailable
 	}

@@ -10,24 +10,7 @@ import (
 	"github.com/remit-run/remit/tools"
 )
 
-const (
-	defaultTurns  = 40
-	defaultTokens = 500_000
-	bytesPerToken = 4 // for a server that does not count
-)
-
-// remaining returns what is left of a budget. Its Cost means nothing unless the budget has one.
-func remaining(budget jobctx.Budget, used jobctx.Usage) jobctx.Budget {
-	tokens := used.Input + used.Output
-	if budget.Tokens == 0 {
-		tokens -= used.Resent // the default is sized for a provider with a cache
-	}
-	return jobctx.Budget{
-		Turns:  cmp.Or(budget.Turns, defaultTurns) - used.Turns,
-		Tokens: cmp.Or(budget.Tokens, defaultTokens) - tokens,
-		Cost:   budget.Cost - used.Cost,
-	}
-}
+const bytesPerToken = 4 // for a server that does not count
 
 // room returns how many tokens the next reply may have, or the failure of a budget that is spent.
 func (l *loop) room(profile Profile) (int, error) {
@@ -35,12 +18,12 @@ func (l *loop) room(profile Profile) (int, error) {
 	if err := checkPriced(budget, l.outcome.Model, profile); err != nil {
 		return 0, err
 	}
-	left := remaining(budget, used)
+	left := budget.Left(used)
 	switch {
 	case left.Tokens <= 0:
-		return 0, l.spent(fmt.Sprintf("%d tokens", cmp.Or(budget.Tokens, defaultTokens)), "tokens")
+		return 0, l.spent(fmt.Sprintf("%d tokens", cmp.Or(budget.Tokens, jobctx.DefaultTokens)), "tokens")
 	case left.Turns <= 0:
-		return 0, l.spent(fmt.Sprintf("%d turns", cmp.Or(budget.Turns, defaultTurns)), "turns")
+		return 0, l.spent(fmt.Sprintf("%d turns", cmp.Or(budget.Turns, jobctx.DefaultTurns)), "turns")
 	case budget.Cost > 0 && left.Cost <= 0:
 		return 0, l.spent(fmt.Sprintf("$%g", budget.Cost), "cost")
 	case budget.Cost > 0 && profile.Price.Output > 0:

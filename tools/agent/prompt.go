@@ -90,7 +90,7 @@ func listed(items []string, separator string) string {
 }
 
 func describeBudget(budget jobctx.Budget, used jobctx.Usage) string {
-	left := remaining(budget, used)
+	left := budget.Left(used)
 	text := fmt.Sprintf("As you start, the budget has %d turns and %d tokens left", left.Turns, left.Tokens)
 	if budget.Cost > 0 {
 		text += fmt.Sprintf(", and $%.2f", left.Cost)

@@ -1,5 +1,5 @@
 // Package builtin has the tools that need nothing but the machine: echo, time,
-// read_file, list_dir, search, write_file, apply_patch, http, shell and give_up.
+// read_file, list_dir, search, write_file, apply_patch, http, shell and give_up; and those of tools.Workflow.
 package builtin
 
 import (
@@ -15,10 +15,10 @@ import (
 
 // Tools returns the built-in tools.
 func Tools() []tools.Tool {
-	return []tools.Tool{
+	return append([]tools.Tool{
 		define(echo), define(clock), define(readFile), define(listDir), define(writeFile), define(applyPatch),
 		define(httpTool), define(shell), define(search), define(giveUp),
-	}
+	}, tools.Workflow()...)
 }
 
 func define[P any](d tools.Definition[P]) tools.Tool {

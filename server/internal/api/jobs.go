@@ -54,6 +54,7 @@ func (a *API) jobRoutes() {
 type jobsRequest struct {
 	Paging
 	Routine string       `query:"routine"`
+	Parent  jobctx.JobID `query:"parent" doc:"Only the jobs that the one with this id started."`
 	Before  jobctx.JobID `query:"before" doc:"Only jobs that are older than the one with this full id."`
 	State   jobctx.State `query:"state" enum:"queued,running,waiting,succeeded,failed,cancelled,skipped"`
 }
@@ -64,7 +65,7 @@ func (a *API) jobs(ctx context.Context, by service.Caller, in *jobsRequest) (*an
 	if err != nil {
 		return nil, err
 	}
-	filter := resource.JobFilter{Routine: in.Routine, State: in.State, Limit: in.Limit + 1}
+	filter := resource.JobFilter{Routine: in.Routine, State: in.State, Parent: in.Parent, Limit: in.Limit + 1}
 	filter.Before = cmp.Or(jobctx.JobID(before), in.Before)
 	jobs, err := a.service.Jobs(ctx, by, filter)
 	return ok(cut(of, jobs, in.Limit, func(job jobctx.Job) string { return string(job.ID) }), err)

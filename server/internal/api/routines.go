@@ -52,6 +52,15 @@ func (a *API) routineRoutes() {
 	handle(a, route{
 		service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times",
 	}, a.upcoming)
+	handle(a, route{service.ReadState, "list-state", "GET /routines/{name}/state", "List what its jobs have remembered"},
+		func(ctx context.Context, by service.Caller, in *named) (*answer[page[resource.Remembered]], error) {
+			values, err := s.State(ctx, by, in.Name)
+			return ok(whole(values), err)
+		})
+	handle(a, route{service.Forget, "forget", "DELETE /routines/{name}/state/{key}", "Drop a remembered value"},
+		func(ctx context.Context, by service.Caller, in *stateKey) (*nothing, error) {
+			return nil, s.Forget(ctx, by, in.Name, in.Key)
+		})
 	handle(a, route{service.Learn, "learn", "GET /routines/{name}/learn", "Give the smallest context for its calls"},
 		byName(s.Learn))
 	handle(a, route{service.Check, "check", "POST /check", "Decide a routine's steps under the server's policy"},
@@ -62,6 +71,11 @@ func (a *API) routineRoutes() {
 		byBody(s.Replay))
 	listing(a, route{service.ReadRoutines, "list-files", "GET /files", "List routines' files that are not applied"},
 		s.FileProblems, func(p resource.FileProblem) string { return p.Path })
+}
+
+type stateKey struct {
+	Name string `path:"name"`
+	Key  string `path:"key"`
 }
 
 type routinesRequest struct {

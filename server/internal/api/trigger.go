@@ -15,6 +15,10 @@ func (a *API) triggerRoutes() {
 		service.Trigger, "trigger-batch", "POST /routines/{name}/batch", "Queue a job for each set of inputs",
 	},
 		a.triggerBatch, option{body: inputsBody})
+	handle(a, route{service.Backfill, "backfill", "POST /routines/{name}/backfill", "Queue a job for each past slot"},
+		func(ctx context.Context, by service.Caller, in *backfillRequest) (*answer[resource.Backfill], error) {
+			return ok(a.service.Backfill(ctx, by, in.Name, in.Body))
+		})
 	handle(a, route{service.Submit, "submit-job", "POST /jobs", "Queue a job of a routine that is not stored"},
 		func(ctx context.Context, by service.Caller, in *submitRequest) (*answer[jobctx.Job], error) {
 			r, err := a.parse(in.RawBody, in.Dir, "api")
@@ -23,6 +27,11 @@ func (a *API) triggerRoutes() {
 			}
 			return ok(a.service.Submit(ctx, by, r, in.Key))
 		}, option{body: rawBody})
+}
+
+type backfillRequest struct {
+	Name string `path:"name"`
+	Body resource.BackfillRequest
 }
 
 type triggerBody struct {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -50,6 +51,7 @@ type Folder struct {
 // loaded is a file as it was last read.
 type loaded struct {
 	info    fs.FileInfo
+	bases   []fs.FileInfo // of the routine's Bases
 	routine jobctx.Routine
 	err     error
 }
@@ -134,7 +136,43 @@ func (f *Folder) load(path string) (jobctx.Routine, error) {
 	if err := f.checkExposure(path); err != nil {
 		return jobctx.Routine{}, err
 	}
-	return config.LoadRoutine(path, f.known)
+	r, err := config.LoadRoutine(path, f.known)
+	for i := 0; err == nil && i < len(r.Bases); i++ {
+		err = f.checkExposure(r.Bases[i])
+	}
+	return r, err
+}
+
+// stale reports whether a file, or one that it extends, has changed since it was read.
+// One that did not load is tried again whenever any other changes, since that may be its base.
+func (l *loaded) stale(info fs.FileInfo, othersChanged bool) bool {
+	return !sameFile(l.info, info) || l.err != nil && othersChanged ||
+		!slices.EqualFunc(l.bases, statAll(l.routine.Bases), sameFile)
+}
+
+func statAll(paths []string) []fs.FileInfo {
+	infos := make([]fs.FileInfo, len(paths))
+	for i, path := range paths {
+		infos[i], _ = os.Stat(path) // loading it reports a file that cannot be read
+	}
+	return infos
+}
+
+// report logs what is wrong with a file that has just been read.
+func (f *Folder) report(path string, file loaded) {
+	if file.err != nil {
+		f.log.Error("a routine's file is invalid; its last good version, if any, keeps running", "error", file.err)
+		return
+	}
+	for _, warning := range lint.Routine(file.routine) {
+		f.log.Warn(warning, "file", path)
+	}
+	for _, base := range file.routine.Bases {
+		if filepath.Dir(base) != filepath.Dir(file.routine.File) {
+			f.log.Warn("a job that may write this base could change the routine; keep it in the routines folder itself",
+				"file", path, "base", base)
+		}
+	}
 }
 
 // renew tells the workers, now and then, that the folder is still followed, and looks into its sub-folders.
@@ -147,7 +185,7 @@ func (f *Folder) renew(ctx context.Context) error {
 	f.nested = map[string]bool{}
 	for _, path := range lint.Nested(f.dir, f.known) {
 		f.nested[path] = true
-		if !named[path] {
+		if !named[path] && !basesIn(f.files)[path] {
 			f.log.Warn(lint.NestedWarning, "file", path)
 		}
 	}
@@ -163,23 +201,29 @@ func (f *Folder) sync(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	files := make(map[string]loaded, len(paths))
-	for _, path := range paths {
+	files, infos := make(map[string]loaded, len(paths)), statAll(paths)
+	changed := !slices.EqualFunc(paths, infos, func(path string, info fs.FileInfo) bool {
+		return sameFile(f.files[path].info, info)
+	})
+	var read []string
+	for i, path := range paths {
 		file, was := f.files[path]
-		info, _ := os.Stat(path) // LoadRoutine reports a file that cannot be read
-		if !was || !sameFile(file.info, info) || errors.Is(file.err, errExposed) && f.checkExposure(path) == nil {
-			file.info, f.synced = info, false
+		if !was || file.stale(infos[i], changed) || errors.Is(file.err, errExposed) && f.checkExposure(path) == nil {
+			before := file.err
+			file.info, f.synced = infos[i], false
 			file.routine, file.err = f.load(path)
-			if file.err != nil {
-				f.log.Error("a routine's file is invalid; its last good version, if any, keeps running",
-					"error", file.err)
-			} else {
-				for _, warning := range lint.Routine(file.routine) {
-					f.log.Warn(warning, "file", path)
-				}
+			file.bases = statAll(file.routine.Bases)
+			if before == nil || file.err == nil || before.Error() != file.err.Error() {
+				read = append(read, path)
 			}
 		}
 		files[path] = file
+	}
+	bases := basesIn(files)
+	for _, path := range read {
+		if !bases[path] || files[path].err == nil {
+			f.report(path, files[path])
+		}
 	}
 	if f.synced && len(files) == len(f.files) {
 		return nil
@@ -196,6 +240,17 @@ func (f *Folder) sync(ctx context.Context) error {
 	return err
 }
 
+// basesIn returns the files that some routine extends. Those need not be routines themselves.
+func basesIn(files map[string]loaded) map[string]bool {
+	bases := map[string]bool{}
+	for _, file := range files {
+		for _, base := range file.routine.Bases {
+			bases[base] = true
+		}
+	}
+	return bases
+}
+
 func sameFile(a, b fs.FileInfo) bool {
 	if a == nil || b == nil {
 		return a == b
@@ -206,11 +261,13 @@ func sameFile(a, b fs.FileInfo) bool {
 // sort splits the files into routines and faults. Of two files with one name, the one that has it keeps it.
 func (f *Folder) sort(ctx context.Context) (routines []jobctx.Routine, broken map[string]error, err error) {
 	broken = map[string]error{}
-	byName := map[string]jobctx.Routine{}
+	byName, bases := map[string]jobctx.Routine{}, basesIn(f.files)
 	for _, path := range slices.Sorted(maps.Keys(f.files)) {
 		r := f.files[path].routine
 		if err := f.files[path].err; err != nil {
-			broken[path] = err
+			if !bases[path] {
+				broken[path] = err
+			}
 			continue
 		}
 		if other, taken := byName[r.Name]; taken {

@@ -32,7 +32,8 @@ var titles = map[jobctx.NoticeKind]string{
 	jobctx.NoticeAsk: "approval needed", jobctx.NoticeFailure: "a job failed", jobctx.NoticeMissed: "a slot was missed",
 	jobctx.NoticeStalled: "jobs cannot start",
 	jobctx.NoticePaused:  "a routine was paused", jobctx.NoticeRecovery: "a routine recovered",
-	jobctx.NoticeSuccess: "a job succeeded",
+	jobctx.NoticeSuccess: "a job succeeded", jobctx.NoticeMessage: "a message from a job",
+	jobctx.NoticeOverdue: "a routine has not succeeded in time", jobctx.NoticeLate: "a job is running late",
 }
 
 // title names a kind of notice, even one that a newer process has stored.

@@ -2,7 +2,7 @@ package pages
 
 import (
 	"cmp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
@@ -37,8 +37,8 @@ type callText struct {
 
 func newTree(job jobctx.Job) *tree {
 	t := &tree{job: job, texts: map[jobctx.Position]*callText{}}
-	for i, step := range job.Plan.Steps { // so that those which have not been reached are shown too
-		record := t.timeline.Call(jobctx.Position(strconv.Itoa(i + 1)))
+	for i, step := range job.Plan.AllSteps() { // so that those which have not been reached are shown too
+		record := t.timeline.Call(jobctx.StepPosition(i))
 		record.Step, record.Tool = step.ID, step.Tool
 	}
 	return t
@@ -114,7 +114,7 @@ func (t *tree) Calls() []call { return t.calls(t.timeline.Steps) }
 
 func (t *tree) calls(records []*jobctx.CallRecord) (calls []call) {
 	for _, record := range records {
-		c := call{CallRecord: *record, callText: t.text(record.Position), Calls: t.calls(record.Calls)}
+		c := call{CallRecord: *record, callText: t.text(record.Position), Calls: t.calls(slices.Concat(record.Items, record.Calls))}
 		c.Status = overtaken(c.Status, t.job.State)
 		for _, answer := range c.Answers {
 			c.Remarks = append(c.Remarks, describe.Answer(answer.Decision, answer.By, answer.Note))

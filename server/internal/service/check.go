@@ -21,7 +21,7 @@ const replayJobs = 1000
 func (s *Service) Check(ctx context.Context, by Caller, req resource.CheckRequest) (resource.Check, error) {
 	return perform(ctx, s, request{by, Check, req.Routine.Name}, func(ctx context.Context) (resource.Check, error) {
 		checker, err := s.checker(ctx, by, &req.Routine, nil)
-		if err != nil {
+		if err = cmp.Or(err, confineAll(by, req.Beside)); err != nil {
 			return resource.Check{}, err
 		}
 		return checker.Check(ctx, req)
@@ -33,7 +33,7 @@ func (s *Service) Explain(ctx context.Context, by Caller, req resource.ExplainRe
 	asked := request{by, Explain, req.Routine.Name}
 	return perform(ctx, s, asked, func(ctx context.Context) (resource.ExplainedCall, error) {
 		checker, err := s.checker(ctx, by, &req.Routine, nil)
-		if err != nil {
+		if err = cmp.Or(err, confineAll(by, req.Parents)); err != nil {
 			return resource.ExplainedCall{}, err
 		}
 		return checker.Explain(ctx, req)

@@ -19,6 +19,13 @@ func (s *Service) Jobs(ctx context.Context, by Caller, f resource.JobFilter) ([]
 		if f.State != "" && !slices.Contains(resource.States, f.State) {
 			return nil, invalid("there is no state %.40q; the states are %v", f.State, resource.States)
 		}
+		if f.Parent != "" {
+			parent, err := s.store.JobWithin(ctx, f.Parent, by.Routines)
+			if err != nil {
+				return nil, err
+			}
+			f.Parent = parent.ID
+		}
 		return s.store.Jobs(ctx, f, by.Routines...)
 	})
 }
@@ -39,6 +46,9 @@ func (s *Service) Status(ctx context.Context, by Caller, id jobctx.JobID) (resou
 			return status, err
 		}
 		if err := s.addPeople(ctx, &status); err != nil {
+			return status, err
+		}
+		if status.WaitsFor, err = review.WaitsFor(ctx, s.store, job, by.Sees); err != nil {
 			return status, err
 		}
 		if job.State != jobctx.Waiting {

@@ -39,6 +39,8 @@ var (
 	Resume       = Operation{Action: "resume", Scope: write, on: aRoutine}
 	Revoke       = Operation{Action: "revoke", Scope: admin, on: aRoutine}
 	SetOverrides = Operation{Action: "set", Scope: admin, on: aRoutine}
+	ReadState    = Operation{Action: "state", Scope: read, on: aRoutine}
+	Forget       = Operation{Action: "state --forget", Scope: admin, on: aRoutine}
 	Learn        = Operation{Action: "learn", Scope: read, on: aRoutine}
 	Check        = Operation{Action: "check", Scope: read, on: aRoutine}
 	Replay       = Operation{Action: "replay", Scope: read, on: aRoutine}
@@ -48,6 +50,7 @@ var (
 // The operations on jobs.
 var (
 	Trigger      = Operation{Action: "trigger", Scope: write, on: aRoutine}
+	Backfill     = Operation{Action: "backfill", Scope: write, on: aRoutine}
 	Submit       = Operation{Action: "run", Scope: admin, on: aRoutine}
 	ReadJobs     = Operation{Action: "jobs", Scope: read, on: aRoutine}
 	ShowJob      = Operation{Action: "show", Scope: read, on: aJob}

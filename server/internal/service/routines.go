@@ -90,10 +90,8 @@ func (s *Service) Apply(ctx context.Context, by Caller, list []jobctx.Routine) (
 	}
 	req := request{by, Apply, strings.Join(names, " ")}
 	return perform(ctx, s, req, func(ctx context.Context) (stored []resource.Routine, _ error) {
-		for i := range list {
-			if err := confine(by, &list[i]); err != nil {
-				return nil, err
-			}
+		if err := confineAll(by, list); err != nil {
+			return nil, err
 		}
 		if err := s.scheduler.Apply(ctx, by.Author(), list...); err != nil {
 			return nil, err
@@ -162,4 +160,19 @@ func (s *Service) Learn(ctx context.Context, by Caller, name string) (resource.L
 	return onRoutine(ctx, s, request{by, Learn, name}, func(ctx context.Context) (resource.Lesson, error) {
 		return review.Learn(ctx, s.store, name)
 	})
+}
+
+// State returns what a routine's jobs have remembered, by key.
+func (s *Service) State(ctx context.Context, by Caller, name string) ([]resource.Remembered, error) {
+	return onRoutine(ctx, s, request{by, ReadState, name}, func(ctx context.Context) ([]resource.Remembered, error) {
+		return s.store.Remembered(ctx, name)
+	})
+}
+
+// Forget drops one of the values that a routine's jobs have remembered.
+func (s *Service) Forget(ctx context.Context, by Caller, name, key string) error {
+	_, err := onRoutine(ctx, s, request{by, Forget, name}, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, s.store.Forget(ctx, name, key, by.Author())
+	})
+	return err
 }

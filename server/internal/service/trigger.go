@@ -8,6 +8,7 @@ import (
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
+	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 )
@@ -16,6 +17,12 @@ import (
 func (s *Service) Trigger(ctx context.Context, by Caller, name string, t resource.Trigger) (jobctx.Job, error) {
 	return onRoutine(ctx, s, request{by, Trigger, name}, func(ctx context.Context) (jobctx.Job, error) {
 		req := scheduler.Request{Inputs: t.Inputs, Key: t.Key, Limit: t.Limit, Webhook: by.Via == ViaWebhook}
+		req.Reach = by.reach()
+		if req.Webhook {
+			if wanted, err := s.webhookWants(ctx, name, t.Inputs); !wanted {
+				return jobctx.Job{State: jobctx.Skipped}, err
+			}
+		}
 		if len(t.Overrides) > 0 || t.Limit != nil {
 			if err := s.narrow(ctx, name, &req, t.Overrides); err != nil {
 				return jobctx.Job{}, err
@@ -25,12 +32,45 @@ func (s *Service) Trigger(ctx context.Context, by Caller, name string, t resourc
 	})
 }
 
+// webhookWants evaluates the `when` of a routine's webhook for one request.
+func (s *Service) webhookWants(ctx context.Context, name string, given jobctx.Vars) (bool, error) {
+	r, err := s.store.Routine(ctx, name)
+	if err != nil || r.Webhook == nil || r.Webhook.When == "" {
+		return err == nil, err
+	}
+	wanted, err := template.Holds(r.Webhook.When, func(ref template.Ref) (template.Value, error) {
+		if value, ok := given[ref.Name]; ok {
+			return value, nil
+		}
+		return r.Inputs[ref.Name], nil
+	})
+	if err != nil { // its words may quote the routine, which is not for the sender's log
+		s.Log.Warn("a webhook's `when` has no value for a request", "routine", name, "error", err)
+		return false, invalid("the webhook's `when` has no value for this request, so no job was started; " +
+			"the server's log says why")
+	}
+	return wanted, nil
+}
+
+// Backfill queues a job for each past slot of some days that has neither succeeded nor is under way.
+func (s *Service) Backfill(
+	ctx context.Context, by Caller, name string, days resource.BackfillRequest,
+) (resource.Backfill, error) {
+	return onRoutine(ctx, s, request{by, Backfill, name}, func(ctx context.Context) (resource.Backfill, error) {
+		return s.scheduler.Backfill(ctx, name, days.From, days.To, scheduler.Request{Inputs: days.Inputs, Reach: by.reach()})
+	})
+}
+
 // TriggerBatch queues a job for each set of inputs, all or none.
 func (s *Service) TriggerBatch(
 	ctx context.Context, by Caller, name string, inputs []jobctx.Vars,
 ) ([]jobctx.Job, error) {
 	return onRoutine(ctx, s, request{by, Trigger, name}, func(ctx context.Context) ([]jobctx.Job, error) {
-		return s.scheduler.TriggerBatch(ctx, name, inputs)
+		requests := make([]scheduler.Request, len(inputs))
+		for i := range inputs {
+			requests[i] = scheduler.Request{Inputs: inputs[i], Reach: by.reach()}
+		}
+		return s.scheduler.TriggerEach(ctx, name, requests)
 	})
 }
 

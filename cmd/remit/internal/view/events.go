@@ -1,11 +1,13 @@
 package view
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/describe"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -48,11 +50,16 @@ func (s *Story) Tell(e jobctx.Event) {
 		}
 	case jobctx.JobRequeued:
 		p.Line(S("back in the queue: %s", strings.TrimSuffix(e.Reason+", "+e.Detail, ", ")).In(Warn))
+	case jobctx.JobParked, jobctx.StateRead, jobctx.StepItems, jobctx.FinallyStart:
+		s.steer(e)
 	case jobctx.StepSkipped:
 		p.Line(S("[%s] %s skipped: %s", e.Call, name(e), e.Detail).In(Faint))
 	case jobctx.CallStart:
 		s.began[e.Call] = e.Time
 		s.title(e)
+		if e.Detail != "" {
+			p.Line(S("%s    warning: %s", in, e.Detail).In(Warn))
+		}
 	case jobctx.CallMemo:
 		if !e.Logged {
 			p.Block(in+"    > ", Faint, e.Summary)
@@ -61,7 +68,7 @@ func (s *Story) Tell(e jobctx.Event) {
 		s.end(e)
 	case jobctx.CallDenied:
 		s.title(e)
-		if e.By != "" {
+		if e.By != "" || e.Decision != "" {
 			p.Line(S("%s    %s", in, e.Reason).In(Bad))
 		} else {
 			p.Refusal(in+"    ", e.Verdict(), e.Tools, s.job.Plan.File)
@@ -82,12 +89,43 @@ func (s *Story) Tell(e jobctx.Event) {
 	}
 }
 
+// steer tells an event of the job's course.
+func (s *Story) steer(e jobctx.Event) {
+	switch {
+	case e.Type == jobctx.StepItems:
+		s.began[e.Call] = e.Time
+		s.p.Line(S("[%s] %s", e.Call, name(e)).In(Strong), S(" for %s", plain.Count(e.Items, "item")))
+	case e.Type == jobctx.StateRead:
+		s.p.Line(S("state: %s", brief(string(e.Data), maxTitle)).In(Faint))
+	case e.Type == jobctx.FinallyStart:
+		s.p.Line(S("finally").In(Strong), S(", since the steps have "), State(e.State, jobctx.Reason(e.Reason)))
+	case e.Reason == string(jobctx.ReasonChildren):
+		s.p.Line(S("%s", cmp.Or(e.Detail, "waits for its children")).In(Faint))
+	default:
+		s.p.Line(S("waits %s", e.Detail).In(Faint))
+	}
+}
+
+// Item returns the start of an item's text, on one line.
+func Item(text string) string { return brief(text, maxTitle/2) }
+
+// label returns what tells the lines of items apart, since those may run side by side.
+func label(pos jobctx.Position) string {
+	if pos.ItemNumber() == 0 {
+		return ""
+	}
+	return "[" + string(pos) + "] "
+}
+
 func name(e jobctx.Event) string { return strings.TrimPrefix(e.Step+": "+string(e.Tool), ": ") }
 
 func (s *Story) title(e jobctx.Event) {
 	spans := []Span{S("%s[%s] %s", indent(e.Call), e.Call, name(e)).In(Strong)}
 	if e.Summary != "" && e.Tool != "echo" {
 		spans = append(spans, S(" %s", brief(e.Summary, maxTitle)))
+	}
+	if e.Item != "" {
+		spans = append(spans, S(" for %s", Item(e.Item)))
 	}
 	if e.Attempt > 1 {
 		spans = append(spans, S(" (attempt %d)", e.Attempt).In(Warn))
@@ -104,6 +142,10 @@ func (s *Story) end(e jobctx.Event) {
 		p.Line(S("[%s] %s keeps its result from job %s", e.Call, name(e), s.job.Plan.RetryOf).In(Faint))
 		return
 	}
+	began, started := s.began[e.Call]
+	if !started && !e.OK { // it failed before it could start
+		s.title(e)
+	}
 	if !e.Logged {
 		text := e.Output
 		if lines := strings.SplitAfterN(text, "\n", 9); in != "" && len(lines) > 8 { // a model reads whole files
@@ -113,13 +155,16 @@ func (s *Story) end(e jobctx.Event) {
 		s.Flush()
 	}
 	took := Span{}
-	if began, ok := s.began[e.Call]; ok {
+	if started {
 		took = S(" (%s)", Took(e.Time.Sub(began))).In(Faint)
 	}
+	if e.OK && e.Child != "" {
+		took.Text += " job " + string(e.Child)
+	}
 	if e.OK {
-		p.Line(S("%s    ok", in).In(Good), took)
+		p.Line(S("%s    %sok", in, label(e.Call)).In(Good), took)
 	} else {
-		p.Line(S("%s    failed: %s", in, e.Error).In(Bad), took)
+		p.Line(S("%s    %sfailed: %s", in, label(e.Call), e.Error).In(Bad), took)
 	}
 }
 
@@ -140,7 +185,7 @@ func (s *Story) output(pos jobctx.Position, text string) {
 		cut = len(text)
 	}
 	s.from, s.partial = pos, text[cut:]
-	s.p.Block(indent(pos)+"    | ", Normal, colours.ReplaceAllString(text[:cut], ""))
+	s.p.Block(indent(pos)+"    "+label(pos)+"| ", Normal, colours.ReplaceAllString(text[:cut], ""))
 }
 
 // Flush writes output whose line has not ended.

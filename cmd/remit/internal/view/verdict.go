@@ -33,10 +33,14 @@ func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.Tool
 	}
 	key := map[jobctx.LayerName]string{
 		jobctx.WorkerLayer: "approval", jobctx.JobLayer: "approval", jobctx.StepLayer: "the step's limit",
+		jobctx.ParentLayer: "that layer",
 	}[v.Layer]
 	file = cmp.Or(file, "the routine")
 	if v.Layer == jobctx.WorkerLayer {
 		file = "the worker's policy file"
+	}
+	if v.Layer == jobctx.ParentLayer {
+		file = "the ancestor's file"
 	}
 	switch {
 	case key == "":

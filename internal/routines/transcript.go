@@ -1,4 +1,4 @@
-package scheduler
+package routines
 
 import (
 	"fmt"
@@ -15,7 +15,7 @@ const protectMemo = "protected_files"
 
 // unfinishedTranscripts returns what lets a retry carry on each conversation with a model that did not succeed:
 // the start of the step's last attempt, its memos, and the results of its calls. None of it counts as usage.
-func unfinishedTranscripts(events []execution.Entry) (inherited []execution.Entry) {
+func unfinishedTranscripts(events []execution.Entry, steps map[jobctx.Position]bool) (inherited []execution.Entry) {
 	var timeline jobctx.Timeline
 	attempts := map[jobctx.Position]*attempt{}
 	for i := range events {
@@ -32,7 +32,13 @@ func unfinishedTranscripts(events []execution.Entry) (inherited []execution.Entr
 			attempts[e.Call].forgetProtected()
 		}
 	}
+	var calls []*jobctx.CallRecord
 	for _, step := range timeline.Steps {
+		if steps[step.Position] {
+			calls = append(append(calls, step), step.Items...)
+		}
+	}
+	for _, step := range calls {
 		a := attempts[step.Position]
 		if a == nil || !a.converses || step.Status == jobctx.StatusSucceeded {
 			continue

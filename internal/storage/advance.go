@@ -1,0 +1,104 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/remit-run/remit/jobctx"
+)
+
+// hasNoLiveChild is a condition on the job named p.
+const hasNoLiveChild = "NOT EXISTS (SELECT 1 FROM jobs WHERE parent = p.id AND " + isLiveChild + ")"
+
+// Advance moves on the jobs whose wait is over, and lets children out of their lines.
+// It goes by what is stored, and not by what has just happened, so no crash can make it miss a job.
+func (s *Store) Advance(ctx context.Context) error {
+	if err := errors.Join(s.advanceLines(ctx), s.wake(ctx)); err != nil {
+		return fmt.Errorf("move waiting jobs on: %w", err)
+	}
+	return nil
+}
+
+// wake queues, or ends, the jobs whose children have all ended or whose time has come.
+func (s *Store) wake(ctx context.Context) error {
+	const query = `
+		SELECT id FROM jobs WHERE awaits <> '' AND awaits = 'time' AND ready_at <= ?
+		UNION ALL SELECT id FROM jobs AS p WHERE awaits <> '' AND awaits = 'children' AND ` + hasNoLiveChild
+	var ids []jobctx.JobID
+	errs := []error{s.read.WithContext(ctx).Raw(query, at(s.Now())).Scan(&ids).Error}
+	slices.Sort(ids)
+	for some := range slices.Chunk(ids, maxRows) {
+		errs = append(errs, s.transact(ctx, func(t tx) error {
+			for _, id := range some {
+				if err := t.wake(id); err != nil {
+					return err
+				}
+			}
+			return nil
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+// wake looks again, with the row locked: another server may have woken the job, and it may be waiting anew.
+func (t tx) wake(id jobctx.JobID) error {
+	row, err := t.job(id)
+	if err != nil || row.Awaits == "" || row.ReadyAt > at(t.now) && row.Awaits == awaitsTime {
+		return err
+	}
+	if row.Awaits == awaitsChildren {
+		if live, err := t.liveChildren(row.ID); err != nil || len(live) > 0 {
+			return err
+		}
+	}
+	if row.Ending != "" {
+		return t.end(row, row.deferredEnding())
+	}
+	return t.requeue(row, 0)
+}
+
+// advanceLines lets out as many of each job's children as it has room for.
+func (s *Store) advanceLines(ctx context.Context) error {
+	const query = `
+		SELECT id FROM jobs AS p WHERE width > 0
+			AND width > (SELECT COUNT(*) FROM jobs WHERE parent = p.id AND ` + isLiveChild + ` AND hold < ` + sqlInLine + `)`
+	var parents []string
+	errs := []error{s.read.WithContext(ctx).Raw(query).Scan(&parents).Error}
+	slices.Sort(parents)
+	for some := range slices.Chunk(parents, maxRows) {
+		errs = append(errs, s.transact(ctx, func(t tx) error {
+			for _, parent := range some {
+				if err := t.advanceLine(parent); err != nil {
+					return err
+				}
+			}
+			return nil
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+func (t tx) advanceLine(parent string) error {
+	var width int
+	// Its lock keeps two servers from filling the same room.
+	if err := t.Raw("SELECT width FROM jobs WHERE id = ?"+t.store.dialect.lock, parent).Scan(&width).Error; err != nil {
+		return err
+	}
+	room, err := t.roomInLine(parent, width)
+	if err != nil || room == 0 {
+		return err
+	}
+	const release = `
+		UPDATE jobs SET hold = ` + sqlReleased + ` WHERE hold + 0 = ` + sqlInLine + ` AND id IN (
+			SELECT id FROM jobs WHERE parent = ? AND ` + isLiveChild + ` AND hold = ` + sqlInLine + ` ORDER BY id LIMIT ?)`
+	released := t.Exec(release, parent, room)
+	if released.Error != nil || int(released.RowsAffected) == room {
+		return released.Error
+	}
+	const emptied = `
+		UPDATE jobs SET width = 0 WHERE id = ? AND NOT EXISTS (
+			SELECT 1 FROM jobs WHERE parent = ? AND ` + isLiveChild + ` AND hold = ` + sqlInLine + `)`
+	return t.Exec(emptied, parent, parent).Error
+}

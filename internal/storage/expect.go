@@ -1,0 +1,82 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/remit-run/remit/internal/notice"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// unwatched reports whether a person has stopped a routine, so that nobody expects it to succeed.
+func unwatched(pause resource.Pause) bool { return pause != "" && pause != resource.PausedFailing }
+
+// NoteOverdue stores a notice for each routine that has gone without a success for as long as it expects one:
+// when that first happens, and daily from then on.
+func (s *Store) NoteOverdue(ctx context.Context) error {
+	var rows []routineRow
+	now := s.Now()
+	errs := []error{s.read.WithContext(ctx).
+		Select("name", "paused", "success_every", "last_success", "watched_since", "overdue_at").
+		Where("success_every > 0 AND last_success + success_every <= ?", at(now)).Find(&rows).Error}
+	for _, row := range rows {
+		since, every := max(row.LastSuccess, row.WatchedSince), time.Duration(row.SuccessEvery)*time.Millisecond
+		told := row.OverdueAt > since && now.Sub(row.OverdueAt.time()) < notice.ReminderGap
+		if unwatched(row.Paused) || now.Sub(since.time()) < every || told {
+			continue
+		}
+		detail := "no job has succeeded yet"
+		if row.LastSuccess != 0 {
+			detail = "its last success was at " + row.LastSuccess.time().Format(time.RFC3339)
+		}
+		detail += fmt.Sprintf(", and one is expected every %s", every)
+		errs = append(errs, s.transact(ctx, func(t tx) error {
+			marked := t.Exec("UPDATE routines SET overdue_at = ? WHERE name = ? AND overdue_at = ? AND last_success = ?",
+				at(t.now), row.Name, row.OverdueAt, row.LastSuccess)
+			if marked.Error != nil || marked.RowsAffected == 0 { // another server was first
+				return marked.Error
+			}
+			return t.notify(Notice{Kind: jobctx.NoticeOverdue, Routine: row.Name, Detail: detail})
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+// NoteLate stores a notice for a job that has been live for longer than its routine expects.
+// While that job is live, the routine's others get none.
+func (s *Store) NoteLate(ctx context.Context) error {
+	var rows []routineRow
+	db := s.read.WithContext(ctx)
+	errs := []error{db.Select("name", "finish_within").Where("finish_within > 0").Find(&rows).Error}
+	if len(rows) == 0 {
+		return errs[0]
+	}
+	// A job that is made as one of many is expected to wait for the others, so its time counts from its start.
+	const began = "CASE WHEN cause IN ('batch', 'backfill', 'parent') THEN started_at ELSE created_at END"
+	const query = `
+		SELECT MIN(jobs.id) AS id, name, finish_within
+		FROM (SELECT id, routine, late, ` + began + ` AS began FROM jobs WHERE ` + isLive + ` AND cause <> 'run') AS jobs
+		JOIN routines ON name = jobs.` + routineUnindexed + `
+		WHERE finish_within > 0 AND began > 0 AND began + finish_within <= ?
+		GROUP BY name, finish_within HAVING COUNT(CASE WHEN late THEN 1 END) = 0`
+	var late []struct {
+		ID           jobctx.JobID
+		Name         string
+		FinishWithin int64
+	}
+	errs = append(errs, db.Raw(query, at(s.Now())).Scan(&late).Error)
+	for _, job := range late {
+		errs = append(errs, s.transact(ctx, func(t tx) error {
+			marked := t.Exec("UPDATE jobs SET late = TRUE WHERE id = ? AND NOT late AND ended_at = 0", job.ID)
+			if marked.Error != nil || marked.RowsAffected == 0 {
+				return marked.Error
+			}
+			detail := fmt.Sprintf("it is expected to finish within %s", time.Duration(job.FinishWithin)*time.Millisecond)
+			return t.notify(Notice{Kind: jobctx.NoticeLate, Routine: job.Name, Job: job.ID, Detail: detail})
+		}))
+	}
+	return errors.Join(errs...)
+}

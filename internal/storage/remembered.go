@@ -1,0 +1,64 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/remit-run/remit/internal/execution"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/jobctx"
+)
+
+type rememberedRow struct {
+	Routine   string
+	Name      string
+	Value     string
+	Untrusted bool
+	Job       jobctx.JobID
+	KeptAt    millis
+}
+
+func (rememberedRow) TableName() string { return "remembered" }
+
+func (t tx) remember(routine string, job jobctx.JobID, e execution.Effect) error {
+	for _, key := range slices.Sorted(maps.Keys(e.Remember)) {
+		row := rememberedRow{routine, key, storable(e.Remember[key]), e.Untrusted, job, at(t.now)}
+		if err := t.upsert(&row, []string{"routine", "name"}, "value", "untrusted", "job", "kept_at"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Remembered returns what a routine's jobs have kept for later ones, by key.
+func (s *Store) Remembered(ctx context.Context, routine string) ([]resource.Remembered, error) {
+	var rows []rememberedRow
+	if err := s.read.WithContext(ctx).Where("routine = ?", storable(routine)).Order("name").Find(&rows).Error; err != nil {
+		return nil, fmt.Errorf("read what %q remembers: %w", routine, err)
+	}
+	values := make([]resource.Remembered, len(rows))
+	for i, row := range rows {
+		values[i] = resource.Remembered{
+			Key: row.Name, Value: row.Value, Untrusted: row.Untrusted, Job: row.Job, At: row.KeptAt.time(),
+		}
+	}
+	return values, nil
+}
+
+// Forget drops one of a routine's remembered values.
+func (s *Store) Forget(ctx context.Context, routine, key, author string) error {
+	return s.transact(ctx, func(t tx) error {
+		dropped := t.Delete(&rememberedRow{}, "routine = ? AND name = ?", storable(routine), storable(key))
+		if dropped.Error != nil {
+			return dropped.Error
+		}
+		if dropped.RowsAffected == 0 {
+			return refusal.NotFound(fmt.Sprintf("the routine %q remembers no %q; `remit state %[1]s` lists its keys",
+				routine, key))
+		}
+		return t.change(routine, author, "forgot "+key)
+	})
+}

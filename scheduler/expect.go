@@ -1,0 +1,14 @@
+package scheduler
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+const expectEvery = time.Second
+
+// checkExpectations tells people of the routines that have not succeeded, or finished, as soon as they expect.
+func (s *Scheduler) checkExpectations(ctx context.Context) (time.Duration, error) {
+	return expectEvery, errors.Join(s.store.NoteOverdue(ctx), s.store.NoteLate(ctx))
+}
