@@ -126,6 +126,9 @@ func (a *app) retryCommand() *cobra.Command {
 		if old, _ := c.Job(ctx, job.Plan.RetryOf); old.Reason == jobctx.ReasonDenied {
 			a.err.Linef("the new job has the old one's context; to use a changed routine, run or trigger it instead")
 		}
+		if len(job.Plan.Finally) > 0 {
+			a.err.Linef("steps that succeeded are not run again; if finally has undone their work, trigger a new job instead")
+		}
 		return a.queued(ctx, c, []jobctx.Job{job}, wait)
 	})
 	cmd.ValidArgsFunction = a.completeJobs(jobctx.Failed, jobctx.Cancelled)

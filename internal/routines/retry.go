@@ -70,11 +70,13 @@ func (p past) inheritable(work *jobctx.Work) (results []execution.Entry, unfinis
 	again := map[string]bool{} // the ids of the steps whose outcome may differ this time
 	unfinished = map[jobctx.Position]bool{}
 	for i, step := range steps {
+		if i == len(work.Steps) && (!p.onlyFinally || len(again) > 0) {
+			break // what runs again is cleaned up again
+		}
 		position := jobctx.StepPosition(i)
 		result, ok := p.succeeded[position]
 		stale := slices.ContainsFunc(template.StepsUsedBy(step), func(id string) bool { return again[id] })
 		switch {
-		case i >= len(work.Steps) && (!p.onlyFinally || len(again) > 0): // what runs again is cleaned up again
 		case stale:
 			again[step.ID], unfinished[position] = true, step.ForEach == nil
 		case step.Tool == jobctx.ApproveTool && !p.onlyFinally: // a retry takes over no approval
