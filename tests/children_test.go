@@ -296,7 +296,7 @@ func TestALimitedTokenStartsNothingBeyondItsRoutines(t *testing.T) {
 	s.apply("other", caller+"steps: [{shell: touch made}]")
 	s.write("policy.yaml", openPolicy)
 	f := s.front("--policy", "policy.yaml")
-	token := query[resource.Token](s, "token", "create", "team", "--scope", "admin", "--routines", "team-*")[0]
+	token := query[resource.Token](s, "token", "create", "team", "--scope", "admin", "--routine", "team-*")[0]
 	remote := s.with("REMIT_SERVER="+f.url, "REMIT_TOKEN="+token.Token)
 	for _, text := range []string{"steps: [{run: other}]", "after: other\nsteps: [{tool: time}]"} {
 		s.write("team-a.yaml", caller+text)

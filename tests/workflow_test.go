@@ -132,7 +132,7 @@ finally:
 		"failure":       {"steps: [{id: work, shell: 'false'}]", "failed tool_error\nundo\n", 1},
 		"earlier":       {"steps: [{shell: 'false'}, {id: work, shell: 'true'}]", "failed tool_error\n", 1},
 		"timeout":       {"timeout: 300ms\nsteps: [{id: work, shell: sleep 600}]", "failed timeout\nundo\n", 1},
-		"denial":        {"steps: [{id: work, tool: apply_patch, with: {patch: x}}]", "failed denied\nundo\n", 3},
+		"denial":        {"steps: [{id: work, tool: read_file, with: {path: x}}]", "failed denied\nundo\n", 3},
 		"its own fault": {"steps: [{id: work, shell: touch break}]", "succeeded \n", 1},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -18,7 +18,7 @@ func spawn(spec *Spec, attr *syscall.SysProcAttr) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	files := []uintptr{0, 1, 1}
+	files := []uintptr{0, 1, 2}
 	if !spec.Stdin {
 		null, err := os.Open(os.DevNull)
 		if err != nil {
