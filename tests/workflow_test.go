@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"encoding/hex"
 	"os"
 	"strings"
 	"syscall"
@@ -292,4 +293,52 @@ steps:
 	s.run(0, "apply", "routines")
 	must(t, os.WriteFile(s.path("routines/base.yaml"), []byte("\nretires: 1"), 0o644))
 	s.run(2, "check", "routines/r.yaml").says("base.yaml:2", "unknown key")
+}
+
+func TestExpectTellsOnce(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *site) {
+		phone := newEndpoint(t).up()
+		s.write("server.yaml", "targets: {phone: {url: '"+phone.url("topic")+"'}}")
+		s.apply("silent", "expect: {success_every: 100ms}\nsteps: [{tool: time}]")
+		s.apply("fine", "expect: {success_every: 1h, finish_within: 1h}\nsteps: [{wait: 1h}]")
+		s.apply("paused", "expect: {success_every: 100ms}\nsteps: [{tool: time}]")
+		s.run(0, "pause", "paused")
+		s.apply("slow", "expect: {finish_within: 100ms}\nsteps: [{wait: 1h}]")
+		s.serve("--settings", "server.yaml")
+		s.serve("--settings", "server.yaml")
+		phone.await("no job has succeeded yet")
+		s.trigger("fine")
+		s.trigger("slow")
+		phone.await("expected to finish within 100ms")
+		s.run(0, "trigger", "silent", "--wait")
+		phone.await("its last success was at")
+		for text, want := range map[string]int{"no job has succeeded yet": 1, "expected to finish": 1, "fine": 0, "paused": 0} {
+			phone.wantCount(text, want)
+		}
+	})
+}
+
+func TestAWebhooksWhenAndTheMarkOnState(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply("hooked", `webhook: {secret: KEY, when: 'inputs.event == "push" && fromJSON(inputs.body).ref == "main"'}
+approval: {tools: [remember]}
+steps: [{approve: "Was it ${{ state.seen }}?", if: 'inputs.event == ""'}, {remember: {seen: "${{ inputs.body }}"}}]`)
+	s.pipe("the key", 0, "secret", "set", "KEY")
+	f := s.front()
+	deliver := func(event, body string) httpAnswer {
+		return f.call("POST /hooks/hooked", body, "X-Hub-Signature-256: sha256="+hex.EncodeToString(hmacOf("the key", body)),
+			"X-GitHub-Delivery: "+event+body, "X-GitHub-Event: "+event)
+	}
+	deliver("star", "no JSON").is(200, "skipped")
+	deliver("push", `{"ref": "dev"}`).is(200, "skipped")
+	deliver("push", "still no JSON").is(422, "no job was started")
+	if jobs := s.jobs(); len(jobs) > 0 {
+		t.Fatalf("it made %+v", jobs)
+	}
+	s.awaitEnd(string(decoded[jobctx.Job](deliver("push", `{"ref": "main"}`).is(200)).ID), jobctx.Succeeded, "")
+	s.trigger("hooked")
+	if ask := s.awaitAsk(); !ask.Untrusted || ask.Summary != `Was it {"ref": "main"}?` {
+		t.Errorf("the reader asks %+v", ask)
+	}
 }

@@ -42,7 +42,7 @@ var measures = []struct {
 	run  func(*bench)
 }{
 	{"sqlite", (*bench).sqlite}, {"postgres", (*bench).onPostgres}, {"latency", (*bench).latency}, {"sandbox", (*bench).sandbox},
-	{"recovery", (*bench).recovery}, {"idle", (*bench).idle}, {"history", (*bench).history},
+	{"recovery", (*bench).recovery}, {"idle", (*bench).idle}, {"history", (*bench).history}, {"children", (*bench).children},
 }
 
 func main() {
