@@ -246,7 +246,7 @@ func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
 		{"steps:\n  - shell: |\n      cat <<E\n\n      a\nE\n", "6: this line is not indented enough"},
 		{"steps:\n  - shell: >-\n        a\n      b\n", "4: this line is not indented enough"},
 		{"description: |\nhello", "2: this line is not indented enough"},
-		{"steps:\n- run: ls", "did you mean shell?"},
+		{"steps:\n- run: ls -l", "did you mean shell?"},
 		{"steps:\n- id: a", "needs one of shell"},
 		{"steps:\n- shell: a\n  agent: b", "3: steps[1].agent: this step already has shell"},
 		{"steps:\n- shell: a\n  until: b", "only beside agent"},

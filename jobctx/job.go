@@ -89,8 +89,8 @@ type Plan struct {
 	TriggeredAt time.Time `json:"triggered_at,omitzero"`
 	// Follows is the job whose success started this one, by `after`.
 	Follows JobID `json:"follows,omitzero"`
-	// TriggerReach is as Work.Reach, for the token that triggered the job.
-	TriggerReach []string `json:"trigger_reach,omitzero"`
+	// Reaches are as Work.Reach, for each token that triggered the job or retried it.
+	Reaches [][]string `json:"reaches,omitzero"`
 	// Ancestors are the jobs that led to this one, its parent first.
 	Ancestors []Ancestor `json:"ancestors,omitzero"`
 	// KeepOutput is set if the parent uses the stdout or stderr of the job's last step.

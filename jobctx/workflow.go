@@ -115,3 +115,10 @@ func (p *Plan) Callers() (callers []Caller) {
 	}
 	return callers
 }
+
+// Confine keeps the job from starting routines that none of some patterns match. With nil it changes nothing.
+func (p *Plan) Confine(patterns []string) {
+	if patterns != nil && !slices.ContainsFunc(p.Reaches, func(r []string) bool { return slices.Equal(r, patterns) }) {
+		p.Reaches = append(slices.Clip(p.Reaches), patterns)
+	}
+}

@@ -13,6 +13,11 @@ import (
 // Retry queues a new job that inherits a failed or cancelled one's finished
 // results, workspace and stored context, but none of its approvals.
 func (s *Scheduler) Retry(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
+	return s.RetryWithin(ctx, id, nil)
+}
+
+// RetryWithin is Retry for a job that may start only the routines that some patterns match, as with Request.Reach.
+func (s *Scheduler) RetryWithin(ctx context.Context, id jobctx.JobID, reach []string) (jobctx.Job, error) {
 	old, err := s.store.Job(ctx, id)
 	if err != nil {
 		return old, err
@@ -36,6 +41,7 @@ func (s *Scheduler) Retry(ctx context.Context, id jobctx.JobID) (jobctx.Job, err
 		return jobctx.Job{}, err
 	}
 	draft := storage.Draft{Job: retryOf(history.Job), Overlap: overlap, Alone: overlap != ""}
+	draft.Job.Plan.Confine(reach)
 	inherited := routines.CarryOn(&draft.Job, history)
 	receipt, err := s.store.SubmitRetry(ctx, draft, inherited, s.carries)
 	if err != nil {

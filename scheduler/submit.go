@@ -46,7 +46,8 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 		Inputs:     req.Inputs, Webhook: req.Webhook, Limit: req.Limit, Policy: req.Policy, Node: req.Node,
 		Verbose: req.Verbose,
 	})
-	job.Trigger, job.Plan.TriggerReach = by, req.Reach
+	job.Trigger = by
+	job.Plan.Confine(req.Reach)
 	d := storage.Draft{Job: job, Version: r.Version, Overlap: r.Overlap, Holder: req.Holder}
 	d.Alone = r.Overlap != "" && r.Overlap != jobctx.OverlapAllow
 	if req.Key != "" {

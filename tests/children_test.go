@@ -304,5 +304,11 @@ func TestALimitedTokenStartsNothingBeyondItsRoutines(t *testing.T) {
 	}
 	remote.apply("team-a", caller+"inputs: {to: other}\nsteps: [{run: '${{ inputs.to }}'}]")
 	s.run(3, "trigger", "team-a", "--wait").says("is limited to the routines team-*")
+
+	s.apply("team-b", caller+"steps: [{shell: test -e mended}, {run: other}]")
+	s.run(1, "trigger", "team-b", "--wait")
+	s.write("ws/mended", "")
+	remote.run(3, "retry", s.latest(), "--wait")
+	remote.run(3, "trigger", "team-b", "--wait")
 	s.wantFile("ws/made", "")
 }

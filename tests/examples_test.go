@@ -109,6 +109,7 @@ func TestTheManualsRoutinesPassCheckAndItsLinksLead(t *testing.T) {
 	pages, err := filepath.Glob("../docs/*.md")
 	must(t, err)
 	checked := 0
+	s.apply("export", "inputs: {tenant: ''}\napproval: {rules: [{allow: shell(./export.sh *)}]}\nsteps: [{shell: './export.sh \"$INPUT_TENANT\"'}]")
 	for _, page := range append(pages, "../README.md") {
 		text, err := os.ReadFile(page)
 		must(t, err)

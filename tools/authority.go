@@ -146,7 +146,7 @@ func overrideBounds(plan *jobctx.Plan, now time.Time) (bounds []bound) {
 	if plan.Limit != nil {
 		bounds = append(bounds, bound{name: jobctx.OverrideLayer, context: plan.Limit})
 	}
-	for _, patterns := range [][]string{plan.Reach, plan.TriggerReach} {
+	for _, patterns := range append([][]string{plan.Reach}, plan.Reaches...) {
 		if patterns != nil {
 			bounds = append(bounds, reach(patterns))
 		}
@@ -158,7 +158,7 @@ func overrideBounds(plan *jobctx.Plan, now time.Time) (bounds []bound) {
 func reach(patterns []string) bound {
 	rules := []jobctx.Rule{{
 		Action: jobctx.Deny, Tool: jobctx.RunTool,
-		Reason: "the token that stored or triggered the job is limited to the routines " + strings.Join(patterns, ", "),
+		Reason: "a token that stored or started the job is limited to the routines " + strings.Join(patterns, ", "),
 	}}
 	for _, pattern := range patterns {
 		rules = append(rules, jobctx.Rule{Action: jobctx.Allow, Tool: jobctx.RunTool, Pattern: pattern})

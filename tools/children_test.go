@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/testkit"
+	_ "github.com/remit-run/remit/internal/testkit/property"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/tools"
@@ -94,6 +95,9 @@ func TestNoChildsVerdictIsWiderThanAnAncestors(t *testing.T) {
 				t.Fatal(err)
 			}
 			line = append(line, job)
+			if level > 0 && host.Explain(context.Background(), job, "time", nil, time.Now()).Rule == "write scope" {
+				break // its workspace is barred, so it can start no child
+			}
 		}
 		child := line[len(line)-1]
 		alone := child

@@ -31,8 +31,12 @@ func (l Link) Named() string {
 
 // Unknown says that the routine which the link names is not stored.
 func (l Link) Unknown() string {
-	return fmt.Sprintf("%s: there is no routine %q; correct the name, or `remit apply` that routine's file",
+	text := fmt.Sprintf("%s: there is no routine %q; correct the name, or `remit apply` that routine's file",
 		l.Place, l.Named())
+	if !l.After {
+		text += "; a command goes under `shell`"
+	}
+	return text
 }
 
 // Links returns those that a routine declares, but for any whose name is a template.

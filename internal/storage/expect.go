@@ -15,7 +15,7 @@ import (
 func unwatched(pause resource.Pause) bool { return pause != "" && pause != resource.PausedFailing }
 
 // NoteOverdue stores a notice for each routine that has gone without a success for as long as it expects one:
-// when that first happens, and daily from then on.
+// when that first happens, and now and then from then on.
 func (s *Store) NoteOverdue(ctx context.Context) error {
 	var rows []routineRow
 	now := s.Now()

@@ -117,6 +117,26 @@ func (r *rig) ask() jobctx.ApprovalID {
 	return ok(r.Status(r.ctx, root, lease.ID()))(r).Ask.ID
 }
 
+func (r *rig) remembering() string {
+	lease := r.claimed()
+	lease.RecordWith(execution.Entry{Event: jobctx.Event{Type: jobctx.CallEnd}}, execution.Effect{Remember: jobctx.Vars{"key": owned}})
+	r.must(lease.End(r.ctx, jobctx.Succeeded, "", ""))
+	return owned
+}
+
+func (r *rig) scheduled() string {
+	daily := spec()
+	daily.Name, daily.Schedule = r.routine(), "@daily"
+	return ok(r.Apply(r.ctx, root, []jobctx.Routine{daily}))(r)[0].Name
+}
+
+// freshDay returns one that no job stands for.
+func (r *rig) freshDay() resource.BackfillRequest {
+	jobs := ok(r.st.Jobs(r.ctx, resource.JobFilter{Limit: 10_000}))(r)
+	day := time.Date(2000, 1, 1+len(jobs), 0, 0, 0, 0, time.UTC).Format(time.DateOnly)
+	return resource.BackfillRequest{From: day, To: day}
+}
+
 func (r *rig) grant() string {
 	ok(r.Decide(r.ctx, root, r.ask(), jobctx.Answer{Approve: true, Always: true}))(r)
 	return ok(r.Grants(r.ctx, root))(r)[0].ID
@@ -176,6 +196,9 @@ var table = []row{
 	{"Replay", read, foreign, "", func(*rig) []any { return []any{resource.ReplayRequest{Routine: new(spec())}} }},
 	{"Replay", read, filtered, "", func(*rig) []any { return []any{resource.ReplayRequest{Policy: &jobctx.Context{}}} }},
 	{"Apply", admin, foreign, "apply", func(*rig) []any { return []any{[]jobctx.Routine{spec()}} }},
+	{"State", read, hidden, "", func(r *rig) []any { return []any{r.remembering()} }},
+	{"Forget", admin, hidden, "state --forget", func(r *rig) []any { return []any{r.remembering(), "key"} }},
+	{"Backfill", write, hidden, "backfill", func(r *rig) []any { return []any{r.scheduled(), r.freshDay()} }},
 	{"Delete", admin, hidden, "delete", func(r *rig) []any { return []any{r.routine()} }},
 	{"Pause", write, hidden, "pause", func(r *rig) []any { return []any{r.routine()} }},
 	{"Resume", write, hidden, "resume", func(r *rig) []any { return []any{r.paused()} }},
@@ -257,7 +280,7 @@ func (r *rig) state() string {
 	return string(ok(json.Marshal([]any{
 		ok(r.st.Routines(r.ctx))(r), ok(r.st.Jobs(r.ctx, resource.JobFilter{Limit: 3}))(r), len(ok(r.st.Approvals(r.ctx))(r)),
 		ok(r.st.Grants(r.ctx))(r), ok(r.st.Secrets(r.ctx))(r), ok(r.st.Credentials(r.ctx, storage.TokenCredential))(r),
-		ok(r.st.Credentials(r.ctx, storage.LinkCredential))(r),
+		ok(r.st.Credentials(r.ctx, storage.LinkCredential))(r), ok(r.st.Remembered(r.ctx, owned))(r),
 	}))(r))
 }
 
