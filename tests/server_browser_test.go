@@ -146,7 +146,9 @@ func TestApprovingFromAPhone(t *testing.T) {
 	b.do(chromedp.Navigate(f.url))
 	b.look("inbox")
 	b.do(chromedp.Tap("button[value=approve]"))
-	b.await("article", "./deploy.sh")
+	b.await("article.gone", "approved by web")
+	b.await("article:not(.gone)", "./deploy.sh")
+	b.do(chromedp.Navigate(f.url + "/jobs/" + id))
 	s.wantFile("ws/log", "")
 
 	// The second ask is answered by keyboard, with a note that outlasts the page's updates.
@@ -171,8 +173,8 @@ func TestApprovingFromAPhone(t *testing.T) {
 	b.await("article", `<b>bold</b> <!here> \x1b[31m`)
 	b.look("hostile")
 	s.run(0, "deny", string(s.awaitAsk().ID))
-	b.await("article.gone", "<img src=x")
-	if !b.holds("document.querySelector('button[value=approve]').disabled && !document.querySelector('main img, main b')") {
+	b.await("article.gone", "denied by")
+	if !b.holds("!document.querySelector('button[value=approve]') && !document.querySelector('main img, main b')") {
 		t.Error("an answered ask can be pressed, or its text became markup")
 	}
 	s.awaitEnd(hostile, jobctx.Failed, jobctx.ReasonApprovalDenied)

@@ -1,9 +1,6 @@
 package pages
 
 import (
-	"net/http"
-	"time"
-
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/server/internal/cursor"
 	"github.com/remit-run/remit/server/internal/reply"
@@ -30,10 +27,8 @@ func (s *Site) audit(v *visit) error {
 	if page.Filter.Before, err = auditListing.Key(query.Get("cursor")); err != nil {
 		return err
 	}
-	if page.Since != "" {
-		if page.Filter.Since, err = time.Parse(time.DateOnly, page.Since); err != nil {
-			return reply.Refuse(http.StatusUnprocessableEntity, "since=%.40q is no date such as 2027-03-27", page.Since)
-		}
+	if page.Filter.Since, err = v.day(query, "since"); err != nil {
+		return err
 	}
 	if page.Entries, err = s.service.Audit(v.ctx, v.Caller, page.Filter); err != nil {
 		return err

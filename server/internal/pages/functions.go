@@ -3,11 +3,11 @@ package pages
 import (
 	"fmt"
 	"html/template"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/describe"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -27,7 +27,12 @@ func (s *Site) functions() template.FuncMap {
 		"inForce":   func(o jobctx.Overrides) string { return routines.InForce(o, now()).String() },
 		"short":     func(id jobctx.JobID) jobctx.JobID { return id[max(0, len(id)-6):] },
 		"join":      func(list []string) string { return strings.Join(list, ", ") },
-		"diff":      diff,
+		"diff":      readDiff,
+		"lines":     countLines,
+		"long":      isLong,
+		"tall":      mayScroll,
+		"count":     plain.Count,
+		"phrases":   phrases,
 	}
 }
 
@@ -61,24 +66,4 @@ func span(d time.Duration) string {
 		return fmt.Sprintf("%d min %d s", int(d.Minutes()), int(d.Seconds())%60)
 	}
 	return fmt.Sprintf("%d h %d min", int(d.Hours()), int(d.Minutes())%60)
-}
-
-type diffLine struct{ Class, Text string }
-
-// startsFile reports whether lines begin with the two that name a file, before its first hunk.
-func startsFile(lines []string) bool {
-	return len(lines) > 2 &&
-		strings.HasPrefix(lines[0], "--- ") && strings.HasPrefix(lines[1], "+++ ") && strings.HasPrefix(lines[2], "@@")
-}
-
-func diff(text string) (lines []diffLine) {
-	all := slices.Collect(strings.Lines(text))
-	for i, line := range all {
-		class := map[byte]string{'+': "added", '-': "removed", '@': "hunk"}[line[0]]
-		if startsFile(all[i:]) || i > 0 && startsFile(all[i-1:]) {
-			class = "hunk"
-		}
-		lines = append(lines, diffLine{class, line})
-	}
-	return lines
 }

@@ -81,7 +81,7 @@ func (s *Site) job(v *visit) error {
 		return err
 	}
 	if job.Ask != nil {
-		page.Card = &card{*job.Ask, v.viewer}
+		page.Card = &card{Approval: *job.Ask, Viewer: v.viewer, Place: onJobPage}
 	}
 	if v.r.URL.Query().Has("once") && (job.Plan.Limit != nil || job.Plan.Overrides.Verbose || job.Node != "") {
 		page.Notice = service.NotSaved
@@ -126,3 +126,5 @@ func (s *Site) retry(v *visit) error {
 	job, err := s.service.Retry(v.ctx, v.Caller, jobID(v))
 	return s.goTo(v, "/jobs/"+string(job.ID), err)
 }
+
+func jobPath(id jobctx.JobID) string { return "/jobs/" + string(id) }

@@ -2,10 +2,13 @@ package pages
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/server/internal/reply"
 )
 
 const htmlType = "text/html; charset=utf-8"
@@ -18,27 +21,35 @@ type frame[T any] struct {
 	Tab string
 	// Live is how many seconds the page waits before it looks for changes. Zero means that it has none to come.
 	Live int
-	Data T
+	// Refusal says why the form that was sent had no effect, and Typed is what it held.
+	Refusal *reply.Problem
+	Typed   url.Values
+	// Address is where the page is fetched again, if it answers a form.
+	Address string
+	Data    T
 }
 
-// render escapes control and invisible characters in the whole page, so that no template can forget to.
-func render[T any](s *Site, name string, f frame[T]) ([]byte, error) {
+// show sends a page. It escapes control and invisible characters in the whole of it, so that no template can forget to.
+func show[T any](s *Site, v *visit, name string, f frame[T]) error {
+	f.viewer, f.Refusal, f.Typed = v.viewer, v.refusal, v.form
+	if v.r.Method == http.MethodPost {
+		f.Address = s.public.Path + v.page()
+	}
 	var page strings.Builder
 	if err := s.templates.ExecuteTemplate(&page, name, f); err != nil {
-		return nil, fmt.Errorf("render the page %s: %w", name, err)
+		return fmt.Errorf("render the page %s: %w", name, err)
 	}
-	return []byte(plain.Text(page.String())), nil
+	v.w.Header().Set("Content-Type", htmlType)
+	if v.refusal != nil {
+		v.refusal.Head(v.w, v.r, htmlType)
+	}
+	_, _ = io.WriteString(v.w, plain.Text(page.String())) // the visitor may have gone
+	return nil
 }
 
-func show[T any](s *Site, v *visit, name string, f frame[T]) error {
-	f.viewer = v.viewer
-	text, err := render(s, name, f)
-	if err == nil {
-		v.w.Header().Set("Content-Type", htmlType)
-		_, _ = v.w.Write(text) // the visitor may have gone
-	}
-	return err
-}
+// afterTap ends the address of a page that follows a tap and may hold an ask.
+// On a page with a target, the style sheet keeps the answer buttons from being pressed for a moment.
+const afterTap = "#top"
 
 // goTo ends a form that has had its effect.
 func (s *Site) goTo(v *visit, path string, err error) error {

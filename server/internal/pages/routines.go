@@ -153,7 +153,7 @@ func (s *Site) trigger(v *visit) error {
 		return err
 	}
 	job, err := s.service.Trigger(v.ctx, v.Caller, v.r.PathValue("name"), resource.Trigger{
-		Inputs: inputs, Overrides: once,
+		Inputs: inputs, Overrides: once, Key: v.tapKey(),
 	})
 	path := "/jobs/" + string(job.ID)
 	if len(once) > 0 {

@@ -6,9 +6,13 @@ import (
 	"encoding/hex"
 	"errors"
 	"net/http"
+	"net/url"
+	"regexp"
+	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/shellword"
 	"github.com/remit-run/remit/server/internal/reply"
 	"github.com/remit-run/remit/server/internal/service"
 )
@@ -44,7 +48,7 @@ func (s *Site) identify(v *visit) error {
 	}
 	mac := hmac.New(sha256.New, []byte(cookie.Value))
 	mac.Write([]byte("form"))
-	v.viewer = viewer{Caller: by, Proof: hex.EncodeToString(mac.Sum(nil))}
+	v.Caller, v.Proof = by, hex.EncodeToString(mac.Sum(nil))
 	v.session = cookie.Value
 	if v.r.Method == http.MethodPost && !hmac.Equal([]byte(v.form.Get("proof")), []byte(v.Proof)) {
 		return errForeignForm
@@ -63,7 +67,7 @@ func (s *Site) loginPage(v *visit) error {
 	credential, err := s.service.Invitation(v.ctx, code)
 	switch {
 	case errors.Is(err, refusal.ErrNotFound) && s.identify(v) == nil:
-		return s.goTo(v, "/", nil)
+		return s.goOn(v)
 	case code == "":
 		return errSignedOut
 	case errors.Is(err, refusal.ErrNotFound):
@@ -79,16 +83,71 @@ func (s *Site) signIn(v *visit) error {
 	if errors.Is(err, refusal.ErrNotFound) {
 		return errSpentLink
 	}
-	if err == nil {
-		cookie := s.cookie(secret)
-		cookie.Expires = expires
-		http.SetCookie(v.w, cookie)
+	if err != nil {
+		return err
 	}
-	return s.goTo(v, "/", err)
+	cookie := s.cookie(secret)
+	cookie.Expires = expires
+	http.SetCookie(v.w, cookie)
+	return s.goOn(v)
+}
+
+// nextLife is how long a browser remembers the page that it could not open.
+const nextLife = time.Hour
+
+// nextCookie holds the page to open after signing in. A sign-in link comes from elsewhere, and cannot carry it.
+func (s *Site) nextCookie(page string) *http.Cookie {
+	cookie := s.cookie(url.QueryEscape(page))
+	cookie.Name += "_next"
+	cookie.MaxAge = int(nextLife.Seconds())
+	return cookie
+}
+
+// goOn sends a browser that has signed in to the page that it wanted, or else to the inbox.
+func (s *Site) goOn(v *visit) error {
+	next, spent := "/", s.nextCookie("")
+	if cookie, err := v.r.Cookie(spent.Name); err == nil {
+		if page, err := url.QueryUnescape(cookie.Value); err == nil && returnable.MatchString(page) {
+			next = page
+		}
+		spent.MaxAge = -1
+		http.SetCookie(v.w, spent)
+	}
+	return s.goTo(v, next+afterTap, nil)
+}
+
+// returnable matches the pages that are worth returning to. No address on another site is among them.
+var returnable = regexp.MustCompile(`^/(asks|jobs|routines|workers|audit)([/?][^\\#]*)?$`)
+
+// A signInAdvice tells a visitor with no session what has not happened, and how to get one.
+type signInAdvice struct {
+	// Lost names what the visitor has just sent in vain.
+	Lost    string
+	Command string
+}
+
+func (s *Site) signedOut(v *visit) error {
+	page := v.page()
+	// A page that only looks for changes must not displace the one that the visitor has opened since.
+	if returnable.MatchString(page) && v.r.Header.Get("Remit-Refresh") == "" {
+		http.SetCookie(v.w, s.nextCookie(page))
+	}
+	advice := signInAdvice{Command: "remit login --name YOUR_NAME --data " + shellword.Quote(s.service.DataFolder())}
+	switch {
+	case v.form.Has("answer"):
+		advice.Lost = "Your answer was not recorded"
+	case v.form.Has("proof"):
+		advice.Lost = "Nothing was done"
+	}
+	return show(s, v, "signed-out", frame[signInAdvice]{Title: "Sign in", Data: advice})
 }
 
 func (s *Site) signOut(v *visit) error {
-	if err := s.service.SignOut(v.ctx, v.Caller, v.session); err != nil {
+	err := s.identify(v)
+	if err == nil {
+		err = s.service.SignOut(v.ctx, v.Caller, v.session)
+	}
+	if err != nil && !errors.Is(err, errSignedOut) {
 		return err
 	}
 	cookie := s.cookie("")

@@ -45,4 +45,7 @@ func (s *Service) Now() time.Time { return s.store.Now() }
 // Installation returns the id of the database.
 func (s *Service) Installation() string { return s.store.Location().Installation }
 
+// DataFolder returns the path of the data folder.
+func (s *Service) DataFolder() string { return s.store.Location().Data }
+
 func invalid(format string, args ...any) error { return refusal.Invalid(fmt.Sprintf(format, args...)) }

@@ -1,56 +1,40 @@
-// Keeps a page current: it fetches the page again and changes only what differs,
-// so that focus, typed text and opened sections stay. Every page works without it.
-"use strict";
+// @ts-check
+// Keeps a page current, by fetching it again for as long as the server says that it may change.
+import { armMoved } from "./asks.js";
+import { leaving } from "./forms.js";
+import { load } from "./load.js";
+import { morph } from "./morph.js";
 
-const main = document.getElementById("main");
-const alike = (a, b) => a.nodeName === b.nodeName && a.id === b.id;
+/** A page that is slow to make rests this many times as long as it took, but no longer than longestRest milliseconds. */
+const restFactor = 5;
+const longestRest = 30_000;
 
-// An ask that has gone keeps its place, so that no other slides under a finger.
-function drop(node) {
-  if (!node.matches?.("article.ask")) return node.remove();
-  node.classList.add("gone");
-  for (const control of node.querySelectorAll("button, textarea")) control.disabled = true;
-}
-
-function morph(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.data !== fresh.data) old.data = fresh.data;
-    return;
-  }
-  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
-    const value = fresh.getAttribute(name);
-    if (name === "open" || value === old.getAttribute(name)) continue;
-    if (value === null) old.removeAttribute(name);
-    else old.setAttribute(name, value);
-  }
-  const left = [...old.childNodes];
-  for (const next of [...fresh.childNodes]) {
-    const found = next.id ? left.findIndex((node) => alike(node, next)) : left[0] && alike(left[0], next) ? 0 : -1;
-    if (found >= 0) {
-      left.splice(0, found).forEach(drop);
-      morph(left.shift(), next);
-    } else {
-      old.insertBefore(next, old.id === "asks" ? null : left[0] ?? null);
-    }
-  }
-  left.forEach(drop);
-}
-
-async function refresh() {
-  const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
-  if (!response.ok) throw new Error(response.statusText);
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  morph(main, page.getElementById("main"));
-  document.title = page.title;
-}
-
-(async () => {
-  // A page that is slow to make is fetched less often.
-  for (let took = 0; main.dataset.live > 0; ) {
-    await new Promise((wake) => setTimeout(wake, Math.max(main.dataset.live * 1000, Math.min(took * 5, 30000))));
-    if (document.hidden) continue;
+/** @param {HTMLElement} main */
+export async function keepCurrent(main) {
+  const stale = /** @type {HTMLElement} */ (document.getElementById("stale"));
+  const address = main.dataset.address ?? location.href;
+  for (let took = 0; Number(main.dataset.live) > 0; ) {
+    const rest = Math.max(Number(main.dataset.live) * 1000, Math.min(took * restFactor, longestRest));
+    await new Promise((wake) => setTimeout(wake, rest));
+    if (document.hidden || leaving()) continue;
     const began = performance.now();
-    document.getElementById("stale").hidden = await refresh().then(() => true, () => false);
+    const current = await refresh(main, address).catch(() => false);
+    armMoved(() => (stale.hidden = current));
     took = performance.now() - began;
   }
-})();
+}
+
+/** @type {(main: HTMLElement, address: string) => Promise<boolean>} */
+async function refresh(main, address) {
+  const { ok, page } = await load(address);
+  const fresh = page.getElementById("main");
+  if (!ok || !fresh) return false;
+  // A copy that was made before an answer must not unfold that ask again.
+  for (const card of main.querySelectorAll("article.folded")) {
+    const copy = page.getElementById(card.id);
+    if (copy && (card.matches(".gone") || !copy.matches(".folded"))) copy.remove();
+  }
+  if (!leaving()) armMoved(() => morph(main, fresh));
+  document.title = page.title;
+  return true;
+}
