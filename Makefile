@@ -32,6 +32,7 @@ faults:
 bench: build
 	go test ./tools/builtin -run '^$$' -bench Decision
 	go test ./tools/internal/sandbox -run '^$$' -bench Overhead
+	go test ./tools/internal/sandbox -run '^$$' -bench Transfer -benchtime 1x
 	cd tests/bench && go run . $(ONLY)
 
 dist:

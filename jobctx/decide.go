@@ -26,6 +26,8 @@ type Verdict struct {
 	Subject string `json:"subject,omitzero"`
 	// Remedy is the line that would permit the call, if added to the layer's context.
 	Remedy string `json:"remedy,omitzero"`
+	// MoreRemedies has a further line for each other command of a denied call that lacks a rule in that layer.
+	MoreRemedies string `json:"more_remedies,omitzero"`
 }
 
 // Decide judges a call by the layers' rules. Within a layer the last matching
@@ -33,7 +35,7 @@ type Verdict struct {
 // equals the first. With no layer the call is denied.
 func Decide(layers []Layer, call Call) Verdict {
 	call.Requirement = call.Requirement.known()
-	subjects := call.Subjects
+	subjects := settleSteered(layers, &call)
 	if len(subjects) == 0 {
 		subjects = []Subject{{}}
 	}
@@ -49,7 +51,11 @@ func Decide(layers []Layer, call Call) Verdict {
 	if worst == nil {
 		return Verdict{Action: Deny, Requirement: call.Requirement, Reason: "no layer allows it"}
 	}
-	return worst.of.Attribute(worst.verdict(&call))
+	v := worst.verdict(&call)
+	if v.Action == Deny && strings.HasPrefix(v.Remedy, "- ") {
+		v.MoreRemedies = worst.of.lacking(&call, subjects, v.Remedy)
+	}
+	return worst.of.Attribute(v)
 }
 
 // A finding is one layer's view of one subject.
@@ -69,7 +75,7 @@ func (f *finding) outranks(g *finding) bool {
 		return f.action.stricterThan(g.action)
 	}
 	if f.of.Name == g.of.Name {
-		return f.subject.Kind < Free && g.subject.Kind >= Free ||
+		return f.subject.needsRule() && !g.subject.needsRule() ||
 			f.action == Ask && f.subject.Requirement == Always && g.subject.Requirement != Always
 	}
 	return f.action == Allow && f.of.Name == JobLayer || f.action == Deny && f.of.Name == BuilderLayer
@@ -151,7 +157,7 @@ func (p *Permission) matches(s *Subject) (surely, possibly bool) {
 	switch {
 	case p.rule().total():
 		return true, true
-	case s.Kind == Opaque:
+	case s.Kind == Opaque || s.unspelt:
 		return false, !p.grants()
 	case s.coveredBy(p.Pattern):
 		return true, true

@@ -98,13 +98,14 @@ type Event struct {
 	Usage Usage           `json:"usage,omitzero"`
 
 	// A verdict's fields. Reason is also why a call or the job ended.
-	Action      Action      `json:"action,omitzero"`
-	Layer       LayerName   `json:"layer,omitzero"`
-	Rule        string      `json:"rule,omitzero"`
-	Requirement Requirement `json:"requirement,omitzero"`
-	Reason      string      `json:"reason,omitzero"`
-	Subject     string      `json:"subject,omitzero"`
-	Remedy      string      `json:"remedy,omitzero"`
+	Action       Action      `json:"action,omitzero"`
+	Layer        LayerName   `json:"layer,omitzero"`
+	Rule         string      `json:"rule,omitzero"`
+	Requirement  Requirement `json:"requirement,omitzero"`
+	Reason       string      `json:"reason,omitzero"`
+	Subject      string      `json:"subject,omitzero"`
+	Remedy       string      `json:"remedy,omitzero"`
+	MoreRemedies string      `json:"more_remedies,omitzero"`
 
 	// Of approvals.
 	ApprovalID ApprovalID `json:"approval_id,omitzero"`
@@ -142,6 +143,6 @@ func (e Event) MarshalJSON() ([]byte, error) {
 func (e Event) Verdict() Verdict {
 	return Verdict{
 		Action: e.Action, Layer: e.Layer, Rule: e.Rule, Requirement: e.Requirement, Reason: e.Reason,
-		Subject: e.Subject, Remedy: e.Remedy,
+		Subject: e.Subject, Remedy: e.Remedy, MoreRemedies: e.MoreRemedies,
 	}
 }

@@ -188,3 +188,6 @@ func (l Layer) Admits(tool ToolName, least Requirement) bool {
 	}
 	return false
 }
+
+// Target returns the entry's tool and pattern as a file writes them.
+func (p Permission) Target() string { return p.rule().Target() }

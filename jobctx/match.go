@@ -15,17 +15,27 @@ const (
 	AnyWords = "\xfe"
 )
 
+// LiteralStar stands in a pattern for a "*" that matches only itself. No command, path or URL holds this character.
+// A file writes it as \* in a rule of the form tool\(pattern).
+const LiteralStar = "\x00"
+
+// literally returns the pattern that matches only a text.
+func literally(text string) string { return strings.ReplaceAll(text, "*", LiteralStar) }
+
+// unescaped returns the text that a piece of a pattern without wildcards matches.
+func unescaped(part string) string { return strings.ReplaceAll(part, LiteralStar, "*") }
+
 // glob reports whether text matches pattern, in which "*" matches any text.
 func glob(pattern, text string) bool {
 	head, pattern, starred := strings.Cut(pattern, "*")
-	if !starred {
+	if head = unescaped(head); !starred {
 		return head == text
 	}
 	text, ok := strings.CutPrefix(text, head)
 	for ok {
 		var part string
 		part, pattern, starred = strings.Cut(pattern, "*")
-		if !starred {
+		if part = unescaped(part); !starred {
 			return strings.HasSuffix(text, part)
 		}
 		_, text, ok = strings.Cut(text, part)
@@ -61,7 +71,7 @@ func couldMatch(pattern, text string) bool {
 // differAtStart is the quick way out that most rules take for most commands.
 func differAtStart(pattern, text string) bool {
 	return pattern != "" && text != "" && pattern[0] != text[0] &&
-		pattern[0] != '*' && pattern[0] != ' ' && text[0] < AnyWords[0]
+		pattern[0] != '*' && pattern[0] != LiteralStar[0] && pattern[0] != ' ' && text[0] < AnyWords[0]
 }
 
 // oddlySpaced reports whether a pattern has any space but single plain ones. A slip
@@ -117,7 +127,7 @@ func step(pattern string, at, next []bool, c byte) (alive bool) {
 		case !at[p]:
 		case pattern[p] == '*':
 			next[p], alive = true, true
-		case pattern[p] == c:
+		case pattern[p] == c, pattern[p] == LiteralStar[0] && c == '*':
 			next[p+1], alive = true, true
 		}
 	}

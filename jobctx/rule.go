@@ -67,9 +67,19 @@ type Rule struct {
 	Reason  string   `json:"reason,omitzero"`
 }
 
+var (
+	unescape = strings.NewReplacer(`\\`, `\`, `\*`, LiteralStar)
+	escape   = strings.NewReplacer(`\`, `\\`, LiteralStar, `\*`)
+)
+
 // ParseRule reads the "tool" or "tool(pattern)" that follows an action in a file.
+// In the form tool\(pattern), \* is a star that matches only itself, and \\ is a backslash.
 func ParseRule(action Action, text string) (Rule, error) {
 	name, rest, patterned := strings.Cut(strings.TrimSpace(text), "(")
+	escaped := patterned && strings.HasSuffix(name, `\`)
+	if escaped {
+		name = name[:len(name)-1]
+	}
 	rule := Rule{Action: action, Tool: ToolName(strings.TrimSpace(name))}
 	if rule.Tool == "" || strings.ContainsAny(string(rule.Tool), " \t\n),") || !utf8.ValidString(text) {
 		return Rule{}, fmt.Errorf("%q is not a rule: write tool or tool(pattern), such as shell(go test *)", text)
@@ -82,6 +92,9 @@ func ParseRule(action Action, text string) (Rule, error) {
 		return Rule{}, fmt.Errorf("the rule %q does not end with \")\": close its pattern", text)
 	}
 	rule.Pattern = strings.TrimSpace(pattern)
+	if escaped {
+		rule.Pattern = unescape.Replace(rule.Pattern)
+	}
 	if rule.Pattern == "" {
 		return Rule{}, fmt.Errorf("the rule %q has an empty pattern: write %s alone to cover every call",
 			text, rule.Tool)
@@ -93,6 +106,9 @@ func ParseRule(action Action, text string) (Rule, error) {
 func (r Rule) Target() string {
 	if r.Pattern == "" {
 		return string(r.Tool)
+	}
+	if strings.Contains(r.Pattern, LiteralStar) {
+		return string(r.Tool) + `\(` + escape.Replace(r.Pattern) + ")"
 	}
 	return string(r.Tool) + "(" + r.Pattern + ")"
 }
@@ -121,7 +137,7 @@ func (r Rule) total() bool { return strings.Trim(r.Pattern, "*") == "" }
 
 func (r Rule) names(tool ToolName) bool { return glob(string(r.Tool), string(tool)) }
 
-func widen(pattern string) string { return strings.ReplaceAll(pattern, "*", AnyText) }
+func widen(pattern string) string { return unescaped(strings.ReplaceAll(pattern, "*", AnyText)) }
 
 // Line returns the rule as an item of a file's rules, quoted where YAML needs it.
 func (r Rule) Line() string {

@@ -2,6 +2,7 @@ package jobctx
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/remit-run/remit/internal/fspath"
@@ -20,7 +21,13 @@ const (
 	Free
 	// Redirection is a file that shell text writes. Only patterns on the file-changing tools apply to it.
 	Redirection
+	// Steered is a command with something that changes what it runs, such as PYTHONPATH. Only a pattern that has
+	// one of its Spellings allows it. Unless some layer has such a pattern, it counts as Opaque.
+	Steered
 )
+
+// A Spelling is a way in which a pattern can spell a command out: it has Start with no wildcard, and matches Text.
+type Spelling struct{ Start, Text string }
 
 // A Subject is one thing in a call that patterns are matched against: a path,
 // a request, or one command of shell text.
@@ -36,12 +43,26 @@ type Subject struct {
 	Aliases []string `json:"-"`
 	// Path is the real path of a subject that is a file.
 	Path string `json:"-"`
+	// Spellings are more ways in which an allow can match it.
+	Spellings []Spelling `json:"-"`
 	// Source is the subject as the user wrote it.
 	Source string `json:"source,omitzero"`
 	// Requirement is the subject's own. Empty means the call's.
 	Requirement Requirement `json:"requirement,omitzero"`
 	// Why says what makes the subject opaque or destructive.
 	Why string `json:"why,omitzero"`
+
+	// unspelt is set for a Steered subject that counts as Opaque.
+	unspelt bool
+}
+
+// needsRule reports whether the subject is a real command, path or request.
+func (s *Subject) needsRule() bool { return s.Kind != Free && s.Kind != Redirection }
+
+func (s *Subject) speltBy(pattern string) bool {
+	return slices.ContainsFunc(s.Spellings, func(spelling Spelling) bool {
+		return strings.HasPrefix(pattern, literally(spelling.Start)) && covers(pattern, spelling.Text)
+	})
 }
 
 // PathSubject returns the subject for a real path: relative if it lies in the workspace, and absolute otherwise.
@@ -53,6 +74,9 @@ func PathSubject(workspace, real string) Subject {
 }
 
 func (s *Subject) coveredBy(pattern string) bool {
+	if spelt := s.speltBy(pattern); spelt || s.Kind == Steered {
+		return spelt
+	}
 	if covers(pattern, s.Text) {
 		return true
 	}
@@ -83,10 +107,13 @@ func (s Subject) Rule(tool ToolName) Rule {
 	if s.Kind == Redirection {
 		tool = writeTool
 	}
-	if s.Kind == Opaque {
+	text := s.Text
+	if s.Kind == Steered && len(s.Spellings) > 0 && !hasUnknown(s.Spellings[0].Start) {
+		text = s.Spellings[0].Text
+	} else if s.Kind == Opaque || s.Kind == Steered {
 		return Rule{Action: Allow, Tool: tool}
 	}
-	text := strings.ReplaceAll(s.Text, AnyWords, " *")
+	text = strings.ReplaceAll(literally(text), AnyWords, " *")
 	text = strings.ReplaceAll(text, AnyText, "*")
 	if trimmed := strings.TrimRight(text, " \t\r\n"); trimmed != text {
 		text = trimmed + "*" // a pattern in a file loses the space around it

@@ -7,8 +7,10 @@ import (
 	"io"
 	"net/http"
 	"net/http/cgi"
+	"net/http/httptest"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/remit-run/remit/client"
@@ -185,4 +187,50 @@ func TestABadBindingStoresNothing(t *testing.T) {
 	if stored := query[client.Secret](s, "secret", "list"); len(stored) != 0 {
 		t.Fatalf("stored %v", stored)
 	}
+}
+
+func TestABindingIsSetThroughAServerAndOutlastsRotation(t *testing.T) {
+	onBothDatabases(t, func(t *testing.T, s *site) {
+		f := &forge{}
+		api := httptest.NewServer(f)
+		defer api.Close()
+		address := api.Listener.Addr().String()
+		s.sh(`ssh-keygen -q -t ed25519 -N '' -f key; echo "host.test $(cat key.pub)" > known`)
+		front := s.front()
+		admin := front.as("ann", "--scope", "read,write,admin")
+		admin.pipe(boundToken, 0, "secret", "set", "TOKEN", "--host", address)
+		admin.pipe(s.read("key"), 0, "secret", "set", "KEY", "--ssh", "--known-hosts", "known")
+		admin.pipe("another value", 1, "secret", "set", "TOKEN").says("give --host or --ssh again")
+		admin.run(0, "secret", "list").says(address, "over SSH")
+		front.server.signal(syscall.SIGTERM)
+		front.server.exits(0)
+
+		s.pipe("a new key that is long enough", 0, "secret", "rotate")
+		s.write("r.yaml", fmt.Sprintf(`
+workspace: ws
+approval: {rules: [allow: [shell(curl *), shell(ssh-add -L)]], network: [%q], secrets: [TOKEN, KEY]}
+steps:
+  - {secrets: [TOKEN, KEY], shell: 'curl -fsS -H "Authorization: Bearer $TOKEN" %s/?$TOKEN && ssh-add -L'}`, address, api.URL))
+		s.run(0, "run", "r.yaml").says("welcome", strings.Fields(s.read("key.pub"))[1])
+		if got, want := strings.TrimSpace(f.requests.String()), "GET "+address+"/?"+placeholder+" Bearer "+boundToken; got != want {
+			t.Errorf("the server got %q, want %q", got, want)
+		}
+	})
+}
+
+func TestARefusalOfShellTextSaysWhereEachRuleGoes(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	const head, steps = "workspace: ws\napproval:\n  rules:\n    - allow: shell(echo *)\n", `steps:
+  - shell: source env.sh; PYTHONPATH=src touch ran; find . -name '*.log'`
+	s.write("ws/env.sh", "A=1")
+	s.write("r.yaml", head+steps)
+	rules := []string{"- allow: shell(source env.sh)", "- allow: shell(PYTHONPATH=src touch ran)", `- allow: shell\(find . -name \*.log)`}
+	s.run(3, "check", "r.yaml").says(rules...).says("r.yaml:4")
+	s.run(3, "run", "r.yaml").says(rules...).says("r.yaml:4")
+	s.run(0, "logs", s.latest()).says(rules...)
+	s.wantFile("ws/ran", "")
+	s.write("r.yaml", head+"    "+strings.Join(rules, "\n    ")+"\n"+steps)
+	s.run(0, "run", "r.yaml")
+	s.run(0, "learn", "r").says(rules...)
 }

@@ -175,7 +175,7 @@ func TestPackagesAreInstalledFromTheRegistries(t *testing.T) {
 		}
 	}), i.certificate)
 	i.eachSandbox(func(r resident) {
-		r.site = r.with("npm_config_registry=https://npm.remit.test/", "NODE_EXTRA_CA_CERTS=/run/ca.pem", "REQUESTS_CA_BUNDLE=/run/ca.pem",
+		r.site = r.with("npm_config_registry=https://npm.remit.test/", "npm_config_cafile=/run/ca.pem", "REQUESTS_CA_BUNDLE=/run/ca.pem",
 			"GOPROXY=https://go.remit.test", "GOSUMDB=off", "GOTOOLCHAIN=local", "PIP_INDEX_URL=https://pip.remit.test/simple")
 		r.write("ws/package.json", `{"name": "app", "dependencies": {"pad": "1.0.0"}}`)
 		r.write("ws/package-lock.json", `{"name": "app", "lockfileVersion": 3, "packages": {"": {"dependencies": {"pad": "1.0.0"}},
@@ -186,7 +186,7 @@ approval:
   rules: [allow: [shell(npm ci *), shell(go mod download *), shell(pip3 install *)]]
   network: ["@packages"]
 steps:
-  - shell: npm ci --no-audit --no-update-notifier
+  - shell: npm ci --fetch-retries 0 --no-audit --no-update-notifier
   - shell: go mod download -json > downloaded
   - shell: pip3 install --disable-pip-version-check --target lib pad`)
 		if !r.exists("ws/node_modules/pad/package.json") || !r.exists("ws/lib/pad.py") || !strings.Contains(r.read("ws/downloaded"), `v1.0.0.zip"`) {

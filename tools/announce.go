@@ -2,6 +2,7 @@ package tools
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/mask"
@@ -15,6 +16,8 @@ const (
 	maxError = 4 * maxSummary
 	// maxRemedy bounds a verdict's rule and remedy.
 	maxRemedy = 4 << 10
+	// maxMoreRemedies bounds the lines for a call's other commands.
+	maxMoreRemedies = 16 << 10
 )
 
 // announce returns a call's call_start, masked, and the credentials among its parameters.
@@ -27,7 +30,7 @@ func (s *session) announce(e jobctx.Event, r *decision) (_ jobctx.Event, credent
 	e.Requirement = v.Requirement
 	e.Reason = v.Reason
 	e.Subject = v.Subject
-	e.Remedy = v.Remedy
+	e.Remedy, e.MoreRemedies = v.Remedy, v.MoreRemedies
 	if r.values == nil {
 		e.Digest = r.digest()
 	}
@@ -56,6 +59,11 @@ func maskVerdict(m *mask.Masker, v jobctx.Verdict) jobctx.Verdict {
 	if len(v.Remedy) > maxRemedy { // a part of it would be another rule
 		v.Remedy = ""
 		v.Reason += "; the line that would permit it is too long to show, so write a pattern with *"
+	}
+	v.MoreRemedies = m.Param(v.MoreRemedies)
+	if len(v.MoreRemedies) > maxMoreRemedies {
+		v.MoreRemedies = v.MoreRemedies[:max(0, strings.LastIndexByte(v.MoreRemedies[:maxMoreRemedies], '\n'))]
+		v.Reason += "; more commands lack a rule than can be shown"
 	}
 	return v
 }

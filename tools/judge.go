@@ -239,6 +239,9 @@ func denial(tool jobctx.ToolName, v jobctx.Verdict) error {
 	editable := []jobctx.LayerName{jobctx.JobLayer, jobctx.WorkerLayer, jobctx.StepLayer, jobctx.ParentLayer}
 	if v.Remedy != "" && slices.Contains(editable, v.Layer) {
 		text += "; to permit it, add to that layer: " + v.Remedy
+		if v.MoreRemedies != "" {
+			text += ", and also " + strings.ReplaceAll(v.MoreRemedies, "\n", " and ")
+		}
 	}
 	return &Failure{jobctx.ReasonDenied, errors.New(text)}
 }

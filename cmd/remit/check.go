@@ -172,7 +172,7 @@ func (a *app) checked(step resource.CheckedStep, r jobctx.Routine) {
 	if step.Depends {
 		a.out.Line(view.S("%sdecided at run time, when its parameters are known", margin).In(view.Warn))
 	} else {
-		a.explanation(margin, step.Explanation, r)
+		a.explanation(margin, step.Explanation, r, step.Step)
 	}
 	if step.Problem != "" {
 		a.out.Line(view.S("%scannot run: %s", margin, step.Problem).In(view.Bad))

@@ -56,7 +56,7 @@ func (a *app) explainCommand() *cobra.Command {
 				return nil
 			}
 			a.out.Line(view.S("%s: %s", e.Action, view.Title(req.Tool, e.Summary)).In(view.Strong))
-			a.explanation("  ", e.Explanation, r)
+			a.explanation("  ", e.Explanation, r, 0)
 			if text := view.Overrides(e.Overrides, time.Now()); text != "" {
 				a.out.Line(view.S("  overrides: %s", text).In(view.Warn))
 			}
@@ -95,9 +95,9 @@ func (a *app) routineNamed(ctx context.Context, name string) (_ jobctx.Routine, 
 	return r, false, err
 }
 
-func (a *app) explanation(margin string, e resource.Explanation, r jobctx.Routine) {
+func (a *app) explanation(margin string, e resource.Explanation, r jobctx.Routine, step int) {
 	if e.Action == jobctx.Deny {
-		a.out.Refusal(margin, e.Verdict, e.Tools, r.File)
+		a.out.Refusal(margin, e.Verdict, e.Tools, r.File, step)
 		return
 	}
 	a.out.Verdict(margin, e.Verdict)

@@ -29,7 +29,7 @@ func (a *app) loadPolicy(path string) (p policy, err error) {
 		if p.file, err = config.LoadPolicy(path, known); err != nil {
 			return p, err
 		}
-		p.Files = []string{p.file.File}
+		p.Files, a.out.PolicyFile, a.err.PolicyFile = []string{p.file.File}, p.file.File, p.file.File
 		if p.Revision, err = revision(p.file); err != nil {
 			return p, err
 		}

@@ -175,7 +175,7 @@ func (l *learner) finish(written *jobctx.Context) {
 		}
 	}
 	if wide != nil {
-		l.Notes = append(l.Notes, "a * stands for a glob, a variable or itself, and matches any text, "+
+		l.Notes = append(l.Notes, "a * stands for a glob or a variable, and matches any text, "+
 			"so these allow more than ran: "+strings.Join(wide, ", "))
 	}
 	if l.refused != nil {

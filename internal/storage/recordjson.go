@@ -57,6 +57,7 @@ func (r *record) appendJSON(lines []byte) ([]byte, error) {
 	o.string("reason", r.Reason)
 	o.string("subject", r.Subject)
 	o.string("remedy", r.Remedy)
+	o.string("more_remedies", r.MoreRemedies)
 
 	o.string("approval_id", string(r.ApprovalID))
 	o.string("decision", string(r.Decision))

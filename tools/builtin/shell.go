@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/internal/realpath"
@@ -56,7 +55,7 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 		env = jobctx.Vars{}
 		maps.Copy(env, site.Env)
 		for _, name := range site.Secrets {
-			env[name] = mask.Hidden // a secret named BASH_ENV is as opaque as any other assignment to it
+			env[name] = jobctx.AnyText // a secret named BASH_ENV is as opaque as any other assignment to it
 		}
 	}
 	script, err := scan(p.Command, env)
@@ -75,7 +74,9 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 		intent.Timeout = modelTimeout
 	}
 	intent.Pushes = func(inputs jobctx.Vars) []witness.Push { return pushes(site, script, p.Command, inputs) }
-	if slices.ContainsFunc(script.Commands, func(c jobctx.Subject) bool { return c.Requirement == jobctx.Always }) {
+	if slices.ContainsFunc(script.Commands, func(c jobctx.Subject) bool {
+		return c.Requirement == jobctx.Always || c.Kind == jobctx.Steered
+	}) {
 		intent.Requirement = jobctx.Always
 	}
 	for _, r := range script.Redirections {

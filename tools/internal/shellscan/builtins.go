@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	free     = set("cd set true false : exit test [")
+	free     = set("cd set true false : exit test [ break continue return shift wait local read")
 	builtins = set(
 		`. : [ alias bg bind break builtin caller cd command compgen complete compopt continue declare dirs disown echo
 		enable eval exec exit export false fc fg getopts hash help history jobs kill let local logout
@@ -18,7 +18,7 @@ var (
 		pwd read readarray readonly return set shift shopt source suspend test times trap true type typeset ulimit umask
 		unalias unset wait`)
 	// runners run text as commands, or change what a name runs.
-	runners = set(". source eval alias enable fc bind compgen complete history let")
+	runners = set("eval alias enable fc bind compgen complete history let")
 
 	plainOptions = set(
 		`errexit nounset pipefail xtrace verbose noglob noclobber allexport errtrace functrace noexec monitor

@@ -17,6 +17,10 @@ type call struct {
 	// lead is what an allow sees through before args, and outer holds the spellings of those wrappers.
 	lead  string
 	outer []string
+	// spacedLead is set if a value in lead has a space in it.
+	spacedLead bool
+	// steering holds the assignments before it that a pattern must spell out, each with a space after it.
+	steering string
 	// wrapped is set if another command runs this one, so that it cannot be a function.
 	wrapped bool
 }
@@ -45,6 +49,8 @@ func (s *scanner) command(c call) {
 	case runners[first.text], unfollowed[name]:
 		s.mentionAll(c.args[1:])
 		s.opaque(c.source, name+" can run any command")
+	case first.text == "source" || first.text == ".":
+		s.sourceFile(c)
 	case wrappers[name] != nil:
 		s.wrapper(c, name, wrappers[name])
 	case builtins[first.text]:
@@ -76,6 +82,7 @@ func (s *scanner) emit(c call, why string, aliases ...string) {
 	if why != "" {
 		subject.Requirement, subject.Why = jobctx.Always, why
 	}
+	s.spellLead(&subject, c)
 	s.Commands = append(s.Commands, subject)
 	if free[c.args[0].text] {
 		return

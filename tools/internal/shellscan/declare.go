@@ -10,6 +10,10 @@ import (
 func (s *scanner) declClause(clause *syntax.DeclClause) {
 	c := call{source: s.source(clause), args: []arg{{text: clause.Variant.Value}}}
 	var d declaration
+	var spelt *spelling
+	if clause.Variant.Value == "export" {
+		spelt = &spelling{}
+	}
 	for _, a := range clause.Args {
 		var word arg
 		switch {
@@ -23,13 +27,16 @@ func (s *scanner) declClause(clause *syntax.DeclClause) {
 			word = arg{text: a.Name.Value}
 			s.declareWord(&d, c.args[0].text, word, c.source)
 		default:
-			word = s.assignment(a)
+			word = s.assignment(a, spelt)
 			_, value, _ := strings.Cut(word.text, "=")
 			s.declared(d, a.Name.Value, a.Array == nil && arg{text: value}.mayStart("("), c.source)
 		}
 		c.args = append(c.args, word)
 	}
 	s.emit(c, "")
+	if spelt != nil && spelt.text != "" {
+		s.mustSpell(join("export", c.args[1:]), "it changes what other commands run")
+	}
 }
 
 // A declaration holds the attributes that declare's options have given so far.

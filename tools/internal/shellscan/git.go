@@ -53,6 +53,11 @@ func (s *scanner) git(c call) {
 		s.opaque(c.source, why)
 		return
 	}
+	count := len(c.args) - 1 - len(rest)
+	if len(rest) > 0 && !rest[0].literal() {
+		count = len(c.args) - 1 // the options may go on
+	}
+	defer s.spellGitOptions(c, count)
 	var aliases []string
 	if len(rest) > 0 && !rest[0].literal() {
 		s.emit(c, "what git does is known only at run time", join("git", []arg{unknownWords}))
@@ -81,7 +86,8 @@ func skipGitOptions(args []arg) (rest []arg, why string) {
 		if pending == "" || len(args) == 0 {
 			continue
 		}
-		if pending == "c" && (!args[0].single() || !inertSetting.MatchString(args[0].text)) {
+		_, spelt := sshCommand(args[0])
+		if pending == "c" && !spelt && (!args[0].single() || !inertSetting.MatchString(args[0].text)) {
 			return nil, "this setting can make git run any command"
 		}
 		if !args[0].single() {

@@ -108,9 +108,11 @@ type shell struct {
 func (s *scanner) run(text string, env jobctx.Vars) error {
 	s.dirs, s.text = []string{"."}, text
 	if len(env) > 0 {
+		var spelt spelling
 		for _, name := range slices.Sorted(maps.Keys(env)) {
-			s.assign(name, arg{text: env[name]}, "env: "+name)
+			s.assignSpelt(name, arg{text: env[name]}, "env: "+name, &spelt)
 		}
+		s.envSteering = spelt.text
 	}
 	if err := s.script(shell{text: text}); err != nil {
 		return err

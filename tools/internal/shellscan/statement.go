@@ -212,13 +212,19 @@ func (s *scanner) timeClause(clause *syntax.TimeClause) {
 func (s *scanner) simple(cmd *syntax.CallExpr, c call) (succeeded []string) {
 	c.source = s.source(cmd)
 	var lead strings.Builder
+	var spelt spelling
 	for _, assignment := range cmd.Assigns {
-		lead.WriteString(s.assignment(assignment).text + " ")
+		word := s.assignment(assignment, &spelt).text
+		lead.WriteString(word + " ")
+		c.spacedLead = c.spacedLead || strings.Contains(word, " ")
 	}
 	if len(cmd.Args) == 0 {
+		if spelt.text != "" {
+			s.setsAlone(spelt, c.source)
+		}
 		return s.dirs
 	}
-	c.lead += lead.String()
+	c.lead, c.steering = c.lead+lead.String(), spelt.text
 	c.args = make([]arg, len(cmd.Args))
 	for i, word := range cmd.Args {
 		c.args[i] = s.word(word)

@@ -34,7 +34,11 @@ type fact struct {
 }
 
 // variables collects facts, which are weighed once the whole text is known.
-type variables struct{ facts []fact }
+type variables struct {
+	facts []fact
+	// envSteering is like a call's steering, for the step's env.
+	envSteering string
+}
 
 var (
 	// steering variables choose what code a shell, the loader or a common program runs.
@@ -119,7 +123,8 @@ func (s *scanner) assignNamed(name, value arg, source string) {
 }
 
 // assignment scans NAME=value in any of its forms, and returns it as a word.
-func (s *scanner) assignment(a *syntax.Assign) arg {
+// Where a pattern can spell it out, it is given what collects such assignments.
+func (s *scanner) assignment(a *syntax.Assign, spelt *spelling) arg {
 	name, source := a.Name.Value, s.source(a)
 	if a.Index != nil || a.Array != nil || a.Append {
 		s.bashOnly(a)
@@ -150,7 +155,7 @@ func (s *scanner) assignment(a *syntax.Assign) arg {
 		s.assign(name, arg{text: jobctx.AnyText, node: value.node}, source)
 		return arg{text: name + "+=" + value.text}
 	}
-	s.assign(name, value, source)
+	s.assignSpelt(name, value, source, spelt)
 	return arg{text: name + "=" + value.text}
 }
 

@@ -73,16 +73,23 @@ func (s *scanner) wrapper(c call, name string, w *wrapper) {
 		return
 	}
 	rest = rest[operands:]
+	var spelt spelling
 	for w.assigns && len(rest) > 0 && rest[0].single() && strings.Contains(rest[0].text, "=") {
 		variable, value, _ := strings.Cut(rest[0].text, "=")
-		s.assignNamed(arg{text: variable}, arg{text: value}, c.source)
+		if spellable[variable] {
+			s.assignSpelt(variable, arg{text: value}, c.source, &spelt)
+		} else {
+			s.assignNamed(arg{text: variable}, arg{text: value}, c.source)
+		}
 		rest = rest[1:]
 	}
 	inner := c.running(rest)
+	inner.steering = spelt.text
 	_, writesFile := anyOf(given, "o", "output")
 	if program := c.args[0].text; w.clear && len(rest) > 0 && !writesFile &&
 		(program == name || systemFolders[path.Dir(program)]) {
 		inner.lead = c.lead + join(program, c.args[1:len(c.args)-len(rest)]) + " "
+		inner.steering, inner.spacedLead = c.steering, c.spacedLead
 		inner.outer = slices.Concat(c.outer, []string{join(program, c.args[1:])}, respellings(program, c.args[1:]))
 	} else {
 		s.emit(c, destructive(name, nil))

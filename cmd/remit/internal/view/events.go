@@ -3,6 +3,7 @@ package view
 import (
 	"cmp"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -71,7 +72,9 @@ func (s *Story) Tell(e jobctx.Event) {
 		if e.By != "" || e.Decision != "" {
 			p.Line(S("%s    %s", in, e.Reason).In(Bad))
 		} else {
-			p.Refusal(in+"    ", e.Verdict(), e.Tools, s.job.Plan.File)
+			first, _, _ := strings.Cut(string(e.Call), ".")
+			step, _ := strconv.Atoi(first) // a position without a number has no line to show
+			p.Refusal(in+"    ", e.Verdict(), e.Tools, s.job.Plan.File, step)
 		}
 	case jobctx.ApprovalRequested:
 		s.title(e)

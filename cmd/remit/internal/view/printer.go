@@ -63,6 +63,9 @@ func State(state jobctx.State, reason jobctx.Reason) Span {
 
 // A Printer writes to one stream. It keeps the first error, which Err returns.
 type Printer struct {
+	// PolicyFile is the path of the worker's policy, if the command was given one.
+	PolicyFile string
+
 	out    io.Writer
 	colour bool
 	err    error

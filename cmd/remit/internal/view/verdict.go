@@ -22,8 +22,9 @@ func (p *Printer) Verdict(margin string, v jobctx.Verdict) {
 	}
 }
 
-// Refusal writes a denial with the tools that are allowed and the line to add. File is the routine's.
-func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.ToolName, file string) {
+// Refusal writes a denial with the tools that are allowed and the lines to add.
+// File is the routine's, and step counts from 1.
+func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.ToolName, file string, step int) {
 	p.Verdict(margin, v)
 	// Every context allows give_up, which is of no use in place of a call that was denied.
 	allowed = slices.DeleteFunc(slices.Clone(allowed), func(tool jobctx.ToolName) bool { return tool == "give_up" })
@@ -35,13 +36,17 @@ func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.Tool
 		jobctx.WorkerLayer: "approval", jobctx.JobLayer: "approval", jobctx.StepLayer: "the step's limit",
 		jobctx.ParentLayer: "that layer",
 	}[v.Layer]
-	file = cmp.Or(file, "the routine")
+	unnamed := "the routine"
 	if v.Layer == jobctx.WorkerLayer {
-		file = "the worker's policy file"
+		file, unnamed = p.PolicyFile, "the worker's policy file"
 	}
 	if v.Layer == jobctx.ParentLayer {
-		file = "the ancestor's file"
+		file, unnamed = "", "the ancestor's file"
 	}
+	if v.Layer != jobctx.StepLayer {
+		step = 0
+	}
+	file = cmp.Or(placeIn(file, step, v.Remedy), unnamed)
 	switch {
 	case key == "":
 		p.Line(S("%sno file can lift the %s layer", margin, v.Layer).In(Faint))
@@ -51,7 +56,9 @@ func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.Tool
 	default:
 		p.Line(S("%sto permit it, add this under %s in %s:", margin, key, file).In(Faint))
 	}
-	p.Linef("%s  %s", margin, v.Remedy)
+	for line := range strings.Lines(v.Remedy + "\n" + v.MoreRemedies) {
+		p.Linef("%s  %s", margin, strings.TrimSuffix(line, "\n"))
+	}
 }
 
 // Scopes writes what a call may touch.
