@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -90,7 +91,10 @@ func (a *app) secretCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			columns := []string{"NAME", "UPDATED", "BOUND TO"}
+			columns := []string{"NAME", "UPDATED"}
+			if slices.ContainsFunc(secrets, func(s client.Secret) bool { return s.SSH || len(s.Hosts) > 0 }) {
+				columns = append(columns, "BOUND TO")
+			}
 			return list(a, secrets, "no secrets", columns, func(secret client.Secret) []view.Span {
 				bound := strings.Join(secret.Hosts, ", ")
 				if secret.SSH {
@@ -98,7 +102,7 @@ func (a *app) secretCommand() *cobra.Command {
 				}
 				return []view.Span{
 					view.S("%s", secret.Name), view.S("%s", view.When(secret.UpdatedAt)), view.S("%s", bound),
-				}
+				}[:len(columns)]
 			})
 		}),
 	}

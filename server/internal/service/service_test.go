@@ -234,7 +234,9 @@ var table = []row{
 	{"SignInLink", admin, wide, "login", func(r *rig) []any { return []any{"http://127.0.0.1:1", r.credential()} }},
 	{"SignOutAll", admin, wide, "login --revoke-all", none},
 	{"Secrets", admin, wide, "", none},
-	{"SetSecret", admin, wide, "secret set", func(r *rig) []any { return []any{r.newName(), "a value of some length"} }},
+	{"SetSecret", admin, wide, "secret set", func(r *rig) []any {
+		return []any{binding.Secret{Name: r.newName(), Value: "a value of some length"}}
+	}},
 	{"DeleteSecret", admin, wide, "secret delete", func(r *rig) []any { return []any{r.secret()} }},
 	{"RotateKey", admin, wide, "secret rotate", func(r *rig) []any { return []any{"a new key of some length"} }},
 }

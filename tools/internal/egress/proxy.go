@@ -48,10 +48,21 @@ func (g Guard) forwarder() http.Handler {
 		},
 		Transport:     g.Transport(),
 		FlushInterval: -1,
+		BufferPool:    buffers{},
 		ErrorLog:      log.New(io.Discard, "", 0),
 		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
 	}
 }
+
+// buffers are larger than a reverse proxy's own, with which system calls take most of a large download's time.
+type buffers struct{}
+
+const bufferSize = 256 << 10
+
+var spareBuffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+
+func (buffers) Get() []byte       { return spareBuffers.Get().(*[bufferSize]byte)[:] }
+func (buffers) Put(buffer []byte) { spareBuffers.Put((*[bufferSize]byte)(buffer)) }
 
 func fail(w http.ResponseWriter, err error) {
 	status := http.StatusBadGateway

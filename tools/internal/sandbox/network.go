@@ -11,8 +11,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
@@ -54,7 +54,38 @@ func serveProxy(ctx context.Context, listener net.Listener, proxy http.Handler) 
 		ErrorLog:          log.New(io.Discard, "", 0),
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	_ = server.Serve(netutil.LimitListener(listener, maxConnections))
+	_ = server.Serve(limitedListener{listener, ctx, semaphore.NewWeighted(maxConnections)})
+}
+
+// A limitedListener has only so many connections open. Unlike netutil's, they keep the methods of TCP,
+// with which a tunnel moves data inside the kernel and passes on a stream's end.
+type limitedListener struct {
+	net.Listener
+	ctx   context.Context
+	slots *semaphore.Weighted
+}
+
+func (l limitedListener) Accept() (net.Conn, error) {
+	if err := l.slots.Acquire(l.ctx, 1); err != nil {
+		return nil, err
+	}
+	release := sync.OnceFunc(func() { l.slots.Release(1) })
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return limitedConn{conn.(*net.TCPConn), release}, nil
+}
+
+type limitedConn struct {
+	*net.TCPConn
+	release func()
+}
+
+func (c limitedConn) Close() error {
+	defer c.release()
+	return c.TCPConn.Close()
 }
 
 // maxConnections keeps one command from using up the worker's descriptors.
