@@ -40,6 +40,7 @@ func (b *broker) divert(fd int, to netip.AddrPort) error {
 		closeFD(line)
 		return err
 	}
+	unpace(fd)
 	if prompt {
 		return entrance.enter(fd, line)
 	}

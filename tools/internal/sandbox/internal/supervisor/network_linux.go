@@ -88,6 +88,7 @@ func listenAt(family int, address unix.Sockaddr) (int, error) {
 	if err != nil {
 		return -1, err
 	}
+	unpace(fd)
 	if err = unix.Bind(fd, address); err == nil {
 		err = unix.Listen(fd, unix.SOMAXCONN)
 	}
@@ -99,3 +100,7 @@ func listenAt(family int, address unix.Sockaddr) (int, error) {
 }
 
 func closeFD(fd int) { _ = unix.Close(fd) }
+
+// unpace gives a TCP socket the simplest congestion control. Loopback has no congestion, and the pacing of BBR,
+// which many machines use, costs more there than moving the data does.
+func unpace(fd int) { _ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") }
