@@ -61,6 +61,11 @@ steps:
 			}
 		}
 		r.wantFile("ws/pongs", "PONG\nPONG\nPONG\n")
+		r.write("r.yaml", strings.Replace(r.read("r.yaml"), "sockets:", "#", 1))
+		r.remit("", 3, "replay", "r.yaml").says("sockets scope")
+		// With this scope a command reads the machine's resolv.conf, and still gets its answers from Remit.
+		r.routine(0, strings.Replace(approval, "steps:", "  read: [/etc]\nsteps:", 1)+"  - shell: redis-cli -h cache.remit.test ping")
+		r.routine(1, strings.Replace(approval, "steps:", "  read: [/etc]\nsteps:", 1)+"  - shell: redis-cli -h elsewhere.example ping")
 
 		for _, refusal := range [][2]string{
 			{"-h cache.remit.test -p 6380", `network: ["cache.remit.test:6380"]`},
@@ -80,6 +85,11 @@ steps:
 		}
 		r.remit("", 0, "learn", "backup").says("cache.remit.test:6380", "db.remit.test:"+port, "/run/db/.s.PGSQL."+port,
 			"/run/db/other.sock", "the sandbox refused")
+
+		r.write("child.yaml", approval+"  - shell: redis-cli -h 127.0.0.1 set reached yes || pg_dump -h /run/db -p "+port+" -U remit postgres")
+		r.write("child.yaml", strings.Replace(r.read("child.yaml"), "network: [", `network: ["127.0.0.1:6379", `, 1))
+		r.remit("", 0, "apply", "child.yaml")
+		r.routine(1, "approval: {tools: [run_routine, shell], network: ['*']}\nsteps: [run: backup]").says("sockets: [", "parent layer")
 
 		r.routine(1, approval+"  - {shell: redis-cli -h cache.remit.test set reached yes, limit: {network: []}}").says("step layer")
 		r.routine(1, approval+"  - {shell: pg_dump -h /run/db -p "+port+" -U remit postgres, limit: {sockets: []}}").says("step layer")

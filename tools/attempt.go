@@ -37,7 +37,8 @@ func (s *session) attempt(ctx context.Context, pos jobctx.Position, req request)
 	if h.Crashed && r.recovery() == Fails {
 		head.Type, head.Reason = jobctx.CallEnd, string(jobctx.ReasonInterrupted)
 		head.Error = "its worker stopped while it ran, so its outcome is unknown"
-		head.Untrusted = s.fetchedUntrusted(r, r.scopes().Network) // it may have reached any of them
+		head.Untrusted = s.fetchedUntrusted(r, r.scopes().Network) || // it may have reached any of them
+			len(r.scopes().Sockets) > 0 && s.watchesCommands(r)
 		s.record(head)
 		return nil
 	}
@@ -114,7 +115,7 @@ func (c *Call) conclude(ctx context.Context, end jobctx.Event, text string, err 
 	}
 	end.Type, end.OK, end.Untrusted = jobctx.CallEnd, err == nil, r.tool.untrusted
 	end.Uses = c.used()
-	end.Untrusted = end.Untrusted || s.fetchedUntrusted(r, c.reached())
+	end.Untrusted = end.Untrusted || s.fetchedUntrusted(r, c.reached()) || c.usedSockets() && s.watchesCommands(r)
 	c.removeStepTemp()
 	if err != nil {
 		reason := reasonOf(err)

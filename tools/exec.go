@@ -120,16 +120,18 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 
 // overLimit returns the failure of a command that went past a bound, and names the layer that set it.
 func (r *decision) overLimit(over *sandbox.LimitError) error {
-	setBy := jobctx.JobLayer
+	var setBy string
 	for _, l := range r.layers {
 		bounds := l.Scopes.Resources
 		if over.Limit == (jobctx.Resources{Memory: bounds.Memory}) ||
 			over.Limit == (jobctx.Resources{Processes: bounds.Processes}) {
-			setBy = l.Name
+			if setBy = "the " + string(l.Name) + " layer"; l.Origin != nil {
+				setBy = l.Origin.String()
+			}
 			break
 		}
 	}
-	return &Failure{jobctx.ReasonResourceLimit, fmt.Errorf("%w; to permit more, raise that in the %s layer", over, setBy)}
+	return &Failure{jobctx.ReasonResourceLimit, fmt.Errorf("%w; to permit more, raise that in %s", over, setBy)}
 }
 
 // bashOptions are the routine's, for its own text. A model is not told of them, and writes for bash's defaults.
@@ -209,10 +211,13 @@ func (c *Call) environment(base []string) ([]string, error) {
 // loopback lists the ports of the host's own loopback that the call may reach.
 func (r *decision) loopback() (ports []int) {
 	for _, entry := range r.scopes().Network {
-		if ad := parseEntry(entry); ad.Host == "localhost" || net.ParseIP(ad.Host).IsLoopback() {
-			ports = append(ports, ad.Port)
-			if ad.entry() == entry && !strings.Contains(entry, ":") {
-				ports = append(ports, 80)
+		ad := parseEntry(entry)
+		if ad.Host != "localhost" && !net.ParseIP(ad.Host).IsLoopback() {
+			continue
+		}
+		for _, port := range []int{ad.Port, 80} { // an entry without a port has 80 as well
+			if r.access(Address{ad.Host, port}) == egress.Private {
+				ports = append(ports, port)
 			}
 		}
 	}

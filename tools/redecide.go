@@ -38,6 +38,11 @@ func (h *host) Redecide(
 		for _, entry := range call.Reached {
 			r.intent.Hosts = append(r.intent.Hosts, parseEntry(entry))
 		}
+		for _, path := range call.Sockets {
+			if miss := r.unconnectable(path); miss != nil {
+				return maskVerdict(masker, *miss)
+			}
+		}
 	}
 	return maskVerdict(masker, *cmp.Or(a.outside(r), &r.verdict))
 }

@@ -32,6 +32,13 @@ func (c *Call) noteSocket(path string, granted bool) {
 	*list = withEntry(*list, path)
 }
 
+// usedSockets reports whether a command connected to a service of the host's, whose content is as foreign as a host's.
+func (c *Call) usedSockets() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.traffic.sockets) > 0
+}
+
 func withEntry(list []string, entry string) []string {
 	if len(list) >= maxHosts || slices.Contains(list, entry) {
 		return list
@@ -103,12 +110,20 @@ func (c *Call) socketVerdict(path string) *jobctx.Verdict {
 		v.Subject = path
 		return &v
 	}
+	if miss := r.unconnectable(path); miss != nil && !inAny(c.session.host.site.Private, path) {
+		return miss
+	}
+	return protected(path, "no scope reaches Remit's own data")
+}
+
+// unconnectable returns the denial of the unix socket at a real path, or nil.
+func (r *decision) unconnectable(path string) *jobctx.Verdict {
 	for _, l := range r.layers {
-		if !l.Scopes.Connects(path) && !inAny(c.session.host.site.Private, path) {
+		if !l.Scopes.Connects(path) {
 			return l.outOfScope("sockets", path, path)
 		}
 	}
-	return protected(path, "no scope reaches Remit's own data")
+	return nil
 }
 
 // adviseOnMisses tells of the direct connections that a command did not get. Programs try names and

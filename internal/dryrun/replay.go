@@ -29,6 +29,7 @@ type pastCall struct {
 	ran       bool
 	untrusted bool // the job had read content from outside by then
 	reached   []string
+	sockets   []string
 }
 
 func pastCalls(job jobctx.Job, events []jobctx.Event) (order []jobctx.Position, calls map[jobctx.Position]*pastCall) {
@@ -41,7 +42,7 @@ func pastCalls(job jobctx.Job, events []jobctx.Event) (order []jobctx.Position, 
 		if c := calls[e.Call]; e.Action != "" {
 			c.decided, c.untrusted, c.ran = e, untrusted, c.ran || e.Type == jobctx.CallStart
 		} else if c != nil && e.Uses != nil {
-			c.reached = append(c.reached, e.Uses.Network...)
+			c.reached, c.sockets = append(c.reached, e.Uses.Network...), append(c.sockets, e.Uses.Sockets...)
 		}
 		untrusted = untrusted || e.Untrusted
 	}
@@ -110,7 +111,9 @@ func recordedCall(
 	job, recorded jobctx.Job, position jobctx.Position, calls map[jobctx.Position]*pastCall,
 ) (_ execution.RecordedCall, ok bool) {
 	past := calls[position]
-	call := execution.RecordedCall{Tool: past.decided.Tool, Params: past.decided.Params, Reached: past.reached}
+	call := execution.RecordedCall{
+		Tool: past.decided.Tool, Params: past.decided.Params, Reached: past.reached, Sockets: past.sockets,
+	}
 	for top := position; top.Parent() != ""; top = top.Parent() {
 		if caller := calls[top.Parent()]; caller != nil {
 			call.Callers = slices.Insert(call.Callers, 0, caller.decided.Tool)

@@ -22,4 +22,6 @@ type RecordedCall struct {
 	AfterUntrustedInput bool
 	// Reached lists the hosts that it went on to reach, as entries of a network scope.
 	Reached []string
+	// Sockets lists the unix sockets that it connected to.
+	Sockets []string
 }

@@ -76,6 +76,12 @@ func describeScopes(s jobctx.Scopes) string {
 	text := fmt.Sprintf("You may read: %s\nYou may write: %s\nHosts that you may reach: %s\n"+
 		"Secrets in your commands' environment: %s",
 		listed(s.Read, ", "), listed(s.Write, ", "), listed(s.Network, ", "), listed(s.Secrets, ", "))
+	if len(s.Sockets) > 0 {
+		text += "\nUnix sockets that you may connect to: " + listed(s.Sockets, ", ")
+	}
+	if bounds := s.Resources.String(); bounds != "" {
+		text += "\nA command is killed if it goes past: " + bounds
+	}
 	if s.Exec != jobctx.ExecHost {
 		text += "\nCommands run in a sandbox. Their $TMPDIR lasts until this step ends, but file tools do not see it."
 	}

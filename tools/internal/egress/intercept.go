@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/url"
@@ -108,10 +107,9 @@ func (r replay) Write(p []byte) (int, error) { return r.to.Write(p) }
 func (g Guard) intercept(ctx context.Context, l link, scheme string) {
 	_ = l.server.Close()
 	listener := newSoleListener(replay{l.client, io.MultiReader(bytes.NewReader(l.early), l.client), l.client})
-	forward := g.forwarder()
 	server := &http.Server{
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    log.New(io.Discard, "", 0),
+		ErrorLog:    silent,
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			if state == http.StateClosed {
 				_ = listener.Close()
@@ -124,7 +122,7 @@ func (g Guard) intercept(ctx context.Context, l link, scheme string) {
 				fail(w, deniedError{err})
 				return
 			}
-			forward.ServeHTTP(w, req)
+			g.forward(w, req)
 		}),
 	}
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()

@@ -9,10 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/url"
 	"os"
 	"sync"
@@ -24,45 +22,17 @@ import (
 // Handler returns a forward proxy for plain requests and CONNECT. A refusal is
 // a 403 that says why. A tunnel ends with its request's context.
 func (g Guard) Handler() http.Handler {
-	forward := g.forwarder()
 	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		switch {
 		case req.Method == http.MethodConnect:
 			g.tunnel(w, req)
 		case req.URL.IsAbs():
-			forward.ServeHTTP(w, req)
+			g.forward(w, req)
 		default:
 			http.Error(w, "remit: this is a proxy, so a request needs an absolute URL", http.StatusBadRequest)
 		}
 	})
 }
-
-// forwarder sends on a request that has an absolute URL.
-func (g Guard) forwarder() http.Handler {
-	return &httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.Host, r.Out.URL.RawQuery = "", r.In.URL.RawQuery
-			if r.Out.Header.Get("Accept-Encoding") == "" {
-				r.Out.Header.Set("Accept-Encoding", "identity") // or the transport would unpack the reply
-			}
-		},
-		Transport:     g.Transport(),
-		FlushInterval: -1,
-		BufferPool:    buffers{},
-		ErrorLog:      log.New(io.Discard, "", 0),
-		ErrorHandler:  func(w http.ResponseWriter, _ *http.Request, err error) { fail(w, err) },
-	}
-}
-
-// buffers are larger than a reverse proxy's own, with which system calls take most of a large download's time.
-type buffers struct{}
-
-const bufferSize = 256 << 10
-
-var spareBuffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
-
-func (buffers) Get() []byte       { return spareBuffers.Get().(*[bufferSize]byte)[:] }
-func (buffers) Put(buffer []byte) { spareBuffers.Put((*[bufferSize]byte)(buffer)) }
 
 func fail(w http.ResponseWriter, err error) {
 	status := http.StatusBadGateway

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/remit-run/remit/jobctx"
 )
@@ -28,6 +29,7 @@ func TestResourcesBoundTheWholeTree(t *testing.T) {
 		memory, processes := jobctx.Resources{Memory: 64 << 20}, jobctx.Resources{Processes: 20}
 		const hold = `import time; held = b"x" * (30 << 20); time.sleep(10)`
 		f.exceeds("for i in {1..40}; do (setsid sleep 10 &); done", processes)
+		f.exceeds("f() { [ $1 = 0 ] || { f $(($1 - 1)) & f $(($1 - 1)) & }; sleep 10; }; f 6", processes) // 254 at most
 		f.exceeds("for i in 1 2 3; do (setsid "+python(hold)+" &); done", memory)
 		f.exceeds(python(`import ctypes, time; ctypes.CDLL(None).prctl(4, 0); held = b"x" * (90 << 20); time.sleep(10)`), memory)
 		f.exceeds(python(`import mmap, time; m = mmap.mmap(-1, 90 << 20)
@@ -44,7 +46,7 @@ for _ in range(25): threading.Thread(target=time.sleep, args=[0.2]).start()`)+";
 	}
 	for name, c := range map[string]Command{"namespaces": {Mechanism: Namespaces}, "landlock": {Mechanism: Landlock}, "host": {Host: true}} {
 		t.Run(name, func(t *testing.T) {
-			c.Grace = 5e9
+			c.Grace = 5 * time.Second
 			test(newFixture(t, c))
 		})
 	}
