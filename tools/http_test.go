@@ -1,6 +1,7 @@
 package tools_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/scheduler"
+	"github.com/remit-run/remit/tools"
 )
 
 // A site is a loopback server that records what reaches it, and redirects to its "to" parameter.
@@ -83,5 +85,25 @@ func TestAFilledInValueIsNoTemplate(t *testing.T) {
 		if got := r.settle(job.ID) + server.drain(); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAToolBindsACredentialOfItsOwn(t *testing.T) {
+	bound, other := newSite(t), newSite(t)
+	tool := define(t, tools.Definition[struct{}]{
+		Name: "wrapper", Prepare: func(tools.Site, struct{}) (tools.Intent, error) { return tools.Intent{Shell: true}, nil },
+	}, func(ctx context.Context, c *tools.Call) (string, error) {
+		if _, err := c.BindSecret("KEY", "the-value", bound.addr); err != nil {
+			return "", err
+		}
+		_, err := c.Exec(ctx, `echo "$KEY" > seen; curl -sS -H "X-Key: $KEY" `+bound.URL+" "+other.URL, nil)
+		return "", err
+	})
+	r, c := newRig(t, nil, tool), listing("wrapper")
+	c.Network = []string{bound.addr, other.addr}
+	r.want(r.submit(c, step("wrapper", "{}")), "succeeded")
+	const placeholder = "remit-bound-KEY-placeholder"
+	if a, b := bound.drain(), other.drain(); a != "/ the-value" || b != "/ "+placeholder || r.read("seen") != placeholder+"\n" {
+		t.Errorf("the servers saw %q and %q, and the command %q", a, b, r.read("seen"))
 	}
 }

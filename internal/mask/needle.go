@@ -26,6 +26,9 @@ func (n needle) firstBytes() []byte {
 
 // match returns how much of the start of text the needle matches, and whether more text could make it match.
 func (n needle) match(text string) (length int, unfinished bool) {
+	if len(text) > 1 && n.differsAtSecond(text[0], text[1]) {
+		return 0, false
+	}
 	if strings.HasPrefix(text, n.text) {
 		length = len(n.text)
 	}
@@ -48,6 +51,19 @@ func (n needle) match(text string) (length int, unfinished bool) {
 		want, rest = want[size:], rest[took:]
 	}
 	return max(length, len(text)-len(rest)), unfinished
+}
+
+// differsAtSecond is the quick way out that nearly all text takes, when its first byte could start a match.
+func (n needle) differsAtSecond(first, second byte) bool {
+	switch {
+	case len(n.text) < 2 || n.text[0] == '%' || n.text[0] == '\\' || n.text[1] <= ' ':
+		return false
+	case first == '%':
+		return strings.IndexByte("0123456789abcdefABCDEF", second) < 0
+	case first == '\\':
+		return strings.IndexByte(`uU"/'`, second) < 0
+	}
+	return second != n.text[1] && second != '%' && second != '\\' && second != '\r' && second != '\n'
 }
 
 // whitespace is like spelling, for a run of white space of any kind.
