@@ -65,7 +65,7 @@ func (s *Server) handler(closing context.Context) http.Handler {
 
 // timeoutOf returns how long a request may wait for a database that neither answers nor hangs up.
 func timeoutOf(r *http.Request) time.Duration {
-	long := []string{"batch", "revoke", "learn", "check", "explain", "replay"}
+	long := []string{"batch", "revoke", "learn", "check", "explain", "replay", "log"}
 	if last := path.Base(r.URL.Path); slices.Contains(long, last) || last == "routines" && r.Method == http.MethodPost {
 		return 2 * reply.Batch.Time
 	}

@@ -74,6 +74,7 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 			{"GET /routines/{name}/next", "read", "", quiet},
 			{"GET /routines/{name}/learn", "read", "", quiet},
 			{"GET /jobs", "read", "", nil},
+			{"GET /jobs/search", "read", "", nil},
 			{"GET /jobs/{id}", "read", "", finished},
 			{"GET /jobs/{id}/events", "read", "", finished},
 			{"GET /jobs/{id}/stream", "read", "", finished},
@@ -109,6 +110,11 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 			{"DELETE /grants/{id}", "admin", "", func() string { return decoded[apiPage[resource.Grant]](as("GET /api/v1/grants", "")).Items[0].ID }},
 			{"PUT /routines/{name}/overrides", "admin", `{"verbose": true}`, quiet},
 			{"DELETE /routines/{name}/overrides", "admin", "", quiet},
+			{"POST /routines/{name}/repin", "admin", `{"from": "nowhere"}`, func() string {
+				as("PUT /api/v1/routines/quiet/overrides", `{"node": "nowhere"}`).is(http.StatusOK)
+				queued()
+				return after("DELETE /api/v1/routines/quiet/overrides", "")()
+			}},
 			{"POST /jobs", "admin", quietRoutine, nil},
 			{"PUT /routines/{name}", "admin", quietRoutine, fixed("new")},
 			{"POST /routines/{name}/revoke", "admin", "", fixed("new")},

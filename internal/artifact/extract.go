@@ -23,6 +23,15 @@ type Artifact struct {
 	entries []Entry
 }
 
+// Entry returns the file or link of a name.
+func (a *Artifact) Entry(name string) (_ Entry, found bool) {
+	i := slices.IndexFunc(a.entries, func(e Entry) bool { return e.Name == name })
+	if i < 0 {
+		return Entry{}, false
+	}
+	return a.entries[i], true
+}
+
 // ErrExists reports that an artifact would replace files.
 var ErrExists = errors.New("it would replace files")
 

@@ -40,6 +40,8 @@ type JobStatus struct {
 	TriggeredBy string `json:"triggered_by,omitzero"`
 	CancelledBy string `json:"cancelled_by,omitzero"`
 	RetriedBy   string `json:"retried_by,omitzero"`
+	// RetriedAs is the job that retries this one.
+	RetriedAs jobctx.JobID `json:"retried_as,omitzero"`
 }
 
 // A Trigger is what a caller adds to a stored routine to make one job.

@@ -29,4 +29,7 @@ type Worker struct {
 	Heartbeat time.Time `json:"heartbeat"`
 	Alive     bool      `json:"alive"`
 	Running   int       `json:"running"`
+	// Tied counts the jobs that wait for a silent worker to return, and TiedJob is the oldest of them.
+	Tied    int          `json:"tied,omitzero"`
+	TiedJob jobctx.JobID `json:"tied_job,omitzero"`
 }

@@ -51,7 +51,7 @@ func (s *Store) SubmitRetry(
 	if err != nil {
 		return Receipt{}, err
 	}
-	d.Key = "retry " + old.ID
+	d.Key = retryKey(old.ID)
 	sub, err := s.prepare(masker, []Draft{d}, carrier)
 	if err != nil {
 		return Receipt{}, err
@@ -73,3 +73,6 @@ func (s *Store) SubmitRetry(
 	}
 	return sub.receipts[0], nil
 }
+
+// retryKey is the idempotency key of a job's one retry.
+func retryKey(job string) string { return "retry " + job }

@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"cmp"
 	"fmt"
 	"html/template"
 	"strings"
@@ -11,6 +12,9 @@ import (
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
 )
+
+// gistLength is how much of a value a list shows.
+const gistLength = 200
 
 // functions are what templates may call. None returns markup.
 func (s *Site) functions() template.FuncMap {
@@ -32,6 +36,8 @@ func (s *Site) functions() template.FuncMap {
 		"long":      isLong,
 		"tall":      mayScroll,
 		"count":     plain.Count,
+		"answer":    describe.Answer,
+		"cut":       func(text string) string { return plain.Cut(text, gistLength) },
 		"phrases":   phrases,
 	}
 }
@@ -66,4 +72,12 @@ func span(d time.Duration) string {
 		return fmt.Sprintf("%d min %d s", int(d.Minutes()), int(d.Seconds())%60)
 	}
 	return fmt.Sprintf("%d h %d min", int(d.Hours()), int(d.Minutes())%60)
+}
+
+// took is the time from a job's first start to its end, or to now.
+func (s *Site) took(job jobctx.Job) time.Duration {
+	if job.StartedAt.IsZero() {
+		return 0
+	}
+	return max(0, cmp.Or(job.EndedAt, s.service.Now()).Sub(job.StartedAt))
 }

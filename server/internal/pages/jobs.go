@@ -1,91 +1,74 @@
 package pages
 
 import (
-	"fmt"
-	"io"
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
-	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/server/internal/cursor"
-	"github.com/remit-run/remit/server/internal/reply"
 	"github.com/remit-run/remit/server/internal/service"
 )
 
-type jobList struct {
-	Jobs   []jobctx.Job
-	Filter resource.JobFilter
-	States []jobctx.State
-	// More is the query of the next page.
-	More string
-}
-
-const jobListing cursor.Listing = "jobs"
-
-func (s *Site) jobs(v *visit) error {
-	query, err := reply.Query(v.r)
-	if err != nil {
-		return err
-	}
-	before, err := jobListing.Key(query.Get("cursor"))
-	if err != nil {
-		return err
-	}
-	state := jobctx.State(query.Get("state"))
-	list := jobList{
-		Filter: resource.JobFilter{
-			Routine: query.Get("routine"), State: state, Before: jobctx.JobID(before), Limit: pageSize + 1,
-		},
-		States: resource.States,
-	}
-	if list.Jobs, err = s.service.Jobs(v.ctx, v.Caller, list.Filter); err != nil {
-		return err
-	}
-	if len(list.Jobs) > pageSize {
-		query.Set("cursor", jobListing.After(string(list.Jobs[pageSize-1].ID)))
-		list.Jobs, list.More = list.Jobs[:pageSize], "?"+query.Encode()
-	}
-	return show(s, v, "jobs", frame[jobList]{Title: "Jobs", Tab: "/jobs", Live: 3, Data: list})
-}
+// fewJobs is how many of the jobs that a job has started, or waits behind, its page lists.
+const fewJobs = 10
 
 type jobPage struct {
 	resource.JobStatus
-	Tree   *tree
-	Card   *card
+	story
+	Cards  []card
 	Notice string
+	// Children are the newest jobs that it started, and MoreChildren is set if there are others.
+	Children     []jobctx.Job
+	MoreChildren bool
+	// Occupants are running jobs, if it waits for a slot.
+	Occupants []jobctx.Job
+	Rerun     *rerun
+	Build     *artifact.Report
+	Chart     chart
 }
 
-// each passes on a job's events so far, with its output.
-func (s *Site) each(v *visit, id jobctx.JobID, see func(jobctx.Event)) error {
-	for place := (&resource.Cursor{Output: true}); place != nil; {
-		page, err := s.service.Events(v.ctx, v.Caller, id, *place, false)
-		if err != nil || len(page.Events) == 0 {
-			return err
-		}
-		for _, e := range page.Events {
-			see(e)
-		}
-		place = page.Next
-	}
-	return nil
+// A rerun is what a page knows of the stored routine of a job that did not succeed.
+type rerun struct {
+	// Changed is set if the routine's context is no longer the job's.
+	Changed bool
+	// Plain is set if the job had no inputs or limit of its own, so that one tap makes another like it.
+	Plain bool
 }
+
+func jobID(v *visit) jobctx.JobID { return jobctx.JobID(v.r.PathValue("id")) }
+
+func jobPath(id jobctx.JobID) string { return "/jobs/" + string(id) }
 
 func (s *Site) job(v *visit) error {
 	job, err := s.service.Status(v.ctx, v.Caller, jobID(v))
 	if err != nil {
 		return err
 	}
-	page := jobPage{JobStatus: job, Tree: newTree(job.Job)}
-	if err := s.each(v, job.ID, page.Tree.add); err != nil {
+	page := jobPage{JobStatus: job}
+	if err := s.addRelatives(v, &page); err != nil {
 		return err
 	}
+	if page.story, err = s.story(v, job.Job, page.Children); err != nil {
+		return err
+	}
+	if page.Built && job.State.Ended() {
+		if page.Build, err = s.buildReport(v, job.ID); err != nil {
+			return err
+		}
+	}
 	if job.Ask != nil {
-		page.Card = &card{Approval: *job.Ask, Viewer: v.viewer, Place: onJobPage}
+		page.Cards = []card{{Approval: *job.Ask, Viewer: v.viewer, Place: onJobPage}}
 	}
 	if v.r.URL.Query().Has("once") && (job.Plan.Limit != nil || job.Plan.Overrides.Verbose || job.Node != "") {
 		page.Notice = service.NotSaved
 	}
+	page.Rerun = s.rerun(v, job.Job)
+	page.Chart = newChart(job.Job, page.story, page.Children, s.service.Now())
 	f := frame[jobPage]{Title: job.Routine + ": " + string(job.State), Tab: "/jobs", Data: page}
 	if !job.State.Ended() {
 		f.Live = 1
@@ -93,38 +76,56 @@ func (s *Site) job(v *visit) error {
 	return show(s, v, "job", f)
 }
 
-// log sends all of a job's output as plain text.
-func (s *Site) log(v *visit) error {
-	job, err := s.service.Job(v.ctx, v.Caller, jobID(v))
-	if err != nil {
-		return err
-	}
-	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
-	return s.each(v, job.ID, func(e jobctx.Event) {
-		var text string
-		switch {
-		case e.Type == jobctx.CallStart:
-			text = fmt.Sprintf("\n[%s] %s %s\n", e.Call, e.Tool, plain.Line(e.Summary))
-		case e.Type == jobctx.CallOutput, e.Type == jobctx.CallEnd && !e.Logged:
-			text = e.Output
+// addRelatives finds the jobs that a job has started, and those that keep it from a slot.
+func (s *Site) addRelatives(v *visit, page *jobPage) (err error) {
+	if page.State == jobctx.Queued && strings.HasPrefix(page.WaitsFor, "a free slot") {
+		running := resource.JobFilter{State: jobctx.Running, Limit: fewJobs}
+		if page.Occupants, err = s.service.Jobs(v.ctx, v.Caller, running); err != nil {
+			return err
 		}
-		_, _ = io.WriteString(v.w, plain.Text(lineEnds.Replace(text))) // the visitor may have gone
-	})
+	}
+	page.Children, err = s.service.Jobs(v.ctx, v.Caller, resource.JobFilter{Parent: page.ID, Limit: fewJobs + 1})
+	if len(page.Children) > fewJobs {
+		page.Children, page.MoreChildren = page.Children[:fewJobs], true
+	}
+	return err
 }
 
-// lineEnds makes each drawing of a progress bar a line.
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// Retriable reports whether the job has ended in a way that a retry carries on from. A child's is its parent's to make.
+func (p jobPage) Retriable() bool { return unsuccessful(p.Job) && p.Parent == "" }
 
-func jobID(v *visit) jobctx.JobID { return jobctx.JobID(v.r.PathValue("id")) }
+func unsuccessful(job jobctx.Job) bool {
+	return job.State == jobctx.Failed || job.State == jobctx.Cancelled
+}
+
+// Lineage returns the jobs that led to this one, the topmost first.
+func (p jobPage) Lineage() []jobctx.Caller {
+	callers := p.Plan.Callers()
+	slices.Reverse(callers)
+	return callers
+}
+
+// rerun returns nil unless a new job of the same stored routine is worth offering.
+func (s *Site) rerun(v *visit, job jobctx.Job) *rerun {
+	if !unsuccessful(job) || job.Trigger == jobctx.ByRun || job.Parent != "" {
+		return nil
+	}
+	r, err := s.service.Routine(v.ctx, v.Caller, job.Routine)
+	if err != nil {
+		return nil // it has been deleted
+	}
+	return &rerun{
+		Changed: !reflect.DeepEqual(routines.Overridden(r.Approval, r.Overrides), job.Approval),
+		Plain:   maps.Equal(r.Inputs, job.Plan.Inputs) && job.Plan.Limit == nil && job.Node == cmp.Or(r.Overrides.Node, r.Node),
+	}
+}
 
 func (s *Site) cancel(v *visit) error {
 	job, err := s.service.Cancel(v.ctx, v.Caller, jobID(v))
-	return s.goTo(v, "/jobs/"+string(job.ID), err)
+	return s.goTo(v, jobPath(job.ID), err)
 }
 
 func (s *Site) retry(v *visit) error {
 	job, err := s.service.Retry(v.ctx, v.Caller, jobID(v))
-	return s.goTo(v, "/jobs/"+string(job.ID), err)
+	return s.goTo(v, jobPath(job.ID)+afterTap, err)
 }
-
-func jobPath(id jobctx.JobID) string { return "/jobs/" + string(id) }

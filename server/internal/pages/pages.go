@@ -26,6 +26,7 @@ type Site struct {
 	origins   *http.CrossOriginProtection
 	templates *template.Template
 	taps      taps
+	trees     trees
 }
 
 // New returns the pages of a server with a public URL.
@@ -50,9 +51,14 @@ func New(svc *service.Service, public *url.URL) *Site {
 	s.form("POST /routines/{name}/pause", service.Pause, s.pause, s.routine)
 	s.form("POST /routines/{name}/resume", service.Resume, s.resume, s.routine)
 	s.form("POST /routines/{name}/overrides", service.SetOverrides, s.overrides, s.routine)
+	s.form("POST /routines/{name}/repin", service.Repin, s.repin, s.routine)
+	s.form("POST /routines/{name}/forget", service.Forget, s.forget, s.routine)
+	s.form("POST /routines/{name}/backfill", service.Backfill, s.backfill, s.routine)
 	s.route("GET /jobs", service.ReadJobs, s.jobs)
 	s.route("GET /jobs/{id}", service.ShowJob, s.job)
 	s.route("GET /jobs/{id}/log", service.ReadEvents, s.log)
+	s.route("GET /jobs/{id}/artifact", service.ReadArtifact, s.download)
+	s.route("GET /jobs/{id}/file", service.ReadArtifact, s.builtFile)
 	s.form("POST /jobs/{id}/cancel", service.Cancel, s.cancel, s.job)
 	s.form("POST /jobs/{id}/retry", service.Retry, s.retry, s.job)
 	s.route("GET /audit", service.ReadAudit, s.audit)

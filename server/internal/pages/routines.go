@@ -1,7 +1,6 @@
 package pages
 
 import (
-	"cmp"
 	"math"
 	"net/url"
 	"slices"
@@ -23,9 +22,6 @@ const (
 	leastBar    = 5
 )
 
-// pageSize is how many routines or jobs a page lists.
-const pageSize = 50
-
 // A bar is one job in a strip. Its height stands for its duration.
 type bar struct {
 	jobctx.Job
@@ -43,8 +39,20 @@ type routineRow struct {
 	Typical time.Duration
 }
 
-func (s *Site) row(v *visit, r resource.Routine) (routineRow, error) {
-	jobs, err := s.service.Jobs(v.ctx, v.Caller, resource.JobFilter{Routine: r.Name, Limit: stripJobs})
+// rows adds their recent jobs to some routines.
+func (s *Site) rows(v *visit, list ...resource.Routine) (rows []routineRow, _ error) {
+	var names []string
+	for _, r := range list {
+		names = append(names, r.Name)
+	}
+	recent, err := s.service.RecentJobs(v.ctx, v.Caller, names, stripJobs)
+	for _, r := range list {
+		rows = append(rows, s.row(r, recent[r.Name]))
+	}
+	return rows, err
+}
+
+func (s *Site) row(r resource.Routine, jobs []jobctx.Job) routineRow {
 	row := routineRow{Routine: r, Next: r.NextSlot, Overdue: routines.Overdue(r, s.service.Now()), Recent: jobs}
 	if zone, err := time.LoadLocation(r.Timezone); err == nil {
 		row.Next = r.NextSlot.In(zone)
@@ -63,21 +71,14 @@ func (s *Site) row(v *visit, r resource.Routine) (routineRow, error) {
 		height := leastBar + int(math.Round((stripHeight-leastBar)*min(1, float64(s.took(job))/float64(longest))))
 		row.Bars = append(row.Bars, bar{job, (stripJobs - 1 - i) * barPitch, stripHeight - height, height})
 	}
-	return row, err
-}
-
-// took is the time from a job's first start to its end, or to now.
-func (s *Site) took(job jobctx.Job) time.Duration {
-	if job.StartedAt.IsZero() {
-		return 0
-	}
-	return max(0, cmp.Or(job.EndedAt, s.service.Now()).Sub(job.StartedAt))
+	return row
 }
 
 type routineList struct {
-	Rows []routineRow
-	// More is the query of the next page.
-	More string
+	Rows  []routineRow
+	Files []resource.FileProblem
+	// Text is what was searched for, and More the query of the next page.
+	Text, More string
 }
 
 const routineListing cursor.Listing = "routines"
@@ -87,101 +88,26 @@ func (s *Site) routines(v *visit) error {
 	if err != nil {
 		return err
 	}
-	after, err := routineListing.Key(query.Get("cursor"))
+	list := routineList{Text: strings.TrimSpace(query.Get("q"))}
+	filter := resource.RoutineFilter{Text: list.Text, Limit: pageSize + 1}
+	if filter.After, err = routineListing.Key(query.Get("cursor")); err != nil {
+		return err
+	}
+	found, err := s.service.Routines(v.ctx, v.Caller, filter)
 	if err != nil {
 		return err
 	}
-	all, err := s.service.Routines(v.ctx, v.Caller, resource.RoutineFilter{})
-	if err != nil {
+	if len(found) > pageSize {
+		query.Set("cursor", routineListing.After(found[pageSize-1].Name))
+		found, list.More = found[:pageSize], "?"+query.Encode()
+	}
+	if list.Rows, err = s.rows(v, found...); err != nil {
 		return err
 	}
-	all = slices.DeleteFunc(all, func(r resource.Routine) bool { return r.Name <= after })
-	var list routineList
-	if len(all) > pageSize {
-		all = all[:pageSize]
-		list.More = "?cursor=" + routineListing.After(all[pageSize-1].Name)
-	}
-	for _, r := range all {
-		row, err := s.row(v, r)
-		if err != nil {
-			return err
-		}
-		list.Rows = append(list.Rows, row)
+	if list.Files, err = s.service.FileProblems(v.ctx, v.Caller); err != nil {
+		return err
 	}
 	return show(s, v, "routines", frame[routineList]{Title: "Routines", Tab: "/routines", Live: 5, Data: list})
 }
 
-type routinePage struct {
-	routineRow
-	Changes []resource.Change
-	Saved   bool
-}
-
-func (s *Site) routine(v *visit) error {
-	r, err := s.service.Routine(v.ctx, v.Caller, v.r.PathValue("name"))
-	var page routinePage
-	if err == nil {
-		page.routineRow, err = s.row(v, r)
-	}
-	if err == nil {
-		page.Changes, err = s.service.Changes(v.ctx, v.Caller, r.Name)
-	}
-	if err != nil {
-		return err
-	}
-	// The record decides whether there is a save to confirm. The URL only asks for that.
-	if v.r.URL.Query().Has("saved") && len(page.Changes) > 0 {
-		last := page.Changes[0]
-		page.Saved = last.Author == v.Caller.Author() &&
-			(strings.HasPrefix(last.What, "set ") || strings.HasPrefix(last.What, "cleared "))
-	}
-	return show(s, v, "routine", frame[routinePage]{Title: r.Name, Tab: "/routines", Live: 5, Data: page})
-}
-
 func routinePath(name string) string { return "/routines/" + url.PathEscape(name) }
-
-// trigger takes an empty input for the routine's default, which the page may only show masked.
-func (s *Site) trigger(v *visit) error {
-	inputs := jobctx.Vars{}
-	for field := range v.form {
-		if name, ok := strings.CutPrefix(field, "input."); ok && v.form.Get(field) != "" {
-			inputs[name] = v.form.Get(field)
-		}
-	}
-	once, err := routines.Pairs(strings.Fields(v.form.Get("once")))
-	if err != nil {
-		return err
-	}
-	job, err := s.service.Trigger(v.ctx, v.Caller, v.r.PathValue("name"), resource.Trigger{
-		Inputs: inputs, Overrides: once, Key: v.tapKey(),
-	})
-	path := "/jobs/" + string(job.ID)
-	if len(once) > 0 {
-		path += "?once"
-	}
-	return s.goTo(v, path, err)
-}
-
-func (s *Site) pause(v *visit) error {
-	name := v.r.PathValue("name")
-	_, err := s.service.Pause(v.ctx, v.Caller, name)
-	return s.goTo(v, routinePath(name), err)
-}
-
-func (s *Site) resume(v *visit) error {
-	name := v.r.PathValue("name")
-	_, err := s.service.Resume(v.ctx, v.Caller, name)
-	return s.goTo(v, routinePath(name), err)
-}
-
-func (s *Site) overrides(v *visit) error {
-	name, reset := v.r.PathValue("name"), v.form.Has("clear")
-	if reset {
-		v.form.Del("settings")
-	}
-	settings, err := routines.Pairs(strings.Fields(v.form.Get("settings")))
-	if err == nil {
-		_, err = s.service.SetOverrides(v.ctx, v.Caller, name, settings, reset)
-	}
-	return s.goTo(v, routinePath(name)+"?saved", err)
-}

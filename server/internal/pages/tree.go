@@ -2,41 +2,74 @@ package pages
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/buildspec"
 	"github.com/remit-run/remit/internal/describe"
 	"github.com/remit-run/remit/jobctx"
 )
 
-// maxOutput is how much of the end of a call's output its page shows.
-const maxOutput = 16 << 10
+// How much of the end of a call's output its page shows. A step may have 10,000 items, so one that succeeded keeps less.
+const (
+	maxOutput     = 16 << 10
+	maxItemOutput = 1 << 10
+)
 
-// interrupted is the status of a call that its job's end has overtaken.
-const interrupted jobctx.CallStatus = "interrupted"
-
-// A tree is a job's timeline, with the text of its calls and the rules of its latest start.
+// A tree is a job's timeline, with what its calls wrote and how the job spent its time.
 type tree struct {
-	Start jobctx.Event
+	job jobctx.JobID
 
-	job      jobctx.Job
+	mu       sync.Mutex
+	place    journalPlace
 	timeline jobctx.Timeline
 	texts    map[jobctx.Position]*callText
+	// start is the latest job_start, and deaths are the losses of a worker.
+	start  jobctx.Event
+	deaths []death
+	waits  []wait
+	// built is set once a build has ended, and refused once a layer has denied a call.
+	built, refused bool
+	// lastFailure is the call whose attempt failed last.
+	lastFailure jobctx.Position
 }
 
-// A callText is what a call has written, which a timeline does not keep.
-type callText struct {
-	// Said is what a model wrote just before it chose the call, and Says what the call's own model wrote last.
-	Said, Says string
-	Cut        bool
-	// grant says who allowed a call that no ask of this job was made for.
-	grant  string
-	output []byte
+// A death is a worker that stopped answering while it ran a job.
+type death struct {
+	Worker  string
+	Noticed time.Time
 }
+
+// A callText is what a timeline does not keep of a call.
+type callText struct {
+	// Before are the notes that were made just before the call, and After those that the call itself made last.
+	Before, After []note
+	Warning       string
+	Cut           bool
+	// First and Last are the times of its first and its latest event.
+	First, Last time.Time
+	// grant says who allowed a call that no ask of this job was made for. allowedBy are the asks that let it start.
+	grant     string
+	allowedBy []jobctx.ApprovalID
+	// changed says, for an ask that repeats another, what had changed.
+	changed map[jobctx.ApprovalID]string
+	output  []byte
+}
+
+// A note is what a model wrote, or what Remit recorded of a tool's progress, such as a build's phase.
+type note struct {
+	Text    string
+	ByModel bool
+}
+
+// modelMemos are the memos whose summary is a model's own words.
+var modelMemos = []string{"model_reply", "summary"}
 
 func newTree(job jobctx.Job) *tree {
-	t := &tree{job: job, texts: map[jobctx.Position]*callText{}}
+	t := &tree{job: job.ID, texts: map[jobctx.Position]*callText{}}
 	for i, step := range job.Plan.AllSteps() { // so that those which have not been reached are shown too
 		record := t.timeline.Call(jobctx.StepPosition(i))
 		record.Step, record.Tool = step.ID, step.Tool
@@ -49,113 +82,89 @@ func (t *tree) text(pos jobctx.Position) *callText {
 		t.texts[pos] = &callText{}
 		if pos.Parent() != "" {
 			parent := t.text(pos.Parent())
-			t.texts[pos].Said, parent.Says = parent.Says, ""
+			t.texts[pos].Before, parent.After = parent.After, nil
 		}
 	}
 	return t.texts[pos]
 }
 
 func (t *tree) add(e jobctx.Event) {
-	if e.Type == jobctx.JobStart {
-		t.Start = e
+	switch {
+	case e.Type == jobctx.JobStart:
+		t.start = e
+	case e.Type == jobctx.JobRequeued && e.Reason == string(jobctx.ReasonLeaseLost):
+		t.deaths = append(t.deaths, death{t.start.Worker, e.Time})
+	case e.Type == jobctx.CallDenied && e.Decision == "" && e.By == "":
+		t.refused = true
+	case e.Type == jobctx.CallEnd && !e.OK:
+		t.lastFailure = e.Call
 	}
+	t.waits = addToWaits(t.waits, e)
 	if e.Call != "" {
-		t.text(e.Call).add(e, e.Attempt > t.timeline.Call(e.Call).Attempt)
+		record := t.timeline.Call(e.Call)
+		t.built = t.built || cmp.Or(record.Tool, e.Tool) == buildspec.Tool
+		t.text(e.Call).add(e, e.Attempt > record.Attempt)
+		e.Output, e.Params, e.Data, e.Uses = "", nil, nil, nil // the timeline would keep them
 	}
 	t.timeline.Add(&e)
 }
 
 func (c *callText) add(e jobctx.Event, newAttempt bool) {
+	if !e.Time.IsZero() {
+		c.First, c.Last = cmp.Or(c.First, e.Time), e.Time
+	}
 	switch e.Type {
 	case jobctx.CallStart:
 		if newAttempt {
 			c.output, c.Cut = nil, false
 		}
-		if e.By != "" && e.ApprovalID == "" {
+		c.Warning = e.Detail
+		if e.ApprovalID != "" {
+			c.allowedBy = append(c.allowedBy, e.ApprovalID)
+		} else if e.By != "" {
 			c.grant = describe.Answer(jobctx.Approved, e.By, e.Note)
 		}
+	case jobctx.ApprovalRequested:
+		if c.changed == nil {
+			c.changed = map[jobctx.ApprovalID]string{}
+		}
+		c.changed[e.ApprovalID] = e.Detail
 	case jobctx.CallOutput:
 		c.write(e.Output)
 	case jobctx.CallMemo:
-		c.Says = cmp.Or(e.Summary, c.Says)
+		if strings.TrimSpace(e.Summary) != "" {
+			c.After = append(c.After, note{e.Summary, slices.Contains(modelMemos, e.Memo)})
+		}
 	case jobctx.CallEnd:
-		if !e.Logged && strings.TrimSpace(e.Output) != strings.TrimSpace(c.Says) {
-			c.write(e.Output)
+		if !e.Logged {
+			c.write(c.unsaid(e.Output))
+		}
+		if e.OK && e.Call.ItemNumber() > 0 {
+			c.keepLast(maxItemOutput)
 		}
 	default:
 	}
 }
 
+// unsaid returns a call's result without the model's last message, which is shown as the model's.
+func (c *callText) unsaid(result string) string {
+	for _, n := range slices.Backward(c.After) {
+		if n.ByModel {
+			return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(result), strings.TrimSpace(n.Text)))
+		}
+	}
+	return result
+}
+
 func (c *callText) write(text string) {
 	c.output = append(c.output, text...)
-	if len(c.output) > maxOutput {
-		c.output, c.Cut = c.output[len(c.output)-maxOutput:], true
+	c.keepLast(maxOutput)
+}
+
+func (c *callText) keepLast(size int) {
+	if len(c.output) > size {
+		c.output, c.Cut = slices.Clone(c.output[len(c.output)-size:]), true
 	}
-}
-
-// Output returns the end of the call's output.
-func (c *callText) Output() string {
-	return strings.TrimRight(lineEnds.Replace(strings.ToValidUTF8(string(c.output), "")), "\n")
-}
-
-// A call is one position of a job, as its page shows it.
-type call struct {
-	jobctx.CallRecord
-	*callText
-	// Remarks say who decided on it, or why it did not run.
-	Remarks []string
-	Error   string
-	Took    time.Duration
-	Calls   []call
-}
-
-// Calls returns the job's steps, each with the calls that it made.
-func (t *tree) Calls() []call { return t.calls(t.timeline.Steps) }
-
-func (t *tree) calls(records []*jobctx.CallRecord) (calls []call) {
-	for _, record := range records {
-		c := call{CallRecord: *record, callText: t.text(record.Position), Calls: t.calls(slices.Concat(record.Items, record.Calls))}
-		c.Status = overtaken(c.Status, t.job.State)
-		for _, answer := range c.Answers {
-			c.Remarks = append(c.Remarks, describe.Answer(answer.Decision, answer.By, answer.Note))
-		}
-		if c.grant != "" {
-			c.Remarks = append(c.Remarks, c.grant)
-		}
-		if len(c.Remarks) > 0 && c.Verdict.Action == jobctx.Allow {
-			c.Verdict.Action = jobctx.Ask // the rule only asked; a person allowed it
-		}
-		if c.Result != nil {
-			c.addResult(c.Result)
-		}
-		calls = append(calls, c)
-	}
-	return calls
-}
-
-func (c *call) addResult(e *jobctx.Event) {
-	c.Error = e.Error
-	switch {
-	case e.Type == jobctx.StepSkipped:
-		c.Remarks = append(c.Remarks, e.Detail)
-	case e.Inherited:
-		c.Remarks = append(c.Remarks, "kept from the job that this one retries")
-	case e.Type == jobctx.CallEnd && !c.Began.IsZero():
-		c.Took = e.Time.Sub(c.Began)
-	}
-}
-
-// overtaken returns a call's status as its job's state leaves it.
-func overtaken(status jobctx.CallStatus, state jobctx.State) jobctx.CallStatus {
-	switch {
-	case state.Ended() && status == jobctx.StatusRunning:
-		return interrupted
-	case state.Ended() && (status == jobctx.StatusPending || status == jobctx.StatusWaiting):
-		return jobctx.StatusSkipped
-	case state == jobctx.Waiting && status == jobctx.StatusRunning:
-		return jobctx.StatusWaiting
-	}
-	return status
 }
 
 // A layer is one party's rules, in the order of their evaluation, and its scopes.
@@ -165,12 +174,12 @@ type layer struct {
 	Scopes jobctx.Scopes
 }
 
-// Layers returns the rules in force.
-func (t *tree) Layers() (layers []layer) {
-	for _, p := range t.Start.Permissions {
-		name := strings.TrimSuffix(string(p.Layer)+":"+p.Of, ":")
+// layers returns the rules in force.
+func (t *tree) layers() (layers []layer) {
+	for _, p := range t.start.Permissions {
+		name := strings.TrimSuffix(fmt.Sprintf("%s:%s", p.Layer, p.Of), ":")
 		if len(layers) == 0 || layers[len(layers)-1].Name != name {
-			layers = append(layers, layer{Name: name, Scopes: t.Start.Scopes[name]})
+			layers = append(layers, layer{Name: name, Scopes: t.start.Scopes[name]})
 		}
 		last := &layers[len(layers)-1]
 		last.Rules = append(last.Rules, p)

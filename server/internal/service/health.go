@@ -17,9 +17,9 @@ import (
 // readyTimeout is how long the database and Redis get to answer a probe.
 const readyTimeout = 2 * time.Second
 
-// Workers returns the live workers, and those that have lately fallen silent.
+// Workers returns the live workers, and the silent ones that were lately alive or that jobs wait for.
 func (s *Service) Workers(ctx context.Context, by Caller) ([]resource.Worker, error) {
-	return perform(ctx, s, request{by, ReadWorkers, ""}, s.store.Workers)
+	return perform(ctx, s, request{by, ReadWorkers, ""}, s.store.WorkersAndTies)
 }
 
 // DatabaseAway reports whether the database does not answer, so that a request that failed is worth making again.

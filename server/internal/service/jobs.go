@@ -16,15 +16,8 @@ const longPoll = 5 * time.Second
 // Jobs returns jobs, newest first.
 func (s *Service) Jobs(ctx context.Context, by Caller, f resource.JobFilter) ([]jobctx.Job, error) {
 	return perform(ctx, s, request{by, ReadJobs, f.Routine}, func(ctx context.Context) ([]jobctx.Job, error) {
-		if f.State != "" && !slices.Contains(resource.States, f.State) {
-			return nil, invalid("there is no state %.40q; the states are %v", f.State, resource.States)
-		}
-		if f.Parent != "" {
-			parent, err := s.store.JobWithin(ctx, f.Parent, by.Routines)
-			if err != nil {
-				return nil, err
-			}
-			f.Parent = parent.ID
+		if err := s.resolveFilter(ctx, by, &f); err != nil {
+			return nil, err
 		}
 		return s.store.Jobs(ctx, f, by.Routines...)
 	})
@@ -49,6 +42,10 @@ func (s *Service) Status(ctx context.Context, by Caller, id jobctx.JobID) (resou
 			return status, err
 		}
 		if status.WaitsFor, err = review.WaitsFor(ctx, s.store, job, by.Sees); err != nil {
+			return status, err
+		}
+		if job.State.Ended() {
+			status.RetriedAs, err = s.store.RetryOf(ctx, job)
 			return status, err
 		}
 		if job.State != jobctx.Waiting {

@@ -41,6 +41,7 @@ var (
 	SetOverrides = Operation{Action: "set", Scope: admin, on: aRoutine}
 	ReadState    = Operation{Action: "state", Scope: read, on: aRoutine}
 	Forget       = Operation{Action: "state --forget", Scope: admin, on: aRoutine}
+	Repin        = Operation{Action: "repin", Scope: admin, on: aRoutine}
 	Learn        = Operation{Action: "learn", Scope: read, on: aRoutine}
 	Check        = Operation{Action: "check", Scope: read, on: aRoutine}
 	Replay       = Operation{Action: "replay", Scope: read, on: aRoutine}

@@ -1,0 +1,121 @@
+package storage
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/remit-run/remit/internal/plain"
+	"github.com/remit-run/remit/internal/refusal"
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// isMovable selects a stored routine's jobs that are pinned, and have yet to start. Its parameter is the routine.
+// The test of the lane is one that jobs_state answers, so that the rows of a long backlog are not read.
+const isMovable = isQueued + " AND lane LIKE '%/node/%' AND started_at = 0 AND cause <> 'run' AND " +
+	routineUnindexed + " = ?"
+
+// Pins returns the nodes that a routine's queued jobs are pinned to.
+func (s *Store) Pins(ctx context.Context, routine string) (pins []resource.Pin, err error) {
+	err = s.read.WithContext(ctx).
+		Raw("SELECT node, COUNT(*) AS jobs FROM jobs WHERE "+isMovable+" GROUP BY node ORDER BY node", storable(routine)).
+		Scan(&pins).Error
+	return pins, err
+}
+
+// Repin moves a routine's jobs that have yet to start from one node to another, which is empty for any worker.
+// It returns how many it moved.
+func (s *Store) Repin(ctx context.Context, routine, from, to, author string) (moved int, _ error) {
+	err := s.transact(ctx, func(t tx) error {
+		var rows []jobRow
+		err := t.Raw("SELECT id, hold, queue, machine, holder FROM jobs WHERE "+isMovable+" AND node = ? ORDER BY id"+
+			s.dialect.lock, routine, storable(from)).Scan(&rows).Error
+		if err != nil {
+			return err
+		}
+		if moved = len(rows); moved == 0 {
+			return refusal.Conflict(fmt.Sprintf("no job of %q waits to start on the node %.80q", routine, from))
+		}
+		for _, row := range rows {
+			row.Node = to
+			if row.Dispatch == dispatched { // its envelope is in a lane that is no longer its own
+				row.Dispatch = pending
+			}
+			err := t.Exec("UPDATE jobs SET node = ?, lane = ?, hold = ? WHERE id = ?",
+				row.Node, row.laneFor(false), row.Dispatch, row.ID).Error
+			if err != nil {
+				return err
+			}
+		}
+		return t.change(routine, author, fmt.Sprintf("freed %s from the node %s", plain.Count(moved, "job"), from))
+	})
+	return moved, err
+}
+
+// A tie counts the unfinished jobs that can run only on one node, or carry on only on one machine.
+type tie struct {
+	Node, Machine, Worker string
+	Jobs                  int
+	Oldest                jobctx.JobID
+}
+
+// binds reports whether a worker is the one that the jobs are pinned to, or that they last ran on.
+func (t tie) binds(w resource.Worker) bool {
+	return t.admits(w) && (t.Node != "" || t.Worker == w.Name)
+}
+
+func (t tie) admits(w resource.Worker) bool {
+	return (t.Node == "" || t.Node == w.Name) && (t.Machine == "" || t.Machine == w.Machine)
+}
+
+// WorkersAndTies is Workers with the jobs that wait for each silent one. While any do, it stays on the list.
+func (s *Store) WorkersAndTies(ctx context.Context) ([]resource.Worker, error) {
+	workers, err := s.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	silent, err := s.silentWorkers(ctx)
+	if err != nil || len(silent) == 0 {
+		return workers, err
+	}
+	var ties []tie
+	err = s.read.WithContext(ctx).Raw(`
+		SELECT node, machine, worker, COUNT(*) AS jobs, MIN(id) AS oldest FROM jobs
+		WHERE ` + isLive + ` AND (state <> 'queued' OR lane NOT LIKE '%/rest') AND (node <> '' OR machine <> '')
+		GROUP BY node, machine, worker ORDER BY oldest DESC`).Scan(&ties).Error
+	for _, t := range ties {
+		served := slices.ContainsFunc(workers, func(w resource.Worker) bool {
+			return w.Alive && !w.Foreground && t.admits(w)
+		})
+		owner := slices.IndexFunc(silent, t.binds)
+		if served || owner < 0 {
+			continue
+		}
+		i := slices.IndexFunc(workers, func(w resource.Worker) bool { return w.ID == silent[owner].ID })
+		if i < 0 {
+			i, workers = len(workers), append(workers, silent[owner])
+		}
+		workers[i].Tied += t.Jobs
+		workers[i].TiedJob = t.Oldest
+	}
+	return workers, err
+}
+
+// silentWorkers returns those that stopped without saying so, however long ago, the latest first.
+func (s *Store) silentWorkers(ctx context.Context) ([]resource.Worker, error) {
+	var rows []struct {
+		Heartbeat millis
+		Body      []byte
+	}
+	err := s.read.WithContext(ctx).
+		Raw("SELECT heartbeat, body FROM workers WHERE NOT gone AND NOT " + s.isAlive() + " ORDER BY id DESC").
+		Scan(&rows).Error
+	workers := make([]resource.Worker, len(rows))
+	for i := 0; err == nil && i < len(rows); i++ {
+		err = json.Unmarshal(rows[i].Body, &workers[i])
+		workers[i].Heartbeat = rows[i].Heartbeat.time()
+	}
+	return workers, err
+}

@@ -1,0 +1,80 @@
+package pages
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/jobctx"
+)
+
+// readJournal passes on a job's events from a place on, with its output, and moves the place past them.
+func (s *Site) readJournal(v *visit, id jobctx.JobID, place *journalPlace, see func(jobctx.Event)) error {
+	place.Output = true
+	for !place.ended {
+		page, err := s.service.Events(v.ctx, v.Caller, id, place.Cursor, false)
+		if err != nil || len(page.Events) == 0 {
+			return err
+		}
+		for _, e := range page.Events {
+			see(e)
+		}
+		place.events += len(page.Events)
+		if place.ended = page.Next == nil; !place.ended {
+			place.Cursor = *page.Next
+		}
+	}
+	return nil
+}
+
+// A journalPlace says how much of a journal has been read. The zero value is its start.
+type journalPlace struct {
+	resource.Cursor
+	events int
+	ended  bool
+}
+
+const (
+	// keptTrees is how many jobs' trees stay in memory, and longJournal the number of events that makes one worth it.
+	keptTrees   = 16
+	longJournal = 200
+)
+
+// trees keeps the trees of the long jobs that were last looked at, so that another look reads only what is new.
+type trees struct {
+	mu sync.Mutex
+	// kept has the last one used at its end.
+	kept []*tree
+}
+
+func (ts *trees) of(job jobctx.Job) *tree {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if i := slices.IndexFunc(ts.kept, func(t *tree) bool { return t.job == job.ID }); i >= 0 {
+		return ts.kept[i]
+	}
+	return newTree(job)
+}
+
+func (ts *trees) keep(t *tree) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	ts.kept = append(slices.DeleteFunc(ts.kept, func(other *tree) bool { return other.job == t.job }), t)
+	ts.kept = slices.Delete(ts.kept, 0, max(0, len(ts.kept)-keptTrees))
+}
+
+// story returns what a job's journal says, for a visitor who has been found to see that job.
+func (s *Site) story(v *visit, job jobctx.Job, children []jobctx.Job) (story, error) {
+	items, err := readItemChoice(v)
+	if err != nil {
+		return story{}, err
+	}
+	t := s.trees.of(job)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	err = s.readJournal(v, job.ID, &t.place, t.add)
+	if t.place.events >= longJournal { // even after a timeout, so that the next look gets further
+		s.trees.keep(t)
+	}
+	return teller{t, job, children, items}.story(), err
+}
