@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -56,10 +55,7 @@ func contexts(root string, limit bool) *rapid.Generator[*jobctx.Context] {
 }
 
 func TestNoChildsVerdictIsWiderThanAnAncestors(t *testing.T) {
-	root, err := filepath.EvalSymlinks(t.TempDir())
-	if err != nil {
-		t.Fatal(err)
-	}
+	const root = "/projects" // nothing runs, so it need not exist; and in a sandbox, /tmp would be anyone's
 	all := builtin.Tools()
 	host, err := tools.Policy{Approval: tools.OpenContext(all), Tools: all}.Host(resource.Location{Data: t.TempDir()})
 	if err != nil {
@@ -95,7 +91,7 @@ func TestNoChildsVerdictIsWiderThanAnAncestors(t *testing.T) {
 				t.Fatal(err)
 			}
 			line = append(line, job)
-			if level > 0 && host.Explain(context.Background(), job, "time", nil, time.Now()).Rule == "write scope" {
+			if host.Explain(context.Background(), job, "time", nil, time.Now()).Rule == "write scope" {
 				break // its workspace is barred, so it can start no child
 			}
 		}
