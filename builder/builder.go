@@ -93,7 +93,7 @@ func (b *build) run(ctx context.Context, models agent.Models) (_ string, err err
 		return "", err
 	}
 	work := task(b.Params)
-	work.Instructions, work.Verify, work.Observe = b.instructions(), b.verify, b.observe
+	work.Instructions, work.Verify, work.Observe = b.instructions()+b.toolInstructions(), b.verify, b.observe
 	outcome, err := agent.Run(ctx, b.call, models, work)
 	failure, ended := errors.AsType[*tools.Failure](err)
 	if err != nil && (!ended || ctx.Err() != nil || outcome.Usage.Turns == 0 && outcome.Text == "") {

@@ -35,6 +35,9 @@ func (b *build) verify(ctx context.Context, run runner) (string, error) {
 	if err == nil {
 		err = b.noteCheckOutputs(ctx, unchanged && complaint != "")
 	}
+	if complaint == "" && err == nil {
+		complaint, err = b.manifestComplaint(ctx)
+	}
 	if complaint != "" && err == nil {
 		err = b.enter(ctx, repairing)
 	}

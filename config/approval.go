@@ -83,13 +83,13 @@ func offerTools(schema *jsonschema.Schema, known []tools.Info) {
 }
 
 // tool returns what is known of a tool, and fails if it should be known and is not.
-// An MCP server's tools are known only to a worker.
+// An MCP server's tools, and built ones, are known only to a worker.
 func (v value) tool(name string) tools.Info {
 	known := v.loader.tools
 	if i := slices.IndexFunc(known, func(t tools.Info) bool { return string(t.Name) == name }); i >= 0 {
 		return known[i]
 	}
-	if len(known) > 0 && !strings.HasPrefix(name, "mcp.") {
+	if len(known) > 0 && !strings.HasPrefix(name, "mcp.") && !strings.HasPrefix(name, jobctx.BuiltPrefix) {
 		names := make([]string, len(known))
 		for i, t := range known {
 			names[i] = string(t.Name)
@@ -103,6 +103,7 @@ func (v value) tool(name string) tools.Info {
 type ruleDraft struct {
 	allow, ask, deny []jobctx.Rule
 	reason           string
+	where            map[string]string
 }
 
 func targets(action jobctx.Action) form[[]jobctx.Rule] {
@@ -129,15 +130,22 @@ var ruleForm = then(object(
 	key("deny", "Refuses what matches tool or tool(pattern).", targets(jobctx.Deny), func(r *ruleDraft) *[]jobctx.Rule {
 		return &r.deny
 	}),
+	key("where", "Narrows the rule to calls whose parameters match these patterns. a.b is a nested one.", whereForm,
+		func(r *ruleDraft) *map[string]string { return &r.where }),
 	key("reason", "What a refusal quotes.", anyText, func(r *ruleDraft) *string { return &r.reason }),
 ), func(v value, draft ruleDraft) []jobctx.Rule {
-	actions := slices.DeleteFunc(slices.Clone(v.Pairs), func(pair document.Pair) bool { return pair.Key == "reason" })
+	actions := slices.DeleteFunc(slices.Clone(v.Pairs), func(pair document.Pair) bool {
+		return pair.Key == "reason" || pair.Key == "where"
+	})
 	if len(actions) != 1 {
 		v.fail("a rule has exactly one of allow, ask and deny, because order matters: start each rule with \"- \"")
 	}
 	rules := slices.Concat(draft.allow, draft.ask, draft.deny)
 	for i := range rules {
-		rules[i].Reason = strings.TrimSpace(draft.reason)
+		rules[i].Reason, rules[i].Where = strings.TrimSpace(draft.reason), jobctx.NewWhere(draft.where)
+		if where, ok := v.get("where"); ok {
+			where.checkParameterNames(rules[i].Tool)
+		}
 	}
 	return rules
 })

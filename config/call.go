@@ -21,7 +21,7 @@ type shorthand struct {
 
 var shorthands = []shorthand{
 	{"shell", "shell", "command", []string{"stdin"}},
-	{"agent", "agent", "prompt", []string{"until", "model", "protect", "output", "max_output", "effort"}},
+	{"agent", "agent", "prompt", []string{"until", "model", "protect", "output", "max_output", "effort", "using"}},
 	{"run", jobctx.RunTool, "routine", []string{"inputs"}},
 	{"wait", jobctx.WaitTool, "for", nil},
 	{"approve", jobctx.ApproveTool, "text", nil},

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/remit-run/remit/internal/cron"
+	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
@@ -35,6 +36,31 @@ func ParseRoutine(data []byte, path string, known []tools.Info) (jobctx.Routine,
 			return routine{}
 		}
 		return readRoutine(v)
+	}})
+}
+
+// LoadConnection is LoadRoutine for a file that says what an MCP client may do. It needs no steps, and any that it
+// has are left out. The result has one step, without a tool, that holds the file's env.
+func LoadConnection(path string, known []tools.Info) (jobctx.Routine, error) {
+	data, err := readFile(path)
+	if err != nil {
+		return jobctx.Routine{}, err
+	}
+	return load(data, path, known, form[routine]{read: func(v value) routine {
+		if v.is(document.Map) {
+			v, _ = extend(v, nil)
+		}
+		if len(v.loader.faults) > 0 {
+			return routine{}
+		}
+		v = v.withoutKeys(func(key string) bool { return key == "steps" || key == "finally" })
+		placeholder, _ := document.Parse([]byte("[{tool: mcp.placeholder}]")) // it is valid
+		v.Pairs = append(v.Pairs, document.Pair{Key: "steps", Value: placeholder})
+		r := routineForm.read(v)
+		for i := range r.Steps {
+			r.Steps[i].Tool = ""
+		}
+		return r
 	}})
 }
 

@@ -39,6 +39,7 @@ var stepKeys = object(
 	callKey("output", "Beside agent: a JSON Schema that the model's answer must fit.", typed("object")),
 	callKey("max_output", "Beside agent: the most tokens of one reply, thinking included.", typed("integer", "string")),
 	callKey("effort", "Beside agent: the reasoning effort, such as low, medium or high.", text.schema),
+	callKey("using", "Beside agent: a program to run in place of Remit's own agent, claude-code or codex.", text.schema),
 	callKey("run", "A stored routine to start and wait for. Short for tool: run_routine.", text.schema),
 	callKey("inputs", "Beside run: values for that routine's inputs.", envForm.schema),
 	callKey("wait", "How long to park the job, such as 10m.", text.schema),

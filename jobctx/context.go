@@ -88,6 +88,9 @@ func (c *Context) Validate() error {
 		if r.Action != Allow && r.Action != Ask && r.Action != Deny {
 			return fmt.Errorf("unknown action %q: use allow, ask or deny", r.Action)
 		}
+		if r.Where != "" && r.Where.Patterns() == nil {
+			return fmt.Errorf("the where of a rule for %s is no object of patterns: make it with NewWhere", r.Tool)
+		}
 		if r.Tool == "" {
 			return errors.New("a rule names no tool")
 		}

@@ -1,6 +1,7 @@
 package jobctx
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 )
@@ -13,6 +14,8 @@ type Call struct {
 	Subjects []Subject
 	// Swayed is set for a call that a model chose after the job read untrusted content.
 	Swayed bool
+	// Params are what a rule's Where is matched against.
+	Params json.RawMessage
 }
 
 // A Verdict is the outcome of a decision. The zero value denies.
@@ -88,7 +91,7 @@ func (l *Layer) judge(call *Call, s *Subject) finding {
 	if s.Requirement != "" {
 		requirement = s.Requirement.known()
 	}
-	f.by = l.last(call.Tool, requirement, s)
+	f.by = l.last(call, requirement, s)
 	switch {
 	case f.by == nil && s.Kind == Redirection:
 		f.action = Allow
@@ -109,11 +112,14 @@ func (l *Layer) judge(call *Call, s *Subject) finding {
 
 // last returns the permission that decides a subject. An ask that only might
 // match does not hide an earlier deny that might match too.
-func (l *Layer) last(tool ToolName, requirement Requirement, s *Subject) *Permission {
+func (l *Layer) last(call *Call, requirement Requirement, s *Subject) *Permission {
 	var possible *Permission
 	for i := len(l.Permissions) - 1; i >= 0; i-- {
 		p := &l.Permissions[i]
-		if p.Requirement != "" && p.Requirement != requirement || !p.appliesTo(tool, s) {
+		if p.Requirement != "" && p.Requirement != requirement || !p.appliesTo(call.Tool, s) {
+			continue
+		}
+		if surely, possibly := p.Where.Match(call.Params); !possibly || !surely && p.grants() {
 			continue
 		}
 		switch surely, possibly := p.matches(s); {
@@ -132,7 +138,7 @@ func (l *Layer) last(tool ToolName, requirement Requirement, s *Subject) *Permis
 func (l *Layer) usesAfter(p *Permission, tool ToolName) bool {
 	for i := len(l.Permissions) - 1; &l.Permissions[i] != p; i-- {
 		later := &l.Permissions[i]
-		if (later.Action == Allow || later.Action == Ask) && later.Pattern != "" && later.rule().names(tool) {
+		if (later.Action == Allow || later.Action == Ask) && !later.rule().total() && later.rule().names(tool) {
 			return true
 		}
 	}
@@ -155,7 +161,7 @@ func (p *Permission) appliesTo(tool ToolName, s *Subject) bool {
 
 func (p *Permission) matches(s *Subject) (surely, possibly bool) {
 	switch {
-	case p.rule().total():
+	case p.rule().anyPattern():
 		return true, true
 	case s.Kind == Opaque || s.unspelt:
 		return false, !p.grants()
@@ -189,7 +195,7 @@ func (f *finding) verdict(call *Call) Verdict {
 	case f.by.Default != "":
 		v.Rule, v.Reason = "default ("+f.by.Default+")", defaultReason(f.by)
 	case f.by.Confirm:
-		v.Rule = Rule{Action: Allow, Tool: f.by.Tool, Pattern: f.by.Pattern}.String()
+		v.Rule = Rule{Action: Allow, Tool: f.by.Tool, Pattern: f.by.Pattern, Where: f.by.Where}.String()
 		v.Reason = "under confirm, every allowed call asks"
 	default:
 		v.Rule, v.Reason = f.by.rule().String(), f.by.Reason

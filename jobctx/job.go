@@ -45,6 +45,8 @@ type Job struct {
 	// Parent is the job that started this one, and ParentCall the call with which it did.
 	Parent     JobID    `json:"parent,omitzero"`
 	ParentCall Position `json:"parent_call,omitzero"`
+	// ToolsVersion says which built tools there were when the job was made. It keeps those. Zero means none.
+	ToolsVersion int64 `json:"tools_version,omitzero"`
 
 	ScheduledAt *time.Time `json:"scheduled_at"`
 	CreatedAt   time.Time  `json:"created_at"`
@@ -93,6 +95,8 @@ type Plan struct {
 	Reaches [][]string `json:"reaches,omitzero"`
 	// Ancestors are the jobs that led to this one, its parent first.
 	Ancestors []Ancestor `json:"ancestors,omitzero"`
+	// Attached is set if the job is cancelled once the process that it is reserved for has gone.
+	Attached bool `json:"attached,omitzero"`
 	// KeepOutput is set if the parent uses the stdout or stderr of the job's last step.
 	KeepOutput bool `json:"keep_output,omitzero"`
 }

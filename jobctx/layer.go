@@ -25,6 +25,7 @@ type Permission struct {
 	Action  Action    `json:"action"`
 	Tool    ToolName  `json:"tool"`
 	Pattern string    `json:"pattern"`
+	Where   Where     `json:"where,omitzero"`
 	// Requirement narrows the entry to calls with that requirement. Empty means all.
 	Requirement Requirement `json:"requirement"`
 	Reason      string      `json:"reason,omitzero"`
@@ -37,7 +38,7 @@ type Permission struct {
 	Of string `json:"of,omitzero"`
 }
 
-func (p *Permission) rule() Rule { return Rule{p.Action, p.Tool, p.Pattern, p.Reason} }
+func (p *Permission) rule() Rule { return Rule{p.Action, p.Tool, p.Pattern, p.Reason, p.Where} }
 
 // grants reports whether the entry matches narrowly, as an allow does.
 func (p *Permission) grants() bool { return p.Action == Allow || p.Confirm }
@@ -159,7 +160,7 @@ func (l *Layer) addDefaults(autonomy Autonomy, label string) {
 
 func (l *Layer) addRules(autonomy Autonomy, rules []Rule) {
 	for _, r := range rules {
-		p := Permission{Layer: l.Name, Action: r.Action, Tool: r.Tool, Pattern: r.Pattern, Reason: r.Reason}
+		p := Permission{Layer: l.Name, Action: r.Action, Tool: r.Tool, Pattern: r.Pattern, Where: r.Where, Reason: r.Reason}
 		if autonomy == Confirm && r.Action == Allow {
 			asks := p
 			asks.Action, asks.Confirm = Ask, true

@@ -11,6 +11,12 @@ import (
 // A ToolName names a tool. In a rule or a list of tools, "*" in it matches any text.
 type ToolName string
 
+// BuiltPrefix starts the name of every tool that was built, and is stored in the database.
+const BuiltPrefix = "built."
+
+// RegisterTool is the tool with which a job stores one.
+const RegisterTool ToolName = "register_tool"
+
 // The tools that the decision itself knows about.
 const (
 	shellTool ToolName = "shell"
@@ -65,6 +71,8 @@ type Rule struct {
 	Tool    ToolName `json:"tool"`
 	Pattern string   `json:"pattern,omitzero"`
 	Reason  string   `json:"reason,omitzero"`
+	// Where narrows it to calls with certain parameters.
+	Where Where `json:"where,omitzero"`
 }
 
 var (
@@ -114,7 +122,12 @@ func (r Rule) Target() string {
 }
 
 // String returns the rule with its action, such as "deny: shell(rm *)".
-func (r Rule) String() string { return string(r.Action) + ": " + r.Target() }
+func (r Rule) String() string {
+	if r.Where != "" {
+		return string(r.Action) + ": " + r.Target() + " where " + string(r.Where)
+	}
+	return string(r.Action) + ": " + r.Target()
+}
 
 // Cancels reports whether r, standing after earlier, decides every call that
 // earlier matches, and decides it differently.
@@ -122,10 +135,13 @@ func (r Rule) Cancels(earlier Rule) bool {
 	if r.Action == earlier.Action || !covers(string(r.Tool), widen(string(earlier.Tool))) {
 		return false
 	}
-	if r.total() {
+	if r.Where != "" && r.Where != earlier.Where {
+		return false
+	}
+	if r.anyPattern() {
 		return true
 	}
-	if earlier.total() || !covers(r.Pattern, widen(earlier.Pattern)) {
+	if earlier.anyPattern() || !covers(r.Pattern, widen(earlier.Pattern)) {
 		return false
 	}
 	bare, optional := strings.CutSuffix(earlier.Pattern, " *")
@@ -133,7 +149,10 @@ func (r Rule) Cancels(earlier Rule) bool {
 }
 
 // total reports whether the rule matches every call of its tool.
-func (r Rule) total() bool { return strings.Trim(r.Pattern, "*") == "" }
+func (r Rule) total() bool { return r.anyPattern() && r.Where == "" }
+
+// anyPattern reports whether the rule's pattern matches every subject.
+func (r Rule) anyPattern() bool { return strings.Trim(r.Pattern, "*") == "" }
 
 func (r Rule) names(tool ToolName) bool { return glob(string(r.Tool), string(tool)) }
 

@@ -37,3 +37,8 @@ func (s *Scheduler) Reserve(ctx context.Context, id jobctx.JobID, worker jobctx.
 		time.Sleep(reservePoll)
 	}
 }
+
+// Withdraw takes back the ask that an attached job waits for, if any, because its caller no longer wants the call.
+func (s *Scheduler) Withdraw(ctx context.Context, id jobctx.JobID) error {
+	return s.store.Withdraw(ctx, id)
+}

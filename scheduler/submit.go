@@ -33,6 +33,8 @@ type Request struct {
 	Holder jobctx.WorkerID
 	// Reach, if set, has patterns for the only routines that the job may start.
 	Reach []string
+	// Attached cancels the job once its Holder has gone.
+	Attached bool
 }
 
 const maxKey = 256
@@ -46,7 +48,7 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 		Inputs:     req.Inputs, Webhook: req.Webhook, Limit: req.Limit, Policy: req.Policy, Node: req.Node,
 		Verbose: req.Verbose,
 	})
-	job.Trigger = by
+	job.Trigger, job.Plan.Attached = by, req.Attached
 	job.Plan.Confine(req.Reach)
 	d := storage.Draft{Job: job, Version: r.Version, Overlap: r.Overlap, Holder: req.Holder}
 	d.Alone = r.Overlap != "" && r.Overlap != jobctx.OverlapAllow

@@ -19,6 +19,7 @@ type authority struct {
 	host      *host
 	job       *jobctx.Job
 	tools     toolbox
+	unlisted  error // why its built tools are not among them
 	workspace string
 	writable  []string // as the job names them; links below them are not trusted
 
@@ -62,6 +63,11 @@ func (h *host) authority(ctx context.Context, job *jobctx.Job) *authority {
 	a := &authority{host: h, job: job, tools: h.tools}
 	if h.policy.MoreTools != nil {
 		a.tools = a.tools.with(h.policy.MoreTools(ctx))
+	}
+	if job.ToolsVersion != 0 {
+		var built []Tool
+		built, a.unlisted = h.built.asOf(ctx, job.ToolsVersion)
+		a.tools = a.tools.with(built)
 	}
 	if job.Plan.Workspace == "" {
 		a.workspace = filepath.Join(h.site.Scratches(), string(cmp.Or(job.Plan.Scratch, job.ID, "job")))
@@ -156,10 +162,11 @@ func overrideBounds(plan *jobctx.Plan, now time.Time) (bounds []bound) {
 
 // reach returns the limit that keeps a token for some routines from starting others through a job.
 func reach(patterns []string) bound {
-	rules := []jobctx.Rule{{
-		Action: jobctx.Deny, Tool: jobctx.RunTool,
-		Reason: "a token that stored or started the job is limited to the routines " + strings.Join(patterns, ", "),
-	}}
+	why := "a token that stored or started the job is limited to the routines " + strings.Join(patterns, ", ")
+	rules := []jobctx.Rule{
+		{Action: jobctx.Deny, Tool: jobctx.RegisterTool, Reason: why}, // a tool is every team's
+		{Action: jobctx.Deny, Tool: jobctx.RunTool, Reason: why},
+	}
 	for _, pattern := range patterns {
 		rules = append(rules, jobctx.Rule{Action: jobctx.Allow, Tool: jobctx.RunTool, Pattern: pattern})
 	}

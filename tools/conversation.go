@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -48,6 +49,7 @@ func (c *Call) MayRead(subject jobctx.Subject, path string) bool {
 	}
 	read := *c.decision
 	read.Tool = "read_file"
+	read.params, _ = json.Marshal(object{"path": subject.Source}) // text always encodes
 	read.intent = Intent{Requirement: jobctx.UnlessAutoApproved}
 	return read.decide(read.layers, []jobctx.Subject{subject}).Action == jobctx.Allow &&
 		c.session.outsidePath(&read, path, false) == nil

@@ -44,6 +44,13 @@ var bash = sync.OnceValue(func() string {
 // its output to the call. It is confined to the scopes unless every layer says
 // exec: host. No process outlives it. It needs a call whose Intent has Shell set.
 func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode int, err error) {
+	return c.exec(ctx, text, stdin, func(*sandbox.Command) {})
+}
+
+// exec is Exec with a last change to the command.
+func (c *Call) exec(
+	ctx context.Context, text string, stdin io.Reader, adjust func(*sandbox.Command),
+) (exitCode int, err error) {
 	if !c.live() {
 		return -1, errClosed
 	}
@@ -93,6 +100,7 @@ func (c *Call) Exec(ctx context.Context, text string, stdin io.Reader) (exitCode
 	// Without --norc, bash reads ~/.bashrc when its input is a socket.
 	cmd.Args, cmd.Stdin = slices.Concat([]string{bash(), "--norc"}, c.bashOptions(), []string{"-c", "--", text, "bash"}), stdin
 	cmd.Output, cmd.Errors = c.output().commandWriters()
+	adjust(&cmd)
 	exitCode, err = sandbox.Run(ctx, cmd)
 	c.exitCode = max(exitCode, 0)
 	if errors.Is(err, sandbox.ErrTimedOut) {
@@ -134,9 +142,9 @@ func (r *decision) overLimit(over *sandbox.LimitError) error {
 	return &Failure{jobctx.ReasonResourceLimit, fmt.Errorf("%w; to permit more, raise that in %s", over, setBy)}
 }
 
-// bashOptions are the routine's, for its own text. A model is not told of them, and writes for bash's defaults.
+// bashOptions are the routine's, for its own text. That of a model or a built tool is written for bash's defaults.
 func (c *Call) bashOptions() []string {
-	if c.session.job.Plan.Bash == jobctx.StrictBash && !c.decision.ByModel {
+	if c.session.job.Plan.Bash == jobctx.StrictBash && !c.decision.ByModel && c.decision.tool.limit == nil {
 		return []string{"-e", "-o", "pipefail"}
 	}
 	return nil

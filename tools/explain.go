@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -73,7 +74,7 @@ func (a *authority) explain(req request, now time.Time) resource.Explanation {
 func (a *authority) check(index int) (err error) {
 	step := a.job.Plan.StepAt(index)
 	t := a.tools.find(step.Tool)
-	if t == nil || t.check == nil {
+	if t == nil {
 		return nil
 	}
 	defer func() {
@@ -81,5 +82,14 @@ func (a *authority) check(index int) (err error) {
 			err = fmt.Errorf("the check of %s panicked: %v", step.Tool, p)
 		}
 	}()
-	return t.check(a.job.Plan.Work, step.With)
+	if t.check != nil {
+		err = t.check(a.job.Plan.Work, step.With)
+	}
+	if t.needs != nil {
+		for _, p := range t.needs(step.With) {
+			_, lack := a.host.find(p)
+			err = errors.Join(err, lack)
+		}
+	}
+	return err
 }

@@ -25,6 +25,8 @@ type host struct {
 	toolchains *toolchain.Set
 	recent     recent
 	folders    routineFolders
+	built      builtTools
+	programs   sync.Map // from a programFile to the version that it reports
 
 	mu     sync.Mutex
 	masked []string // the stored secrets that masker was made from

@@ -67,7 +67,8 @@ type decision struct {
 
 // judge decides a request. Whatever goes wrong on the way denies it.
 func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *decision) {
-	r = &decision{request: req, tool: a.tools.find(req.Tool), layers: a.layers(now, req.bounds)}
+	r = &decision{request: req, tool: a.tools.find(req.Tool)}
+	r.layers = a.layers(now, append(slices.Clip(req.bounds), r.tool.ownBounds()...))
 	defer func() {
 		if p := recover(); p != nil {
 			r.refuse("error", fmt.Sprintf("deciding it failed: %v", p))
@@ -78,6 +79,9 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 		if strings.HasPrefix(string(req.Tool), "mcp.") {
 			why += ": its server is not in the policy, offers no such tool, or did not start, " +
 				"which the worker's log then says"
+		}
+		if strings.HasPrefix(string(req.Tool), jobctx.BuiltPrefix) {
+			why = fmt.Sprintf("there was no tool %q when the job was made; `remit tool add` stores one", req.Tool)
 		}
 		return r.refuse(unknownToolRule, why)
 	}
@@ -100,7 +104,7 @@ func (a *authority) judge(req request, masker *mask.Masker, now time.Time) (r *d
 	}
 	if r.tool.asks && r.verdict.Action == jobctx.Allow {
 		r.verdict.Action, r.verdict.Layer = jobctx.Ask, jobctx.JobLayer
-		r.verdict.Rule, r.verdict.Reason = string(r.Tool), "the routine asks a person at this step"
+		r.verdict.Rule, r.verdict.Reason = string(r.Tool), "a person is asked about every call of it"
 	}
 	r.goOffline()
 	if miss := a.outside(r); miss != nil {
@@ -214,6 +218,7 @@ func (r *decision) decide(layers []layer, subjects []jobctx.Subject) jobctx.Verd
 	}
 	return jobctx.Decide(plain, jobctx.Call{
 		Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: subjects, Swayed: r.afterUntrustedInput,
+		Params: r.params,
 	})
 }
 

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"encoding/json"
 	"errors"
 	"net/http"
 	"slices"
@@ -98,7 +99,11 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // Follow returns nil if the rules let the call go on to another subject, such
 // as the target of a redirect. A person's approval covers it only under the same rule.
 func (c *Call) Follow(subject jobctx.Subject) error {
-	r := c.decision
+	r := new(*c.decision)
+	if params, err := decode(r.params); err == nil { // to a rule's where, the main parameter is no longer known
+		delete(params, r.tool.info.Main)
+		r.params, _ = json.Marshal(params) // they were JSON
+	}
 	v := r.decide(r.layers, []jobctx.Subject{subject})
 	if v.Action == jobctx.Allow || v.Action == jobctx.Ask && r.verdict.Action == jobctx.Ask &&
 		v.Layer == r.verdict.Layer && v.Rule == r.verdict.Rule {

@@ -14,7 +14,7 @@ func (r *decision) goOffline() {
 	if !r.intent.Shell || !r.afterUntrustedInput || r.verdict.Action != jobctx.Allow {
 		return
 	}
-	call := jobctx.Call{Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: r.intent.Subjects}
+	call := jobctx.Call{Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: r.intent.Subjects, Params: r.params}
 	for _, l := range r.layers {
 		// A worker's patterns are a ceiling for all jobs, and say nothing of what this one is meant to do.
 		if !l.Offline || l.Role() != jobctx.WorkerLayer && l.AllowsByPattern(call) {

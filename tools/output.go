@@ -103,6 +103,13 @@ func (o *output) showEnd() {
 	o.unlogged = append(o.unlogged, bytes.ToValidUTF8(end, []byte("?"))...)
 }
 
+// forget makes the call's result empty, whatever was written. The log keeps it.
+func (o *output) forget() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.raw, o.shown = clip{limit: o.raw.limit}, clip{limit: o.shown.limit}
+}
+
 // lastLine returns the masked last line of a log that was cut, or "" if the log is whole.
 func (o *output) lastLine() string {
 	o.mu.Lock()

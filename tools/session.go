@@ -25,9 +25,10 @@ type session struct {
 type progress struct {
 	claim execution.Claim
 
-	mu      sync.Mutex // also for each strand's halt, since a tool may have goroutines of its own
-	journal journalIndex
-	settled bool // the workspace exists
+	mu         sync.Mutex // also for each strand's halt, since a tool may have goroutines of its own
+	journal    journalIndex
+	settled    bool // the workspace exists
+	hasProgram bool // a program keeps its session on this machine
 }
 
 // strand returns a session for one item of a step, which can run beside others and halts alone.
@@ -44,6 +45,9 @@ func (h *host) Start(ctx context.Context, claim execution.Claim) (execution.Sess
 	s := &session{progress: &progress{claim: claim}, masker: h.maskerFor(secrets)}
 	job := &s.claim.Job
 	s.authority = h.authority(ctx, job)
+	if s.unlisted != nil { // a call of one would be denied for good
+		return nil, s.unlisted
+	}
 	s.journal.Untrusted = job.Plan.Untrusted
 	for i := range claim.Events {
 		s.journal.add(&claim.Events[i])
@@ -89,7 +93,7 @@ func reasonOf(err error) jobctx.Reason {
 
 // Portable reports whether the job could resume on another machine.
 func (s *session) Portable() bool {
-	return s.job.Plan.Portable || s.job.Plan.Workspace == "" && emptyDir(s.workspace)
+	return s.job.Plan.Portable || s.job.Plan.Workspace == "" && !s.hasProgram && emptyDir(s.workspace)
 }
 
 // Close removes a scratch folder that the job left empty.

@@ -21,4 +21,7 @@ func (c *Call) removeStepTemp() {
 	if c.decision.within == "" && c.decision.tool.subTools != nil {
 		_ = os.RemoveAll(c.session.stepTemp(c.pos)) // what is left is pruned
 	}
+	if c.decision.tool.needs != nil {
+		_ = os.RemoveAll(c.programHome())
+	}
 }

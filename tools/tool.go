@@ -72,6 +72,8 @@ type Definition[P any] struct {
 	// Check, if set, reports before a job's first step what would keep a step from
 	// working. Its parameters still hold their templates.
 	Check func(jobctx.Work, P) error
+	// Needs, if set, names the programs that a step will run by Call.RunProgram. They are checked with Check.
+	Needs func(P) []Program
 	// Prepare, if set, says what a call would do. It must have no effect. An error denies the call.
 	Prepare func(Site, P) (Intent, error)
 	// Run makes the call. If it returns no text, the result is what it wrote to
@@ -102,6 +104,7 @@ type Tool struct {
 	traits
 
 	check   func(jobctx.Work, json.RawMessage) error
+	needs   func(json.RawMessage) []Program
 	prepare func(Site, json.RawMessage) (Intent, error)
 	run     func(context.Context, *Call, json.RawMessage) (string, error)
 }
@@ -154,6 +157,13 @@ func New[P any](d Definition[P]) (Tool, error) {
 			var params P
 			_ = json.Unmarshal(raw, &params) // a template may stand where a number will; the gate validates later
 			return d.Check(work, params)
+		}
+	}
+	if d.Needs != nil {
+		t.needs = func(raw json.RawMessage) []Program {
+			var params P
+			_ = json.Unmarshal(raw, &params) // as for Check
+			return d.Needs(params)
 		}
 	}
 	return t, nil

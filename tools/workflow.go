@@ -34,6 +34,8 @@ type traits struct {
 	stepOnly bool
 	// yields is set if a program's own tool of the same name takes its place.
 	yields bool
+	// limit, if set, narrows each call of the tool itself.
+	limit *jobctx.Context
 }
 
 // Workflow returns the tools that steer a job: run_routine, wait, approve, notify and remember.

@@ -128,7 +128,7 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	family := &children{store: w.store, parent: &claimed}
 	session, err := w.setup.Load().host.Start(ctx, execution.Claim{
 		ClaimedJob: claimed, Journal: r.lease, Lease: r, Secrets: w.store, Grants: r.lease,
-		Memory: w.store, Children: family, Now: w.store.Now, Recording: recording,
+		Memory: w.store, Children: family, Tools: w.store, Now: w.store.Now, Recording: recording,
 	})
 	if err != nil {
 		return err

@@ -14,6 +14,8 @@ import (
 type jobStore interface {
 	execution.Secrets
 	execution.Memory
+	execution.ToolLister
+	execution.ToolStore
 	familyStore
 	Location() resource.Location
 	Folders(ctx context.Context) ([]storage.Folder, error)

@@ -116,6 +116,7 @@ func (w *Worker) SetPolicy(policy tools.Policy) error {
 		return err
 	}
 	digest := sha256.Sum256(append(text, policy.Revision...))
+	host.OfferBuilt(w.store)
 	w.folders.add(host)
 	next := &setup{host, hex.EncodeToString(digest[:6])}
 	if old := w.setup.Swap(next); old != nil && old.digest != next.digest {

@@ -35,6 +35,9 @@ type buildOrder struct {
 	network   []string
 	budget    jobctx.Budget
 	timeout   time.Duration
+	// asTool, if set, is the name of the tool that the result becomes.
+	asTool      string
+	replaceTool bool
 }
 
 func (a *app) buildCommand() *cobra.Command {
@@ -78,6 +81,8 @@ func (a *app) buildCommand() *cobra.Command {
 	flags.IntVar(&o.budget.Tokens, "tokens", 500_000, "the most tokens, not counting cached ones")
 	flags.Float64Var(&o.budget.Cost, "cost", 0, "the most `DOLLARS` to spend (default: no limit)")
 	flags.StringArrayVar(&o.Protect, "protect", nil, "put back files that match this `GLOB`; may be repeated")
+	flags.StringVar(&o.asTool, "as-tool", "", "try the result once, and store it as the tool built.`NAME`")
+	replaceFlag(cmd, &o.replaceTool)
 	durationFlag(cmd, &o.timeout, "timeout", "1h", "the most running time")
 	completeWords(cmd, "language", buildspec.Languages())
 	_ = cmd.MarkFlagRequired("model") // it was defined just above
@@ -114,6 +119,11 @@ func (a *app) build(ctx context.Context, f foreground, o buildOrder) error {
 	if info, err := os.Stat(o.out); err == nil && !info.IsDir() {
 		return usagef("--out %s is not a folder", o.out)
 	}
+	if o.asTool != "" {
+		if o.asTool, err = a.checkToolName(ctx, o.asTool, o.replaceTool); err != nil {
+			return err
+		}
+	}
 	a.aside().Block("", view.Faint, yamltext.Approval(routine.Approval))
 	id, outcome := a.runRoutine(ctx, f, routine, nil)
 	if id == "" {
@@ -128,6 +138,9 @@ func (a *app) build(ctx context.Context, f foreground, o buildOrder) error {
 		o.out = "" // files that failed their check would stand in the way of the next try
 	}
 	_, err = a.deliver(ctx, id, o.delivery)
+	if outcome == nil && err == nil && o.asTool != "" {
+		return a.tryAndAddTool(ctx, f, o, routine, id)
+	}
 	if outcome == nil {
 		return err
 	}
@@ -147,6 +160,7 @@ func (a *app) buildRoutine(o buildOrder) (jobctx.Routine, error) {
 	}
 	// An input is never expanded, so a spec may speak of ${{ }} freely.
 	with := buildspec.Params{Spec: "${{ inputs.spec }}", Language: o.Language, Until: o.Until, Protect: o.Protect}
+	with.AsTool = o.asTool != ""
 	file := map[string]any{
 		"name": "build", "model": o.Model, "budget": o.budget, "timeout": o.timeout.String(),
 		"inputs": jobctx.Vars{"spec": ""},

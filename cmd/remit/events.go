@@ -19,6 +19,7 @@ type eventPrinter struct {
 	cursor client.Cursor
 	// asks is set to put pending asks to the user, and noWait to leave at one.
 	asks, noWait bool
+	noPrompt     bool // an ask is only shown
 	prompt       *prompt
 	end          *jobctx.Event
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/jobctx"
+	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/worker"
 )
 
@@ -24,6 +25,11 @@ type foreground struct {
 	policy, name string
 	noWait       bool
 	grace        time.Duration
+
+	// tools are offered besides the policy's.
+	tools []tools.Tool
+	// attached is set if the job cannot outlive this process, and its input is not a person's.
+	attached bool
 }
 
 func (f *foreground) flags(cmd *cobra.Command) {
@@ -47,6 +53,7 @@ func (a *app) runInForeground(ctx context.Context, f foreground, obtain obtainer
 		return "", err
 	}
 	defer p.close()
+	p.Tools = append(p.Tools, f.tools...)
 	if _, err := a.connect(ctx); err != nil {
 		return "", err
 	}
@@ -85,11 +92,11 @@ func (a *app) runInForeground(ctx context.Context, f foreground, obtain obtainer
 	if err != nil {
 		return "", err
 	}
-	services.Go(func() { a.obey(printing, signals, w, job.ID, stopWorking) })
+	services.Go(func() { a.obey(printing, signals, w, job, stopWorking) })
 	a.hint(ctx, job.ID)
 
 	events := a.newEventPrinter(job)
-	events.asks, events.noWait = true, f.noWait
+	events.asks, events.noWait, events.noPrompt = true, f.noWait, f.attached
 	err = events.follow(printing)
 	if closed := a.out.Err(); closed != nil {
 		// A reader that leaves, as `head` does, must not leave a job half run for some later worker to find.
@@ -105,7 +112,7 @@ func (a *app) runInForeground(ctx context.Context, f foreground, obtain obtainer
 }
 
 // obey cancels the job at Ctrl-C, and hands it back at any other signal. A repeated one does not wait.
-func (a *app) obey(ctx context.Context, signals <-chan os.Signal, w *worker.Worker, id jobctx.JobID, handBack func()) {
+func (a *app) obey(ctx context.Context, signals <-chan os.Signal, w *worker.Worker, job jobctx.Job, handBack func()) {
 	for seen := false; ; {
 		select {
 		case <-ctx.Done():
@@ -117,10 +124,10 @@ func (a *app) obey(ctx context.Context, signals <-chan os.Signal, w *worker.Work
 			case seen:
 				handBack()
 				w.Abort()
-			case sig != os.Interrupt:
+			case sig != os.Interrupt && !job.Plan.Attached:
 				handBack()
 			default:
-				if _, err := a.client.Cancel(ctx, id); err != nil && !errors.Is(err, client.ErrConflict) {
+				if _, err := a.client.Cancel(ctx, job.ID); err != nil && !errors.Is(err, client.ErrConflict) {
 					a.log.Warn("cannot cancel the job", "error", err)
 				}
 			}

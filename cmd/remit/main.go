@@ -109,6 +109,7 @@ func (a *app) root() *cobra.Command {
 			onlyLocally(a.runCommand(), "use `remit apply` and `remit trigger --wait`"),
 			onlyLocally(a.continueCommand(), "its workers carry jobs on, and `remit logs -f` follows one"),
 			onlyLocally(a.buildCommand(), "apply and trigger a routine with a build_software step"),
+			onlyLocally(a.mcpCommand(), "its calls run in this process"),
 			onlyLocally(a.serveCommand(), "it needs the database itself"),
 			onlyLocally(a.workerCommand(), "it needs the database itself"),
 		}},
@@ -126,7 +127,7 @@ func (a *app) root() *cobra.Command {
 			a.learnCommand(), a.replayCommand(),
 		}},
 		{"Set-up:", []*cobra.Command{
-			a.secretCommand(), a.tokenCommand(), a.loginCommand(), a.auditCommand(), a.workersCommand(),
+			a.secretCommand(), a.toolCommand(), a.tokenCommand(), a.loginCommand(), a.auditCommand(), a.workersCommand(),
 			a.doctorCommand(), onlyLocally(a.backupCommand(), "run it where the database is"), a.schemaCommand(),
 		}},
 	} {

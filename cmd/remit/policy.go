@@ -42,7 +42,9 @@ func (a *app) loadPolicy(path string) (p policy, err error) {
 	p.Approval, p.Toolchains, p.Secrets = p.file.Approval, p.file.Toolchains, environmentSecrets()
 	if path == "" {
 		p.Approval = tools.OpenContext(p.Tools)
+		p.Approval.Tools = append(p.Approval.Tools, jobctx.BuiltPrefix+"*")
 	}
+	p.ParseManifest = config.ParseManifest
 	p.Masked = append(p.Masked, os.Getenv("REMIT_KEY"))
 	return p, nil
 }

@@ -40,7 +40,7 @@ func (p *eventPrinter) ask(ctx context.Context, id jobctx.ApprovalID) error {
 		screen.Ask(a)
 	}
 	named := len(a.Approvers) > 0 // a terminal cannot show who sits at it
-	if named || p.noWait || p.json || !view.Terminal(os.Stdin) || !view.Terminal(os.Stdout) {
+	if named || p.noWait || p.noPrompt || p.json || !view.Terminal(os.Stdin) || !view.Terminal(os.Stdout) {
 		if named {
 			screen.Linef("its approvers answer on the pages, in Slack, or with their own token and "+
 				"`remit approve %s --server URL`", a.ID)

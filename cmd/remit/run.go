@@ -55,6 +55,8 @@ func (a *app) runRoutine(
 	return a.runInForeground(ctx, f, func(ctx context.Context, w *worker.Worker, p policy) (jobctx.Job, error) {
 		// Only this process can reserve a job for its own worker, so this goes round the client.
 		ctx = audit.With(ctx, client.AuditEntry{By: author(), Action: "run", Target: routine.Name, Allowed: true})
-		return a.scheduler.Submit(ctx, routine, scheduler.Request{Inputs: inputs, Policy: p.stored(), PolicyFile: p.storedFile(), Holder: w.ID()})
+		return a.scheduler.Submit(ctx, routine, scheduler.Request{
+			Inputs: inputs, Policy: p.stored(), PolicyFile: p.storedFile(), Holder: w.ID(),
+		})
 	})
 }

@@ -45,7 +45,7 @@ func newToolset(policy config.Policy, log *slog.Logger) (toolset, error) {
 	if err := errors.Join(agentErr, buildErr); err != nil {
 		return toolset{}, err
 	}
-	set := toolset{tools: append(builtin.Tools(), agentTool, buildTool), close: func() {}}
+	set := toolset{tools: append(builtin.Tools(), agentTool, buildTool, tools.Registrar()), close: func() {}}
 	for name, p := range providers {
 		set.masked = append(set.masked, p.endpoint(policy.Models[name]).Key,
 			strings.TrimSpace(os.Getenv(p.keyVariable)))
@@ -108,7 +108,7 @@ func models(policy config.Policy) agent.Models {
 			return nil, fmt.Errorf("%s has no key: set %s on the worker, or models.%s.key in its policy",
 				full, cmp.Or(set.KeyEnv, p.keyVariable), kind)
 		}
-		profile := agent.Profile{Window: set.ContextWindow}
+		profile := agent.Profile{Window: set.ContextWindow, Endpoint: at}
 		if price, listed := policy.Prices[full]; listed {
 			cached := cmp.Or(price.Cached, &price.Input)
 			profile.Price = &agent.Price{Input: price.Input, Output: price.Output, Cached: *cached}

@@ -29,6 +29,7 @@ type Params struct {
 
 	Protect   []string `json:"protect,omitempty" jsonschema:"Globs of files that are put back if the model changes them."`
 	MaxOutput int      `json:"max_output,omitempty" jsonschema:"The most tokens of one reply, thinking included."`
+	AsTool    bool     `json:"as_tool,omitempty" jsonschema:"Has the model write a remit-tool.yaml too, so that the result can become a tool."`
 	Effort    string   `json:"effort,omitempty" jsonschema:"The reasoning effort, such as low, medium or high."`
 }
 

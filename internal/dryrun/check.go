@@ -198,7 +198,7 @@ func (w *walk) checkChild(ctx context.Context, parent jobctx.Job, index int, nam
 		w.fault(strings.TrimPrefix(step.Source+": ", ": ") + err.Error())
 		return
 	}
-	child.Plan.Ancestors = ancestors
+	child.Plan.Ancestors, child.ToolsVersion = ancestors, parent.ToolsVersion
 	w.checkNames(&r.Routine)
 	w.checkJob(ctx, child)
 }

@@ -23,6 +23,7 @@ import (
 // A Store is the part of a database that a decision depends on.
 type Store interface {
 	routines.Reader
+	execution.ToolLister
 	Secrets(context.Context) ([]resource.Secret, error)
 }
 
@@ -31,6 +32,8 @@ type noStore struct{}
 
 func (noStore) Routines(context.Context, ...string) ([]resource.Routine, error) { return nil, nil }
 func (noStore) Secrets(context.Context) ([]resource.Secret, error)              { return nil, nil }
+
+func (noStore) BuiltTools(context.Context, int64) ([]resource.BuiltTool, error) { return nil, nil }
 
 // A Checker decides calls under one policy.
 type Checker struct {
@@ -45,6 +48,9 @@ func New(policy tools.Policy, at resource.Location, store Store) (*Checker, erro
 		store = noStore{}
 	}
 	host, err := policy.Host(at)
+	if err == nil {
+		host.OfferBuilt(store)
+	}
 	return &Checker{policy, host, store}, err
 }
 
@@ -58,7 +64,9 @@ func (c *Checker) job(ctx context.Context, r jobctx.Routine, inputs jobctx.Vars)
 	if err != nil {
 		return jobctx.Job{}, err
 	}
-	return routines.NewJob(&stored.Routine, stored.Overrides, routines.Request{Inputs: inputs})
+	job, err := routines.NewJob(&stored.Routine, stored.Overrides, routines.Request{Inputs: inputs})
+	job.ToolsVersion = execution.CurrentTools
+	return job, err
 }
 
 // missing lists what a routine needs and this machine lacks. Another worker may have it.

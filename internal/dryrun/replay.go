@@ -95,6 +95,7 @@ func (r *Replayer) Add(ctx context.Context, recorded jobctx.Job, events []jobctx
 // asOfNow returns a recorded job with the context that it would have after the change.
 func (r *Replayer) asOfNow(ctx context.Context, recorded jobctx.Job) (jobctx.Job, error) {
 	job := recorded
+	job.ToolsVersion = execution.CurrentTools
 	if r.req.Policy != nil {
 		job.Plan.Policy = nil
 	}

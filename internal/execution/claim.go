@@ -18,6 +18,7 @@ type Claim struct {
 	Grants   Grants
 	Memory   Memory
 	Children Children
+	Tools    ToolStore
 	// Now tells the time on the clock that stamps the journal.
 	Now func() time.Time
 	// Recording outlasts the calls' contexts, so that a stopped call's result is still written.

@@ -26,6 +26,8 @@ type Host interface {
 	AsAncestor(job jobctx.Job, index int) jobctx.Ancestor
 	// Redecide decides a recorded call as if a job made it now.
 	Redecide(ctx context.Context, job jobctx.Job, call RecordedCall, now time.Time) jobctx.Verdict
+	// OfferBuilt gives jobs the built tools of a store. It is called before any other method.
+	OfferBuilt(ToolLister)
 	// Protect keeps calls that start from now on out of some routines folders, besides the policy's own.
 	// It returns those that a step under way could still write to.
 	Protect(folders []string) (exposed []string)

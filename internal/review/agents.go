@@ -30,7 +30,7 @@ func ModelWork(ctx context.Context, st *storage.Store, job jobctx.Job) (work res
 		work.Usage = work.Usage.Plus(e.Usage)
 		slip := e.Rule == "unknown tool" || e.Rule == "invalid call"
 		switch {
-		case e.Memo == "prompt":
+		case e.Memo == "prompt" || e.Memo == "program":
 			conversing[e.Call] = true
 		case e.Memo == "model_reply" && strings.TrimSpace(e.Summary) != "":
 			work.LastMessage = e.Summary

@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -98,7 +99,8 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 	if e.Uses == nil || e.Type != jobctx.CallStart && e.Type != jobctx.CallEnd {
 		return
 	}
-	c, u := l.Approval, e.Uses
+	c, u := l.Approval, new(*e.Uses)
+	u.Rules = narrowed(u.Rules, context, e.Params)
 	c.Rules = union(c.Rules, u.Rules)
 	for _, rule := range u.Rules {
 		if u.ByModel {
@@ -145,6 +147,23 @@ func (l *learner) addRefused(refused jobctx.Scopes) {
 	c.Read, c.Write = union(c.Read, refused.Read), union(c.Write, refused.Write)
 	c.Network, c.Sockets = union(c.Network, refused.Network), union(c.Sockets, refused.Sockets)
 	l.refused = union(l.refused, slices.Concat(refused.Read, refused.Write, refused.Network, refused.Sockets))
+}
+
+// narrowed gives the rules that a call needed the `where` of the written allow that let it through.
+func narrowed(needed []jobctx.Rule, written *jobctx.Context, params json.RawMessage) []jobctx.Rule {
+	needed = slices.Clone(needed)
+	for i := 0; written != nil && i < len(needed); i++ {
+		for _, rule := range slices.Backward(written.Rules) {
+			candidate := needed[i]
+			candidate.Where = rule.Where
+			// Parameters that were too large to be recorded possibly match.
+			if _, possibly := rule.Where.Match(params); possibly && rule.Action == jobctx.Allow && covers(rule, candidate) {
+				needed[i] = candidate
+				break
+			}
+		}
+	}
+	return needed
 }
 
 // finish orders the rules so that none cancels another, and keeps the written context's gates and time limits.

@@ -114,6 +114,22 @@ func (t tx) withdraw(job string) error {
 	return err
 }
 
+// Withdraw takes back the ask that a job waits for, if any, and queues the job. Whoever runs it must not make the call.
+func (s *Store) Withdraw(ctx context.Context, id jobctx.JobID) error {
+	return s.transact(ctx, func(t tx) error {
+		job, err := t.job(id)
+		if err != nil || job.State != jobctx.Waiting || job.Awaits != "" {
+			return err
+		}
+		asks, err := approvals(t.Where("job = ? AND state || '' = 'pending'", id))
+		if err != nil || len(asks) == 0 {
+			return err
+		}
+		asks[0].State = jobctx.Withdrawn
+		return t.settle(job, &asks[0])
+	})
+}
+
 // Decide records the answer to an ask and moves its job on. Of two answers the
 // second is refused, with an error that names the first.
 func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.Answer) (jobctx.Approval, error) {

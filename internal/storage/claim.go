@@ -132,13 +132,13 @@ func (t tx) lease(w *resource.Worker, keys []claimKey, condition string) (won []
 	in(s, digests).add(" AND "+stillQueued+" AND "+isDispatched+" AND "+condition+" AND machine IN ('', ?) AND lane",
 		w.Machine)
 	in(s, lanes).add(" RETURNING id, digest, fence, cause, machine, scheduled_at, ran, " +
-		"created_at, parent, has_children, cleanup, lock_name, overlap")
+		"created_at, parent, has_children, cleanup, lock_name, overlap, tools_version")
 	err = s.query(func(rows *sql.Rows) error {
 		row := &jobRow{State: jobctx.Running, Session: w.ID, Worker: w.Name}
 		won = append(won, row)
 		return rows.Scan(&row.ID, &row.Digest, &row.Fence, (*string)(&row.Cause), &row.Machine,
 			(*int64)(&row.ScheduledAt), &row.Ran, (*int64)(&row.CreatedAt), &row.Parent, &row.HasChildren,
-			(*string)(&row.Cleanup), &row.LockName, (*string)(&row.Overlap))
+			(*string)(&row.Cleanup), &row.LockName, (*string)(&row.Overlap), &row.ToolsVersion)
 	})
 	slices.SortFunc(won, func(a, b *jobRow) int { return strings.Compare(a.ID, b.ID) })
 	return won, err

@@ -51,11 +51,15 @@ func (t tx) release(worker jobctx.WorkerID, seen millis) error {
 		if err == nil && listed.Parent != "" { // ending its parent may have changed it
 			row, err = t.job(jobctx.JobID(listed.ID))
 		}
+		attached := err == nil && row.Holder == worker && row.job().Plan.Attached
 		if err == nil && row.Holder == worker {
 			err = t.setHolder(row, "")
 		}
 		if err == nil && row.State == jobctx.Running && row.Session == worker {
 			err = t.reclaim(row, seen)
+		}
+		if err == nil && attached {
+			err = t.stop([]string{row.ID}, jobctx.ReasonCancelled, "")
 		}
 	}
 	return err

@@ -55,6 +55,8 @@ type jobRow struct {
 	Ending      string
 	Cleanup     cleanupState
 	LockName    string
+
+	ToolsVersion int64
 }
 
 func (jobRow) TableName() string { return "jobs" }
@@ -64,7 +66,7 @@ func (r *jobRow) head() jobctx.Job {
 	job := jobctx.Job{
 		ID: jobctx.JobID(r.ID), Routine: r.Routine, State: r.State, Reason: r.Reason, Detail: r.Detail,
 		Worker: r.Worker, Trigger: r.Cause, Queue: r.Queue, Node: r.Node, Machine: r.Machine, Missed: r.Missed,
-		Parent: jobctx.JobID(r.Parent), ParentCall: r.ParentCall,
+		Parent: jobctx.JobID(r.Parent), ParentCall: r.ParentCall, ToolsVersion: r.ToolsVersion,
 		CreatedAt: r.CreatedAt.time(), StartedAt: r.StartedAt.time(), EndedAt: r.EndedAt.time(),
 	}
 	if r.ScheduledAt != 0 {

@@ -28,6 +28,7 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 			return errors.Join(
 				t.pruneRulesets(before),
 				t.pruneFolders(),
+				t.pruneTools(),
 				t.Delete(&grantRow{}, "expires_at < ?", at(t.now)).Error,
 				t.Delete(&noticeRow{}, "created_at < ?", at(before)).Error,
 				t.Exec("DELETE FROM workers WHERE heartbeat < "+s.dialect.now+" - ? AND id NOT IN "+

@@ -252,16 +252,20 @@ func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
 }
 
 func (t tx) insertJobs(rows []*jobRow) error {
+	tools, err := t.toolsVersion()
+	if err != nil {
+		return err
+	}
 	const into = "jobs (id, routine, state, hold, lane, reason, detail, cause, queue, node, machine, holder, " +
 		"dedupe, scratch, missed, scheduled_at, created_at, ended_at, digest, envelope, overlap, " +
-		"parent, parent_call, attempt, cleanup, lock_name)"
+		"parent, parent_call, attempt, cleanup, lock_name, tools_version)"
 	return insert(t, into, "", rows, func(r *jobRow) []any {
 		return []any{
 			r.ID, r.Routine, string(r.State), int64(r.Dispatch), string(r.Lane), string(r.Reason), r.Detail,
 			string(r.Cause), r.Queue,
 			r.Node, r.Machine, string(r.Holder), r.Dedupe, r.Scratch, int64(r.Missed), int64(r.ScheduledAt),
 			int64(r.CreatedAt), int64(r.EndedAt), r.Digest, r.Envelope, string(r.Overlap),
-			r.Parent, string(r.ParentCall), int64(r.Attempt), string(r.Cleanup), r.LockName,
+			r.Parent, string(r.ParentCall), int64(r.Attempt), string(r.Cleanup), r.LockName, tools,
 		}
 	})
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,7 @@ type params struct {
 	Protect   []string       `json:"protect,omitempty" jsonschema:"Globs of files that are put back if the model changes them."`
 	Output    map[string]any `json:"output,omitempty" jsonschema:"A JSON Schema that the model's answer must fit."`
 	MaxOutput int            `json:"max_output,omitempty" jsonschema:"The most tokens of one reply, thinking included."`
+	Using     string         `json:"using,omitempty" jsonschema:"claude-code or codex: a program to run in place of Remit's own agent."`
 	Effort    string         `json:"effort,omitempty" jsonschema:"The reasoning effort, such as low, medium or high."`
 }
 
@@ -51,7 +53,13 @@ func Tool(models Models) (tools.Tool, error) {
 		},
 		Check: func(work jobctx.Work, p params) error {
 			_, err := p.task()
-			return errors.Join(err, models.Check(work, p.Model))
+			return errors.Join(err, models.Check(work, p.Model), checkAdapter(p.Using, cmp.Or(p.Model, work.Model)))
+		},
+		Needs: func(p params) []tools.Program {
+			if a, known := adapters[p.Using]; known {
+				return []tools.Program{a.program}
+			}
+			return nil
 		},
 		Prepare: func(_ tools.Site, p params) (intent tools.Intent, _ error) {
 			if strings.TrimSpace(p.Until) != "" {
@@ -63,6 +71,9 @@ func Tool(models Models) (tools.Tool, error) {
 			task, err := p.task()
 			if err != nil {
 				return "", err
+			}
+			if p.Using != "" {
+				return runOutside(ctx, call, models, task, p.Using)
 			}
 			outcome, err := Run(ctx, call, models, task)
 			return outcome.Text, err

@@ -17,6 +17,8 @@ type Profile struct {
 	Price *Price
 	// Window is how many tokens of input it holds.
 	Window int
+	// Endpoint is where an outside agent's requests go. Without it, no such program can use the model.
+	Endpoint Endpoint
 }
 
 type profiled struct {
@@ -82,7 +84,7 @@ var snapshotDate = regexp.MustCompile(`-\d{4}-?\d\d-?\d\d$`)
 func profileOf(name string, model Model) Profile {
 	given, _ := model.(profiled)
 	window, _ := family(name)
-	profile := Profile{Price: given.Price, Window: cmp.Or(given.Window, window)}
+	profile := Profile{Price: given.Price, Window: cmp.Or(given.Window, window), Endpoint: given.Endpoint}
 	price, listed := prices[snapshotDate.ReplaceAllString(strings.ToLower(name), "")]
 	if listed && profile.Price == nil {
 		profile.Price = &price

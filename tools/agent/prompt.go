@@ -53,7 +53,7 @@ func describeRules(layers []jobctx.Layer) string {
 		var rules []string
 		unlisted := jobctx.Allow
 		for _, p := range l.Permissions {
-			rule := jobctx.Rule{Action: p.Action, Tool: p.Tool, Pattern: p.Pattern}.String()
+			rule := jobctx.Rule{Action: p.Action, Tool: p.Tool, Pattern: p.Pattern, Where: p.Where}.String()
 			switch {
 			case p.Default != "" && p.Requirement == jobctx.UnlessAutoApproved:
 				unlisted = p.Action

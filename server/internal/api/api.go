@@ -52,6 +52,7 @@ func newAPI(closing context.Context, svc *service.Service, known []tools.Info) *
 	a.eventRoutes()
 	a.approvalRoutes()
 	a.installationRoutes()
+	a.toolRoutes()
 	a.auditRoutes()
 	return a
 }

@@ -30,7 +30,7 @@ type bodyKind int
 const (
 	jsonBody     bodyKind = iota
 	inputsBody            // a long list of objects of text
-	routinesBody          // a long list of routines
+	routinesBody          // a long list of routines, or a tool's archive
 	rawBody               // a routine's file, which is bounded as it is read
 )
 

@@ -118,3 +118,7 @@ func (v visibleStore) Routines(ctx context.Context, names ...string) ([]resource
 func (v visibleStore) Secrets(ctx context.Context) ([]resource.Secret, error) {
 	return v.store.Secrets(ctx)
 }
+
+func (v visibleStore) BuiltTools(ctx context.Context, version int64) ([]resource.BuiltTool, error) {
+	return v.store.BuiltTools(ctx, version)
+}

@@ -74,6 +74,9 @@ var (
 // The operations on the installation as a whole.
 var (
 	ReadWorkers  = Operation{Action: "workers", Scope: read}
+	ReadTools    = Operation{Action: "tool list", Scope: read}
+	AddTool      = Operation{Action: "tool add", Scope: admin, InstallationWide: true}
+	RemoveTool   = Operation{Action: "tool remove", Scope: admin, InstallationWide: true}
 	ReadMetrics  = Operation{Action: "metrics", Scope: read}
 	ReadAudit    = Operation{Action: "audit", Scope: admin}
 	RotateKey    = Operation{Action: "secret rotate", Scope: admin, InstallationWide: true}

@@ -2,6 +2,7 @@
 package yamltext
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -36,6 +37,7 @@ func Approval(c *jobctx.Context) string {
 			rule.Pattern = "./" + rule.Pattern // it is a name in the workspace, and would load as the home folder
 		}
 		out.WriteString("    " + rule.Line() + "\n")
+		put("    where", formatWhere(rule.Where))
 		if rule.Reason != "" {
 			put("    reason", Scalar(rule.Reason))
 		}
@@ -66,6 +68,18 @@ func Approval(c *jobctx.Context) string {
 		return "approval: {}\n"
 	}
 	return "approval:\n" + out.String()
+}
+
+func formatWhere(where jobctx.Where) string {
+	if where == "" {
+		return ""
+	}
+	patterns := where.Patterns()
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(patterns)) {
+		pairs = append(pairs, strconv.Quote(name)+": "+strconv.Quote(patterns[name]))
+	}
+	return "{" + strings.Join(pairs, ", ") + "}"
 }
 
 func formatList[T ~string](items []T) string {
