@@ -106,6 +106,8 @@ var (
 func TestTheManualsRoutinesPassCheckAndItsLinksLead(t *testing.T) {
 	t.Parallel()
 	s := newSite(t).with("ANTHROPIC_API_KEY=not-a-real-key", "ANTHROPIC_BASE_URL=http://127.0.0.1:1", "OPENAI_API_KEY=not-a-real-key", "OPENAI_BASE_URL=http://127.0.0.1:1")
+	s.write("bin/claude", "#!/bin/sh\necho 99.0.0") // check asks only for its version
+	s = s.with("PATH=" + s.path("bin") + ":" + os.Getenv("PATH"))
 	pages, err := filepath.Glob("../docs/*.md")
 	must(t, err)
 	checked := 0

@@ -25,9 +25,9 @@ var upstream = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) 
 func (b *bridge) serveReply(w http.ResponseWriter, r *http.Request) {
 	b.turn.Lock()
 	defer b.turn.Unlock()
-	b.requests++
 	var profile Profile
 	if !b.over() {
+		b.requests++
 		model, err := b.models.open(b.outcome.Model)
 		if err == nil {
 			profile = profileOf(b.outcome.Model, model)

@@ -62,6 +62,7 @@ func newHuma(mux *http.ServeMux, base string) huma.API {
 	// The documentation page would load from a CDN, and the hook would add $schema to every object.
 	cfg.DocsPath, cfg.SchemasPath, cfg.CreateHooks = "", "", nil
 	cfg.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	cfg.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[jobctx.Where](), reflect.TypeFor[map[string]string]())
 	cfg.RejectUnknownQueryParameters = true
 	cfg.Transformers = []huma.Transformer{boundErrors}
 	cfg.Servers = []*huma.Server{{URL: base + Prefix}}

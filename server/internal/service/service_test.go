@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/binding"
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
@@ -137,6 +138,13 @@ func (r *rig) freshDay() resource.BackfillRequest {
 	return resource.BackfillRequest{From: day, To: day}
 }
 
+func (r *rig) toolRequest() resource.ToolRequest {
+	manifest := artifact.Entry{Name: resource.ManifestFile, Data: []byte("description: x\ncommand: cat\nparameters: {type: object}")}
+	return resource.ToolRequest{Archive: ok(artifact.Pack([]artifact.Entry{manifest}, artifact.Report{}))(r)}
+}
+
+func (r *rig) tool() string { return ok(r.AddTool(r.ctx, root, r.newName(), r.toolRequest()))(r).Name }
+
 func (r *rig) grant() string {
 	ok(r.Decide(r.ctx, root, r.ask(), jobctx.Answer{Approve: true, Always: true}))(r)
 	return ok(r.Grants(r.ctx, root))(r)[0].ID
@@ -227,6 +235,9 @@ var table = []row{
 	{"Workers", read, filtered, "", none},
 	{"Metrics", read, filtered, "", none},
 	{"Audit", admin, filtered, "", func(r *rig) []any { r.routine(); return []any{resource.AuditFilter{}} }},
+	{"Tools", read, filtered, "", func(r *rig) []any { r.tool(); return nil }},
+	{"AddTool", admin, wide, "tool add", func(r *rig) []any { return []any{r.newName(), r.toolRequest()} }},
+	{"RemoveTool", admin, wide, "tool remove", func(r *rig) []any { return []any{r.tool()} }},
 	{"Diagnose", admin, wide, "", none},
 	{"Tokens", admin, wide, "", none},
 	{"CreateToken", admin, wide, "token create", func(r *rig) []any { return []any{r.credential()} }},
@@ -283,6 +294,7 @@ func (r *rig) state() string {
 		ok(r.st.Routines(r.ctx))(r), ok(r.st.Jobs(r.ctx, resource.JobFilter{Limit: 3}))(r), len(ok(r.st.Approvals(r.ctx))(r)),
 		ok(r.st.Grants(r.ctx))(r), ok(r.st.Secrets(r.ctx))(r), ok(r.st.Credentials(r.ctx, storage.TokenCredential))(r),
 		ok(r.st.Credentials(r.ctx, storage.LinkCredential))(r), ok(r.st.Remembered(r.ctx, owned))(r),
+		ok(r.st.BuiltTools(r.ctx, execution.CurrentTools))(r),
 	}))(r))
 }
 
