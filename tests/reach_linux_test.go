@@ -46,7 +46,8 @@ func TestDatabasesAreReachedByNameAndBySocket(t *testing.T) {
 name: backup
 approval:
   rules: [allow: shell(pg_dump *), allow: shell(redis-cli *)]
-  network: ["db.remit.test:PORT", "cache.remit.test:6379", "listed.hosts.test:6379", "api.hosts.test:6379", "*.remit.test:6381"]
+  network: ["db.remit.test:PORT", "cache.remit.test:6379", "listed.hosts.test:6379", "api.hosts.test:6379", "*.remit.test:6381",
+    "127.0.0.2:6380", "localhost:PORT"]
   sockets: [/run/db/.s.PGSQL.PORT]
 steps:
 `, "PORT", port)
@@ -54,8 +55,9 @@ steps:
 		r.routine(0, approval+strings.ReplaceAll(`
   - shell: pg_dump -h db.remit.test -p PORT -U remit postgres > by-name.sql
   - shell: pg_dump -h /run/db -p PORT -U remit postgres > by-socket.sql
+  - shell: pg_dump -h localhost -p PORT -U remit postgres > by-loopback.sql
   - shell: for host in cache.remit.test listed.hosts.test api.hosts.test; do redis-cli -h "$host" ping; done > pongs`, "PORT", port))
-		for _, dump := range []string{"ws/by-name.sql", "ws/by-socket.sql"} {
+		for _, dump := range []string{"ws/by-name.sql", "ws/by-socket.sql", "ws/by-loopback.sql"} {
 			if !strings.Contains(r.read(dump), "CREATE TABLE public.fruit") {
 				r.t.Errorf("%s holds %q", dump, r.read(dump))
 			}
@@ -84,7 +86,7 @@ steps:
 				says("to permit what the sandbox refused, add " + refusal[1] + " to the job layer")
 		}
 		r.remit("", 0, "learn", "backup").says("cache.remit.test:6380", "db.remit.test:"+port, "/run/db/.s.PGSQL."+port,
-			"/run/db/other.sock", "the sandbox refused")
+			"localhost:"+port, "/run/db/other.sock", "the sandbox refused")
 
 		r.write("child.yaml", approval+"  - shell: redis-cli -h 127.0.0.1 set reached yes || pg_dump -h /run/db -p "+port+" -U remit postgres")
 		r.write("child.yaml", strings.Replace(r.read("child.yaml"), "network: [", `network: ["127.0.0.1:6379", `, 1))
@@ -110,7 +112,7 @@ func TestSSHWorksWithAKeyThatStaysOutside(t *testing.T) {
 	me, err := user.Current()
 	must(t, err)
 	i.sh(`for name in host stranger key; do ssh-keygen -q -t ed25519 -N '' -f $name; done; ssh-keygen -q -t rsa -b 2048 -N '' -f rsa
-		cat key.pub rsa.pub > authorized; echo "git.remit.test $(cat host.pub)" > known_hosts`)
+		cat key.pub rsa.pub > authorized; echo "git.remit.test,inner.remit.test $(cat host.pub)" > known_hosts`)
 	for port, hostKey := range map[string]string{"22": "/run/host", "2222": "/run/stranger"} {
 		i.daemon(":"+port, "/usr/sbin/sshd", "-D", "-e", "-f", "/dev/null", "-p", port, "-h", hostKey, "-o", "PidFile=none",
 			"-o", "AuthorizedKeysFile=/run/authorized", "-o", "StrictModes=no", "-o", "Subsystem=sftp internal-sftp",
@@ -119,7 +121,7 @@ func TestSSHWorksWithAKeyThatStaysOutside(t *testing.T) {
 	const approval = `
 approval:
   rules:
-    - allow: [shell(git *), shell(rsync *), shell(scp *), shell(ssh *), shell(./look)]
+    - allow: [shell(git *), shell(rsync *), shell(scp *), shell(sftp *), shell(ssh *), shell(./look)]
     - allow: shell(GIT_SSH_COMMAND=ssh -p 22 git *)
   network: ["git.remit.test:22", "git.remit.test:2222"]
   secrets: [KEY, RSA]
@@ -127,7 +129,7 @@ steps:
 `
 	i.eachSandbox(func(r resident) {
 		far := r.path("../../far-" + strings.Split(r.dir, "/")[2])
-		fill := strings.NewReplacer("HOST", me.Username+"@git.remit.test", "FAR", far).Replace
+		fill := strings.NewReplacer("USER", me.Username, "HOST", me.Username+"@git.remit.test", "FAR", far).Replace
 		r.sh(fill("git init -q --bare FAR/repo.git; cd ws; git init -q -b main; echo one > file; git add file; git commit -qm one"))
 		r.write("ws/look", `#!/bin/sh
 env; grep -rs '' "${SSH_AUTH_SOCK%/*}"; ssh-add -L > key.pub
@@ -140,6 +142,7 @@ ssh-keygen -Y sign -n file -f key.pub file || echo "it did not sign"`)
   - {secrets: [KEY], shell: "GIT_SSH_COMMAND='ssh -p 22' git ls-remote HOST:FAR/repo.git"}
   - {secrets: [KEY], shell: "rsync file HOST:FAR/synced"}
   - {secrets: [RSA], shell: "scp file HOST:FAR/copied"}
+  - {secrets: [KEY], shell: "ssh -J HOST USER@inner.remit.test true && sftp -b - HOST", stdin: pwd}
   - {secrets: [KEY], shell: ./look > seen}`))
 		if got := i.sh(fill("git -C FAR/repo.git show main:file; cat FAR/synced FAR/copied")); got != "one\none\none" {
 			r.t.Errorf("the host has %q", got)

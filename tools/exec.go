@@ -220,7 +220,7 @@ func (c *Call) environment(base []string) ([]string, error) {
 func (r *decision) loopback() (ports []int) {
 	for _, entry := range r.scopes().Network {
 		ad := parseEntry(entry)
-		if ad.Host != "localhost" && !net.ParseIP(ad.Host).IsLoopback() {
+		if !slices.Contains([]string{"localhost", "127.0.0.1", "::1"}, ad.Host) {
 			continue
 		}
 		for _, port := range []int{ad.Port, 80} { // an entry without a port has 80 as well

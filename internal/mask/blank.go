@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"errors"
 	"io"
 	"strings"
 )
@@ -55,7 +56,7 @@ func (b *blanker) fill() {
 	n, b.err = b.from.Read(b.chunk)
 	text := b.held + string(b.chunk[:n])
 	spans, cut := b.masker.scan(text, false)
-	if b.err == io.EOF { // after any other error, what is held could be most of a value
+	if errors.Is(b.err, io.EOF) { // after any other error, what is held could be most of a value
 		cut = len(text)
 	}
 	for last := len(spans) - 1; last >= 0 && spans[last].end > cut; last-- {

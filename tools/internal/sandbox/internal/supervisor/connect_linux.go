@@ -128,7 +128,9 @@ func (b *broker) connectUnix(c call, fd int, path string) error {
 func (b *broker) connectTCP(fd int, to netip.AddrPort) error {
 	address, port := to.Addr().Unmap(), int(to.Port())
 	v4, v6 := address == netip.AddrFrom4(loopback4), address == netip.IPv6Loopback()
-	direct := v4 && port != 0 && port == b.ports.proxy || (v4 || v6) && slices.Contains(b.ports.listed, port)
+	// In namespaces the worker listens on each listed port. Under Landlock it would not learn of a direct connection.
+	listed := (v4 || v6) && slices.Contains(b.ports.listed, port) && (b.mode == Namespaces || b.worker == noWorker)
+	direct := listed || v4 && port != 0 && port == b.ports.proxy
 	switch {
 	case direct && b.mode == Namespaces:
 		return errProceed

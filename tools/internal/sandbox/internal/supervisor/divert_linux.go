@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"net/netip"
 	"os"
 	"time"
@@ -112,7 +113,7 @@ func (e entrance) close(line int) {
 func (e entrance) enter(fd, line int) error {
 	defer e.close(line)
 	err := unix.Connect(fd, e.address)
-	if err == nil || err == unix.EINPROGRESS { //nolint:errorlint // it is a bare errno
+	if err == nil || errors.Is(err, unix.EINPROGRESS) {
 		e.admit(line, time.Second)
 	}
 	return err
