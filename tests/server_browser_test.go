@@ -1,97 +1,16 @@
 package tests
 
 import (
-	"context"
-	"fmt"
 	"net/url"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/chromedp/cdproto/cdp"
-	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 	model "github.com/remit-run/remit/tests/internal/modelserver"
 )
-
-// A browser is one tab of a real Chromium.
-type browser struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func newBrowser(t *testing.T) browser {
-	t.Helper()
-	var path string
-	for _, name := range []string{os.Getenv("REMIT_TEST_CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
-		if path == "" {
-			path, _ = exec.LookPath(name)
-		}
-	}
-	if path == "" {
-		t.Skip("Chromium is not installed")
-	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(httpPatience),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
-	ctx, stop := context.WithTimeout(context.Background(), 8*time.Minute)
-	ctx, release := chromedp.NewExecAllocator(ctx, options...)
-	ctx, closeTab := chromedp.NewContext(ctx)
-	t.Cleanup(func() { closeTab(); release(); stop() })
-	return browser{t, ctx}
-}
-
-func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	must(b.t, chromedp.Do(b.ctx, steps...))
-}
-
-// holds is false, too, while a page is being replaced.
-func (b browser) holds(expression string) bool {
-	truth, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool]("Boolean("+expression+")"))
-	return err == nil && truth
-}
-
-func (b browser) await(selector, text string) {
-	b.t.Helper()
-	testkit.Await(b.t, text+" in "+selector, func() bool {
-		return b.holds(fmt.Sprintf("document.readyState == 'complete' && document.querySelector(%q)?.innerText.includes(%q)", selector, text))
-	})
-}
-
-func (b browser) phone() {
-	b.do(chromedp.EmulateViewport(390, 844, chromedp.EmulateMobile, chromedp.EmulateTouch))
-}
-
-// look checks that the page fits both widths. It saves screenshots if REMIT_TEST_SCREENSHOTS names a folder.
-func (b browser) look(name string) {
-	b.t.Helper()
-	defer b.phone()
-	for _, width := range []int64{1100, 390} {
-		b.do(chromedp.EmulateViewport(width, 640))
-		if !b.holds("document.styleSheets[0].cssRules.length && document.documentElement.scrollWidth <= innerWidth") {
-			b.t.Errorf("%s has no style, or is wider than %d pixels", name, width)
-		}
-		for _, scheme := range []string{"dark", "light"} {
-			if dir := os.Getenv("REMIT_TEST_SCREENSHOTS"); dir != "" {
-				b.do(chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
-					_, err := cdp.Call(ctx, t, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-					return err
-				}))
-				image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-				must(b.t, err)
-				must(b.t, os.WriteFile(filepath.Join(dir, fmt.Sprintf("%s-%d-%s.png", name, width, scheme)), image, 0o644))
-			}
-		}
-	}
-}
 
 const releaseRoutine = `
 description: Fix the settings, then release to staging
@@ -145,7 +64,7 @@ func TestApprovingFromAPhone(t *testing.T) {
 	b.look("job-waiting")
 	b.do(chromedp.Navigate(f.url))
 	b.look("inbox")
-	b.do(chromedp.Tap("button[value=approve]"))
+	b.do(chromedp.TapXY(b.reach("button[value=approve]")))
 	b.await("article.gone", "approved by web")
 	b.await("article:not(.gone)", "./deploy.sh")
 	b.do(chromedp.Navigate(f.url + "/jobs/" + id))
@@ -179,7 +98,7 @@ func TestApprovingFromAPhone(t *testing.T) {
 	}
 	s.awaitEnd(hostile, jobctx.Failed, jobctx.ReasonApprovalDenied)
 	for name, path := range map[string]string{
-		"routines": "/routines", "routine": "/routines/release", "jobs": "/jobs", "workers": "/workers",
+		"routines": "/routines", "routine": "/routines/release", "jobs": "/jobs", "audit": "/audit",
 		"job-failed": "/jobs/" + hostile, "routine-hostile": "/routines/" + url.PathEscape(hostileName), "missing": "/jobs/none",
 	} {
 		b.do(chromedp.Navigate(f.url + path))

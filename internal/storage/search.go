@@ -18,7 +18,7 @@ import (
 
 // No index finds a text or a reason, so one request looks at a window of jobs. The first is small, to answer at once.
 const (
-	firstWindow = 2_000
+	firstWindow = 500
 	laterWindow = 50_000
 )
 

@@ -43,6 +43,7 @@ var measures = []struct {
 }{
 	{"sqlite", (*bench).sqlite}, {"postgres", (*bench).onPostgres}, {"latency", (*bench).latency}, {"sandbox", (*bench).sandbox},
 	{"recovery", (*bench).recovery}, {"idle", (*bench).idle}, {"history", (*bench).history}, {"children", (*bench).children},
+	{"pages", (*bench).pages},
 }
 
 func main() {

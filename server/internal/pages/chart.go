@@ -153,7 +153,7 @@ func (c *chart) addCall(of call, nested bool) {
 // addChild draws as a wait the time before the child started. Its own page has its later waits.
 func (c *chart) addChild(child jobctx.Job) {
 	end := cmp.Or(child.EndedAt, c.To)
-	row := chartRow{Name: "↳ " + child.Routine, Job: child.ID, Nested: true, Status: string(child.State)}
+	row := chartRow{Name: string(child.ParentCall) + " → " + child.Routine, Job: child.ID, Nested: true, Status: string(child.State)}
 	c.add(row, child.CreatedAt, end, []stretch{c.stretch(child.CreatedAt, cmp.Or(child.StartedAt, end))})
 }
 

@@ -26,6 +26,7 @@ func (s *Site) functions() template.FuncMap {
 		"stamp":     func(t time.Time) string { return t.Format(time.RFC3339) },
 		"relative":  func(t time.Time) string { return relative(t.Sub(now())) },
 		"span":      span,
+		"length":    func(d jobctx.Duration) string { return strings.TrimSuffix(span(time.Duration(d)), " 0 min") },
 		"took":      s.took,
 		"params":    describe.Params,
 		"inForce":   func(o jobctx.Overrides) string { return routines.InForce(o, now()).String() },

@@ -122,7 +122,7 @@ func (s *Site) rerun(v *visit, job jobctx.Job) *rerun {
 
 func (s *Site) cancel(v *visit) error {
 	job, err := s.service.Cancel(v.ctx, v.Caller, jobID(v))
-	return s.goTo(v, jobPath(job.ID), err)
+	return s.goTo(v, jobPath(job.ID)+afterTap, err)
 }
 
 func (s *Site) retry(v *visit) error {

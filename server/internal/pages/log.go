@@ -125,8 +125,8 @@ func (l *logWriter) refusal(e jobctx.Event) {
 		return
 	}
 	l.line(e.Call, "%s", joined(fmt.Sprintf("denied by the %s layer", e.Layer), e.Rule, e.Reason))
-	if e.Remedy != "" {
-		l.line(e.Call, "to permit it, add to that layer: %s", e.Remedy)
+	for remedy := range strings.Lines(strings.TrimSpace(e.Remedy + "\n" + e.MoreRemedies)) {
+		l.line(e.Call, "to permit it, add to that layer: %s", strings.TrimSpace(remedy))
 	}
 }
 

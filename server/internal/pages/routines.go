@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"fmt"
 	"math"
 	"net/url"
 	"slices"
@@ -19,13 +20,15 @@ const (
 	stripJobs   = 20
 	stripHeight = 28
 	barPitch    = 10
+	barWidth    = 7
 	leastBar    = 5
 )
 
-// A bar is one job in a strip. Its height stands for its duration.
-type bar struct {
-	jobctx.Job
-	X, Y, Height int
+// A barSet draws those of a strip's jobs that have one state. The height of a bar stands for its job's duration.
+type barSet struct {
+	State jobctx.State
+	Jobs  int
+	Path  string
 }
 
 type routineRow struct {
@@ -34,7 +37,7 @@ type routineRow struct {
 	Next    time.Time
 	Overdue bool
 	Recent  []jobctx.Job
-	Bars    []bar
+	Bars    []barSet
 	// Typical is the median duration of the recent jobs that ended.
 	Typical time.Duration
 }
@@ -69,7 +72,12 @@ func (s *Site) row(r resource.Routine, jobs []jobctx.Job) routineRow {
 	}
 	for i, job := range slices.Backward(jobs) {
 		height := leastBar + int(math.Round((stripHeight-leastBar)*min(1, float64(s.took(job))/float64(longest))))
-		row.Bars = append(row.Bars, bar{job, (stripJobs - 1 - i) * barPitch, stripHeight - height, height})
+		set := slices.IndexFunc(row.Bars, func(set barSet) bool { return set.State == job.State })
+		if set < 0 {
+			set, row.Bars = len(row.Bars), append(row.Bars, barSet{State: job.State})
+		}
+		row.Bars[set].Jobs++
+		row.Bars[set].Path += fmt.Sprintf("M%d %dv-%dh%dV%[2]dz", (stripJobs-1-i)*barPitch, stripHeight, height, barWidth)
 	}
 	return row
 }

@@ -108,6 +108,9 @@ func (t teller) call(record *jobctx.CallRecord) call {
 	c := call{CallRecord: *record, callText: *t.tree.text(record.Position), Calls: t.calls(record.Calls)}
 	c.Status, c.Items = t.status(record), t.itemList(record)
 	c.Output = strings.TrimRight(readable(strings.ToValidUTF8(string(c.output), "")), "\n")
+	if c.converses && c.Open && c.Output != "" { // the model is still writing
+		c.After, c.Output = append(slices.Clip(c.After), note{c.Output, true}), ""
+	}
 	for _, e := range record.Answers {
 		c.Answers = append(c.Answers, answer{e, c.changed[e.ApprovalID], slices.Contains(c.allowedBy, e.ApprovalID)})
 	}

@@ -57,6 +57,9 @@ type callText struct {
 	// changed says, for an ask that repeats another, what had changed.
 	changed map[jobctx.ApprovalID]string
 	output  []byte
+	// converses is set if a model works in the call, and said is what it wrote last.
+	converses bool
+	said      string
 }
 
 // A note is what a model wrote, or what Remit recorded of a tool's progress, such as a build's phase.
@@ -64,6 +67,9 @@ type note struct {
 	Text    string
 	ByModel bool
 }
+
+// promptMemo opens a conversation with a model.
+const promptMemo = "prompt"
 
 // modelMemos are the memos whose summary is a model's own words.
 var modelMemos = []string{"model_reply", "summary"}
@@ -132,12 +138,10 @@ func (c *callText) add(e jobctx.Event, newAttempt bool) {
 	case jobctx.CallOutput:
 		c.write(e.Output)
 	case jobctx.CallMemo:
-		if strings.TrimSpace(e.Summary) != "" {
-			c.After = append(c.After, note{e.Summary, slices.Contains(modelMemos, e.Memo)})
-		}
+		c.addMemo(e)
 	case jobctx.CallEnd:
-		if !e.Logged {
-			c.write(c.unsaid(e.Output))
+		if !e.Logged { // a result may start with the model's last message, which is shown as the model's
+			c.write(strings.TrimPrefix(e.Output+"\n", c.said+"\n"))
 		}
 		if e.OK && e.Call.ItemNumber() > 0 {
 			c.keepLast(maxItemOutput)
@@ -146,14 +150,17 @@ func (c *callText) add(e jobctx.Event, newAttempt bool) {
 	}
 }
 
-// unsaid returns a call's result without the model's last message, which is shown as the model's.
-func (c *callText) unsaid(result string) string {
-	for _, n := range slices.Backward(c.After) {
-		if n.ByModel {
-			return strings.TrimSpace(strings.TrimPrefix(strings.TrimSpace(result), strings.TrimSpace(n.Text)))
-		}
+func (c *callText) addMemo(e jobctx.Event) {
+	c.converses = c.converses || e.Memo == promptMemo
+	text := strings.TrimSpace(e.Summary)
+	if text == "" {
+		return
 	}
-	return result
+	byModel := slices.Contains(modelMemos, e.Memo)
+	c.After = append(c.After, note{text, byModel})
+	if byModel { // its words came as output first, while it wrote them
+		c.said, c.output, c.Cut = text, nil, false
+	}
 }
 
 func (c *callText) write(text string) {
