@@ -99,6 +99,7 @@ func TestAKilledWorkerStaysOnThePages(t *testing.T) {
 	b.await("main", "heard 2 h ago")
 	b.count("main a[href$='"+id+"']", 1)
 	b.look("workers")
+	f.signInWith("--name", "other", "--routine", "other").call("GET /workers", "").is(http.StatusOK, "doomed").lacks(id)
 	s.run(0, "cancel", id)
 	b.await("main", "No worker is running")
 }
@@ -156,7 +157,7 @@ expect: {success_every: 26h}
 workspace: ws
 approval:
   tools: [shell, remember]
-  rules: [{allow: run_routine(export)}, {ask: shell(git push *)}, {deny: shell(rm *), reason: keep the files}]
+  rules: [{allow: run_routine(export)}, {ask: shell(git push *)}, {deny: shell(rm *), reason: keep the files}, {ask: echo, where: {text: urgent*}}]
 steps:
   - remember: {cursor: "41"}
   - {id: rows, tool: echo, with: {text: "${{ item }} after ${{ state.cursor }}"}, for_each: "${{ inputs.rows }}"}
@@ -194,7 +195,8 @@ inputs: {rows: "[1]"}
 	b.open(f.url + "/routines/nightly")
 	for selector, text := range map[string]string{
 		"#chain li": "nightly runs export", "#chain li:last-child": "report starts after each success of nightly", "#controls": "warehouse",
-		"#permits dd": "start the routine export", "#permits dd:nth-of-type(3)": "run rm * (keep the files)", "#permits": "It reaches no host", "#remembered": "cursor=41",
+		"#permits dd": "start the routine export", "#permits dd:nth-of-type(3)": "run rm * (keep the files)", "#permits": "It reaches no host",
+		"#permits dd:nth-of-type(2)": `use the tool echo, where {"text":"urgent*"}`, "#remembered": "cursor=41",
 	} {
 		b.await(selector, text)
 	}

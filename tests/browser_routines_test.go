@@ -38,7 +38,7 @@ func TestARefusedFormKeepsWhatWasTyped(t *testing.T) {
 	s := newSite(t)
 	const routine = "inputs: {title: untitled, body: none, kept: usual}\nsteps: [{shell: touch refused}]"
 	s.write("routines/r.yaml", routine)
-	s.write("routines/removed.yaml", routine)
+	s.write("routines/dropped.yaml", routine)
 	s.write("routines/broken.yaml", "stepz: []")
 	s.apply("deleted", routine)
 	f := s.front("--routines", "routines")
@@ -63,8 +63,8 @@ func TestARefusedFormKeepsWhatWasTyped(t *testing.T) {
 	}
 	run("deleted", "", func() { s.run(0, "delete", "deleted") }, "is no routine")
 	b.look("routine-deleted")
-	run("removed", "", func() {
-		s.sh("rm routines/removed.yaml")
+	run("dropped", "", func() {
+		s.sh("rm routines/dropped.yaml")
 		b.await("h1", "removed")
 	}, "removed")
 	run("r", "verbos=true", func() {}, `"verbos" cannot be set`)

@@ -52,9 +52,6 @@ type Routine struct {
 type RoutineFilter struct {
 	Name   string
 	Newest bool
-	// A Limit asks for a page of the routines whose name holds Text and comes after After, and for nothing else.
-	Text, After string
-	Limit       int
 }
 
 // A Change is one entry in the record of who did what to a routine.

@@ -26,6 +26,12 @@ type FoundJobs struct {
 	Reached time.Time
 }
 
+// A RoutineSearch picks up to Limit of the routines whose name holds Text, and comes after After.
+type RoutineSearch struct {
+	Text, After string
+	Limit       int
+}
+
 // A Pin counts the queued jobs of a routine that only the worker of one name may run.
 type Pin struct {
 	Node string `json:"node"`

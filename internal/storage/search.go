@@ -163,12 +163,12 @@ func mentions(job jobctx.Job, text string) bool {
 		len(text) >= minShortID && (strings.HasPrefix(id, text) || strings.HasSuffix(id, text))
 }
 
-// SearchRoutines returns the routines that fit a filter's Text, After and Limit, by name, with credentials masked.
+// SearchRoutines returns the routines that fit a search, by name, with credentials masked.
 func (s *Store) SearchRoutines(
-	ctx context.Context, f resource.RoutineFilter, patterns []string,
+	ctx context.Context, f resource.RoutineSearch, patterns []string,
 ) ([]resource.Routine, error) {
 	all := s.read.WithContext(ctx).Table("(SELECT name AS routine FROM routines) AS names")
-	query := s.matching(all, patterns).Where("routine > ?", storable(f.After)).Order("routine").Limit(cmp.Or(f.Limit, -1))
+	query := s.matching(all, patterns).Where("routine > ?", storable(f.After)).Order("routine").Limit(f.Limit)
 	if f.Text != "" {
 		query = query.Where(holdsText("routine"), anywhere(storable(f.Text)))
 	}

@@ -3,6 +3,7 @@ package pages
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/remit-run/remit/internal/resource"
@@ -23,7 +24,10 @@ type permits struct {
 }
 
 // A deed is what one rule covers.
-type deed struct{ Verb, Pattern, Reason string }
+type deed struct {
+	Verb, Pattern, Reason string
+	Where                 jobctx.Where
+}
 
 // verbs have the words for a tool's calls: for all of them, and for those that a pattern matches.
 var verbs = map[jobctx.ToolName][2]string{
@@ -76,8 +80,9 @@ func deedOf(p jobctx.Permission) deed {
 	if !known {
 		words = [2]string{"use the tool " + string(p.Tool), "use the tool " + string(p.Tool) + " on"}
 	}
-	if p.Pattern == "" {
-		return deed{Verb: words[0], Reason: p.Reason}
+	d := deed{Verb: words[0], Reason: p.Reason, Where: p.Where}
+	if p.Pattern != "" {
+		d.Verb, d.Pattern = words[1], strings.ReplaceAll(p.Pattern, jobctx.LiteralStar, `\*`)
 	}
-	return deed{words[1], p.Pattern, p.Reason}
+	return d
 }

@@ -97,11 +97,11 @@ func (s *Site) routines(v *visit) error {
 		return err
 	}
 	list := routineList{Text: strings.TrimSpace(query.Get("q"))}
-	filter := resource.RoutineFilter{Text: list.Text, Limit: pageSize + 1}
+	filter := resource.RoutineSearch{Text: list.Text, Limit: pageSize + 1}
 	if filter.After, err = routineListing.Key(query.Get("cursor")); err != nil {
 		return err
 	}
-	found, err := s.service.Routines(v.ctx, v.Caller, filter)
+	found, err := s.service.SearchRoutines(v.ctx, v.Caller, filter)
 	if err != nil {
 		return err
 	}

@@ -68,8 +68,8 @@ type note struct {
 	ByModel bool
 }
 
-// promptMemo opens a conversation with a model.
-const promptMemo = "prompt"
+// openingMemos begin the work of Remit's own agent, and that of an outside one.
+var openingMemos = []string{"prompt", "program"}
 
 // modelMemos are the memos whose summary is a model's own words.
 var modelMemos = []string{"model_reply", "summary"}
@@ -151,7 +151,7 @@ func (c *callText) add(e jobctx.Event, newAttempt bool) {
 }
 
 func (c *callText) addMemo(e jobctx.Event) {
-	c.converses = c.converses || e.Memo == promptMemo
+	c.converses = c.converses || slices.Contains(openingMemos, e.Memo)
 	text := strings.TrimSpace(e.Summary)
 	if text == "" {
 		return

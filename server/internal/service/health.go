@@ -19,7 +19,11 @@ const readyTimeout = 2 * time.Second
 
 // Workers returns the live workers, and the silent ones that were lately alive or that jobs wait for.
 func (s *Service) Workers(ctx context.Context, by Caller) ([]resource.Worker, error) {
-	return perform(ctx, s, request{by, ReadWorkers, ""}, s.store.WorkersAndTies)
+	workers, err := perform(ctx, s, request{by, ReadWorkers, ""}, s.store.WorkersAndTies)
+	for i := 0; by.limited() && i < len(workers); i++ {
+		workers[i].TiedJob = "" // it may be another team's
+	}
+	return workers, err
 }
 
 // DatabaseAway reports whether the database does not answer, so that a request that failed is worth making again.

@@ -15,9 +15,6 @@ import (
 // Routines returns stored routines by name, with credentials masked.
 func (s *Service) Routines(ctx context.Context, by Caller, f resource.RoutineFilter) ([]resource.Routine, error) {
 	return perform(ctx, s, request{by, ReadRoutines, f.Name}, func(ctx context.Context) ([]resource.Routine, error) {
-		if f.Limit > 0 {
-			return s.store.SearchRoutines(ctx, f, by.Routines)
-		}
 		var names []string
 		if f.Name != "" {
 			names = []string{f.Name}

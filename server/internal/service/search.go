@@ -18,6 +18,13 @@ func (s *Service) SearchJobs(ctx context.Context, by Caller, q resource.JobSearc
 	})
 }
 
+// SearchRoutines returns the routines that fit a search, by name, with credentials masked.
+func (s *Service) SearchRoutines(ctx context.Context, by Caller, q resource.RoutineSearch) ([]resource.Routine, error) {
+	return perform(ctx, s, request{by, ReadRoutines, ""}, func(ctx context.Context) ([]resource.Routine, error) {
+		return s.store.SearchRoutines(ctx, q, by.Routines)
+	})
+}
+
 // resolveFilter refuses a state that does not exist, and gives the parent its full id.
 func (s *Service) resolveFilter(ctx context.Context, by Caller, f *resource.JobFilter) error {
 	if f.State != "" && !slices.Contains(resource.States, f.State) {
