@@ -66,7 +66,7 @@ func TestARefusedFormKeepsWhatWasTyped(t *testing.T) {
 	run("dropped", "", func() {
 		s.sh("rm routines/dropped.yaml")
 		b.await("h1", "removed")
-	}, "removed")
+	}, "put it back")
 	run("r", "verbos=true", func() {}, `"verbos" cannot be set`)
 	if jobs := s.jobs(); len(jobs) != 0 {
 		t.Fatalf("a refused form made %+v", jobs)

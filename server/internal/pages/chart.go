@@ -144,7 +144,7 @@ func (c *chart) addCall(of call, nested bool) {
 		return
 	}
 	end := of.Last
-	if of.Result == nil && of.CallRecord.Status != jobctx.StatusDenied && of.CallRecord.Status != jobctx.StatusStopped {
+	if of.Result == nil && of.Status != jobctx.StatusDenied && of.Status != jobctx.StatusStopped {
 		end = c.To
 	}
 	c.add(chartRow{Name: of.Name(), Call: of.Position, Nested: nested, Status: string(of.Status)}, of.First, end, c.waits)
