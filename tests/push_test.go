@@ -211,7 +211,7 @@ func TestAnApprovalWithoutAPreviewIsHonoured(t *testing.T) {
 		s.sql("UPDATE approvals SET body = ?", body)
 	}
 	ask := s.awaitAsk()
-	s.run(0, "approvals").says("bound to   refs/heads/main").lacks("would send")
+	s.run(0, "approvals").says("bound to   refs/heads/main", "has not worked out what this push would send")
 	s.run(0, "approve", string(ask.ID))
 	s.run(0, "continue", string(ask.Job), "--no-wait")
 	if s.sh("git -C origin rev-parse main") != s.sh("git -C ws/repo rev-parse HEAD") {

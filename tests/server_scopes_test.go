@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/remit-run/remit/internal/artifact"
+	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/internal/testkit"
@@ -25,8 +27,10 @@ func storedState(t *testing.T, st *storage.Store) string {
 	tokens, err5 := st.Credentials(t.Context(), storage.TokenCredential)
 	links, err6 := st.Credentials(t.Context(), storage.LinkCredential)
 	secrets, err7 := st.Secrets(t.Context())
-	state, err := json.Marshal([]any{routines, jobs, asks, grants, tokens, links, secrets})
-	must(t, errors.Join(err1, err2, err3, err4, err5, err6, err7, err))
+	remembered, err8 := st.Remembered(t.Context(), "daily")
+	tools, err9 := st.BuiltTools(t.Context(), execution.CurrentTools)
+	state, err := json.Marshal([]any{routines, jobs, asks, grants, tokens, links, secrets, remembered, tools})
+	must(t, errors.Join(err1, err2, err3, err4, err5, err6, err7, err8, err9, err))
 	return string(state)
 }
 
@@ -37,6 +41,8 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 		worker, st := s.serve(), s.records()
 		done := s.trigger("quiet")
 		s.awaitEnd(done, jobctx.Succeeded, "")
+		s.apply("daily", "schedule: '@daily'\napproval: {tools: [remember]}\nsteps: [{remember: {key: value}}]")
+		s.awaitEnd(s.trigger("daily"), jobctx.Succeeded, "")
 		s.pipe(strings.Repeat("{}\n", 8), 0, "trigger", "asks", "--batch", "-")
 		var asks []jobctx.Approval
 		testkit.Await(t, "the asks", func() bool { asks, _ = st.Approvals(t.Context()); return len(asks) == 8 })
@@ -63,6 +69,15 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 		queued := func() string { return string(decoded[jobctx.Job](as("POST /api/v1/routines/quiet/trigger", "")).ID) }
 		cancelled := func() string { return string(decoded[jobctx.Job](as("POST /api/v1/jobs/"+queued()+"/cancel", "")).ID) }
 		ask := func() string { next := asks[0]; asks = asks[1:]; return string(next.ID) }
+		scheduled := func() string {
+			name := "daily-" + queued()
+			s.apply(name, "schedule: '@daily'\n"+quietRoutine)
+			return name
+		}
+		archive, err := artifact.Pack([]artifact.Entry{{Name: resource.ManifestFile, Data: []byte(toolManifest)}}, artifact.Report{})
+		must(t, err)
+		tool, err := json.Marshal(resource.ToolRequest{Archive: archive})
+		must(t, err)
 		table := []struct {
 			route, scope, body string
 			// subject makes what stands for the route's {…}.
@@ -115,6 +130,12 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 				queued()
 				return after("DELETE /api/v1/routines/quiet/overrides", "")()
 			}},
+			{"POST /routines/{name}/backfill", "write", `{"from": "2000-01-01", "to": "2000-01-01"}`, scheduled},
+			{"GET /routines/{name}/state", "read", "", fixed("daily")},
+			{"DELETE /routines/{name}/state/{key}", "admin", "", fixed("daily")},
+			{"PUT /tools/{name}", "admin", string(tool), fixed("stamp")},
+			{"GET /tools", "read", "", nil},
+			{"DELETE /tools/{name}", "admin", "", fixed("stamp")},
 			{"POST /jobs", "admin", quietRoutine, nil},
 			{"PUT /routines/{name}", "admin", quietRoutine, fixed("new")},
 			{"POST /routines/{name}/revoke", "admin", "", fixed("new")},
@@ -133,7 +154,7 @@ func TestEveryRouteAgainstEveryScope(t *testing.T) {
 				if row.subject != nil {
 					subject = row.subject()
 				}
-				return strings.NewReplacer(" /", " /api/v1/", "{name}", subject, "{id}", subject).Replace(row.route)
+				return strings.NewReplacer(" /", " /api/v1/", "{name}", subject, "{id}", subject, "{key}", "key").Replace(row.route)
 			}
 			target := request()
 			before := storedState(t, st)

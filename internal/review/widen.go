@@ -59,6 +59,7 @@ func widened(rule jobctx.Rule) []jobctx.Rule {
 		if lead := commandLead(strings.Fields(rule.Pattern)); lead != nil {
 			return allow(strings.Join(lead, " ")+" *", "shell")
 		}
+	default: // other tools' rules stay as narrow as they are
 	}
 	return nil
 }

@@ -99,18 +99,19 @@ func (e *evaluation) charge(v reflect.Value) {
 		v = v.Elem()
 	}
 	e.memory -= valueSize
-	switch kind := v.Kind(); {
-	case kind == reflect.String:
+	switch v.Kind() {
+	case reflect.String:
 		e.memory -= v.Len()
-	case kind == reflect.Slice:
+	case reflect.Slice:
 		for i := 0; i < v.Len() && e.memory >= 0; i++ {
 			e.charge(v.Index(i))
 		}
-	case kind == reflect.Map:
+	case reflect.Map:
 		for members := v.MapRange(); e.memory >= 0 && members.Next(); {
 			e.charge(members.Key())
 			e.charge(members.Value())
 		}
+	default: // it holds nothing more
 	}
 }
 

@@ -25,6 +25,9 @@ func (s Shape) Check(body []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.UseNumber()
 	refuse := func(format string, args ...any) error {
+		if !json.Valid(body) {
+			return nil // the decoder finds that out before it builds anything
+		}
 		args = append([]any{decoder.InputOffset()}, args...)
 		return Refuse(http.StatusUnprocessableEntity, "at byte %d of the body, "+format, args...)
 	}

@@ -131,6 +131,13 @@ func (r *rig) scheduled() string {
 	return ok(r.Apply(r.ctx, root, []jobctx.Routine{daily}))(r)[0].Name
 }
 
+// stalled returns a routine with a job that waits for the node "nowhere".
+func (r *rig) stalled() string {
+	job := jobctx.Job{Routine: r.routine(), Trigger: jobctx.ByHand, Node: "nowhere", Plan: jobctx.Plan{Work: spec().Work}}
+	ok(r.st.Submit(r.ctx, []storage.Draft{{Job: job}}, func(storage.Lane) bool { return false }))(r)
+	return owned
+}
+
 // freshDay returns one that no job stands for.
 func (r *rig) freshDay() resource.BackfillRequest {
 	jobs := ok(r.st.Jobs(r.ctx, resource.JobFilter{Limit: 10_000}))(r)
@@ -205,6 +212,17 @@ var table = []row{
 	{"Replay", read, filtered, "", func(*rig) []any { return []any{resource.ReplayRequest{Policy: &jobctx.Context{}}} }},
 	{"Apply", admin, foreign, "apply", func(*rig) []any { return []any{[]jobctx.Routine{spec()}} }},
 	{"State", read, hidden, "", func(r *rig) []any { return []any{r.remembering()} }},
+	{"SearchRoutines", read, filtered, "", func(r *rig) []any { r.routine(); return []any{resource.RoutineSearch{Text: "blue"}} }},
+	{"SearchJobs", read, filtered, "", func(r *rig) []any { r.queued(); return []any{resource.JobSearch{Text: "blue"}} }},
+	{"SearchJobs", read, filtered, "", func(r *rig) []any {
+		r.queued()
+		return []any{resource.JobSearch{JobFilter: resource.JobFilter{Routine: owned}}}
+	}},
+	{"RecentJobs", read, filtered, "", func(r *rig) []any { r.queued(); return []any{[]string{owned}, 3} }},
+	{"Chain", read, hidden, "", func(r *rig) []any { return []any{r.routine()} }},
+	{"BackfillProgress", read, hidden, "", func(r *rig) []any { return []any{r.routine()} }},
+	{"Placement", read, hidden, "", func(r *rig) []any { return []any{ok(r.Routine(r.ctx, root, r.routine()))(r)} }},
+	{"Repin", admin, hidden, "repin", func(r *rig) []any { return []any{r.stalled(), "nowhere"} }},
 	{"Forget", admin, hidden, "state --forget", func(r *rig) []any { return []any{r.remembering(), "key"} }},
 	{"Backfill", write, hidden, "backfill", func(r *rig) []any { return []any{r.scheduled(), r.freshDay()} }},
 	{"Delete", admin, hidden, "delete", func(r *rig) []any { return []any{r.routine()} }},
