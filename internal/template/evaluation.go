@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/expr-lang/expr/ast"
@@ -116,7 +117,10 @@ func (e *evaluation) charge(v reflect.Value) {
 }
 
 // guards puts a call of Guard around each part of an expression that can repeat, or make a larger value.
-type guards struct{ err error }
+type guards struct {
+	refs []Ref
+	err  error
+}
 
 func (g *guards) Visit(node *ast.Node) {
 	switch n := (*node).(type) {
@@ -134,10 +138,15 @@ func (g *guards) Visit(node *ast.Node) {
 }
 
 func (g *guards) visitOperator(node *ast.Node, n *ast.BinaryNode) {
+	if slices.Contains(comparisons, n.Operator) {
+		n.Left, n.Right = g.required(n.Left, n.Right), g.required(n.Right, n.Left)
+	}
 	switch n.Operator {
 	case "+":
 		ast.Patch(node, guarded(n))
 	case "==", "!=":
+		g.checkState(n.Left, n.Right)
+		g.checkState(n.Right, n.Left)
 		n.Left, n.Right = unsetAsEmpty(n.Left, n.Right), unsetAsEmpty(n.Right, n.Left)
 	case "matches":
 		if _, literal := n.Right.(*ast.StringNode); !literal {

@@ -61,7 +61,7 @@ func (e *expression) compile() error {
 	}
 	gives := plain.Node().Type().Kind()
 	e.mayBeBool = gives == reflect.Bool || gives == reflect.Interface
-	guards := &guards{}
+	guards := &guards{refs: refs}
 	e.program, err = expr.Compile(code, append(slices.Clip(language), expr.Patch(guards))...)
 	return errors.Join(err, guards.err)
 }

@@ -47,7 +47,8 @@ func itemsIn(value Value) ([]Value, error) {
 	case strings.HasPrefix(trimmed, "[") && err != nil: // a list that was cut short must not pass for lines
 		return nil, fmt.Errorf("for_each starts like a JSON array, but is none: %w; "+
 			`for lines that start with [, write split(…, "\n")`, err)
-	case strings.HasPrefix(trimmed, "["), strings.HasPrefix(trimmed, "{") && err == nil:
+	// Tools such as jq print null for a list that is not there.
+	case strings.HasPrefix(trimmed, "["), strings.HasPrefix(trimmed, "{") && err == nil, trimmed == "null":
 		return itemsIn(parsed)
 	}
 	var items []Value

@@ -73,6 +73,8 @@ func TestBadTemplatesAreFoundWithoutValues(t *testing.T) {
 		"${{ steps.s }}":                     "needs one of .output",
 		"${{ steps.s.outptu }}":              "needs one of .output",
 		"${{ job.owner }}":                   "write one of id",
+		`${{ job.state == "canceled" }}`:     `is never "canceled"`,
+		`${{ "denied" != job.state }}`:       "or test job.reason",
 		"${{ inputs. }}":                     "is wrong",
 		"${{ }}":                             "is wrong",
 		"${{ inputs.a.b }}":                  "is wrong",
@@ -102,7 +104,13 @@ func TestHolds(t *testing.T) {
 		`state.unset == ""`:                             true,
 		`state.unset != trim(" ")`:                      true,
 		`state.unset == "x"`:                            false,
-		`steps.db-list.json.missing == "x"`:             false,
+		`(steps.db-list.json.missing ?? "") == "x"`:     false,
+		`steps.db-list.json?.missing == "x"`:            false,
+		`steps.db-list.json.missing == nil`:             true,
+		`steps.db-list.json.o.z == 1`:                   true,
+		`"a" in steps.db-list.json.names`:               true,
+		`"z" in steps.db-list.json.o`:                   true,
+		`item.optional == true`:                         false,
 		`any(steps.db-list.json.names, # matches "^a")`: true,
 	} {
 		if got, err := template.Holds(source, values); got != want || err != nil {
@@ -115,6 +123,11 @@ func TestFailuresOnValues(t *testing.T) {
 	doubling := "let a = [inputs.long, inputs.long]; let b = [a, a, a, a]; let c = [b, b, b, b]; [c, c, c, c, c]"
 	for source, want := range map[string]string{
 		`steps.db-list.json.missing`:             "add a default",
+		`steps.db-list.json.stat == "up"`:        `has no "stat"`,
+		`"up" != steps.db-list.json.o.stat`:      `has no "stat"`,
+		`steps.db-list.json.stat not in ["up"]`:  `has no "stat"`,
+		`"a" in steps.db-list.json.nmes`:         `has no "nmes"`,
+		`steps.db-list.json.stat contains "u"`:   `has no "stat"`,
 		`"x" + state.unset`:                      "a default",
 		`replace(inputs.long, "x", inputs.long)`: "over 16 MiB",
 		`join(1..100, inputs.long)`:              "over 16 MiB",
@@ -154,6 +167,7 @@ func TestItems(t *testing.T) {
 		"${{ steps.db-list.json }}":         "gives an object, not a list",
 		"${{ steps.db-list.json.missing }}": "gives no value, not a list",
 		`${{ '{"a": 1}' }}`:                 "gives an object, not a list",
+		`${{ "null\n" }}`:                   "gives no value, not a list",
 		`${{ '["a",' }}`:                    "starts like a JSON array",
 		"${{ 1..10001 }}":                   "has 10001 items, and the most is 10000",
 	} {
