@@ -101,6 +101,11 @@ func readStep(v value) step {
 	if parallel, ok := v.get("parallel"); ok && !l.hasItem {
 		parallel.fail("it stands only beside for_each")
 	}
+	for _, name := range []string{"env", "secrets"} {
+		if lost, ok := v.get(name); ok && s.Tool == jobctx.RunTool {
+			lost.fail("a child does not get its caller's %s: pass values under inputs, or set it in that routine", name)
+		}
+	}
 	if len(l.env) > 0 && !isSteering(s.Tool) {
 		own := s.Env
 		s.Env = maps.Clone(l.env)

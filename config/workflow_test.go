@@ -27,6 +27,8 @@ func TestWorkflowFaultsNameTheirLineAndRemedy(t *testing.T) {
 		`{run: make test}`:                           "did you mean shell?",
 		`{run: r}`:                                   "starts itself is a cycle",
 		`{shell: x, inputs: {a: b}}`:                 "only beside run",
+		`{run: low, env: {DRY_RUN: 1}}`:              "does not get its caller's env",
+		`{run: low, secrets: [TOKEN]}`:               "does not get its caller's secrets",
 		`{wait: soon}`:                               "soon",
 		`{remember: text}`:                           "expected keys with values",
 		`{approve: x, notify: y}`:                    "already has approve",
