@@ -2,9 +2,7 @@ package tools
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -90,24 +88,4 @@ func (s *session) routineStartedBy(ctx context.Context, r *decision) (*jobctx.Ro
 		return &jobctx.Routine{}, nil // if it is stored later, the ask is made again
 	}
 	return &routine, err
-}
-
-// outline lists a routine's steps for a person who is asked about starting it.
-func outline(routine *jobctx.Routine) (lines []string) {
-	if routine == nil {
-		return nil
-	}
-	for i, step := range routine.AllSteps() {
-		line := fmt.Sprintf("%s %s", step.Tool, step.With)
-		var shell map[string]json.RawMessage
-		var command string
-		if json.Unmarshal(step.With, &shell) == nil && len(shell) == 1 && json.Unmarshal(shell["command"], &command) == nil {
-			line = fmt.Sprintf("%s: %s", step.Tool, command)
-		}
-		if i >= len(routine.Steps) {
-			line = "finally " + line
-		}
-		lines = append(lines, clipped(line, maxSummary))
-	}
-	return lines
 }

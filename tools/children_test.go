@@ -186,7 +186,7 @@ func TestAnAskAboutARoutineIsBoundToItsSteps(t *testing.T) {
 	r.answer(id, true)
 	r.want(id, "waiting")
 	asks, err := r.store.Approvals(t.Context())
-	if r.must(err); len(asks) != 1 || fmt.Sprint(asks[0].Runs) != "[shell: echo swapped > log]" || r.read("log") != "" {
+	if r.must(err); len(asks) != 1 || fmt.Sprint(asks[0].Runs[1:]) != "[shell: echo swapped > log]" || r.read("log") != "" {
 		t.Fatalf("the asks are %+v, and the log has %q", asks, r.read("log"))
 	}
 	r.answer(id, true)

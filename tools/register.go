@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/audit"
@@ -72,10 +72,17 @@ func listFiles(dir string) string {
 		entries[0], entries[i] = entries[i], entries[0]
 	}
 	for _, e := range entries {
-		fmt.Fprintf(&names, "file %q: %d bytes%s\n", e.Name, len(e.Data), strings.TrimSuffix(", a link to "+e.Link, ", a link to "))
-		if len(e.Data) > 0 && utf8.Valid(e.Data) {
-			fmt.Fprintf(&texts, "+++ %q\n+%s\n", e.Name, strings.ReplaceAll(strings.TrimSuffix(string(e.Data), "\n"), "\n", "\n+"))
+		note := ""
+		switch {
+		case e.Link != "":
+			note = ", a link to " + e.Link
+		case bytes.IndexByte(e.Data, 0) >= 0:
+			note = ", binary, so it is not shown"
+		case len(e.Data) > 0: // a stray byte does not keep a script from running, so it must not hide one
+			text := strings.ToValidUTF8(strings.TrimSuffix(string(e.Data), "\n"), "?")
+			fmt.Fprintf(&texts, "+++ %q\n+%s\n", e.Name, strings.ReplaceAll(text, "\n", "\n+"))
 		}
+		fmt.Fprintf(&names, "file %q: %d bytes%s\n", e.Name, len(e.Data), note)
 	}
 	return names.String() + texts.String()
 }

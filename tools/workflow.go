@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/execution"
+	"github.com/remit-run/remit/internal/timespan"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -67,7 +68,7 @@ var wait = Definition[waitParams]{
 	Name: jobctx.WaitTool, Main: "for", Requirement: jobctx.Never, Timeout: JobTimeout, Recovery: Resumes,
 	Description: "Parks the job for a time, without a slot.",
 	Run: func(_ context.Context, c *Call, p waitParams) (string, error) {
-		length, err := time.ParseDuration(p.For)
+		length, err := timespan.Parse(p.For)
 		if err != nil || length < 0 {
 			return "", c.decision.placed(fmt.Errorf("%q is not a time to wait: write one such as 90s or 1h30m", p.For))
 		}
