@@ -30,7 +30,7 @@ var (
 	faultJobs  = flag.Int("faults.jobs", 200, "how many jobs the fault suite submits")
 	faultCount = flag.Int("faults.count", 9, "how many faults it causes")
 	faultSeed  = flag.Uint64("faults.seed", 1, "which faults, and when")
-	faultDB    = flag.String("faults.db", "", "only postgres, or only sqlite")
+	faultDB    = flag.String("faults.db", "", "only one of postgres, pgbouncer and sqlite")
 	faultDisk  = flag.String("faults.disk", "", "set by the suite itself: where to mount the disk that it fills")
 )
 
@@ -71,7 +71,7 @@ func TestFaults(t *testing.T) {
 	}
 	must(t, syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_PRIVATE, ""))
 	must(t, syscall.Mount("tmpfs", *faultDisk, "tmpfs", 0, "size=600m,mode=1777"))
-	for _, db := range []string{"postgres", "sqlite"} {
+	for _, db := range []string{"postgres", "pgbouncer", "sqlite"} {
 		t.Run(db, func(t *testing.T) { newStorm(t, db).blow() })
 	}
 }
@@ -111,20 +111,27 @@ type storm struct {
 	thaws    sync.WaitGroup
 	acked    []jobctx.Job
 	refused  int
+	flows    []jobctx.Job // the acknowledged jobs of workflowRoutines
 }
 
 func newStorm(t *testing.T, db string) *storm {
 	s := &storm{site: newSite(t), rng: rand.New(rand.NewPCG(*faultSeed, 0)), redis: testkit.Redis(t)}
 	s.wires = []*wire{newWire(t, s.redis.Addr)}
 	url := filepath.Join(*faultDisk, "remit.db")
-	if db == "postgres" {
+	if db != "sqlite" {
 		t.Setenv("TMPDIR", *faultDisk)
 		s.postgres = testkit.OwnPostgres(t, "max_wal_size=64MB", "min_wal_size=32MB", "shared_buffers=32MB")
 		must(t, os.Unsetenv("TMPDIR"))
-		url, s.wires = s.postgres.URL, append(s.wires, newWire(t, s.postgres.Addr))
+		url = s.postgres.URL
 	}
 	s.db = url
 	if s.postgres != nil {
+		addr := s.postgres.Addr
+		if db == "pgbouncer" {
+			addr = testkit.PgBouncer(t, addr).Addr
+			url += "&pgbouncer=true"
+		}
+		s.wires = append(s.wires, newWire(t, addr))
 		url = strings.Replace(url, s.postgres.Addr, s.wires[1].Addr().String(), 1)
 	}
 	s.site = s.with("REMIT_DB="+url, "REMIT_REDIS=redis://"+s.wires[0].Addr().String())
@@ -133,6 +140,7 @@ func newStorm(t *testing.T, db string) *storm {
 	s.apply("work", faultRoutine)
 	s.apply("denied", strings.Replace(faultRoutine, "exec: host", "exec: sandbox", 1)+"  - shell: touch denied\n")
 	s.apply("tick", tickRoutine)
+	s.applyWorkflows()
 	return s
 }
 
@@ -226,6 +234,7 @@ func (s *storm) blow() {
 	var deck []string // every kind comes once before any comes twice
 	for i := 1; i <= *faultCount || len(s.acked) < *faultJobs; i++ {
 		s.revive()
+		s.startWorkflows()
 		if due := *faultJobs*min(i, *faultCount) / *faultCount - len(s.acked); due > 0 {
 			s.submit("work", due-due/10)
 			s.submit("denied", due/10)
@@ -239,6 +248,7 @@ func (s *storm) blow() {
 			faults[deck[0]]()
 			deck = deck[1:]
 		}
+		s.interfere()
 	}
 	s.thaws.Wait()
 	s.run(0, "pause", "tick")
@@ -246,6 +256,7 @@ func (s *storm) blow() {
 	for live := math.MaxInt; live > 0; {
 		testkit.Await(s.t, fmt.Sprintf("one of %d live jobs to end", live), func() bool {
 			s.revive()
+			s.answerAsks()
 			time.Sleep(time.Second)
 			before := live
 			live = 0
@@ -257,6 +268,7 @@ func (s *storm) blow() {
 	}
 	s.judge()
 	s.judgeSchedule()
+	s.judgeWorkflows()
 }
 
 // A wire forwards connections to one of the suite's own servers, and can cut them all.

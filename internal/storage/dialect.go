@@ -15,6 +15,7 @@ import (
 // A dialect holds the few places where the two databases' SQL differs.
 type dialect struct {
 	postgres bool
+	begin    string            // starts each write transaction, if set
 	now      string            // the database's clock, in milliseconds
 	lock     string            // ends a SELECT whose rows the transaction will change
 	skip     string            // likewise, leaving out rows that others hold

@@ -1,12 +1,16 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"gorm.io/driver/postgres"
 	"gorm.io/gorm"
@@ -20,20 +24,42 @@ func (s *Store) connectPostgres(ctx context.Context, address string) error {
 	if cfg.ConnectTimeout == 0 {
 		cfg.ConnectTimeout = 5 * time.Second
 	}
+	s.dialect = postgresDialect
+	if err := s.tuneSessions(cfg); err != nil {
+		return err
+	}
+	pool := stdlib.OpenDB(*cfg)
+	pool.SetMaxOpenConns(8)
+	pool.SetMaxIdleConns(8)
+	if s.write, err = gorm.Open(postgres.New(postgres.Config{Conn: pool}), gormConfig()); err == nil {
+		s.read, err = s.write, pool.PingContext(ctx)
+	}
+	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && strings.Contains(pg.Message, "unsupported startup parameter") {
+		return fmt.Errorf("reach PostgreSQL (through PgBouncer, add pgbouncer=true to the URL's query): %w", err)
+	}
+	if err != nil {
+		return fmt.Errorf("reach PostgreSQL (check --db): %w", err)
+	}
+	return nil
+}
+
+// tuneSessions gives connections their settings. Behind PgBouncer each transaction may get another
+// session, so there nothing can be kept in one: neither a setting nor a prepared statement.
+func (s *Store) tuneSessions(cfg *pgx.ConnConfig) error {
+	pooled, err := strconv.ParseBool(cmp.Or(cfg.RuntimeParams["pgbouncer"], "false"))
+	if err != nil {
+		return errors.New("pgbouncer in --db is neither true nor false: write pgbouncer=true, or leave it out")
+	}
+	delete(cfg.RuntimeParams, "pgbouncer")
+	if pooled {
+		cfg.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+		s.dialect.begin = "SET LOCAL idle_in_transaction_session_timeout = " + postgresIdleInTransaction
+		return nil
+	}
 	cfg.RuntimeParams["idle_in_transaction_session_timeout"] = postgresIdleInTransaction
 	// Plans are cached, and one that was made while a table was small would go on reading all of it.
 	cfg.RuntimeParams["enable_seqscan"] = "off"
 	cfg.RuntimeParams["enable_bitmapscan"] = "off"
 	cfg.RuntimeParams["jit"] = "off"
-	pool := stdlib.OpenDB(*cfg)
-	pool.SetMaxOpenConns(8)
-	pool.SetMaxIdleConns(8)
-	s.dialect = postgresDialect
-	if s.write, err = gorm.Open(postgres.New(postgres.Config{Conn: pool}), gormConfig()); err == nil {
-		s.read, err = s.write, pool.PingContext(ctx)
-	}
-	if err != nil {
-		return fmt.Errorf("reach PostgreSQL (check --db): %w", err)
-	}
 	return nil
 }

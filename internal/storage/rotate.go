@@ -46,7 +46,7 @@ func (s *Store) RotateKey(ctx context.Context, key string) (replacedFile bool, _
 	}
 	// There is no telling how much there is to do, so the usual limit on a transaction's time does not apply.
 	err = awaitLock(ctx, func() error {
-		return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error {
+		return s.inTransaction(ctx, func(db *gorm.DB) error {
 			t := tx{db, ctx, s, s.Now(), new(false), new(false)}
 			if err := (rotation{t, next}).run(); err != nil {
 				return err

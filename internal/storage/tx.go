@@ -46,6 +46,17 @@ type tx struct {
 	stirred *bool
 }
 
+func (s *Store) inTransaction(ctx context.Context, work func(*gorm.DB) error) error {
+	return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error {
+		if s.dialect.begin != "" {
+			if err := db.Exec(s.dialect.begin).Error; err != nil {
+				return err
+			}
+		}
+		return work(db)
+	})
+}
+
 // transact runs change in a transaction, and again if PostgreSQL breaks a
 // deadlock with it. A caller that goes away does not end it half-way.
 // It also writes the entry for the audit record that ctx carries, if any.
@@ -62,7 +73,7 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 	for try := 0; ; try++ {
 		var stirred bool
 		err := awaitLock(ctx, func() error {
-			return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error {
+			return s.inTransaction(ctx, func(db *gorm.DB) error {
 				t := tx{db, ctx, s, s.Now(), new(false), &stirred}
 				if err := change(t); err != nil {
 					return err
