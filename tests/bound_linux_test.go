@@ -133,7 +133,8 @@ curl -sv https://other.remit.test/ 2>&1 | grep subject:`)
 			}
 		}
 
-		const curl = `  - {secrets: [TOKEN], shell: 'curl -fsS -H "Authorization: Bearer $TOKEN" `
+		// Without --fail, since a request that was not sent must not pass for done.
+		const curl = `  - {secrets: [TOKEN], shell: 'curl -sS -H "Authorization: Bearer $TOKEN" `
 		for _, way := range []string{"-X DELETE", "-X delete --noproxy api.remit.test", `-H "X-HTTP-Method-Override: DELETE"`} {
 			r.routine(1, boundApproval+curl+way+" https://api.remit.test/stopped'}").says(`by the rule "deny: http(DELETE *)"`)
 		}

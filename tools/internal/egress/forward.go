@@ -45,7 +45,7 @@ func (g Guard) forward(w http.ResponseWriter, req *http.Request) {
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
 			if !errors.Is(err, errServed) {
-				fail(w, err)
+				breakOff(w, req, err)
 			}
 		},
 		Transport: g.Transport(), FlushInterval: -1, ErrorLog: silent,

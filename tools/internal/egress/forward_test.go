@@ -45,3 +45,21 @@ func TestALargeReplyArrivesWholeOrIsSeenToBreakOff(t *testing.T) {
 		proxy.Close()
 	}
 }
+
+func TestTheProxysOwnReplyIsNeverWhole(t *testing.T) {
+	listed, _ := counting(t)
+	other, _ := counting(t)
+	through, _ := url.Parse(serve(t, only(listed, Private).Handler()).URL)
+	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(through)}}
+	listed.Close()
+	for target, status := range map[string]int{other.URL: http.StatusForbidden, listed.URL: http.StatusBadGateway} {
+		reply, err := client.Get(target)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text, err := io.ReadAll(reply.Body)
+		if reply.StatusCode != status || !bytes.HasPrefix(text, []byte("remit: ")) || err == nil {
+			t.Errorf("want %d and a reason that breaks off, got %s, %q, %v", status, reply.Status, text, err)
+		}
+	}
+}

@@ -119,7 +119,7 @@ func (g Guard) intercept(ctx context.Context, l link, scheme string) {
 			req.URL.Scheme, req.URL.Host = scheme, req.Host
 			if err := l.admits(req.URL); err != nil {
 				g.Secrets.tell(err.Error())
-				fail(w, deniedError{err})
+				breakOff(w, req, deniedError{err})
 				return
 			}
 			g.forward(w, req)

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -34,13 +35,31 @@ func (g Guard) Handler() http.Handler {
 	})
 }
 
-func fail(w http.ResponseWriter, err error) {
-	status := http.StatusBadGateway
+func statusOf(err error) int {
 	_, denied := errors.AsType[deniedError](err)
 	if _, refused := errors.AsType[*RefusedError](err); refused || denied {
-		status = http.StatusForbidden
+		return http.StatusForbidden
 	}
-	http.Error(w, "remit: "+err.Error(), status)
+	return http.StatusBadGateway
+}
+
+// fail answers a CONNECT that got no tunnel.
+func fail(w http.ResponseWriter, err error) {
+	http.Error(w, "remit: "+err.Error(), statusOf(err))
+}
+
+// breakOff answers a request that its host did not, and ends the handler. The reply says why, and stops one
+// byte short: curl without --fail takes any whole reply for the host's, saves it, and exits with 0.
+func breakOff(w http.ResponseWriter, req *http.Request, err error) {
+	text := "remit: " + err.Error() + "\n"
+	w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)+1))
+	w.WriteHeader(statusOf(err))
+	_, _ = io.WriteString(w, text)
+	_ = http.NewResponseController(w).Flush()
+	if req.ProtoMajor > 1 { // HTTP/1 ends a short reply by itself, and lets the client finish reading it
+		panic(http.ErrAbortHandler)
+	}
 }
 
 func (g Guard) tunnel(w http.ResponseWriter, req *http.Request) {

@@ -61,7 +61,7 @@ func TestOnlyListedListenersAreReached(t *testing.T) {
 		f.succeeds("curl -sS $LISTED", "reached")
 		f.succeeds("curl -sS --noproxy '' $LISTED", "reached")
 		f.succeeds("curl -sS --noproxy '' --proxytunnel $LISTED", "reached")
-		f.succeeds("curl -sS --noproxy '' $OTHER", `add "`+other.String()+`" to network`)
+		f.succeeds("! curl -sS --noproxy '' $OTHER", `add "`+other.String()+`" to network`)
 		port := other.(*net.TCPAddr).Port
 		f.fails("curl -sS $OTHER", "curl -sS --noproxy '' --proxytunnel $OTHER",
 			python(fmt.Sprintf(`socket(AF_INET6).connect(("::ffff:127.0.0.1", %d))`, port)),
