@@ -83,7 +83,7 @@ steps:
 				text = strings.Replace(text, `"listed.hosts.test:6379", `, "", 1)
 			}
 			r.routine(1, text+"  - shell: redis-cli "+refusal[0]+" set reached yes").
-				says("to permit what the sandbox refused, add " + refusal[1] + " to the job layer")
+				says("to permit what the sandbox refused, add " + refusal[1] + " to the job layer\n")
 		}
 		r.remit("", 0, "learn", "backup").says("cache.remit.test:6380", "db.remit.test:"+port, "/run/db/.s.PGSQL."+port,
 			"localhost:"+port, "/run/db/other.sock", "the sandbox refused")

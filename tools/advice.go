@@ -117,11 +117,13 @@ func (c *Call) adviseOnLandlock(failed bool) {
 
 func (c *Call) adviseOnPath(path string, write bool) {
 	s := c.session
-	_, absent := os.Lstat(path)
+	info, absent := os.Lstat(path)
 	_, noParent := os.Lstat(filepath.Dir(path))
 	switch {
 	case inAny(kernelFolders, path) || fspath.Within(s.cacheHome(), path) ||
 		!write && inAny(s.host.toolchains.Read(), path):
+		return
+	case absent == nil && info.Mode().Type() == os.ModeSocket: // that takes `sockets`, and no file scope
 		return
 	case absent != nil && (!write || noParent != nil):
 		return
