@@ -3,12 +3,16 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/resource"
 )
 
 func (a *app) setCommand() *cobra.Command {
@@ -37,13 +41,43 @@ KEY= with no value removes one override.`,
 				return usagef("give at least one KEY=VALUE, or --clear")
 			}
 			overrides, err := c.SetOverrides(ctx, args[0], settings, reset)
-			if err == nil {
-				result(a, overrides, "overrides of %s: %s", args[0],
-					cmp.Or(view.Overrides(overrides, time.Now()), "none"))
+			if err != nil {
+				return err
 			}
-			return err
+			result(a, overrides, "overrides of %s: %s", args[0],
+				cmp.Or(view.Overrides(overrides, time.Now()), "none"))
+			if settings["node"] != "" {
+				a.warn(args[0], absentNode(ctx, c, args[0], overrides.Node))
+			}
+			return nil
 		}),
 	}
 	cmd.Flags().BoolVar(&reset, "clear", false, "remove all of the routine's overrides first")
 	return cmd
+}
+
+// absentNode warns if no live worker of that name would take the routine's jobs. One may be started later.
+func absentNode(ctx context.Context, c *client.Client, name, node string) (warnings []string) {
+	r, err := c.Routine(ctx, name)
+	if err != nil {
+		return nil // the override is saved, and this is only advice
+	}
+	workers, err := c.Workers(ctx)
+	if err != nil {
+		return nil
+	}
+	queue := cmp.Or(r.Queue, resource.DefaultQueue)
+	var live []string
+	for _, w := range workers {
+		if w.Alive && !w.Foreground && slices.Contains(w.Queues, queue) {
+			live = append(live, w.Name)
+		}
+	}
+	if slices.Contains(live, node) {
+		return nil
+	}
+	return []string{fmt.Sprintf(
+		"no live worker named %q serves the queue %q (live: %s), so new jobs will not start; "+
+			"correct the node, or start that worker",
+		node, queue, cmp.Or(strings.Join(live, ", "), "none"))}
 }
