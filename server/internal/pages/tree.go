@@ -31,7 +31,8 @@ type tree struct {
 	start  jobctx.Event
 	deaths []death
 	waits  []wait
-	// built is set once a build has ended, and refused once a layer has denied a call.
+	// built is set once a build has ended, and refused once a layer has denied a call,
+	// or a command has failed that the sandbox refused something.
 	built, refused bool
 	// lastFailure is the call whose attempt failed last.
 	lastFailure jobctx.Position
@@ -104,6 +105,7 @@ func (t *tree) add(e jobctx.Event) {
 		t.refused = true
 	case e.Type == jobctx.CallEnd && !e.OK:
 		t.lastFailure = e.Call
+		t.refused = t.refused || e.Uses != nil && e.Uses.Refused != nil
 	}
 	t.waits = addToWaits(t.waits, e)
 	if e.Call != "" {
