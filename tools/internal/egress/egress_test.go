@@ -15,6 +15,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/remit-run/remit/internal/binding"
+	"github.com/remit-run/remit/jobctx"
 )
 
 func direct(*url.URL) (*url.URL, error) { return nil, nil }
@@ -206,5 +209,21 @@ func TestTunnelEndsWithItsContext(t *testing.T) {
 	cancel()
 	if _, err := io.ReadAll(conn); err != nil || !strings.Contains(status, "200") {
 		t.Errorf("after %q the tunnel stayed open: %v", status, err)
+	}
+}
+
+func TestEveryMethodToABoundHostIsJudged(t *testing.T) {
+	server, requests := counting(t)
+	guard := only(server, Private)
+	guard.Secrets = &Secrets{
+		Bound: []binding.Secret{{Name: "T", Value: "tok-4f9a17c2", Binding: binding.Binding{Hosts: []string{"127.0.0.1"}}}},
+		Judge: func(jobctx.Subject) error { return errors.New("denied") },
+	}
+	proxy := serve(t, guard.Handler())
+	for _, start := range []string{"DELETE /", "delete /", "MKCOL /a", "DELETE " + server.URL + "/"} {
+		request := fmt.Sprintf("%s HTTP/1.0\r\nHost: %s\r\n\r\n", start, server.Listener.Addr())
+		if got := exchange(t, proxy, connect(server)+request, ""); requests.Load() != 0 {
+			t.Fatalf("%s reached the host: %q", start, got)
+		}
 	}
 }
