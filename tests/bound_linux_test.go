@@ -136,7 +136,8 @@ curl -sv https://other.remit.test/ 2>&1 | grep subject:`)
 		// Without --fail, since a request that was not sent must not pass for done.
 		const curl = `  - {secrets: [TOKEN], shell: 'curl -sS -H "Authorization: Bearer $TOKEN" `
 		for _, way := range []string{"-X DELETE", "-X delete --noproxy api.remit.test", `-H "X-HTTP-Method-Override: DELETE"`} {
-			r.routine(1, boundApproval+curl+way+" https://api.remit.test/stopped'}").says(`by the rule "deny: http(DELETE *)"`)
+			r.routine(1, boundApproval+curl+way+" https://api.remit.test/stopped'}").
+				says(`by the rule "deny: http(DELETE *)"`, "; the job layer denied http (DELETE ")
 		}
 		r.routine(1, boundApproval+curl+"-X POST --path-as-is https://api.remit.test/stopped/release/x/..'}").
 			says("cannot wait for a person", "- allow: http(POST https://api.remit.test/stopped/release)")

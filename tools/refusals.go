@@ -19,6 +19,7 @@ type traffic struct {
 	missedSockets []string
 	refused       jobctx.Scopes // the entries that would have let through what was refused
 	remedies      []string
+	deniedRequest error // the latest to a bound secret's host
 }
 
 // noteSocket records that a command tried to connect to a unix socket of the host's.
@@ -62,6 +63,17 @@ func (c *Call) noteRefusal(v *jobctx.Verdict) {
 	t.remedies = withEntry(t.remedies, fmt.Sprintf("%s to the %s layer", v.Remedy, v.Layer))
 }
 
+// judgeRequest decides on a request to a bound secret's host, and keeps a denial for the call's failure.
+func (c *Call) judgeRequest(subject jobctx.Subject) error {
+	err := c.decision.judgeRequest(subject)
+	if err != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.traffic.deniedRequest = err
+	}
+	return err
+}
+
 // used returns what the call turned out to reach and to lack, or nil if there was nothing.
 func (c *Call) used() *jobctx.Uses {
 	u := &jobctx.Uses{Scopes: jobctx.Scopes{Network: c.reached()}}
@@ -83,6 +95,9 @@ func (c *Call) used() *jobctx.Uses {
 func (c *Call) withRefusals(err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if denied := c.traffic.deniedRequest; denied != nil {
+		err = fmt.Errorf("%w; %s", err, denied.Error()) // as text, since the call itself was not denied
+	}
 	if len(c.traffic.remedies) == 0 {
 		return err
 	}

@@ -103,7 +103,7 @@ func (c *Call) equip(cmd *sandbox.Command) (secrets *egress.Secrets, err error) 
 	}
 	var bundles []toolchain.Bundle
 	if len(c.bound) > 0 {
-		secrets = &egress.Secrets{Bound: c.bound, Judge: c.decision.judgeRequest, Tell: c.tell}
+		secrets = &egress.Secrets{Bound: c.bound, Judge: c.judgeRequest, Tell: c.tell}
 		if secrets.Authority, err = egress.NewAuthority("Remit " + string(c.session.job.ID)); err != nil {
 			return nil, fmt.Errorf("make the job's certificate authority: %w", err)
 		}
