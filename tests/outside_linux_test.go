@@ -164,3 +164,46 @@ curl -s -H "x-api-key: $ANTHROPIC_API_KEY" "$ANTHROPIC_BASE_URL/v1/messages" -o 
 	s.routine("anthropic/m", "approval: {tools: [agent]}\nsteps: [{agent: Work., using: codex}]")
 	s.with("PATH="+s.path("bin")).run(1, "check", "r.yaml").says("codex cannot use anthropic/m", "npm install -g @openai/codex")
 }
+
+func TestAnOutsideAgentInAChildCallsBuiltToolsAndRoutines(t *testing.T) {
+	eachOutsider(t, func(t *testing.T, o outsider) {
+		s := o.site(t, model.Do(model.Shell("rm precious")), model.Do(model.Use("built_stamp", "path", "stamped")),
+			model.Do(model.Use("run_routine", "routine", "low")), model.Say("All done."))
+		s.write("ws/precious", "kept")
+		s.write("tool/remit-tool.yaml", toolManifest)
+		s.write("tool/tool.sh", toolScript("one"))
+		s.run(0, "tool", "add", "stamp", "--from", "./tool")
+		s.apply("low", shellOnly+"steps: [{shell: echo from below | tee -a log}]")
+		const tools = "tools: [agent, shell, built.stamp, run_routine]"
+		s.routine(o.model, "approval: {"+tools+"}\nsteps: [{agent: Work., using: "+o.using+"}]")
+		s.run(0, "apply", "r.yaml")
+		s.write("top.yaml", "workspace: ws\napproval: {"+tools+", rules: [{deny: shell(rm *)}]}\nsteps: [{run: r}]")
+		s.run(0, "run", "top.yaml").says("All done.")
+		for name, want := range map[string]string{"precious": "kept", "stamped": "one\n", "log": "from below\n"} {
+			s.wantFile("ws/"+name, want)
+		}
+		if last := s.wantRequests(4)[3].Body; !strings.Contains(last, "from below") {
+			t.Error("the model was not told the child's result")
+		}
+	})
+}
+
+func TestAnOutsideAgentsCommandIsNotRunAgainAfterACrash(t *testing.T) {
+	eachOutsider(t, func(t *testing.T, o outsider) {
+		s := o.site(t, model.Do(model.Shell("echo began | tee -a log; sleep 60")), model.Say("I give no verdict."))
+		s.routine(o.model, "approval: {tools: [agent, shell]}\nsteps: [{agent: Work., using: "+o.using+", until: test -e never}]\nbudget: {turns: 3}")
+		s.run(0, "apply", "r.yaml")
+		server := s.serveOpenly()
+		id := s.trigger("r")
+		s.awaitFile("ws/log")
+		server.kill()
+		s.serveOpenly()
+		testkit.Await(t, "the job's end", func() bool { return s.job(id).State.Ended() })
+		if s.wantFile("ws/log", "began\n"); s.job(id).State != jobctx.Failed {
+			t.Errorf("it ended as %+v", s.job(id))
+		}
+		if told := s.server.Requests()[1].Body; !strings.Contains(told, "outcome is unknown") {
+			t.Errorf("the model was not told of the crash: %s", told[max(0, len(told)-2000):])
+		}
+	})
+}

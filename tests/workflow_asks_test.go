@@ -45,3 +45,43 @@ func TestAWaitFromATemplateTakesDays(t *testing.T) {
 	s.serveOpenly()
 	s.awaitWait(s.trigger("r"), "a time")
 }
+
+func TestADeniedApproveInFinallyStopsWhatItAskedAbout(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("ws/log", "")
+	s.write("r.yaml", `
+workspace: ws
+approval: {tools: [shell]}
+steps: [{shell: "false"}]
+finally:
+  - shell: echo tidied >> log; false
+  - {id: sure, approve: "Roll back?"}
+  - {id: back, shell: echo rolled back >> log}
+  - {shell: echo each >> log, for_each: [a], if: job.state == "failed"}
+  - {shell: echo left as it is >> log, if: sure.failed && back.skipped}
+`)
+	s.run(4, "run", "r.yaml", "--no-wait")
+	s.run(0, "deny", string(s.awaitAsk().ID))
+	s.run(1, "continue", s.latest()).says("was not approved")
+	s.wantFile("ws/log", "tidied\nleft as it is\n")
+}
+
+func TestAGrantForABuiltToolLapsesWhenItIsReplaced(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("ws/stamped", "")
+	s.write("tool/remit-tool.yaml", toolManifest)
+	s.write("tool/tool.sh", toolScript("one"))
+	s.run(0, "tool", "add", "stamp", "--from", "./tool")
+	s.write("r.yaml", "workspace: ws\napproval: {rules: [{ask: built.stamp}]}\nsteps: [{tool: built.stamp, with: {path: stamped}}]")
+	s.run(4, "run", "r.yaml", "--no-wait").says(`shell: bash "$REMIT_TOOL_DIR/tool.sh"`)
+	s.run(0, "approve", string(s.awaitAsk().ID), "--always")
+	s.run(0, "continue", s.latest())
+	s.run(0, "run", "r.yaml", "--no-wait")
+
+	s.write("tool/tool.sh", toolScript("two"))
+	s.run(0, "tool", "add", "stamp", "--from", "./tool", "--replace")
+	s.run(4, "run", "r.yaml", "--no-wait")
+	s.wantFile("ws/stamped", "one\n")
+}

@@ -41,6 +41,9 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 	if starts != nil { // the person approves that routine as it is now
 		key = digestOf(key, starts.Work, starts.Approval)
 	}
+	if r.tool.runs != nil {
+		key = digestOf(key, r.tool.runs)
+	}
 	var last jobctx.Approval
 	for _, a := range s.claim.Approvals {
 		if a.Call == start.Call && a.Key == key {
@@ -93,6 +96,9 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 		ExpiresAt: s.claim.Now().Add(s.patience(r)),
 	}
 	a.Pushes, a.Callers, a.Runs = snapshot.Pushes, plan.Callers(), outline(starts)
+	for _, line := range r.tool.runs {
+		a.Runs = append(a.Runs, s.masker.Param(line))
+	}
 	if len(changed) > 0 {
 		a.ChangedDiff = subject.Diff(ctx, last.Witness, state, snapshot, s.copies())
 	}

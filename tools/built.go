@@ -94,6 +94,7 @@ func newBuilt(stored resource.BuiltTool, fetch func(context.Context, *Call) ([]b
 			return c.runBuilt(ctx, stored.Command, archive, params)
 		},
 	})
+	t.runs = []string{"shell: " + stored.Command, "with the files whose digest is " + stored.Digest}
 	t.limit = new(*cmp.Or(stored.Approval, &jobctx.Context{}))
 	t.limit.Exec = jobctx.ExecSandbox
 	return t, err

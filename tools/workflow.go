@@ -37,6 +37,8 @@ type traits struct {
 	yields bool
 	// limit, if set, narrows each call of the tool itself.
 	limit *jobctx.Context
+	// runs says which stored code the tool is. An ask shows it, and an answer holds for that code alone.
+	runs []string
 }
 
 // Workflow returns the tools that steer a job: run_routine, wait, approve, notify and remember.

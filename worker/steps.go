@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/remit-run/remit/internal/execution"
@@ -107,22 +108,39 @@ func (f *flow) fail(call execution.StepCall, err error) *execution.Outcome {
 	return new(f.session.Conclude(call, execution.Outcome{Reason: jobctx.ReasonToolError, Error: why}))
 }
 
-// runFinally runs every step of finally, and returns the first failure.
+// runFinally runs every step of finally, and returns the first failure. What a person has not approved is the
+// exception: after such an approve, only the steps whose `if` looks at it may run.
 func (f *flow) runFinally(ctx context.Context) (first error) {
 	plan := &f.job.Plan
 	for i := range plan.Steps {
 		f.steps[plan.Steps[i].ID] = endedIn(f.session.Past(i))
 	}
+	var refused []*jobctx.Step
 	for i := range plan.Finally {
-		failure, err := f.runStep(ctx, len(plan.Steps)+i)
+		step, index := &plan.Finally[i], len(plan.Steps)+i
+		if slices.ContainsFunc(refused, func(approve *jobctx.Step) bool { return !testsStep(step.If, approve.ID) }) {
+			f.session.Skip(execution.StepCall{Index: index}, "an approve step before it was not approved")
+			f.steps[step.ID] = endedWith(nil)
+			continue
+		}
+		failure, err := f.runStep(ctx, index)
 		if err != nil {
 			return err
+		}
+		if failure != nil && step.Tool == jobctx.ApproveTool {
+			refused = append(refused, step)
 		}
 		if first == nil && failure != nil {
 			first = failure
 		}
 	}
 	return first
+}
+
+func testsStep(condition jobctx.Condition, id string) bool {
+	return slices.ContainsFunc(template.UsedByCondition(condition), func(ref template.Ref) bool {
+		return ref.Kind == template.StepRef && ref.Name == id
+	})
 }
 
 // afterFinally returns what becomes of a job whose steps ended in one way, and its finally in another.
