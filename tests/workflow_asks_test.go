@@ -85,3 +85,24 @@ func TestAGrantForABuiltToolLapsesWhenItIsReplaced(t *testing.T) {
 	s.run(4, "run", "r.yaml", "--no-wait")
 	s.wantFile("ws/stamped", "one\n")
 }
+
+func TestForEachRefusesAnOutputThatWasCut(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("ws/kept", "")
+	s.write("r.yaml", shellOnly+`steps:
+  - {id: list, shell: "printf '%030000d\\n' 1 2 3"}
+  - {shell: echo ran >> log, for_each: "${{ steps.list.output }}"}
+`)
+	s.run(1, "run", "r.yaml").says("r.yaml:", "for_each needs a whole list", ".stdout is whole")
+	s.wantFile("ws/log", "")
+}
+
+func TestNoWaitLeavesEvenIfItsReaderGoesInTheMiddleOfTheAsk(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	moreThanAPipeHolds := strings.Repeat("      a line of input\n", 10_000)
+	s.write("r.yaml", "approval: {rules: [{ask: shell}]}\nsteps:\n  - shell: cat\n    stdin: |\n"+moreThanAPipeHolds)
+	s.sh(`(timeout 30 '` + binary + `' run r.yaml --no-wait || echo $? > status) | sed -n '/^ask /q'`)
+	s.wantFile("status", "4\n")
+}

@@ -37,6 +37,9 @@ func (f *flow) runItems(ctx context.Context, whole execution.StepCall) (*executi
 	if proceed, outcome := f.admit(whole, forStep); !proceed {
 		return outcome, nil
 	}
+	if cut := f.cutOutputs(template.RefsInJSON(step.ForEach)); cut != "" { // items would be lost, and two broken
+		return f.fail(whole, fmt.Errorf("for_each needs a whole list, but %s", cut)), nil
+	}
 	items, err := itemsOf(step, whole)
 	if err != nil {
 		return f.fail(whole, err), nil

@@ -174,8 +174,13 @@ func (f *flow) cutWarning(step *jobctx.Step) string {
 	if len(f.steps) == 0 {
 		return ""
 	}
+	return f.cutOutputs(template.UsedBy(step))
+}
+
+// cutOutputs says which of some references are to an output that was cut, or returns "".
+func (f *flow) cutOutputs(refs []template.Ref) string {
 	var cut []string
-	for _, ref := range template.UsedBy(step) {
+	for _, ref := range refs {
 		if used := f.steps[ref.Name]; ref.Field == template.Output && used != nil && used.Cut {
 			cut = append(cut, ref.Path())
 		}

@@ -98,7 +98,7 @@ func (a *app) runInForeground(ctx context.Context, f foreground, obtain obtainer
 	events := a.newEventPrinter(job)
 	events.asks, events.noWait, events.noPrompt = true, f.noWait, f.attached
 	err = events.follow(printing)
-	if closed := a.out.Err(); closed != nil {
+	if closed := a.out.Err(); closed != nil && !errors.Is(err, statusWaiting) {
 		// A reader that leaves, as `head` does, must not leave a job half run for some later worker to find.
 		a.err.Linef("remit: %v; the job runs on to its end, and `remit logs %s` has its output", closed, job.ID)
 		a.out = view.New(io.Discard)
