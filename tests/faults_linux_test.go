@@ -163,7 +163,9 @@ func (s *storm) submit(routine string, n int) {
 	var batch strings.Builder
 	for range n {
 		// A few outlast a lease, so that a frozen worker's call would meet its retry.
-		fmt.Fprintf(&batch, "{\"nap\": %g}\n", map[int]float64{0: 9, 1: 0.5, 2: 0.5, 3: 0.1, 4: 0.1}[s.rng.IntN(100)])
+		// More are still running when the fault comes.
+		naps := map[int]float64{0: 9, 1: 0.5, 2: 0.5, 3: 0.1, 4: 0.1, 5: 1.5, 6: 1.5, 7: 1.5, 8: 1.5, 9: 1.5, 10: 1.5, 11: 1.5}
+		fmt.Fprintf(&batch, "{\"nap\": %g}\n", naps[s.rng.IntN(100)])
 	}
 	cmd := s.command(binary, "trigger", routine, "--batch", "-", "--json")
 	cmd.Stdin = strings.NewReader(batch.String())
