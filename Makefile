@@ -28,7 +28,7 @@ SEED ?= 1
 faults:
 	go test ./tests -count 1 -timeout 0 -v -run '^TestFaults$$' -faults.jobs $(JOBS) -faults.count $(FAULTS) -faults.seed $(SEED) -faults.db '$(DB)'
 
-# ONLY names some of: sqlite postgres latency sandbox recovery idle history children.
+# ONLY names some of: sqlite postgres latency sandbox recovery idle history children pages.
 bench: build
 	go test ./tools/builtin -run '^$$' -bench Decision
 	go test ./tools/internal/sandbox -run '^$$' -bench Overhead

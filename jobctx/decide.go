@@ -212,6 +212,8 @@ func (f *finding) verdict(call *Call) Verdict {
 	switch {
 	case f.by != nil && f.by.Default == "expired":
 		v.Remedy = "expires: a later date"
+	case f.by != nil && f.by.Action == Deny && f.by.Where != "":
+		// No remedy: a line that allows the tool would undo that rule for every call.
 	case f.by == nil || !f.by.Confirm:
 		v.Remedy = f.subject.Rule(call.Tool).Line()
 	}

@@ -93,6 +93,7 @@ func TestBadToolsAreNeitherStoredNorRun(t *testing.T) {
 	}
 	s.write("tool/remit-tool.yaml", toolManifest+"approval: {write: [out]}")
 	s.run(2, "tool", "add", "a/b", "--from", "tool").says("cannot name a tool")
+	s.run(2, "tool", "add", "stamp", "--from", "./tol").says("./tol is not a folder")
 	s.run(0, "tool", "list").says("no built tools")
 	s.run(0, add...)
 	s.run(1, add...).says("already", "--replace")

@@ -132,7 +132,7 @@ steps:
   - {tool: mcp.fs.write_file, with: {path: "%s/${{ item }}", content: x}, for_each: [secrets/key, open]}`, s.path("shared")))
 	const rule = `deny: mcp.fs.write_file where {\"path\":\"*/secrets/*\"}`
 	s.run(3, "check", "r.yaml", "--policy", "p.yaml").says(rule)
-	s.run(3, "run", "r.yaml", "--policy", "p.yaml").says(rule)
+	s.run(3, "run", "r.yaml", "--policy", "p.yaml").says(rule).lacks("to permit it")
 	s.wantFile("shared/secrets/key", "")
 	s.wantFile("shared/open", "x")
 	s.run(0, "explain", "r.yaml", "--policy", "p.yaml", "mcp.fs.write_file", `{"path": "a", "content": "y"}`).says("no rule allows it")

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -60,6 +61,9 @@ func (a *app) toolAddCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			if info, err := os.Stat(from); err != nil || !info.IsDir() {
+				if strings.ContainsAny(from, "./") { // no job's id does
+					return usagef("--from %s is not a folder; name the folder that holds %s", from, resource.ManifestFile)
+				}
 				req.Job = jobctx.JobID(from)
 				return a.addTool(ctx, c, args[0], req)
 			}
