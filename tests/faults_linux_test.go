@@ -253,7 +253,10 @@ func (s *storm) blow() {
 		s.interfere()
 	}
 	s.thaws.Wait()
-	s.run(0, "pause", "tick")
+	testkit.Await(s.t, "the database to answer", func() bool { // PgBouncer takes a moment to find a restarted one
+		_, ok := s.try("pause", "tick")
+		return ok
+	})
 	// Every job must end. The wait goes on for as long as the number of live ones keeps falling.
 	for live := math.MaxInt; live > 0; {
 		testkit.Await(s.t, fmt.Sprintf("one of %d live jobs to end", live), func() bool {
