@@ -139,6 +139,13 @@ func (a *app) operate(ctx context.Context, f *workerFlags, others func(context.C
 	for _, run := range services {
 		group.Go(func() error { return run(ctx) })
 	}
+	if w != nil {
+		select {
+		case <-w.Ready(): // whoever reads the next line may count on the worker
+		case <-ctx.Done():
+			return group.Wait()
+		}
+	}
 	dir, _ := a.dataDir() // it is open
 	a.log.Info("started", "data", dir)
 	done := make(chan error, 1)

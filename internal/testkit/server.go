@@ -89,8 +89,9 @@ func check(t testing.TB, err error) {
 // Await polls until a condition holds, and fails the test if it never does.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for wait, deadline := 2*time.Millisecond,
-		time.Now().Add(90*time.Second); !holds(); wait = min(2*wait, 100*time.Millisecond) {
+	const patience = 5 * time.Minute // some tests compile a program from nothing, on a busy machine
+	deadline := time.Now().Add(patience)
+	for wait := 2 * time.Millisecond; !holds(); wait = min(2*wait, 100*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

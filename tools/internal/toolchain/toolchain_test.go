@@ -25,6 +25,10 @@ func worker(t *testing.T, files map[string]string, env ...string) string {
 		name, value, _ := strings.Cut(strings.ReplaceAll(entry, "~", home), "=")
 		t.Setenv(name, value)
 	}
+	// Otherwise `go` leaves a process behind, which writes here while the folder is being removed.
+	telemetry := filepath.Join(home, ".config/go/telemetry")
+	must(t, os.MkdirAll(telemetry, 0o755))
+	must(t, os.WriteFile(filepath.Join(telemetry, "mode"), []byte("off"), 0o644))
 	for name, content := range files {
 		path, content := filepath.Join(home, name), strings.ReplaceAll(content, "~", home)
 		must(t, os.MkdirAll(filepath.Dir(path), 0o755))
