@@ -34,11 +34,11 @@ steps: [{tool: echo, with: {text: x}}]
 `
 
 // startRemit runs a scheduler and a worker in this process, as the peers run.
-func (b *bench) startRemit(data, db, redisURL, routine string, more ...tools.Tool) (s *scheduler.Scheduler, st *storage.Store, stop func()) {
+func (b *bench) startRemit(slots int, data, db, redisURL, routine string, more ...tools.Tool) (s *scheduler.Scheduler, st *storage.Store, stop func()) {
 	st = get(storage.Open(b.ctx, storage.Options{Data: data, URL: db}))
 	s = get(scheduler.New((*store.Store)(st), scheduler.Options{Redis: redisURL, Log: quiet}))
 	all := append(builtin.Tools(), more...)
-	w := get(worker.New((*store.Store)(st), worker.Options{Policy: tools.Policy{Approval: tools.OpenContext(all), Tools: all}, Redis: redisURL, Slots: *slots, Log: quiet}))
+	w := get(worker.New((*store.Store)(st), worker.Options{Policy: tools.Policy{Approval: tools.OpenContext(all), Tools: all}, Redis: redisURL, Slots: slots, Log: quiet}))
 	must(s.Apply(b.ctx, "bench", get(config.ParseRoutine([]byte(routine), "noop.yaml", nil))))
 	ctx, cancel := context.WithCancel(b.ctx)
 	var services sync.WaitGroup
@@ -53,9 +53,9 @@ func (b *bench) startRemit(data, db, redisURL, routine string, more ...tools.Too
 }
 
 // remit counts a job once it is stored as succeeded.
-func (b *bench) remit(name string, data, db func() string, redisURL string) side {
+func (b *bench) remit(name string, slots int, data, db func() string, redisURL string) side {
 	return side{name, func() time.Duration {
-		s, st, stop := b.startRemit(data(), db(), redisURL, noopRoutine)
+		s, st, stop := b.startRemit(slots, data(), db(), redisURL, noopRoutine)
 		defer stop()
 		ids := make([]jobctx.JobID, *jobs)
 		began := time.Now()
@@ -74,10 +74,21 @@ func (b *bench) remit(name string, data, db func() string, redisURL string) side
 
 func onSQLite() string { return "" }
 
+// defaults has the slots and the Redis that a user gets who sets nothing.
+func (b *bench) defaults() {
+	r := b.race(*jobs, b.bareAsynq(),
+		b.remit("Remit, default settings", defaultSlots, b.folder, onSQLite, ""),
+		b.remit("Remit, 16 slots and Redis", defaultSlots, b.folder, onSQLite, b.redis.URL),
+		b.remit("Remit, 1,024 slots", 1024, b.folder, onSQLite, ""))
+	ratio("default settings to bare asynq", r[1], r[0])
+	ratio("16 slots and Redis to bare asynq", r[2], r[0])
+	ratio("1,024 slots to bare asynq", r[3], r[0])
+}
+
 func (b *bench) sqlite() {
-	r := b.race(b.bareAsynq(),
-		b.remit("Remit, SQLite and Redis", b.folder, onSQLite, b.redis.URL),
-		b.remit("Remit, SQLite and the embedded Redis", b.folder, onSQLite, ""),
+	r := b.race(*jobs, b.bareAsynq(),
+		b.remit("Remit, SQLite and Redis", *slots, b.folder, onSQLite, b.redis.URL),
+		b.remit("Remit, SQLite and the embedded Redis", *slots, b.folder, onSQLite, ""),
 		b.batch("trigger --batch --wait, SQLite and Redis", onSQLite, b.redis.URL),
 		b.batch("trigger --batch --wait, the embedded Redis", onSQLite, ""))
 	ratio("Remit to bare asynq", r[1], r[0])
@@ -88,8 +99,8 @@ func (b *bench) sqlite() {
 
 func (b *bench) onPostgres() {
 	db := func() string { return get(b.postgres.Database()) }
-	r := b.race(b.bareAsynq(), b.tunedRiver("River, single inserts", false), b.tunedRiver("River, bulk insert", true),
-		b.remit("Remit, PostgreSQL and Redis", b.folder, db, b.redis.URL), b.batch("trigger --batch --wait, PostgreSQL", db, b.redis.URL))
+	r := b.race(*jobs, b.bareAsynq(), b.tunedRiver("River, single inserts", false), b.tunedRiver("River, bulk insert", true),
+		b.remit("Remit, PostgreSQL and Redis", *slots, b.folder, db, b.redis.URL), b.batch("trigger --batch --wait, PostgreSQL", db, b.redis.URL))
 	ratio("Remit to bare asynq", r[3], r[0])
 	ratio("Remit to River with single inserts", r[3], r[1])
 	ratio("trigger --batch --wait to River's bulk insert", r[4], r[2])
@@ -115,7 +126,7 @@ func (b *bench) latency() {
 		called <- time.Now()
 		return "", nil
 	}}))
-	s, _, stop := b.startRemit(b.folder(), "", b.redis.URL, "approval: {tools: [probe]}\nsteps: [{tool: probe}]", probe)
+	s, _, stop := b.startRemit(defaultSlots, b.folder(), "", b.redis.URL, "approval: {tools: [probe]}\nsteps: [{tool: probe}]", probe)
 	defer stop()
 	ours := sample(func() { get(s.Trigger(b.ctx, "noop", scheduler.Request{})) })
 	span("default asynq, median", peer)

@@ -41,6 +41,7 @@ var measures = []struct {
 	name string
 	run  func(*bench)
 }{
+	{"defaults", (*bench).defaults}, {"commands", (*bench).commands},
 	{"sqlite", (*bench).sqlite}, {"postgres", (*bench).onPostgres}, {"latency", (*bench).latency}, {"sandbox", (*bench).sandbox},
 	{"recovery", (*bench).recovery}, {"idle", (*bench).idle}, {"history", (*bench).history}, {"children", (*bench).children},
 	{"pages", (*bench).pages},
@@ -92,8 +93,8 @@ type side struct {
 	run  func() time.Duration
 }
 
-// race runs the sides in turn, round after round, and prints and returns their jobs a second.
-func (b *bench) race(sides ...side) []float64 {
+// race runs the sides in turn, each on count jobs, round after round, and prints and returns their jobs a second.
+func (b *bench) race(count int, sides ...side) []float64 {
 	took := make([][]time.Duration, len(sides))
 	for range *rounds {
 		for i, s := range sides {
@@ -108,7 +109,7 @@ func (b *bench) race(sides ...side) []float64 {
 	}
 	rates := make([]float64, len(sides))
 	for i, s := range sides {
-		rates[i] = float64(*jobs) / median(took[i]).Seconds()
+		rates[i] = float64(count) / median(took[i]).Seconds()
 		fmt.Printf("  %-52s %8.0f jobs/s\n", s.name, rates[i])
 	}
 	return rates

@@ -126,8 +126,8 @@ func (b *bench) history() {
 	p = small.serve()
 	small.batch(100)
 	p.kill()
-	r := b.race(b.remit("Remit, an empty database", b.folder, onSQLite, b.redis.URL),
-		b.remit("Remit, with the jobs stored", func() string { return filepath.Join(full.dir, "data") }, onSQLite, b.redis.URL))
+	r := b.race(*jobs, b.remit("Remit, an empty database", *slots, b.folder, onSQLite, b.redis.URL),
+		b.remit("Remit, with the jobs stored", *slots, func() string { return filepath.Join(full.dir, "data") }, onSQLite, b.redis.URL))
 	ratio("full to empty", r[1], r[0])
 	for name, args := range map[string]func(id string) []string{
 		"jobs":                 func(string) []string { return []string{"jobs"} },

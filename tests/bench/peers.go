@@ -17,6 +17,9 @@ import (
 // Each side runs as many jobs at once as suits it: more than this slows asynq, while the other two gain from larger batches.
 const asynqWorkers = 32
 
+// defaultSlots is what a worker has unless it is told otherwise.
+const defaultSlots = 16
+
 var slots = flag.Int("slots", 2000, "jobs that Remit and River may run at once")
 
 func (b *bench) startAsynq(config asynq.Config, handle func()) (client *asynq.Client, stop func()) {
