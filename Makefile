@@ -25,8 +25,9 @@ lint:
 JOBS ?= 10000
 FAULTS ?= 200
 SEED ?= 1
+# DB names some of: sqlite,postgres,pgbouncer,embedded. Two run side by side.
 faults:
-	go test ./tests -count 1 -timeout 0 -v -run '^TestFaults$$' -faults.jobs $(JOBS) -faults.count $(FAULTS) -faults.seed $(SEED) -faults.db '$(DB)'
+	go test ./tests -count 1 -timeout 0 -parallel 2 -v -run '^TestFaults$$' -faults.jobs $(JOBS) -faults.count $(FAULTS) -faults.seed $(SEED) -faults.db '$(DB)'
 
 # ONLY names some of: sqlite postgres latency sandbox recovery idle history children pages.
 bench: build
