@@ -154,11 +154,21 @@ func (s *Store) unpackShared(data []byte, job *jobctx.Job) (sealed []byte, err e
 		return nil, err
 	}
 	// An input may be named "routine" too, but then what goes before is no whole object, here or above.
-	if i := bytes.Index(data, []byte(`,"routine":`)); i >= 0 && json.Valid(append(data[:i:i], '}')) {
+	if i := bytes.Index(data, []byte(`,"routine":`)); i >= 0 && isHead(append(data[:i:i], '}')) {
 		e.text = bytes.Clone(data[i:])
 		s.lastContents.Store(&e.contents)
 	}
 	return e.fill(job), nil
+}
+
+// isHead reports whether an object has nothing of an envelope's contents. A forged envelope from Redis could
+// otherwise put a context before a true one's end: JSON merges the two, and the true job would share the result.
+func isHead(object []byte) bool {
+	var head struct {
+		ID     jobctx.JobID `json:"id"`
+		Inputs jobctx.Vars  `json:"inputs"`
+	}
+	return json.Valid(object) && decodeKnown(object, &head) == nil
 }
 
 // envelopeID reads the id that every envelope starts with, without trusting the rest.
