@@ -132,7 +132,7 @@ func destination(target *url.URL) (host string, port int, err error) {
 		}
 	}
 	host = target.Hostname()
-	if strings.ContainsFunc(host, func(r rune) bool { return r > '~' }) {
+	if !isASCII(host) {
 		host, err = idna.Lookup.ToASCII(host)
 	}
 	host = strings.TrimSuffix(strings.ToLower(host), ".")
@@ -140,6 +140,10 @@ func destination(target *url.URL) (host string, port int, err error) {
 		return "", 0, fmt.Errorf("%q is not a host name", target.Hostname())
 	}
 	return host, port, nil
+}
+
+func isASCII(text string) bool {
+	return !strings.ContainsFunc(text, func(r rune) bool { return r > '~' })
 }
 
 // isHost reports whether lower-case text is an address or could be a name.

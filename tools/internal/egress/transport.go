@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"syscall"
 	"time"
+
+	"golang.org/x/net/idna"
 )
 
 var (
@@ -65,6 +67,9 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		pool = privatePool
 	}
 	req = req.WithContext(context.WithValue(req.Context(), upstreamKey{}, r.upstream))
+	target := *req.URL
+	target.Host, req.Host = asJudged(target.Host), asJudged(req.Host)
+	req.URL = &target
 	if t.Secrets.covers(r.host, r.port) {
 		req.Host = "" // or it could pick another site at the same address
 		response, err := t.Secrets.exchange(req, r, pool)
@@ -72,4 +77,21 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	response, err := pool.RoundTrip(req)
 	return response, t.explain(r, err)
+}
+
+// asJudged returns a host, with any port, in the ASCII that destination makes of it. Left to itself, net/http
+// encodes a name without mapping it first, and so asks for another site than the one that was allowed.
+func asJudged(authority string) string {
+	if isASCII(authority) {
+		return authority
+	}
+	u := url.URL{Host: authority}
+	name, err := idna.Lookup.ToASCII(u.Hostname())
+	switch {
+	case err != nil: // only a Host header that routes nothing, since destination refuses such a name
+		return authority
+	case u.Port() == "":
+		return name
+	}
+	return net.JoinHostPort(name, u.Port())
 }
