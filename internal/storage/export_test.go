@@ -7,7 +7,7 @@ import (
 
 // Exec runs a statement, as somebody at the database's prompt would.
 func (s *Store) Exec(statement string, args ...any) error {
-	return s.write.Exec(statement, args...).Error
+	return awaitLock(context.Background(), func() error { return s.write.Exec(statement, args...).Error })
 }
 
 // Count returns the number of a table's rows.
