@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 DIST := remit-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
-.PHONY: build demo test lint faults bench dist
+.PHONY: build demo test lint faults fuzz bench dist
 
 build:
 	go build -o remit ./cmd/remit
@@ -28,6 +28,15 @@ SEED ?= 1
 # DB names some of: sqlite,postgres,pgbouncer,embedded. Two run side by side.
 faults:
 	go test ./tests -count 1 -timeout 0 -parallel 2 -v -run '^TestFaults$$' -faults.jobs $(JOBS) -faults.count $(FAULTS) -faults.seed $(SEED) -faults.db '$(DB)'
+
+# Each fuzzer whose name matches FUZZ runs for FUZZTIME. What it finds is kept in its package's testdata/fuzz.
+FUZZ ?=
+FUZZTIME ?= 30s
+fuzz:
+	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | sed 's|/[^/]*:func | |' | grep -e ' .*$(FUZZ)' | while read -r dir name; do \
+		echo "$$name in $$dir"; \
+		go test ./$$dir -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s || exit; \
+	done
 
 # ONLY names some of: sqlite postgres latency sandbox recovery idle history children pages.
 bench: build

@@ -65,7 +65,10 @@ func generate(r *rand.Rand, shapes []string, depth int) string {
 // A rig runs bash in a temporary folder, with only a few wrappers and recording stand-ins on its PATH.
 type rig struct{ bin string }
 
-func newRig(t *testing.T) rig {
+// recorder is the stand-in for a command of any name, which is its first argument.
+const recorder = ".recorder"
+
+func newRig(t testing.TB) rig {
 	r := rig{bin: t.TempDir()}
 	for _, name := range strings.Fields("bash sh env timeout nice xargs find") {
 		program, err := exec.LookPath(name)
@@ -76,8 +79,8 @@ func newRig(t *testing.T) rig {
 			t.Fatal(err)
 		}
 	}
-	for _, name := range []string{"one", "two"} {
-		standIn := "#!/bin/sh\nIFS=' '; set -- " + name + " \"$@\"; printf '%s\\0' \"$*\" >>\"$CALLS\"\n"
+	for name, firstWord := range map[string]string{"one": "one", "two": "two", recorder: ""} {
+		standIn := "#!/bin/sh\nIFS=' '; set -- " + firstWord + " \"$@\"; printf '%s\\0' \"$*\" >>\"$CALLS\"\n"
 		if err := os.WriteFile(filepath.Join(r.bin, name), []byte(standIn), 0o700); err != nil {
 			t.Fatal(err)
 		}
@@ -100,11 +103,20 @@ func (r rig) run(t *testing.T, text string) []string {
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 2 * time.Second
 	_, _ = cmd.CombinedOutput() // many scripts fail; reading to the end waits for their children too
-	log, err := os.ReadFile(calls)
+	return readCalls(t, calls)
+}
+
+func readCalls(t *testing.T, path string) []string {
+	log, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return strings.FieldsFunc(string(log), func(r rune) bool { return r == 0 })
+}
+
+// foresees reports whether a deny of exactly a call's words stops a script.
+func foresees(script Script, call string) bool {
+	return decide(script, rule(jobctx.Allow, ""), rule(jobctx.Deny, strings.ToValidUTF8(call, "*"))) == jobctx.Deny
 }
 
 // Whatever bash really ran, a deny of exactly those words must have stopped the script.
@@ -124,7 +136,7 @@ func TestNoCommandRunsUnseenInRealBash(t *testing.T) {
 		scripts++
 		for _, ran := range shell.run(t, text) {
 			calls++
-			if decide(script, rule(jobctx.Allow, ""), rule(jobctx.Deny, strings.ToValidUTF8(ran, "*"))) != jobctx.Deny {
+			if !foresees(script, ran) {
 				t.Errorf("%q ran %q unseen", text, ran)
 			}
 		}
