@@ -170,8 +170,8 @@ linters:
           list-mode: lax
           files: ["$all", "!${base-path}/cmd/**", "!$test"]
           deny:
-            - {pkg: github.com/remit-run/remit/tools/agent/anthropic, desc: they are slow to compile}
-            - {pkg: github.com/remit-run/remit/tools/agent/openai, desc: they are slow to compile}
+            - {pkg: github.com/remit-run/remit/tools/agent/anthropic, desc: a program chooses its own models}
+            - {pkg: github.com/remit-run/remit/tools/agent/openai, desc: a program chooses its own models}
 
 formatters:
   enable: [gofmt]

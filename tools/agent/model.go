@@ -1,6 +1,6 @@
 // Package agent lets a model work through the gate. It has the agent tool, the
 // loop that other tools can build on, and the Model interface. The vendors'
-// clients are in its subpackages, which are slow to compile.
+// clients are in its subpackages.
 package agent
 
 import (

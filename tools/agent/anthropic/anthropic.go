@@ -2,100 +2,61 @@
 package anthropic
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
-
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
 
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/agent"
 	"github.com/remit-run/remit/tools/agent/internal/wire"
 )
 
+// version is the one of the API that these requests are written for.
+const version = "2026-10-21"
+
 type model struct {
-	name     string
-	messages sdk.MessageService
+	name  string
+	route wire.Route
 }
 
 // New returns the model of a name. It takes nothing from the environment.
 func New(name string, at agent.Endpoint) agent.Model {
-	options := []option.RequestOption{
-		option.WithEnvironmentProduction(), option.WithAPIKey(at.Key),
-		option.WithHTTPClient(wire.Sender{}), option.WithMaxRetries(0), option.WithRequestTimeout(wire.Timeout),
-	}
-	if at.URL != "" {
-		options = append(options, option.WithBaseURL(at.URL))
-	}
-	return &model{name, sdk.NewMessageService(options...)}
+	header := wire.Bearer(at.Key)
+	header.Set("Anthropic-Version", version)
+	return &model{name, wire.Route{
+		Base: cmp.Or(at.URL, "https://api.anthropic.com"), Path: "v1/messages", Header: header, Assemble: assemble,
+	}}
 }
 
 func (m *model) Reply(ctx context.Context, t agent.Transcript) (agent.Reply, error) {
-	limit, _ := wire.OutputLimit(t)
-	request := sdk.MessageNewParams{
-		Model: sdk.Model(m.name), MaxTokens: limit, Messages: messages(t),
-		// One mark lets other jobs share the tools and the system prompt. The other moves to the end of each request.
-		System:       []sdk.TextBlockParam{{Text: t.System, CacheControl: sdk.NewCacheControlEphemeralParam()}},
-		CacheControl: sdk.NewCacheControlEphemeralParam(),
-	}
-	for _, f := range t.Tools {
-		request.Tools = append(request.Tools, sdk.ToolUnionParam{OfTool: &sdk.ToolParam{
-			Name: f.Name, Description: sdk.String(f.Description),
-			InputSchema: param.Override[sdk.ToolInputSchemaParam](f.Schema),
-		}})
-	}
-	request.OutputConfig.Effort = sdk.OutputConfigEffort(t.Effort)
-	sender := wire.Sender{Assemble: func(resp *http.Response) ([]byte, error) { return assemble(t, resp) }}
-	message, err := m.messages.New(ctx, request, option.WithJSONSet("stream", true), option.WithHTTPClient(sender))
+	answer, err := wire.Post(ctx, m.route, t, newRequest(m.name, t))
 	if err != nil {
-		return agent.Reply{}, wire.Cause(err)
+		return agent.Reply{}, err
 	}
-	return read(t, message)
+	return read(t, answer)
 }
 
-func messages(t agent.Transcript) []sdk.MessageParam {
-	list := []sdk.MessageParam{sdk.NewUserMessage(sdk.NewTextBlock(t.Prompt))}
-	for _, turn := range t.Turns {
-		var said, answer []sdk.ContentBlockParamUnion
-		for _, block := range turn.Reply.Native {
-			said = append(said, param.Override[sdk.ContentBlockParamUnion](block))
-		}
-		if said != nil { // the API refuses an empty message, and joins two of the user's
-			list = append(list, sdk.NewAssistantMessage(said...))
-		}
-		for _, r := range turn.Results {
-			answer = append(answer, sdk.NewToolResultBlock(r.ID, r.Text, r.Failed))
-		}
-		if turn.Message != "" {
-			answer = append(answer, sdk.NewTextBlock(turn.Message))
-		}
-		list = append(list, sdk.NewUserMessage(answer...))
-	}
-	return list
+var stops = map[string]agent.Stop{
+	"max_tokens":                    agent.Truncated,
+	"refusal":                       agent.Declined,
+	"model_context_window_exceeded": agent.Overflowed,
 }
 
-var stops = map[sdk.StopReason]agent.Stop{
-	sdk.StopReasonMaxTokens:                  agent.Truncated,
-	sdk.StopReasonRefusal:                    agent.Declined,
-	sdk.StopReasonModelContextWindowExceeded: agent.Overflowed,
-}
-
-func read(t agent.Transcript, message *sdk.Message) (agent.Reply, error) {
+func read(t agent.Transcript, answer []byte) (agent.Reply, error) {
 	var raw struct{ Content []wire.Object }
-	if message == nil || json.Unmarshal([]byte(message.RawJSON()), &raw) != nil || raw.Content == nil {
+	if json.Unmarshal(answer, &raw) != nil || raw.Content == nil {
 		return agent.Reply{}, &agent.Transient{Err: errors.New("the answer is not a message of the Messages API")}
 	}
-	u := message.Usage
-	reply := agent.Reply{Stop: stops[message.StopReason], Usage: jobctx.Usage{
-		Input: int(u.InputTokens + u.CacheCreationInputTokens), Output: int(u.OutputTokens),
-		Cached: int(u.CacheReadInputTokens),
-	}}
-	reply.CacheWrites = int(u.CacheCreationInputTokens)
+	whole := wire.ObjectOf(answer)
+	reason, u := whole.Text("stop_reason"), whole.Object("usage")
+	reply := agent.Reply{Stop: stops[reason], CacheWrites: u.Count("cache_creation_input_tokens")}
+	reply.Usage = jobctx.Usage{
+		Input: u.Count("input_tokens") + reply.CacheWrites, Output: u.Count("output_tokens"),
+		Cached: u.Count("cache_read_input_tokens"),
+	}
 	// The API takes back neither blank text nor a message that ends in thinking.
 	blocks := slices.DeleteFunc(raw.Content, func(b wire.Object) bool {
 		return b == nil || b.Text("type") == "text" && strings.TrimSpace(b.Text("text")) == ""
@@ -116,7 +77,7 @@ func read(t agent.Transcript, message *sdk.Message) (agent.Reply, error) {
 		}
 		reply.Native = append(reply.Native, block.JSON())
 	}
-	promised := message.StopReason == sdk.StopReasonToolUse || message.StopReason == sdk.StopReasonPauseTurn
+	promised := reason == "tool_use" || reason == "pause_turn"
 	if promised && len(reply.Calls) == 0 {
 		reply.Stop = agent.Unfinished
 	}

@@ -1,14 +1,9 @@
 package anthropic
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
-	"net/http"
 	"slices"
-
-	"github.com/anthropics/anthropic-sdk-go/v2/packages/ssestream"
 
 	"github.com/remit-run/remit/tools/agent"
 	"github.com/remit-run/remit/tools/agent/internal/wire"
@@ -33,21 +28,16 @@ type block struct {
 const inputPieces = "partial_json"
 
 // assemble returns the message that a stream spells, and shows its text as it comes.
-func assemble(t agent.Transcript, resp *http.Response) ([]byte, error) {
+func assemble(t agent.Transcript, events *wire.Events) ([]byte, error) {
 	message, usage, blocks := wire.Object{}, wire.Object{}, map[int]block{}
-	events := ssestream.NewDecoder(resp)
 	for events.Next() {
-		data := events.Event().Data
-		if len(data) == 0 {
-			continue
-		}
-		var e event
-		if err := json.Unmarshal(data, &e); err != nil {
-			return nil, fmt.Errorf("read an event: %w", err)
+		e, err := wire.Decode[event](events)
+		if err != nil {
+			return nil, err
 		}
 		switch e.Type {
 		case "error":
-			return nil, wire.Failed(data)
+			return nil, wire.Failed(events.Data)
 		case "message_start":
 			maps.Copy(message, e.Message)
 			_ = json.Unmarshal(message["usage"], &e.Usage) // a server need not count
@@ -78,7 +68,7 @@ func assemble(t agent.Transcript, resp *http.Response) ([]byte, error) {
 		maps.DeleteFunc(e.Usage, func(_ string, count json.RawMessage) bool { return string(count) == "null" })
 		maps.Copy(usage, e.Usage)
 	}
-	return nil, cmp.Or(events.Err(), wire.ErrCutStream)
+	return nil, events.Cut()
 }
 
 func (b block) whole() wire.Object {

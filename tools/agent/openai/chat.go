@@ -7,103 +7,63 @@ import (
 	"maps"
 	"slices"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/packages/param"
-
 	"github.com/remit-run/remit/tools/agent"
 	"github.com/remit-run/remit/tools/agent/internal/wire"
 )
 
 type chatter struct {
-	name    string
-	service sdk.ChatCompletionService
+	name  string
+	route wire.Route
 }
 
 // NewCompatible returns the model of a name on a server of chat completions. The
 // endpoint needs a URL, and may lack a key. It takes nothing from the environment.
 func NewCompatible(name string, at agent.Endpoint) agent.Model {
-	return &chatter{name, sdk.NewChatCompletionService(options(at)...)}
+	return &chatter{name, wire.Route{
+		Base: at.URL, Path: "chat/completions", Header: wire.Bearer(at.Key), Assemble: assembleCompletion,
+	}}
 }
 
 func (m *chatter) Reply(ctx context.Context, t agent.Transcript) (agent.Reply, error) {
-	request := sdk.ChatCompletionNewParams{Model: m.name, Messages: messages(t)}
-	// Some servers refuse a limit that their context window has no room for, so one is sent only when it matters.
-	if limit, tight := wire.OutputLimit(t); tight {
-		request.MaxTokens = sdk.Int(limit)
-	}
-	for _, f := range t.Tools {
-		function := sdk.FunctionDefinitionParam{Name: f.Name, Description: sdk.String(f.Description)}
-		if err := json.Unmarshal(f.Schema, &function.Parameters); err != nil {
-			return agent.Reply{}, fmt.Errorf("describe %s: %w", f.Tool, err)
-		}
-		request.Tools = append(request.Tools, sdk.ChatCompletionFunctionTool(function))
-	}
-	request.ReasoningEffort = sdk.ReasoningEffort(t.Effort)
-	request.StreamOptions.IncludeUsage = sdk.Bool(true)
-	completion, err := m.service.New(ctx, request, streaming(t, assembleCompletion)...)
+	answer, err := wire.Post(ctx, m.route, t, newChatRequest(m.name, t))
 	if err != nil {
-		return agent.Reply{}, wire.Cause(err)
+		return agent.Reply{}, err
 	}
-	return readCompletion(t, completion)
-}
-
-func messages(t agent.Transcript) []sdk.ChatCompletionMessageParamUnion {
-	list := []sdk.ChatCompletionMessageParamUnion{sdk.SystemMessage(t.System), sdk.UserMessage(t.Prompt)}
-	for _, turn := range t.Turns {
-		for _, message := range turn.Reply.Native {
-			list = append(list, param.Override[sdk.ChatCompletionMessageParamUnion](message))
-		}
-		for _, r := range turn.Results {
-			list = append(list, sdk.ToolMessage(r.Text, r.ID))
-		}
-		if turn.Message != "" {
-			list = append(list, sdk.UserMessage(turn.Message))
-		}
-	}
-	return list
+	return readCompletion(t, answer)
 }
 
 // brokenOff has the values of finish_reason with which servers say that they, and not the model, ended a reply.
 var brokenOff = []string{"error", "abort", "insufficient_system_resource"}
 
-func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.Reply, error) {
-	var message wire.Object
-	if completion == nil {
-		completion = &sdk.ChatCompletion{}
+func readCompletion(t agent.Transcript, answer []byte) (agent.Reply, error) {
+	completion := wire.ObjectOf(answer)
+	if present(completion["error"]) {
+		return agent.Reply{}, wire.Failed(completion.JSON())
 	}
-	var whole wire.Object
-	_ = json.Unmarshal([]byte(completion.RawJSON()), &whole) // anything else is refused below
-	if present(whole["error"]) {
-		return agent.Reply{}, wire.Cause(wire.Failed(whole.JSON()))
+	choices := completion.List("choices")
+	if len(choices) == 0 || choices[0].Object("message") == nil {
+		return agent.Reply{}, &agent.Transient{Err: fmt.Errorf("the answer is not a chat completion: %.300s", answer)}
 	}
-	if len(completion.Choices) == 0 ||
-		json.Unmarshal([]byte(completion.Choices[0].Message.RawJSON()), &message) != nil || message == nil {
-		return agent.Reply{}, &agent.Transient{
-			Err: fmt.Errorf("the answer is not a chat completion: %.300s", completion.RawJSON()),
-		}
+	choice, u := choices[0], completion.Object("usage")
+	message, reason := choice.Object("message"), choice.Text("finish_reason")
+	if present(choice["error"]) {
+		return agent.Reply{}, wire.Failed(wire.Object{"error": choice["error"]}.JSON())
 	}
-	choice, u := completion.Choices[0], completion.Usage
-	var members wire.Object
-	_ = json.Unmarshal([]byte(choice.RawJSON()), &members) // it has a message, so it is an object
-	if present(members["error"]) {
-		return agent.Reply{}, wire.Cause(wire.Failed(wire.Object{"error": members["error"]}.JSON()))
+	if slices.Contains(brokenOff, reason) {
+		return agent.Reply{}, &agent.Transient{Err: fmt.Errorf("the reply ended in an error: %.300s", choice.JSON())}
 	}
-	if slices.Contains(brokenOff, choice.FinishReason) {
-		return agent.Reply{}, &agent.Transient{Err: fmt.Errorf("the reply ended in an error: %.300s", choice.RawJSON())}
+	reply := agent.Reply{
+		Text:  message.Prose("content"),
+		Usage: usage(u.Count("prompt_tokens"), u.Object("prompt_tokens_details"), u.Count("completion_tokens")),
 	}
-	reply := agent.Reply{Text: message.Prose("content"), Usage: usage(u.PromptTokens,
-		u.PromptTokensDetails.CachedTokens, u.CompletionTokens)}
-	if choice.FinishReason == "content_filter" || choice.Message.Refusal != "" {
+	if reason == "content_filter" || message.Has("refusal") {
 		reply.Stop = agent.Declined
-	} else if choice.FinishReason == "length" || choice.FinishReason == "model_length" {
+	} else if reason == "length" || reason == "model_length" {
 		reply.Stop = agent.Truncated
 	}
-	var calls []wire.Object
-	_ = json.Unmarshal(message["tool_calls"], &calls) // most replies have none
-	calls = slices.DeleteFunc(calls, func(call wire.Object) bool { return call == nil })
+	calls := slices.DeleteFunc(message.List("tool_calls"), func(call wire.Object) bool { return call == nil })
 	for i, call := range calls {
-		var given wire.Object
-		_ = json.Unmarshal(call["function"], &given) // without one, the call names no tool and is denied
+		given := call.Object("function") // without one, the call names no tool and is denied
 		c := wire.AddCall(t, &reply, call.Text("id"), given.Text("name"), arguments(given),
 			reply.Stop != "" && i == len(calls)-1)
 		function := wire.Object{}
@@ -114,7 +74,7 @@ func readCompletion(t agent.Transcript, completion *sdk.ChatCompletion) (agent.R
 		call["function"] = function.JSON()
 		delete(call, "index")
 	}
-	if reply.Stop == "" && choice.FinishReason == "tool_calls" && len(calls) == 0 {
+	if reply.Stop == "" && reason == "tool_calls" && len(calls) == 0 {
 		reply.Stop = agent.Unfinished
 	}
 	// Members that hold reasoning go back as they came. Empty ones are refused by some servers.

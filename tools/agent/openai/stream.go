@@ -2,34 +2,18 @@ package openai
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"fmt"
-	"net/http"
-
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/remit-run/remit/tools/agent"
 	"github.com/remit-run/remit/tools/agent/internal/wire"
 )
 
-// streaming returns the options that ask for a stream, and turn it back into one reply.
-func streaming(
-	t agent.Transcript, assemble func(agent.Transcript, ssestream.Decoder) ([]byte, error),
-) []option.RequestOption {
-	sender := wire.Sender{Assemble: func(resp *http.Response) ([]byte, error) {
-		return assemble(t, ssestream.NewDecoder(resp))
-	}}
-	return []option.RequestOption{option.WithJSONSet("stream", true), option.WithHTTPClient(sender)}
-}
-
 // assembleResponse shows a response's text as it comes. The last event has the whole of it.
-func assembleResponse(t agent.Transcript, events ssestream.Decoder) ([]byte, error) {
+func assembleResponse(t agent.Transcript, events *wire.Events) ([]byte, error) {
 	for events.Next() {
-		var e wire.Object
-		if err := json.Unmarshal(events.Event().Data, &e); err != nil {
-			return nil, fmt.Errorf("read an event: %w", err)
+		e, err := wire.Decode[wire.Object](events)
+		if err != nil {
+			return nil, err
 		}
 		switch e.Text("type") {
 		case "response.output_text.delta":
@@ -37,10 +21,10 @@ func assembleResponse(t agent.Transcript, events ssestream.Decoder) ([]byte, err
 		case "response.completed", "response.incomplete", "response.failed":
 			return e["response"], nil
 		case "error":
-			return nil, wire.Failed(events.Event().Data)
+			return nil, wire.Failed(events.Data)
 		}
 	}
-	return nil, cmp.Or(events.Err(), wire.ErrCutStream)
+	return nil, events.Cut()
 }
 
 type chunk struct {
@@ -55,22 +39,21 @@ type chunk struct {
 func present(member json.RawMessage) bool { return member != nil && string(member) != "null" }
 
 // assembleCompletion returns the completion that a stream of chunks spells, and shows its text as it comes.
-func assembleCompletion(t agent.Transcript, events ssestream.Decoder) ([]byte, error) {
+func assembleCompletion(t agent.Transcript, events *wire.Events) ([]byte, error) {
 	completion, choice := wire.Object{}, wire.Object{}
 	message := draft{members: wire.Object{}, texts: wire.Pieces{}}
 	ended := false
 	for events.Next() {
-		data := bytes.TrimSpace(events.Event().Data)
-		if string(data) == "[DONE]" {
+		if string(bytes.TrimSpace(events.Data)) == "[DONE]" {
 			ended = true
 			break
 		}
-		var c chunk
-		if err := json.Unmarshal(data, &c); err != nil {
-			return nil, fmt.Errorf("read a chunk: %w", err)
+		c, err := wire.Decode[chunk](events)
+		if err != nil {
+			return nil, err
 		}
 		if present(c.Error) {
-			return nil, wire.Failed(data)
+			return nil, wire.Failed(events.Data)
 		}
 		if present(c.Usage) {
 			completion["usage"] = c.Usage
@@ -89,7 +72,7 @@ func assembleCompletion(t agent.Transcript, events ssestream.Decoder) ([]byte, e
 		}
 	}
 	if !ended {
-		return nil, cmp.Or(events.Err(), wire.ErrCutStream)
+		return nil, events.Cut()
 	}
 	choice["message"] = message.whole().JSON()
 	completion["choices"], _ = json.Marshal([]wire.Object{choice}) // every member is JSON already

@@ -3,15 +3,10 @@
 package wire
 
 import (
-	"bytes"
 	"cmp"
-	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,8 +16,8 @@ import (
 )
 
 const (
-	// Timeout bounds one request.
-	Timeout = 30 * time.Minute
+	// timeout bounds one request.
+	timeout = 30 * time.Minute
 	// MaxOutput is the most tokens that are asked for in one reply, where a number must be given.
 	MaxOutput = 16384
 	// minOutput is the least that every provider accepts.
@@ -36,28 +31,6 @@ const (
 func OutputLimit(t agent.Transcript) (tokens int64, tight bool) {
 	limit := cmp.Or(t.MaxOutput, MaxOutput)
 	return int64(max(min(t.Room, limit), minOutput)), t.Room < limit || t.MaxOutput > 0
-}
-
-// A redirect is not followed, because the key would follow it.
-var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-
-// A Sender is an SDK's HTTP client. It turns every answer but a success into an error, for Cause to find.
-type Sender struct {
-	// Assemble, if set, reads a stream of events and returns the whole reply that they spell.
-	// The SDK then sees the same as from a server that does not stream, with no unknown member lost.
-	Assemble func(*http.Response) ([]byte, error)
-}
-
-// ErrCutStream reports a stream that ended before its reply did.
-var ErrCutStream = errors.New("the stream ended before the reply did")
-
-func (s Sender) read(resp *http.Response) ([]byte, error) {
-	streamed := strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
-	if streamed && s.Assemble != nil && resp.StatusCode < http.StatusMultipleChoices {
-		resp.Body = http.MaxBytesReader(nil, resp.Body, maxStream)
-		return s.Assemble(resp)
-	}
-	return io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
 }
 
 // Show passes a piece of a reply's text to whoever follows the transcript.
@@ -77,48 +50,6 @@ func Failed(body []byte) error {
 	return Classify(http.StatusInternalServerError, nil, body)
 }
 
-// A refusal is an answer that would be the same the next time.
-type refusal struct{ error }
-
-// Do sends one request.
-func (s Sender) Do(req *http.Request) (*http.Response, error) {
-	resp, err := client.Do(req)
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return nil, &refusal{err}
-	}
-	if err != nil {
-		return nil, err
-	}
-	body, err := s.read(resp)
-	switch err = errors.Join(err, resp.Body.Close()); {
-	case resp.StatusCode >= http.StatusMultipleChoices:
-		return nil, Classify(resp.StatusCode, resp.Header, body)
-	case err != nil:
-		return nil, err
-	case len(body) > maxBody:
-		return nil, &refusal{errors.New("the answer is over 16 MiB")}
-	case !json.Valid(body):
-		return nil, fmt.Errorf("the answer is not JSON: %.200q", body)
-	}
-	resp.Header.Set("Content-Type", "application/json") // small servers do not always say so
-	resp.Body = io.NopCloser(bytes.NewReader(body))
-	return resp, nil
-}
-
-// Cause returns an SDK's error as a Model should. One that no server gave, such as a broken connection, is transient.
-func Cause(err error) error {
-	if lasting, ok := errors.AsType[*refusal](err); ok {
-		return lasting.error
-	}
-	if transient, ok := errors.AsType[*agent.Transient](err); ok {
-		return transient
-	}
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		err = failed.Err // the address may hold a credential
-	}
-	return &agent.Transient{Err: err}
-}
-
 var (
 	spentQuota = regexp.MustCompile(
 		`(?i)insufficient_quota|billing_error|credit.balance|(spend|usage)_limit_(reached|exceeded)|` +
@@ -127,22 +58,22 @@ var (
 		`exceed[a-z _]*context[ _](window|size|limit|length)`)
 )
 
-// Classify returns the error for an answer that is no success.
+// Classify returns the error for an answer that is no success. It is an *agent.Transient if another try may work.
 func Classify(status int, header http.Header, body []byte) error {
 	said := fmt.Errorf("HTTP %d: %.600s", status, message(body))
 	switch {
 	case status == http.StatusPaymentRequired || spentQuota.Match(body):
-		return &refusal{fmt.Errorf("the account's quota is spent; add credit or raise its limit (%w)", said)}
+		return fmt.Errorf("the account's quota is spent; add credit or raise its limit (%w)", said)
 	case status == http.StatusRequestEntityTooLarge || overflow.Match(body):
-		return &refusal{fmt.Errorf("%w; split the task, or choose a larger model (%w)", agent.ErrOverflow, said)}
+		return fmt.Errorf("%w; split the task, or choose a larger model (%w)", agent.ErrOverflow, said)
 	case worthRetrying(status, header):
 		return &agent.Transient{Err: said, After: retryAfter(header)}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return &refusal{fmt.Errorf("the worker's key was refused (%w)", said)}
+		return fmt.Errorf("the worker's key was refused (%w)", said)
 	case status == http.StatusNotFound || status < http.StatusBadRequest:
-		return &refusal{fmt.Errorf("check the model's name and the worker's URL for it (%w)", said)}
+		return fmt.Errorf("check the model's name and the worker's URL for it (%w)", said)
 	}
-	return &refusal{said}
+	return said
 }
 
 // message finds a provider's own words in the body of an error.

@@ -27,7 +27,7 @@ func TestClassify(t *testing.T) {
 		{404, `{"error":"model not found"}`, "404: model not found", false},
 		{401, ``, "key was refused", false},
 	} {
-		err := Cause(Classify(tt.status, nil, []byte(tt.body)))
+		err := Classify(tt.status, nil, []byte(tt.body))
 		if _, again := errors.AsType[*agent.Transient](err); again != tt.again || !strings.Contains(err.Error(), tt.says) {
 			t.Errorf("%d %s: got %v, transient: %v", tt.status, tt.body, err, again)
 		}
@@ -50,8 +50,7 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 	defer other.Close()
 	server := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
 	defer server.Close()
-	req, _ := http.NewRequest(http.MethodPost, server.URL, nil)
-	if _, err := (Sender{}).Do(req); err == nil {
+	if _, err := Post(t.Context(), Route{Base: server.URL}, agent.Transcript{}, Object{}); err == nil {
 		t.Error("a redirect counts as an answer")
 	}
 }

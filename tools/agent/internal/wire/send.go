@@ -1,0 +1,108 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/remit-run/remit/tools/agent"
+)
+
+// A redirect is not followed, because the key would follow it.
+var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// A Route is one call of a provider's API.
+type Route struct {
+	// Path is relative to Base, which is the provider's URL.
+	Base, Path string
+	Header     http.Header
+	// Assemble reads a stream of events and returns the whole reply that they spell, as a server that
+	// does not stream would send it, with no unknown member lost. It shows the reply's text as it comes.
+	Assemble func(agent.Transcript, *Events) ([]byte, error)
+}
+
+// Bearer returns a header that carries a key, if there is one.
+func Bearer(key string) http.Header {
+	if key == "" {
+		return http.Header{}
+	}
+	return http.Header{"Authorization": {"Bearer " + key}}
+}
+
+// Post sends one request and returns the answer, which is JSON. An error is fit for a Model to return.
+func Post[Request any](ctx context.Context, route Route, t agent.Transcript, request Request) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	body, err := json.Marshal(request)
+	if err != nil {
+		return nil, fmt.Errorf("write the request: %w", err)
+	}
+	resp, err := route.send(ctx, body)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil, err
+	}
+	if err != nil {
+		return nil, &agent.Transient{Err: cmp.Or(ctx.Err(), err)}
+	}
+	defer func() { _ = resp.Body.Close() }() // all that matters has been read
+	answer, err := route.read(t, resp)
+	if err != nil && ctx.Err() != nil {
+		return nil, &agent.Transient{Err: ctx.Err()}
+	}
+	return answer, err
+}
+
+func (r Route) send(ctx context.Context, body []byte) (*http.Response, error) {
+	base, err := url.Parse(r.Base)
+	if err != nil {
+		return nil, errors.New("the provider's URL cannot be read") // err would quote any password in it
+	}
+	if !strings.HasSuffix(base.Path, "/") {
+		base.Path += "/"
+	}
+	address := base.ResolveReference(&url.URL{Path: r.Path})
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header = http.Header{
+		"Accept": {"application/json"}, "Content-Type": {"application/json"}, "User-Agent": {"remit"},
+	}
+	maps.Copy(req.Header, r.Header)
+	resp, err := client.Do(req)
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return nil, failed.Err // the address may hold a credential
+	}
+	return resp, err
+}
+
+func (r Route) read(t agent.Transcript, resp *http.Response) (body []byte, err error) {
+	succeeded := resp.StatusCode < http.StatusMultipleChoices
+	if succeeded && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {
+		if body, err = r.Assemble(t, newEvents(http.MaxBytesReader(nil, resp.Body, maxStream))); err != nil {
+			return nil, err
+		}
+	} else {
+		body, err = io.ReadAll(io.LimitReader(resp.Body, maxBody+1))
+	}
+	switch {
+	case !succeeded:
+		return nil, Classify(resp.StatusCode, resp.Header, body)
+	case err != nil:
+		return nil, &agent.Transient{Err: err}
+	case len(body) > maxBody:
+		return nil, errors.New("the answer is over 16 MiB")
+	case !json.Valid(body):
+		return nil, &agent.Transient{Err: fmt.Errorf("the answer is not JSON: %.200q", body)}
+	}
+	return body, nil
+}
