@@ -74,6 +74,7 @@ func (c *Call) exec(
 		if err != nil {
 			return -1, fmt.Errorf("prepare the sandbox's home: %w", err)
 		}
+		cmd.Env = append(cmd.Env, "SHELL="+bash()) // or bash looks the user up, which tries a socket each time
 		if direct, err = c.connect(&cmd); err != nil {
 			return -1, err
 		}
@@ -95,6 +96,7 @@ func (c *Call) exec(
 	cmd.StartBy, cmd.Lease = s.claim.Lease.Deadline(), c.commandLease
 	cmd.Timeout, cmd.Kill = stop.Timeout, stop.Kill
 	cmd.Resources = r.scopes().Resources
+	cmd.Group = s.cacheHome() // commands that share a home folder can already affect each other
 	cmd.Grace = execution.StopGrace(r.step)
 	cmd.Killed = func(names []string) { c.reportKilled(names, cmd.Grace) }
 	// Without --norc, bash reads ~/.bashrc when its input is a socket.

@@ -32,7 +32,11 @@ func (w *Worker) coveredUntil() time.Time {
 
 func (w *Worker) fresh() bool { return time.Until(w.coveredUntil()) > margin }
 
-func (w *Worker) busy() bool { return len(w.free) < cap(w.free) }
+func (w *Worker) busy() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.running) > 0 || len(w.free) < cap(w.free)
+}
 
 // renew sends a heartbeat. The time that it covers counts from before it was sent.
 func (w *Worker) renew(ctx context.Context) error {

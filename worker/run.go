@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,7 @@ type run struct {
 	lease    *storage.Lease
 	cancel   context.CancelCauseFunc // its cause is an execution.Halt
 	kill     context.CancelFunc      // takes their grace from the job's commands
+	vacate   func()                  // frees its slot, once
 	stopping atomic.Bool
 	commands atomic.Int32  // that are running, or whose result still has time to be written
 	done     chan struct{} // closed once nothing of the run is left
@@ -63,7 +65,7 @@ func (w *Worker) start(recording context.Context, lease *storage.Lease, covered 
 	killed, kill := context.WithCancel(context.Background())
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(recording))
 	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, cancel: cancel, kill: kill}
-	r.done = make(chan struct{})
+	r.done, r.vacate = make(chan struct{}), sync.OnceFunc(func() { w.release(1) })
 	ctx = execution.WithStop(ctx, execution.Stop{Kill: killed.Done(), Track: r.trackCommand})
 	r.deadline.Store(&covered)
 	w.mu.Lock()
@@ -84,7 +86,7 @@ func (w *Worker) start(recording context.Context, lease *storage.Lease, covered 
 		w.mu.Lock()
 		delete(w.running, r.key)
 		w.mu.Unlock()
-		w.release(1)
+		r.vacate()
 	})
 }
 
@@ -140,6 +142,7 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 		err = runSteps(ctx, session, &claimed.Job)
 	}
 	session.Close()
+	r.vacate() // only the record is left to write, and the next job's claim can share its commit
 	if err == nil {
 		return r.lease.End(recording, jobctx.Succeeded, "", "")
 	}

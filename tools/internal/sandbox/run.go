@@ -38,14 +38,14 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 	if c.lease() <= time.Now().UnixMilli() {
 		return -1, ErrLeaseExpired
 	}
-	s, err := launch(mode, c.Errors != nil)
+	s, err := open(c.supervisorKind(mode), c.Errors != nil)
 	if err != nil {
 		return -1, fmt.Errorf("start the command's supervisor: %w", err)
 	}
 	defer s.close()
 	var group cgroup
 	if c.Resources != (jobctx.Resources{}) {
-		group = delegated().enclose(s.cmd.Process.Pid, c.Resources)
+		group = delegated().enclose(s.supervisor.process.Pid, c.Resources)
 		defer group.remove()
 	}
 	// This overlaps the supervisor's start-up. Without a spec it runs nothing.
@@ -77,7 +77,7 @@ func (c Command) attempt(ctx context.Context, mode supervisor.Mode) (int, error)
 		return c.serve(running, &tasks, message, socket)
 	})
 	if err != nil {
-		_ = s.cmd.Process.Kill()
+		s.supervisor.kill()
 	}
 	s.ended.Store(true)
 	_ = s.output.SetReadDeadline(time.Now().Add(drainWait))

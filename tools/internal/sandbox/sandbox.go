@@ -7,6 +7,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -43,7 +44,7 @@ type Command struct {
 	Errors io.Writer // if set, receives stderr in place of Output
 
 	// Host runs the command unconfined but still supervised. Of the fields
-	// below, only those from Resources to Killed then apply.
+	// below, only those from Resources to Group then apply.
 	Host bool
 
 	// Read and Write are real absolute paths of files or folders. Write
@@ -106,6 +107,9 @@ type Command struct {
 	// Killed, if set, is given the names of the processes that outlasted the grace, after the last output.
 	Killed func(names []string)
 
+	// Group, if set, lets the command have the idle supervisor of an earlier one of the same group. A command
+	// can disturb its supervisor, so a group must be of commands that can already affect each other.
+	Group string
 	// Mechanism is normally empty, which means the one that Probe reports.
 	Mechanism Mechanism
 
@@ -174,8 +178,17 @@ func Run(ctx context.Context, c Command) (exitCode int, err error) {
 // Check returns the refusal that Run would give, without running anything.
 func Check(c Command) error {
 	mode, err := c.mode()
-	if err == nil {
-		_, err = c.spec(mode)
+	if err != nil || mode == supervisor.Host {
+		return err
+	}
+	view, err := newView(c) // toolchains only add what can be read, so they cause no refusal
+	if err != nil {
+		return err
+	}
+	if mode == supervisor.Namespaces {
+		_, err = view.mounts()
+	} else {
+		_, err = view.rules(cmp.Or(c.Tmp, privateTmp()))
 	}
 	return err
 }
@@ -219,6 +232,7 @@ func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 	if err != nil {
 		return spec, err
 	}
+	view.addToolchains(c)
 	if mode == supervisor.Namespaces {
 		spec.Places, err = view.mounts()
 		for i, place := range spec.Places {

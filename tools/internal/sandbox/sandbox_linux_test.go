@@ -59,6 +59,7 @@ func newFixture(t *testing.T, c Command) *fixture {
 	t.Cleanup(func() { _ = os.RemoveAll(root) })
 	root, err = filepath.EvalSymlinks(root)
 	must(t, err)
+	c.Group = "tests" // so that most commands get a supervisor that has had another
 	f := &fixture{T: t, Command: c, root: root, work: root + "/work"}
 	f.put("work/file", "mine")
 	f.put("outside/secret", "hunter2")

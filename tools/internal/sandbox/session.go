@@ -2,13 +2,10 @@ package sandbox
 
 import (
 	"context"
-	"encoding/gob"
 	"errors"
 	"io"
 	"net"
 	"os"
-	"os/exec"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -23,24 +20,18 @@ const (
 	killWait = 10 * time.Second
 )
 
-// A session is the worker's side of one supervisor.
+// A session is the worker's side of one command.
 type session struct {
-	cmd           *exec.Cmd
+	supervisor    *supervisorProcess
 	control       *net.UnixConn
 	stdin, output *os.File
 	errors        *os.File // nil unless stderr is kept apart
 	ended         atomic.Bool
 }
 
-// launch starts a supervisor. The command gets pipes and never the worker's
-// own descriptors, which could be a terminal or a file outside the scopes.
-func launch(mode supervisor.Mode, splitErrors bool) (_ *session, err error) {
-	program := "/proc/self/exe" // still works after an upgrade replaces the file
-	if runtime.GOOS != "linux" {
-		if program, err = os.Executable(); err != nil {
-			return nil, err
-		}
-	}
+// open hands a supervisor the descriptors of a command. The command gets pipes and never
+// the worker's own descriptors, which could be a terminal or a file outside the scopes.
+func open(kind supervisorKind, splitErrors bool) (_ *session, err error) {
 	s := &session{}
 	var stdin, output, stderr, control *os.File
 	defer func() {
@@ -65,15 +56,11 @@ func launch(mode supervisor.Mode, splitErrors bool) (_ *session, err error) {
 	if s.control, control, err = socketPair(); err != nil {
 		return nil, err
 	}
-	cmd := &exec.Cmd{
-		Path: program, Args: []string{supervisor.Name}, Env: []string{"GOMAXPROCS=2"},
-		Stdin: stdin, Stdout: output, Stderr: stderr, ExtraFiles: []*os.File{control},
-		SysProcAttr: supervisor.Attr(mode),
-	}
-	if err := cmd.Start(); err != nil {
+	rights := syscall.UnixRights(int(stdin.Fd()), int(output.Fd()), int(stderr.Fd()), int(control.Fd()))
+	if s.supervisor, err = supervisors.assign(kind, rights); err != nil {
 		return nil, err
 	}
-	s.cmd = cmd
+	s.supervisor.wire.Use(s.control)
 	return s, nil
 }
 
@@ -105,10 +92,10 @@ func (s *session) close() {
 	if s.control != nil {
 		_ = s.control.Close()
 	}
-	if s.cmd != nil {
+	if s.supervisor != nil {
 		// The kernel takes a while to dismantle namespaces, and the command's
 		// processes have all gone, so nobody needs to wait for it.
-		go func() { _ = s.cmd.Wait() }()
+		go supervisors.release(s.supervisor)
 	}
 }
 
@@ -126,9 +113,8 @@ func (s *session) direct(ctx context.Context, stop <-chan struct{}, spec supervi
 		s.wake()
 	})
 
-	messages := gob.NewEncoder(s.control)
 	spec.Lease = c.lease()
-	err := messages.Encode(spec)
+	err := s.supervisor.wire.SendSpec(&spec)
 	sent := supervisor.Order{Lease: spec.Lease}
 	poll := time.NewTicker(leasePoll)
 	defer poll.Stop()
@@ -146,7 +132,7 @@ func (s *session) direct(ctx context.Context, stop <-chan struct{}, spec supervi
 		order.Lease = c.lease()
 		if order != sent {
 			sent = order
-			err = messages.Encode(order)
+			err = s.supervisor.wire.SendOrder(order)
 		}
 	}
 }
@@ -166,7 +152,7 @@ func (c Command) awaitKill(ctx context.Context, stop <-chan struct{}) {
 }
 
 // wake continues the supervisor, which an unconfined command can stop.
-func (s *session) wake() { _ = s.cmd.Process.Signal(syscall.SIGCONT) }
+func (s *session) wake() { _ = s.supervisor.process.Signal(syscall.SIGCONT) }
 
 // await passes on the supervisor's messages until it sends its result.
 func (s *session) await(
@@ -185,8 +171,7 @@ func (s *session) await(
 		case supervisor.Started:
 			started()
 		case supervisor.Finished:
-			err := gob.NewDecoder(s.control).Decode(&result)
-			return result, err
+			return s.supervisor.wire.ReadResult()
 		default:
 			socket, err := receiveSocket(rights[:size])
 			if err != nil {

@@ -1,9 +1,13 @@
 package sandbox
 
 import (
+	"maps"
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/remit-run/remit/tools/internal/realpath"
 )
 
 // systemPatterns are what programs need in order to start. /etc is given
@@ -31,6 +35,27 @@ var systemPaths = sync.OnceValue(func() (paths []string) {
 	}
 	return paths
 })
+
+// systemLook is a recent look at the system paths, which takes longer than the rest of a command's layout.
+var systemLook struct {
+	sync.Mutex
+	disk  realpath.Resolver
+	taken time.Time
+}
+
+// systemDisk returns a resolver that knows where the system paths led at most a second ago.
+// That cannot widen a sandbox: the supervisor opens each place afresh, and follows no link.
+func systemDisk() realpath.Resolver {
+	systemLook.Lock()
+	defer systemLook.Unlock()
+	if time.Since(systemLook.taken) > time.Second {
+		systemLook.disk, systemLook.taken = realpath.Resolver{}, time.Now()
+		for _, path := range systemPaths() {
+			systemLook.disk.Trace(path)
+		}
+	}
+	return maps.Clone(systemLook.disk)
+}
 
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 

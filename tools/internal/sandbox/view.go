@@ -37,7 +37,7 @@ func newView(c Command) (*view, error) {
 			return nil, fmt.Errorf("confine a command: %q is not an absolute path", path)
 		}
 	}
-	v := &view{disk: realpath.Resolver{}, grants: map[string]access{}, links: map[string]string{}}
+	v := &view{disk: systemDisk(), grants: map[string]access{}, links: map[string]string{}}
 	guardLinks := map[string]string{}
 	guard := func(paths []string) (reals []string) {
 		for _, path := range paths {
@@ -65,6 +65,11 @@ func newView(c Command) (*view, error) {
 			}
 		}
 	}
+	return v, nil
+}
+
+// addToolchains makes readable what the command needs besides its scopes.
+func (v *view) addToolchains(c Command) {
 	for _, path := range slices.Concat(systemPaths(), c.Toolchains) {
 		v.addToolchain(path)
 	}
@@ -73,7 +78,6 @@ func newView(c Command) (*view, error) {
 			v.addToolchain(path)
 		}
 	}
-	return v, nil
 }
 
 // addScope grants a path only if it is still the real one that was decided on.

@@ -69,7 +69,7 @@ func (s *Set) HostEnv() []string {
 
 // baseEnv returns what confined and unconfined commands both get.
 func (s *Set) baseEnv() map[string]string {
-	env := s.managerRoots()
+	env := maps.Clone(s.managers())
 	env["PATH"] = strings.Join(s.path, ":")
 	name := cmp.Or(s.env["USER"], s.env["LOGNAME"])
 	if account, err := user.Current(); err == nil {

@@ -25,6 +25,7 @@ type Set struct {
 
 	read       func() []string
 	settings   func() *settings
+	managers   func() map[string]string
 	identity   func() map[string]string
 	registries func() []string
 }
@@ -56,6 +57,7 @@ func Discover(extra []string) *Set {
 	}
 	s.read = sync.OnceValue(s.findFolders)
 	s.settings = sync.OnceValue(s.readSettings)
+	s.managers = sync.OnceValue(s.managerRoots)
 	s.identity = sync.OnceValue(s.gitIdentity)
 	s.registries = sync.OnceValue(s.findRegistries)
 	return s

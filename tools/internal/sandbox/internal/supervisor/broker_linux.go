@@ -27,6 +27,8 @@ type broker struct {
 	writable []string
 	ports    hostPorts
 	calls    chan call
+	network  int             // the command's network namespace, if it has one
+	tasks    *sync.WaitGroup // which the supervisor waits for
 
 	listeners sync.Map // of the fileID of each socket that the command listens on
 }
@@ -43,8 +45,8 @@ type answer struct {
 // calls that were judged by their registers alone, or that namespaces confine.
 var errProceed = errors.New("proceed")
 
-func newBroker(fd int, spec *Spec, ports hostPorts, worker worker) *broker {
-	b := &broker{fd: fd, mode: spec.Mode, worker: worker, kit: spec.Kit, ports: ports, calls: make(chan call)}
+func newBroker(spec *Spec, tasks *sync.WaitGroup) *broker {
+	b := &broker{mode: spec.Mode, worker: noWorker, kit: spec.Kit, calls: make(chan call), tasks: tasks}
 	for _, place := range spec.Places {
 		if place.Kind == Writable {
 			b.writable = append(b.writable, place.Path)
@@ -61,6 +63,7 @@ func (b *broker) ioctl(request uintptr, arg unsafe.Pointer) unix.Errno {
 // serve runs until the command's last process has gone. Once it returns,
 // every call that needs the broker fails.
 func (b *broker) serve() {
+	defer close(b.calls)
 	for {
 		ready := []unix.PollFd{{Fd: int32(b.fd), Events: unix.POLLIN}}
 		if _, err := unix.Poll(ready, -1); err != nil {
@@ -76,7 +79,7 @@ func (b *broker) serve() {
 		select {
 		case b.calls <- c:
 		default: // a connect may block, so no call waits for another
-			go b.work(c)
+			b.tasks.Go(func() { b.work(c) })
 		}
 	}
 }
@@ -84,9 +87,9 @@ func (b *broker) serve() {
 // work answers calls on a thread that has no more power than the command.
 func (b *broker) work(c call) {
 	runtime.LockOSThread()
-	dropped := dropCapabilities()
-	for ; ; c = <-b.calls {
-		err := dropped
+	joined := b.join()
+	for more := true; more; c, more = <-b.calls {
+		err := joined
 		if err == nil {
 			err = b.handle(c)
 		}
@@ -104,6 +107,16 @@ func (b *broker) work(c call) {
 		for b.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&reply)) == unix.EINTR {
 		}
 	}
+}
+
+// join puts the calling thread on the command's network, and takes its capabilities.
+func (b *broker) join() error {
+	if b.mode == Namespaces {
+		if err := unix.Setns(b.network, unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+	}
+	return dropCapabilities()
 }
 
 func (b *broker) handle(c call) error {

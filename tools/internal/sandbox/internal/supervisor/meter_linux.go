@@ -16,7 +16,7 @@ const (
 )
 
 // awaitExcess measures the command again and again, and returns the first resource of which it has too much.
-func awaitExcess(spec *Spec) Resource {
+func awaitExcess(spec *Spec, inMemory []int) Resource {
 	var members census
 	for {
 		began := time.Now()
@@ -25,8 +25,8 @@ func awaitExcess(spec *Spec) Resource {
 			return ProcessCount
 		}
 		// The quick sum counts a page once for each process that shares it, so it cannot convict.
-		if spec.Memory > 0 && memoryOf(spec, pids, resident) > spec.Memory &&
-			memoryOf(spec, pids, proportional) > spec.Memory {
+		if spec.Memory > 0 && memoryOf(inMemory, pids, resident) > spec.Memory &&
+			memoryOf(inMemory, pids, proportional) > spec.Memory {
 			return Memory
 		}
 		time.Sleep(min(max(shortestPause, 4*time.Since(began)), longestPause))
@@ -57,7 +57,7 @@ func (c *census) take() (members []int) {
 type usage struct{ private, shared int64 }
 
 // memoryOf adds up the memory of processes, and of the files that the sandbox keeps in memory.
-func memoryOf(spec *Spec, pids []int, measure func(dir string) (usage, bool)) int64 {
+func memoryOf(inMemory, pids []int, measure func(dir string) (usage, bool)) int64 {
 	var sum usage
 	for _, pid := range pids {
 		dir := "/proc/" + strconv.Itoa(pid)
@@ -70,9 +70,9 @@ func memoryOf(spec *Spec, pids []int, measure func(dir string) (usage, bool)) in
 		sum.private, sum.shared = sum.private+u.private, sum.shared+u.shared
 	}
 	var files int64
-	for _, place := range spec.Places {
+	for _, fd := range inMemory {
 		var stat unix.Statfs_t
-		if place.Kind == Private && place.Target == "" && unix.Statfs(place.Path, &stat) == nil {
+		if unix.Fstatfs(fd, &stat) == nil {
 			files += int64(stat.Blocks-stat.Bfree) * int64(stat.Bsize) //nolint:unconvert // it is narrower on some processors
 		}
 	}

@@ -41,7 +41,8 @@ func (p Place) failure(action string, err error) error {
 }
 
 // enterRoot replaces the root with one made of places, the first being "/".
-func enterRoot(places []Place) error {
+func (c *command) enterRoot() error {
+	places := c.spec.Places
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
@@ -57,6 +58,11 @@ func enterRoot(places []Place) error {
 			return err
 		}
 		mounts[i] = fd
+		if place.Kind == Private && place.Target == "" && fd >= 0 {
+			c.inMemory = append(c.inMemory, fd)
+		} else if fd >= 0 {
+			c.held = append(c.held, fd)
+		}
 	}
 	root := mounts[0]
 	if err := unix.MoveMount(root, "", unix.AT_FDCWD, "/dev", unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
@@ -131,7 +137,11 @@ func clone(path string, attributes uint64) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	return fd, unix.MountSetattr(fd, "", whole, &unix.MountAttr{Attr_set: attributes})
+	if err := unix.MountSetattr(fd, "", whole, &unix.MountAttr{Attr_set: attributes}); err != nil {
+		closeFD(fd)
+		return -1, err
+	}
+	return fd, nil
 }
 
 // fresh returns a new file system that has one option set.

@@ -12,7 +12,7 @@ import (
 const dnsPort = 53
 
 // serveNames hands the worker the name server's socket of a network namespace.
-func serveNames() error {
+func (c *command) serveNames() error {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -21,7 +21,7 @@ func serveNames() error {
 	if err := unix.Bind(fd, &unix.SockaddrInet4{Addr: loopback4, Port: dnsPort}); err != nil {
 		return err
 	}
-	return send(controlFD, []byte{byte(NameServer)}, fd)
+	return send(c.controlFD, []byte{byte(NameServer)}, fd)
 }
 
 // connectDatagrams brings a query for any name server to the worker's.

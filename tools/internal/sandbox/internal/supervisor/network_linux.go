@@ -34,24 +34,25 @@ type hostPorts struct {
 
 // openNetwork listens where the command can connect and hands the sockets to
 // the worker, which serves them from outside. It adds the proxy to spec.Env.
-func openNetwork(spec *Spec) (hostPorts, error) {
+func (c *command) openNetwork() (hostPorts, error) {
+	spec := &c.spec
 	if !spec.Proxy {
 		return hostPorts{}, nil
 	}
 	if spec.Mode == Namespaces {
-		if err := serveNames(); err != nil {
+		if err := c.serveNames(); err != nil {
 			return hostPorts{}, fmt.Errorf("listen for lookups of names: %w", err)
 		}
 		for _, port := range spec.Loopback {
-			_, err := handOver(LoopbackListener, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: port})
+			_, err := c.handOver(LoopbackListener, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4, Port: port})
 			if err != nil {
 				return hostPorts{}, fmt.Errorf("forward loopback port %d: %w", port, err)
 			}
 			// The kernel may lack IPv6.
-			_, _ = handOver(LoopbackListener, unix.AF_INET6, &unix.SockaddrInet6{Addr: loopback6, Port: port})
+			_, _ = c.handOver(LoopbackListener, unix.AF_INET6, &unix.SockaddrInet6{Addr: loopback6, Port: port})
 		}
 	}
-	port, err := handOver(ProxyListener, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4})
+	port, err := c.handOver(ProxyListener, unix.AF_INET, &unix.SockaddrInet4{Addr: loopback4})
 	if err != nil {
 		return hostPorts{}, fmt.Errorf("listen for the proxy: %w", err)
 	}
@@ -71,7 +72,7 @@ func proxyEnv(port int) []string {
 }
 
 // handOver listens at an address and sends the socket to the worker. It returns the port.
-func handOver(message Message, family int, address unix.Sockaddr) (port int, err error) {
+func (c *command) handOver(message Message, family int, address unix.Sockaddr) (port int, err error) {
 	fd, err := listenAt(family, address)
 	if err != nil {
 		return 0, err
@@ -80,7 +81,7 @@ func handOver(message Message, family int, address unix.Sockaddr) (port int, err
 	if address, err = unix.Getsockname(fd); err != nil {
 		return 0, err
 	}
-	return int(addressOf(address).Port()), send(controlFD, []byte{byte(message)}, fd)
+	return int(addressOf(address).Port()), send(c.controlFD, []byte{byte(message)}, fd)
 }
 
 func listenAt(family int, address unix.Sockaddr) (int, error) {
@@ -98,8 +99,6 @@ func listenAt(family int, address unix.Sockaddr) (int, error) {
 	}
 	return fd, nil
 }
-
-func closeFD(fd int) { _ = unix.Close(fd) }
 
 // unpace gives a TCP socket the simplest congestion control. Loopback has no congestion, and the pacing of BBR,
 // which many machines use, costs more there than moving the data does.

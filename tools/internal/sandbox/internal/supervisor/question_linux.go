@@ -13,13 +13,14 @@ type worker int
 const noWorker worker = -1
 
 // dialWorker hands the worker the socket at which it gets Questions.
-func dialWorker() (worker, error) {
+func (c *command) dialWorker() (worker, error) {
 	ours, theirs, err := packetPair()
 	if err != nil {
 		return noWorker, err
 	}
 	defer closeFD(theirs)
-	return worker(ours), send(controlFD, []byte{byte(Questions)}, theirs)
+	c.held = append(c.held, ours)
+	return worker(ours), send(c.controlFD, []byte{byte(Questions)}, theirs)
 }
 
 func packetPair() (a, b int, err error) {

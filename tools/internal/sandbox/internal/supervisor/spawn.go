@@ -10,7 +10,8 @@ import (
 
 // spawn starts the command, in a session of its own, with whatever
 // confinement the calling thread has.
-func spawn(spec *Spec, attr *syscall.SysProcAttr) (int, error) {
+func (c *command) spawn(attr *syscall.SysProcAttr) (int, error) {
+	spec := &c.spec
 	if err := os.Chdir(spec.Dir); err != nil {
 		return 0, fmt.Errorf("enter the working folder, which must exist and lie in a scope: %w", err)
 	}
@@ -18,7 +19,7 @@ func spawn(spec *Spec, attr *syscall.SysProcAttr) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	files := []uintptr{0, 1, 2}
+	files := []uintptr{uintptr(c.streams[0]), uintptr(c.streams[1]), uintptr(c.streams[2])}
 	if !spec.Stdin {
 		null, err := os.Open(os.DevNull)
 		if err != nil {

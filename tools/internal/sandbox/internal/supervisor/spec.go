@@ -1,10 +1,11 @@
 // Package supervisor is the half of the sandbox that runs in a re-executed
-// copy of the program. It confines one command, starts it, and ends its whole
+// copy of the program. It confines a command, starts it, and ends its whole
 // process tree when the command exits, the lease passes or the worker goes.
+// After a clean end it can be given another.
 //
 // It takes over from init, so it must import very little: Go initialises a
 // package as soon as its imports are ready, and whatever is initialised
-// earlier is paid for by every command.
+// earlier is paid for by every supervisor.
 package supervisor
 
 import (
@@ -118,6 +119,7 @@ const (
 	Questions        Message = 'Q' // comes with a socket, at which each packet is a Question
 	Started          Message = 'S' // the command is running
 	Finished         Message = 'F' // is followed by a Result
+	Idle             Message = 'I' // comes on the supervisor's own line, once it can take another command
 )
 
 // A Question is the first byte of a packet in which the supervisor asks the worker for a way out.

@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -17,8 +16,7 @@ import (
 func Attr(mode Mode) *syscall.SysProcAttr {
 	attr := &syscall.SysProcAttr{Setsid: true}
 	if mode == Namespaces {
-		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWPID |
-			unix.CLONE_NEWIPC
+		attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
 		attr.AmbientCaps = []uintptr{
@@ -30,14 +28,14 @@ func Attr(mode Mode) *syscall.SysProcAttr {
 }
 
 // start confines and starts the command, and returns its process id.
-func start(spec *Spec) (int, error) {
+func (c *command) start() (pid int, err error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("become a subreaper: %w", err)
 	}
 	// Descriptors that the worker itself inherited must go no further.
-	err := unix.CloseRange(controlFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
-	if spec.Mode == Host {
-		return spawn(spec, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL})
+	err = unix.CloseRange(lineFD, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC)
+	if c.spec.Mode == Host {
+		return c.spawn(&syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL})
 	}
 	if err != nil {
 		return 0, fmt.Errorf("close inherited descriptors: %w", err)
@@ -45,54 +43,49 @@ func start(spec *Spec) (int, error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return 0, fmt.Errorf("protect the supervisor's memory: %w", err)
 	}
-	switch spec.Mode {
+	// Namespaces and confinement belong to a thread and its children. The thread is
+	// never unlocked, so it ends with the goroutine and the supervisor stays free.
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		pid, err = c.startConfined()
+	}()
+	<-done
+	return pid, err
+}
+
+// startConfined confines the calling thread for good, and starts the command from it.
+func (c *command) startConfined() (pid int, err error) {
+	b := newBroker(&c.spec, &c.tasks)
+	switch c.spec.Mode {
 	case Namespaces:
-		if os.Getpid() != 1 {
-			return 0, errors.New("the supervisor is not in a namespace of its own")
-		}
-		if err := enterRoot(spec.Places); err != nil {
+		if b.network, err = c.enterNamespaces(); err != nil {
 			return 0, err
-		}
-		if err := raiseLoopback(); err != nil {
-			return 0, fmt.Errorf("bring up loopback: %w", err)
 		}
 	case Landlock: // it all happens in confineThread
 	default:
-		return 0, fmt.Errorf("unknown mode %q", spec.Mode)
+		return 0, fmt.Errorf("unknown mode %q", c.spec.Mode)
 	}
-	ports, err := openNetwork(spec)
-	if err != nil {
+	if b.ports, err = c.openNetwork(); err != nil {
 		return 0, err
 	}
-	if err := layOutKit(spec); err != nil {
+	if err := layOutKit(&c.spec); err != nil {
 		return 0, fmt.Errorf("give the command its files: %w", err)
 	}
-	worker := noWorker
-	if spec.Questions {
-		if worker, err = dialWorker(); err != nil {
+	if c.spec.Questions {
+		if b.worker, err = c.dialWorker(); err != nil {
 			return 0, fmt.Errorf("open a line to the worker: %w", err)
 		}
 	}
-
-	// Confinement belongs to a thread and its children. The thread is never
-	// unlocked, so it ends with the goroutine and the supervisor stays free.
-	var pid int
-	done := make(chan error)
-	notices := make(chan int, 1)
-	go func() {
-		runtime.LockOSThread()
-		fd, err := confineThread(spec)
-		notices <- fd
-		if err == nil {
-			pid, err = spawn(spec, &syscall.SysProcAttr{})
-		}
-		done <- err
-	}()
-	if fd := <-notices; fd >= 0 {
-		go newBroker(fd, spec, ports, worker).serve()
+	if b.fd, err = confineThread(&c.spec); err != nil {
+		return 0, err
 	}
-	err = <-done
-	return pid, err
+	if b.fd >= 0 {
+		c.held = append(c.held, b.fd)
+		c.tasks.Go(b.serve)
+	}
+	return c.spawn(&syscall.SysProcAttr{})
 }
 
 // layOutKit writes the command's files. A socket among them only holds its name, since the broker connects to it.

@@ -13,11 +13,11 @@ func ABI() int { return 0 }
 // Attr returns the attributes to start a supervisor with.
 func Attr(Mode) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
-func start(spec *Spec) (int, error) {
-	if spec.Mode != Host {
+func (c *command) start() (int, error) {
+	if c.spec.Mode != Host {
 		return 0, errors.New("the sandbox needs Linux")
 	}
-	return spawn(spec, &syscall.SysProcAttr{})
+	return c.spawn(&syscall.SysProcAttr{})
 }
 
 // killChildren has nothing to do: without a subreaper the command is the only
@@ -39,4 +39,4 @@ func survivors() []string { return []string{unnamed} }
 func TrySockets() error { return nil }
 
 // awaitExcess is never called outside Linux, where a command with limits is refused.
-func awaitExcess(*Spec) Resource { select {} }
+func awaitExcess(*Spec, []int) Resource { select {} }

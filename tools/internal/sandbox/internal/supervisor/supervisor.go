@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"encoding/gob"
 	"errors"
 	"fmt"
 	"os"
@@ -9,9 +8,6 @@ import (
 	"syscall"
 	"time"
 )
-
-// controlFD is the supervisor's end of its connection to the worker.
-const controlFD = 3
 
 var (
 	errExpired  = errors.New("the lease has expired")
@@ -28,35 +24,44 @@ func init() {
 	if len(os.Args) != 1 || os.Args[0] != Name {
 		return
 	}
-	syscall.CloseOnExec(controlFD)
-	control := os.NewFile(controlFD, "control")
-	result, err := supervise(control)
-	_, result.Stale = errors.AsType[staleError](err)
-	result.Expired, result.TimedOut = errors.Is(err, errExpired), errors.Is(err, errTimedOut)
-	if err != nil {
-		result.Error = err.Error()
-	}
-	_ = syscall.Close(1)
-	_ = syscall.Close(2)
-	// A worker that cannot be told is dead, and needs no result.
-	if _, err := control.Write([]byte{byte(Finished)}); err == nil {
-		_ = gob.NewEncoder(control).Encode(result)
-	}
-	syscall.Exit(0)
+	go serveWorker() // init is tied to the main thread, and each wake-up there would take a second thread
+	select {}
 }
 
-// supervise runs the worker's command and returns its result, once all its processes have gone.
-func supervise(control *os.File) (Result, error) {
-	worker := gob.NewDecoder(control)
-	var spec Spec
-	if err := worker.Decode(&spec); err != nil {
-		return Result{}, fmt.Errorf("read the command: %w", err)
-	}
+// serveWorker runs one command after another, until the worker hangs up or a command ends badly.
+func serveWorker() {
+	defer syscall.Exit(0)
+	syscall.CloseOnExec(lineFD)
+	wire := NewWire()
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
+	for {
+		c, err := receiveCommand(wire)
+		if err != nil { // the worker has hung up
+			return
+		}
+		select {
+		case <-signals: // it came between two commands, and concerns neither
+		default:
+		}
+		result, err := c.supervise(exits, signals)
+		c.report(result, err)
+		if err != nil || !c.clearAway() {
+			return
+		}
+		_, _ = syscall.Write(lineFD, []byte{byte(Idle)}) // if the worker has gone, the next read says so
+	}
+}
 
+// supervise runs the command and returns its result, once all its processes have gone.
+func (c *command) supervise(exits, signals <-chan os.Signal) (Result, error) {
+	defer c.closeStreams()
+	spec := &c.spec
+	if err := c.wire.readSpec(spec); err != nil {
+		return Result{}, fmt.Errorf("read the command: %w", err)
+	}
 	if spec.Tmp != "" {
 		if err := os.Mkdir(spec.Tmp, 0o700); err != nil {
 			return Result{}, fmt.Errorf("create the private TMPDIR: %w", err)
@@ -69,28 +74,46 @@ func supervise(control *os.File) (Result, error) {
 		}
 		defer removeTree(spec.Kit)
 	}
-	pid, err := start(&spec)
+	pid, err := c.start()
 	if err != nil {
 		return Result{}, err
 	}
-	defer endTree(spec.Mode, pid)
-	_ = syscall.Close(0) // so that the worker learns when the command stops reading
+	defer func() { c.ended = endTree(spec.Mode, pid) }()
+	c.closeStreams() // so that the worker learns when the command stops reading
 	// If the worker has gone, the loop below finds out.
-	_, _ = control.Write([]byte{byte(Started)})
+	_, _ = c.control.Write([]byte{byte(Started)})
 
-	orders := make(chan Order)
-	go func() {
-		defer close(orders)
-		for {
-			var order Order
-			if worker.Decode(&order) != nil {
-				return
-			}
-			orders <- order
+	orders, over := make(chan Order), make(chan struct{})
+	defer close(over)
+	c.tasks.Go(func() { readOrders(c.wire, orders, over) })
+	processes := tree{spec: spec, pid: pid, inMemory: c.inMemory}
+	return processes.await(exits, signals, orders)
+}
+
+// readOrders passes on the worker's orders until it hangs up, or the command is over.
+func readOrders(wire *Wire, orders chan<- Order, over <-chan struct{}) {
+	defer close(orders)
+	for {
+		order, err := wire.readOrder()
+		if err != nil {
+			return
 		}
-	}()
-	command := tree{spec: &spec, pid: pid}
-	return command.await(exits, signals, orders)
+		select {
+		case orders <- order:
+		case <-over:
+			return
+		}
+	}
+}
+
+// report sends the result. A worker that cannot be told is dead, and needs none.
+func (c *command) report(result Result, err error) {
+	_, result.Stale = errors.AsType[staleError](err)
+	result.Expired, result.TimedOut = errors.Is(err, errExpired), errors.Is(err, errTimedOut)
+	if err != nil {
+		result.Error = err.Error()
+	}
+	_ = c.wire.sendResult(result)
 }
 
 func (s *Spec) expired() bool { return time.Now().UnixMilli() >= s.Lease }
@@ -115,16 +138,17 @@ func reap(pid int) (code int, ended, remain bool) {
 
 // endTree kills until no child is left. It gives up on processes that cannot
 // be killed, such as one that an unconfined command started through sudo.
-func endTree(mode Mode, pid int) {
+func endTree(mode Mode, pid int) (ended bool) {
 	giveUp := time.Now().Add(5 * time.Second)
 	_ = syscall.Kill(-pid, syscall.SIGKILL)
 	for pause := 200 * time.Microsecond; time.Now().Before(giveUp); pause = min(2*pause, 10*time.Millisecond) {
 		if _, _, remain := reap(pid); !remain {
-			return
+			return true
 		}
 		killChildren(mode)
 		time.Sleep(pause)
 	}
+	return false
 }
 
 // removeTree removes a folder even if the command left parts of it read-only.

@@ -14,8 +14,9 @@ const unnamed = "unnamed processes"
 
 // A tree is a command's processes, from their start to the end of their grace.
 type tree struct {
-	spec *Spec
-	pid  int // of the first process
+	spec     *Spec
+	pid      int   // of the first process
+	inMemory []int // as in command
 
 	result    Result
 	exited    bool             // the first process has
@@ -32,7 +33,7 @@ func (t *tree) await(exits, signals <-chan os.Signal, orders <-chan Order) (Resu
 	}
 	exceeded := make(chan Resource, 1)
 	if t.spec.Memory > 0 || t.spec.Processes > 0 {
-		go func(spec Spec) { exceeded <- awaitExcess(&spec) }(*t.spec)
+		go func(spec Spec) { exceeded <- awaitExcess(&spec, t.inMemory) }(*t.spec)
 	}
 	for {
 		wait := min(t.spec.Lease-time.Now().UnixMilli(), longestWait.Milliseconds())
