@@ -206,6 +206,7 @@ func FuzzProxy(f *testing.F) {
 func FuzzCanonicalise(f *testing.F) {
 	for _, text := range []string{
 		"https://API.Example.test.:443/a/../b/?q#f", "http://u:p@[::1]:81/%2e%2e/a%2Fb", "http://bücher.test/./", "http://a.test:080//a",
+		"https://a.test../", "https://a.test。/",
 	} {
 		f.Add(text)
 	}
@@ -222,7 +223,7 @@ func FuzzCanonicalise(f *testing.F) {
 		if err != nil || Canonicalise(again) != nil || again.String() != u.String() {
 			t.Fatalf("%q is spelt %q, which is read back as %q, %v", text, u, again, err)
 		}
-		if judged := strings.TrimSuffix(u.Hostname(), "."); judged != host || Port(u) != port {
+		if u.Hostname() != host || Port(u) != port {
 			t.Errorf("%q is judged as %q, but leads to %s port %d", text, u, host, port)
 		}
 		if segments := strings.Split(again.Path, "/"); slices.Contains(segments, "..") || slices.Contains(segments, ".") {

@@ -15,15 +15,16 @@ import (
 
 // Canonicalise gives a URL one spelling, so that "..", letter case or a default port cannot slip past a pattern.
 func Canonicalise(u *url.URL) error {
-	if u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return fmt.Errorf("%q is not an http or https URL with a host", u.Redacted())
-	}
-	host, port := strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), Port(u)
-	if port < 1 || port > 65535 {
-		return fmt.Errorf("%q has no valid port", u.Redacted())
-	}
+	host, port := strings.ToLower(u.Hostname()), Port(u)
 	if ascii, err := idna.Lookup.ToASCII(host); err == nil {
 		host = ascii
+	}
+	host = strings.TrimRight(host, ".") // only now, since other characters become dots too
+	if u.Scheme != "http" && u.Scheme != "https" || host == "" {
+		return fmt.Errorf("%q is not an http or https URL with a host", u.Redacted())
+	}
+	if port < 1 || port > 65535 {
+		return fmt.Errorf("%q has no valid port", u.Redacted())
 	}
 	if strings.Contains(host, ":") {
 		host = "[" + host + "]"
