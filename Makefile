@@ -27,9 +27,11 @@ lint:
 JOBS ?= 10000
 FAULTS ?= 200
 SEED ?= 1
+# The percentage of jobs whose steps are commands. The rest make requests, which cost far less.
+SHELL_SHARE ?= 60
 # DB names some of: sqlite,postgres,pgbouncer,embedded. Two run side by side.
 faults:
-	go test ./tests -count 1 -timeout 0 -parallel 2 -v -run '^TestFaults$$' -faults.jobs $(JOBS) -faults.count $(FAULTS) -faults.seed $(SEED) -faults.db '$(DB)'
+	go test ./tests -count 1 -timeout 0 -parallel 2 -v -run '^TestFaults$$' -faults.jobs $(JOBS) -faults.count $(FAULTS) -faults.shell $(SHELL_SHARE) -faults.seed $(SEED) -faults.db '$(DB)'
 
 # Each fuzzer whose name matches FUZZ runs for FUZZTIME. What it finds is kept in its package's testdata/fuzz.
 FUZZ ?=
@@ -37,7 +39,7 @@ FUZZTIME ?= 30s
 fuzz:
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | sed 's|/[^/]*:func | |' | grep -e ' .*$(FUZZ)' | while read -r dir name; do \
 		echo "$$name in $$dir"; \
-		go test ./$$dir -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s || exit; \
+		go test ./$$dir -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit; \
 	done
 
 # ONLY names some of: sqlite postgres latency sandbox recovery idle history children pages.

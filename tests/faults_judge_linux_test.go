@@ -22,11 +22,15 @@ func (s *storm) judge() {
 		stories[jobctx.JobID(id)] += what + " "
 	}
 	missing := maps.Clone(s.acked)
-	outcomes, stored, resumed, cut := map[string]int{}, 0, 0, 0
-	for _, routine := range []string{"work", "denied"} {
+	outcomes := map[string]int{}
+	var stored, resumed, cut, loops int
+	for _, routine := range plainRoutines {
 		s.eachJob(routine, func(job jobctx.Job, events []jobctx.Event) {
 			stored++
-			outcomes[outcomeOf(job)]++
+			outcomes[routine+" "+outcomeOf(job)]++
+			if job.Reason == jobctx.ReasonCrashLoop {
+				loops++
+			}
 			if slices.ContainsFunc(events, isLeaseLoss) {
 				resumed++
 			} else if slices.ContainsFunc(events, func(e jobctx.Event) bool { return e.Type == jobctx.CallEnd && !e.OK && e.Call != "3" }) {
@@ -53,7 +57,7 @@ func (s *storm) judge() {
 	if *faultCount < 50 { // the rest are rates, which a short round may miss by chance
 		return
 	}
-	if loops := outcomes["failed crash_loop"]; loops*100 > stored {
+	if loops*100 > stored {
 		s.violated("%d jobs were given up as crash loops", loops)
 	}
 	if cut*100 > stored { // it takes a worker that froze just before the call's start
@@ -88,9 +92,7 @@ func (s *storm) judgeSchedule() {
 }
 
 func violation(job jobctx.Job, events []jobctx.Event, story string) string {
-	if !faultStory.MatchString(story) {
-		return "a call ran again, out of order or twice at once"
-	}
+	ordered := story
 	for i, step := range []string{"first", "second", "middle", "last"} {
 		var failed, succeeded int
 		for _, e := range events {
@@ -102,6 +104,9 @@ func violation(job jobctx.Job, events []jobctx.Event, story string) string {
 				}
 			}
 		}
+		if job.Routine == "light" && (failed > 0 || succeeded == 0) { // a frozen worker's request may arrive at any time
+			ordered = strings.ReplaceAll(ordered, step+" ", "")
+		}
 		switch ran := strings.Count(story, step); {
 		case job.Reason == jobctx.ReasonCrashLoop:
 		case succeeded > 1 || ran > succeeded+failed:
@@ -110,7 +115,10 @@ func violation(job jobctx.Job, events []jobctx.Event, story string) string {
 			return step + " was passed over"
 		}
 	}
-	want := map[string]jobctx.Reason{"work": "", "denied": jobctx.ReasonDenied}[job.Routine]
+	if !faultStory.MatchString(ordered) {
+		return "a call ran again, out of order or twice at once"
+	}
+	want := map[string]jobctx.Reason{"denied": jobctx.ReasonDenied}[job.Routine]
 	if !job.State.Ended() || job.Reason != want && job.Reason != jobctx.ReasonCrashLoop {
 		return "it did not end as it should"
 	}

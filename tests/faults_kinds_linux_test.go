@@ -102,7 +102,7 @@ func (s *storm) restart(server *testkit.Server, down time.Duration) {
 func (s *storm) fillDisk(span time.Duration) {
 	free := s.disk.fill()
 	// A batch makes the database need room. It may have to wait for the room, so the fault does not wait for it.
-	s.harms.Go(func() { s.submit(dice(uint64(span)), "work", min(100, *faultJobs/10)) })
+	s.harms.Go(func() { s.submit(dice(uint64(span)), "light", min(100, *faultJobs/10)) })
 	time.Sleep(200*time.Millisecond + span)
 	free()
 	if s.postgres != nil {

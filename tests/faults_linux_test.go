@@ -26,6 +26,7 @@ import (
 
 var (
 	faultJobs  = flag.Int("faults.jobs", 200, "how many jobs the fault suite submits")
+	faultShell = flag.Int("faults.shell", 60, "the percentage of them whose steps are commands, and not requests")
 	faultCount = flag.Int("faults.count", 9, "how many faults it causes")
 	faultPace  = flag.Duration("faults.pace", 1400*time.Millisecond, "the mean time between faults, while the workers keep up")
 	faultSeed  = flag.Uint64("faults.seed", 1, "which faults, and when")
@@ -71,7 +72,7 @@ func inOwnMounts(t *testing.T, setting faultSetting) {
 	must(t, err)
 	t.Cleanup(func() { _ = os.Remove(disk) })
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=0", "-test.run=^TestFaults$",
-		"-faults.disk="+disk, "-faults.db="+string(setting), fmt.Sprint("-faults.pace=", *faultPace),
+		"-faults.disk="+disk, "-faults.db="+string(setting), fmt.Sprint("-faults.pace=", *faultPace), fmt.Sprint("-faults.shell=", *faultShell),
 		fmt.Sprint("-faults.jobs=", *faultJobs), fmt.Sprint("-faults.count=", *faultCount), fmt.Sprint("-faults.seed=", *faultSeed))
 	cmd.Env, cmd.SysProcAttr = append(os.Environ(), "REMIT_TEST_BINARY="+binary), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}
 	if uid, gid := os.Getuid(), os.Getgid(); uid != 0 {
@@ -174,7 +175,10 @@ func keepDoing(pause time.Duration, action func()) (stop func()) {
 	running.Go(func() {
 		for ctx.Err() == nil {
 			action()
-			time.Sleep(pause)
+			select {
+			case <-time.After(pause):
+			case <-ctx.Done():
+			}
 		}
 	})
 	return func() {
@@ -186,6 +190,7 @@ func keepDoing(pause time.Duration, action func()) (stop func()) {
 func (s *storm) blow() {
 	defer keepDoing(400*time.Millisecond, s.fleet.revive)()
 	s.awaitFile("ws/ticks")
+	defer keepDoing(20*time.Second, s.progressSince(time.Now()))()
 	s.rage()
 	testkit.Await(s.t, "the schedule to be paused", func() bool {
 		_, err := s.fleet.api().Pause(s.t.Context(), "tick")
@@ -202,6 +207,23 @@ func (s *storm) blow() {
 	}
 }
 
+// progressSince returns what logs how far the round has come.
+func (s *storm) progressSince(start time.Time) func() {
+	return func() {
+		ended, known := s.endedJobs()
+		tallies, err := s.store.Tallies(s.t.Context(), time.Time{})
+		if err != nil || !known {
+			return
+		}
+		live := map[jobctx.State]int{}
+		for _, tally := range tallies {
+			live[tally.State] += tally.Count
+		}
+		s.t.Logf("%s, %s: %d faults, %d jobs ended, live %v, %d MB on the disk",
+			s.setting, time.Since(start).Round(time.Second), s.faults.Load(), ended, live, s.disk.used()>>20)
+	}
+}
+
 // rage causes the faults, while jobs are submitted and people interfere with them.
 func (s *storm) rage() {
 	rng, load, crowd := dice(0), dice(1), &crowd{storm: s, rng: dice(2)}
@@ -210,7 +232,6 @@ func (s *storm) rage() {
 	defer keepDoing(*faultPace/10, crowd.act)()
 	deck := &faultDeck{kinds: s.faultKinds(rng), rng: rng}
 	start := time.Now()
-	reported := start
 	for i := 1; i <= *faultCount; i++ {
 		time.Sleep(*faultPace/2 + upTo(rng, *faultPace))
 		// On a slow machine the faults wait for the jobs, or most of those would run after the last one.
@@ -221,12 +242,6 @@ func (s *storm) rage() {
 		})
 		deck.draw()()
 		s.faults.Add(1)
-		if time.Since(reported) > 30*time.Second {
-			reported = time.Now()
-			ended, _ := s.endedJobs()
-			s.t.Logf("%s, %s: %d faults, %d jobs ended, %d MB on the disk",
-				s.setting, time.Since(start).Round(time.Second), i, ended, s.disk.used()>>20)
-		}
 	}
 	s.awaitProgress(func() (int, bool) { return *faultJobs - s.ackedJobs(), true })
 	s.t.Logf("%s: %d faults in %s", s.setting, *faultCount, time.Since(start).Round(time.Second))

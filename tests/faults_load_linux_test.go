@@ -1,8 +1,14 @@
 package tests
 
 import (
+	"errors"
+	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/remit-run/remit/jobctx"
 )
@@ -26,6 +32,21 @@ steps:
   - {shell: 'echo $REMIT_JOB last >> log', may_fail: true}
 `
 
+// lightRoutine has the same steps as requests to the suite, which start no process and so cost far less.
+const lightRoutine = `
+portable: true
+inputs: {first: "0", middle: "0"}
+approval: {tools: [http], network: [ADDRESS]}
+steps:
+  - {tool: http, with: {method: POST, url: "http://ADDRESS/${{ job.id }}/first/${{ inputs.first }}"}, may_fail: true}
+  - {tool: http, with: {method: POST, url: "http://ADDRESS/${{ job.id }}/second/0"}, may_fail: true}
+  - {tool: http, with: {method: POST, url: "http://ADDRESS/${{ job.id }}/middle/${{ inputs.middle }}"}, retries: 20, backoff: 10ms}
+  - {tool: http, with: {method: POST, url: "http://ADDRESS/${{ job.id }}/last/0"}, may_fail: true}
+`
+
+// plainRoutines are those whose jobs count as the round's.
+var plainRoutines = []string{"work", "denied", "light"}
+
 const tickRoutine = `
 schedule: "@every 1s"
 overlap: allow
@@ -39,7 +60,30 @@ func (s *storm) applyPlainRoutines() {
 	s.write("ws/locks/.keep", "")
 	s.apply("work", faultRoutine)
 	s.apply("denied", strings.Replace(faultRoutine, "exec: host", "exec: sandbox", 1)+"  - shell: touch denied\n")
+	s.apply("light", strings.ReplaceAll(lightRoutine, "ADDRESS", s.serveLightSteps()))
 	s.apply("tick", tickRoutine)
+}
+
+// serveLightSteps writes the record for lightRoutine, and returns the address at which it does.
+func (s *storm) serveLightSteps() string {
+	record, err := os.OpenFile(s.path("ws/log"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+	must(s.t, err)
+	s.t.Cleanup(func() { _ = record.Close() })
+	routes := http.NewServeMux()
+	routes.HandleFunc("POST /{job}/{step}/{nap}", func(_ http.ResponseWriter, req *http.Request) {
+		_, unwritten := fmt.Fprintln(record, req.PathValue("job"), req.PathValue("step"))
+		nap, unread := time.ParseDuration(req.PathValue("nap") + "s")
+		if err := errors.Join(unwritten, unread); err != nil {
+			s.t.Error(err)
+		}
+		select {
+		case <-time.After(nap):
+		case <-req.Context().Done():
+		}
+	})
+	server := httptest.NewServer(routes)
+	s.t.Cleanup(server.Close)
+	return server.Listener.Addr().String()
 }
 
 // jobsDueBy returns the share of the round's plain jobs that goes with its first faults.
@@ -51,14 +95,20 @@ func (s *storm) feed(rng *rand.Rand) {
 	if due <= 0 {
 		return
 	}
-	batch, denied := min(due, max(due/2, jobsDueBy(1)/4, 1)), 0
-	for range batch {
-		if rng.IntN(10) == 0 {
-			denied++
+	batch := map[string]int{}
+	for range min(due, max(due/2, jobsDueBy(1)/4, 1)) {
+		switch {
+		case rng.IntN(100) >= *faultShell:
+			batch["light"]++
+		case rng.IntN(10) == 0:
+			batch["denied"]++
+		default:
+			batch["work"]++
 		}
 	}
-	s.submit(rng, "work", batch-denied)
-	s.submit(rng, "denied", denied)
+	for _, routine := range plainRoutines {
+		s.submit(rng, routine, batch[routine])
+	}
 }
 
 // submit queues jobs, and remembers those that were acknowledged.
@@ -101,7 +151,10 @@ func (s *storm) ackedJobs() int {
 }
 
 func (s *storm) endedJobs() (n int, known bool) {
-	acked := s.ackedJobs()
+	n = s.ackedJobs()
 	live, known := s.live()
-	return acked - live["work"] - live["denied"], known
+	for _, routine := range plainRoutines {
+		n -= live[routine]
+	}
+	return n, known
 }
