@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	idAlphabet = "0123456789abcdefghjkmnpqrstvwxyz"
-	idOrdered  = 11 // characters of time and count; the rest are random
-	idLength   = 20
-	idSure     = 9  // characters that no id starts with and another ends with, but by a chance of one in millions
-	idCountBit = 12 // bits that order the ids of one millisecond
+	idAlphabet   = "0123456789abcdefghjkmnpqrstvwxyz"
+	idOrdered    = 11 // characters of time and count; the rest are random, but for the last
+	idLength     = 20
+	idSure       = 9  // characters that no id starts with and another ends with, but by a chance of one in millions
+	idCountBit   = 12 // bits that order the ids of one millisecond
+	idMomentBits = 8  // of milliseconds, which makes a moment about a quarter of a second
 )
 
 var lastTick atomic.Uint64
@@ -36,7 +37,9 @@ func newID() string {
 	}
 	var id [idLength]byte
 	spell(id[:idOrdered], tick)
-	spell(id[idOrdered:], rand.Uint64())
+	spell(id[idOrdered:idLength-1], rand.Uint64())
+	// The index of endings is ordered by the last character. Jobs of one moment share it, and so share a page.
+	spell(id[idLength-1:], tick>>(idCountBit+idMomentBits))
 	return string(id[:])
 }
 
