@@ -216,6 +216,22 @@ inputs: {rows: "[1]"}
 	b.await("#progress", "3 of 3 jobs ended")
 }
 
+func TestALongJobsPageComesBeforeItsCalls(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply("wide", `
+inputs: {rows: ""}
+steps: [{tool: echo, with: {text: "${{ item }}"}, for_each: "${{ inputs.rows }}", parallel: 64}]`)
+	f := s.front()
+	b := f.browse()
+	id := s.trigger("wide", "--wait", "--input", "rows="+s.sh("seq 1100"))
+	f.signIn("read").call("GET /jobs/"+id, "").is(200, "succeeded", "Show the calls").lacks("1100 succeeded")
+	b.open(f.url + "/jobs/" + id)
+	b.await("#call-1 .tallies", "1100 succeeded")
+	b.count("#deferred", 0)
+	b.await("#timeline", "the whole job")
+}
+
 func TestFindingJobs(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)

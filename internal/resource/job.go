@@ -42,6 +42,8 @@ type JobStatus struct {
 	RetriedBy   string `json:"retried_by,omitzero"`
 	// RetriedAs is the job that retries this one.
 	RetriedAs jobctx.JobID `json:"retried_as,omitzero"`
+	// Events is how long its journal is, without its output.
+	Events int64 `json:"-"`
 }
 
 // A Trigger is what a caller adds to a stored routine to make one job.

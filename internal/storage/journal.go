@@ -69,8 +69,8 @@ func (t tx) append(job string, events ...jobctx.Event) error {
 }
 
 func (t tx) appendEntries(job string, events []execution.Entry) error {
-	row := journalRow{Job: job}
-	err := t.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, job).Scan(&row.Seq).Error
+	seq, err := lastSeq(t.DB, job)
+	row := journalRow{Job: job, Seq: seq}
 	for i := 0; err == nil && i < len(events); i++ {
 		row.Seq++
 		events[i].Seq, events[i].Time = row.Seq, t.now
@@ -80,6 +80,16 @@ func (t tx) appendEntries(job string, events []execution.Entry) error {
 		return err
 	}
 	return t.insertJournal([]journalRow{row}, false)
+}
+
+func lastSeq(db *gorm.DB, job string) (seq int64, err error) {
+	err = db.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, job).Scan(&seq).Error
+	return seq, err
+}
+
+// JournalLength returns how many events a job has, without reading them.
+func (s *Store) JournalLength(ctx context.Context, id jobctx.JobID) (int64, error) {
+	return lastSeq(s.read.WithContext(ctx), string(id))
 }
 
 // records returns a job's stored events after a seq, without its output.

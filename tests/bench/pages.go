@@ -47,7 +47,11 @@ func (b *bench) pages() {
 			continue
 		}
 		small, large := b.visit(postgres, 25, *few, 10), b.visit(postgres, 1_000, *stored, 10_000)
-		span(name+": the first look at 10,000 items", large.load("/jobs/ITEMS"))
+		small.load("/jobs/JOB") // so that neither server is timed on its very first page
+		large.load("/jobs/JOB")
+		first := large.load("/jobs/ITEMS")
+		ratio(name+": the first look at 10,000 items", first.Seconds(), small.load("/jobs/ITEMS").Seconds())
+		span("its calls, which follow", large.load("/jobs/ITEMS?calls"))
 		yesterday := time.Now().AddDate(0, 0, -1).Format(time.DateOnly)
 		for _, page := range []string{
 			"/", "/routines", "/routines?q=r100", "/routines/r1000", "/jobs", "/jobs?routine=r1000", "/jobs?q=nowhere", "/jobs?q=JOB",

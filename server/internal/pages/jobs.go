@@ -30,6 +30,8 @@ type jobPage struct {
 	Rerun     *rerun
 	Build     *artifact.Report
 	Chart     chart
+	// Deferred is set if the calls are left to a second request.
+	Deferred bool
 }
 
 // A rerun is what a page knows of the stored routine of a job that did not succeed.
@@ -53,8 +55,12 @@ func (s *Site) job(v *visit) error {
 	if err := s.addRelatives(v, &page); err != nil {
 		return err
 	}
-	if page.story, err = s.story(v, job.Job, page.Children); err != nil {
-		return err
+	page.Deferred = s.defersCalls(v, job)
+	if !page.Deferred {
+		if page.story, err = s.story(v, job.Job, page.Children); err != nil {
+			return err
+		}
+		page.Chart = newChart(job.Job, page.story, page.Children, s.service.Now())
 	}
 	if page.Built && job.State.Ended() {
 		if page.Build, err = s.buildReport(v, job.ID); err != nil {
@@ -68,9 +74,8 @@ func (s *Site) job(v *visit) error {
 		page.Notice = service.NotSaved
 	}
 	page.Rerun = s.rerun(v, job.Job)
-	page.Chart = newChart(job.Job, page.story, page.Children, s.service.Now())
 	f := frame[jobPage]{Title: job.Routine + ": " + string(job.State), Tab: "/jobs", Data: page}
-	if !job.State.Ended() {
+	if !job.State.Ended() || page.Deferred {
 		f.Live = 1
 	}
 	return show(s, v, "job", f)

@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"net/http"
 	"slices"
 	"sync"
 
@@ -47,13 +48,14 @@ type trees struct {
 	kept []*tree
 }
 
-func (ts *trees) of(job jobctx.Job) *tree {
+// find returns nil if a job's tree is not kept.
+func (ts *trees) find(job jobctx.JobID) *tree {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if i := slices.IndexFunc(ts.kept, func(t *tree) bool { return t.job == job.ID }); i >= 0 {
+	if i := slices.IndexFunc(ts.kept, func(t *tree) bool { return t.job == job }); i >= 0 {
 		return ts.kept[i]
 	}
-	return newTree(job)
+	return nil
 }
 
 func (ts *trees) keep(t *tree) {
@@ -63,13 +65,25 @@ func (ts *trees) keep(t *tree) {
 	ts.kept = slices.Delete(ts.kept, 0, max(0, len(ts.kept)-keptTrees))
 }
 
+// slowJournal is the number of events from which reading a journal would keep a reader from the rest of its page.
+const slowJournal = 2000
+
+// defersCalls reports whether a job's page comes first without its calls. A link to some of them always gets them.
+func (s *Site) defersCalls(v *visit, job resource.JobStatus) bool {
+	plainLook := v.r.Method == http.MethodGet && v.r.URL.RawQuery == "" && v.r.Header.Get("Remit-Refresh") == ""
+	return plainLook && job.Events >= slowJournal && s.trees.find(job.ID) == nil
+}
+
 // story returns what a job's journal says, for a visitor who has been found to see that job.
 func (s *Site) story(v *visit, job jobctx.Job, children []jobctx.Job) (story, error) {
 	items, err := readItemChoice(v)
 	if err != nil {
 		return story{}, err
 	}
-	t := s.trees.of(job)
+	t := s.trees.find(job.ID)
+	if t == nil {
+		t = newTree(job)
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	err = s.readJournal(v, job.ID, &t.place, t.add)

@@ -38,6 +38,9 @@ func (s *Service) Status(ctx context.Context, by Caller, id jobctx.JobID) (resou
 		if status.ModelWork, err = review.ModelWork(ctx, s.store, job); err != nil {
 			return status, err
 		}
+		if status.Events, err = s.store.JournalLength(ctx, job.ID); err != nil {
+			return status, err
+		}
 		if err := s.addPeople(ctx, &status); err != nil {
 			return status, err
 		}

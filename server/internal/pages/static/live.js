@@ -13,6 +13,10 @@ const longestRest = 30_000;
 export async function keepCurrent(main) {
   const stale = /** @type {HTMLElement} */ (document.getElementById("stale"));
   const address = main.dataset.address ?? location.href;
+  if (document.getElementById("deferred")) { // a long job's page came without its calls
+    await refresh(main, address).catch(() => false);
+    document.getElementById(location.hash.slice(1))?.scrollIntoView();
+  }
   for (let took = 0; Number(main.dataset.live) > 0; ) {
     const rest = Math.max(Number(main.dataset.live) * 1000, Math.min(took * restFactor, longestRest));
     await new Promise((wake) => setTimeout(wake, rest));
