@@ -92,6 +92,16 @@ print('bound')"`
 	f.twice(run, run)
 }
 
+// The supervisor keeps the host's tree for its next command, so it must not show its mounts or its root.
+func TestACommandCannotLookIntoItsSupervisor(t *testing.T) {
+	f := newFixture(t, Command{Mechanism: Namespaces})
+	script := `cat /proc/1/mountinfo /proc/1/task/*/mountinfo /proc/1/net/dev /proc/1/root$ROOT/outside/secret 2>/dev/null
+		test -d /proc/$$ && test ! -d /proc/1 && echo -n hidden`
+	if got, _ := f.shell(script); got != "hidden" {
+		t.Errorf("the command saw:\n%s", got)
+	}
+}
+
 func TestASupervisorKeepsNothingOpenOfEarlierCommands(t *testing.T) {
 	if os.Geteuid() != 0 {
 		return // only root can look into a supervisor

@@ -117,7 +117,8 @@ func detached(place Place) (int, error) {
 		}
 		return fresh("tmpfs", inert, "mode", "1777")
 	case Processes:
-		return fresh("proc", inert|unix.MOUNT_ATTR_NOEXEC|unix.MOUNT_ATTR_RDONLY, "hidepid", "2")
+		// "invisible" would spare the members of group 0, and so show the supervisor to a command of root's worker.
+		return fresh("proc", inert|unix.MOUNT_ATTR_NOEXEC|unix.MOUNT_ATTR_RDONLY, "hidepid", "ptraceable")
 	case Terminals:
 		return fresh("devpts", unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NOEXEC, "ptmxmode", "666")
 	case Link:
