@@ -2,6 +2,8 @@ package worker_test
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -41,6 +43,37 @@ func TestCancelStopsTheCallAndFreesItsSlot(t *testing.T) {
 	r.must(err)
 	r.want(second, jobctx.Succeeded, "", "b")
 	r.want(first, jobctx.Cancelled, jobctx.ReasonCancelled, "b")
+}
+
+func TestSlotsBoundTheCallsUnderWay(t *testing.T) {
+	const slots, jobs = 3, 60
+	r := newRig(t)
+	var underWay atomic.Int32
+	full := make(chan struct{})
+	filled := sync.OnceFunc(func() { close(full) })
+	r.reset(func(context.Context, noteParams) error {
+		now := underWay.Add(1)
+		defer underWay.Add(-1)
+		if now > slots {
+			t.Errorf("%d calls are under way in %d slots", now, slots)
+		}
+		if now >= slots {
+			filled()
+		}
+		<-full
+		time.Sleep(time.Millisecond) // a job that starts too soon then meets this one
+		return nil
+	})
+	var ids []jobctx.JobID
+	for range jobs {
+		ids = append(ids, r.submit(steps("a", "b")))
+	}
+	r.start(worker.Options{Slots: slots})
+	for _, id := range ids {
+		if job := r.ended(id); job.State != jobctx.Succeeded {
+			t.Errorf("a job is %s (%s)", job.State, job.Detail)
+		}
+	}
 }
 
 func TestAJobEndsAtItsTimeout(t *testing.T) {
