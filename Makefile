@@ -3,8 +3,10 @@ DIST := remit-$(VERSION)-$(shell go env GOOS)-$(shell go env GOARCH)
 
 .PHONY: build demo test lint faults fuzz bench dist
 
+# Debugging data is a third of the binary, and slows the compiling of SQLite. Stack traces and profiles do not need it.
+export CGO_CFLAGS ?= -O2
 build:
-	go build -o remit ./cmd/remit
+	go build -ldflags '-s -w' -o remit ./cmd/remit
 
 # The first example is refused on purpose, which is exit status 3.
 demo: build
@@ -42,7 +44,7 @@ fuzz:
 		go test ./$$dir -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s || exit; \
 	done
 
-# ONLY names some of: sqlite postgres latency sandbox recovery idle history children pages.
+# ONLY names some of: defaults commands sqlite postgres latency sandbox recovery idle history children pages build.
 bench: build
 	go test ./tools/builtin -run '^$$' -bench Decision
 	go test ./tools/internal/sandbox -run '^$$' -bench Overhead

@@ -38,10 +38,23 @@ type Options struct {
 	Log *slog.Logger
 }
 
+// A sender is the sending side of a queue.Queue. With the struct itself in a Scheduler, the compiler
+// would go through go-redis's thousands of methods again for each importer of this package, at seconds each.
+type sender interface {
+	Post(lane queue.Lane, envelope []byte)
+	Send(ctx context.Context, lane queue.Lane, envelopes [][]byte) error
+	Reaches(lane queue.Lane) bool
+	Empty(ctx context.Context, lane queue.Lane) (bool, error)
+	Turn(ctx context.Context, lane queue.Lane, period time.Duration) (bool, error)
+	Wiped(ctx context.Context) (bool, error)
+	Ping(ctx context.Context) error
+	Close() error
+}
+
 // A Scheduler is safe for concurrent use. All its methods work without Run.
 type Scheduler struct {
 	store    *storage.Store
-	queue    *queue.Queue
+	queue    sender
 	opts     Options
 	log      *slog.Logger
 	routines sync.Map // name to *store.Routine, as last read; a submission checks the version

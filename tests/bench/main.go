@@ -44,7 +44,7 @@ var measures = []struct {
 	{"defaults", (*bench).defaults}, {"commands", (*bench).commands},
 	{"sqlite", (*bench).sqlite}, {"postgres", (*bench).onPostgres}, {"latency", (*bench).latency}, {"sandbox", (*bench).sandbox},
 	{"recovery", (*bench).recovery}, {"idle", (*bench).idle}, {"history", (*bench).history}, {"children", (*bench).children},
-	{"pages", (*bench).pages},
+	{"pages", (*bench).pages}, {"build", (*bench).build},
 }
 
 func main() {
