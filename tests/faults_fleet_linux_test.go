@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/testkit"
 )
 
 // A fleet is the processes that a storm harms.
@@ -41,7 +42,8 @@ func newFleet(s *site, setting faultSetting) *fleet {
 		slots = "16"
 	}
 	for i := range 2 {
-		f.schedulers = append(f.schedulers, member(fmt.Sprint("s", i), "serve", "--slots", slots, "--listen", "127.0.0.1:0"))
+		scheduler := member(fmt.Sprint("s", i), "serve", "--slots", slots, "--listen", "127.0.0.1:0")
+		f.schedulers = append(f.schedulers, scheduler)
 	}
 	for i := range 3 {
 		f.workers = append(f.workers, member(fmt.Sprint("w", i), "worker", "--slots", "32"))
@@ -63,15 +65,12 @@ func (f *fleet) revive() {
 }
 
 // api returns a client of each scheduler in turn, leaving out those that are known not to answer. It waits for one.
-func (f *fleet) api() *client.Client {
-	for range 1000 {
-		if api := f.nextAPI(); api != nil {
-			return api
-		}
-		time.Sleep(100 * time.Millisecond)
-	}
-	f.site.t.Fatal("no scheduler listens")
-	return nil
+func (f *fleet) api() (api *client.Client) {
+	testkit.Await(f.site.t, "a scheduler to listen", func() bool {
+		api = f.nextAPI()
+		return api != nil
+	})
+	return api
 }
 
 func (f *fleet) nextAPI() *client.Client {

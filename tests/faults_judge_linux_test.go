@@ -33,11 +33,11 @@ func (s *storm) judge() {
 			}
 			if slices.ContainsFunc(events, isLeaseLoss) {
 				resumed++
-			} else if slices.ContainsFunc(events, func(e jobctx.Event) bool { return e.Type == jobctx.CallEnd && !e.OK && e.Call != "3" }) {
+			} else if slices.ContainsFunc(events, isLostForGood) {
 				cut++
 			}
 			if fault := violation(job, events, stories[job.ID]); fault != "" {
-				s.violated("job %s: %s: it is %s (%s), and its steps wrote: %s", job.ID, fault, outcomeOf(job), job.Detail, stories[job.ID])
+				s.violatedBy(job, events, fault, stories[job.ID])
 			}
 			delete(missing, job.ID)
 			delete(stories, job.ID)
@@ -52,8 +52,9 @@ func (s *storm) judge() {
 	if s.exists("ws/denied") {
 		s.violated("a denied call ran")
 	}
-	s.t.Logf("%s: %d jobs under %d faults: %v; %d were resumed, %d lost a call but not their lease, and %d submissions were refused",
-		s.setting, stored, *faultCount, outcomes, resumed, cut, s.refused)
+	s.t.Logf("%s: %d jobs under %d faults: %v", s.setting, stored, *faultCount, outcomes)
+	s.t.Logf("%s: %d were resumed, %d lost a call but not their lease, and %d submissions were refused",
+		s.setting, resumed, cut, s.refused)
 	if *faultCount < 50 { // the rest are rates, which a short round may miss by chance
 		return
 	}
@@ -76,6 +77,14 @@ func isLeaseLoss(e jobctx.Event) bool {
 	return e.Type == jobctx.JobRequeued && e.Reason == string(jobctx.ReasonLeaseLost)
 }
 
+func isFailedCall(e jobctx.Event) bool { return e.Type == jobctx.CallEnd && !e.OK }
+
+// isLostForGood reports the failure of one of a plain job's calls that have no retries.
+func isLostForGood(e jobctx.Event) bool {
+	const retried = "3"
+	return isFailedCall(e) && e.Call != retried
+}
+
 // judgeSchedule holds that each slot has one record, and ran at most once.
 func (s *storm) judgeSchedule() {
 	ticks, jobs := s.read("ws/ticks"), s.jobs("--routine", "tick", "--limit", "100000")
@@ -84,11 +93,13 @@ func (s *storm) judgeSchedule() {
 	for _, job := range jobs {
 		ran := strings.Count(ticks, job.ScheduledAt.Format(time.RFC3339))
 		if !job.ScheduledAt.Equal(next) || ran > 1 || ran == 0 && job.State == jobctx.Succeeded {
-			s.violated("where the slot of %s belongs is that of %s, which is %s and ran %d times", next, job.ScheduledAt, job.State, ran)
+			s.violated("where the slot of %s belongs is that of %s, which is %s and ran %d times",
+				next, job.ScheduledAt, job.State, ran)
 		}
 		next = job.ScheduledAt.Add(time.Duration(max(job.Missed, 1)) * time.Second)
 	}
-	s.t.Logf("%s: %d slots have %d records, and %d ran", s.setting, next.Sub(*jobs[0].ScheduledAt)/time.Second, len(jobs), strings.Count(ticks, "\n"))
+	s.t.Logf("%s: %d slots have %d records, and %d ran",
+		s.setting, next.Sub(*jobs[0].ScheduledAt)/time.Second, len(jobs), strings.Count(ticks, "\n"))
 }
 
 func violation(job jobctx.Job, events []jobctx.Event, story string) string {
@@ -104,7 +115,8 @@ func violation(job jobctx.Job, events []jobctx.Event, story string) string {
 				}
 			}
 		}
-		if job.Routine == "light" && (failed > 0 || succeeded == 0) { // a frozen worker's request may arrive at any time
+		// A frozen worker's request may arrive at any time.
+		if job.Routine == "light" && (failed > 0 || succeeded == 0) {
 			ordered = strings.ReplaceAll(ordered, step+" ", "")
 		}
 		switch ran := strings.Count(story, step); {

@@ -70,7 +70,7 @@ func (s *storm) faultKinds(rng *rand.Rand) []func() {
 	if s.redis != nil {
 		kinds = append(kinds,
 			s.cutConnections,
-			outage(&s.redisBusy, time.Second, func(time.Duration) { must(s.t, s.redis.Wipe()) }),
+			outage(&s.redisBusy, time.Second, func(time.Duration) { s.wipeRedis() }),
 			outage(&s.redisBusy, time.Second, func(span time.Duration) { s.restart(s.redis, span) }))
 	}
 	if s.postgres != nil {
@@ -84,6 +84,11 @@ func (s *storm) cutConnections() {
 	for _, w := range s.wires {
 		w.cut()
 	}
+}
+
+func (s *storm) wipeRedis() {
+	// Its client gives up after a few seconds, which a busy machine can exceed.
+	testkit.Await(s.t, "Redis to be wiped", func() bool { return s.redis.Wipe() == nil })
 }
 
 func (s *storm) restart(server *testkit.Server, down time.Duration) {

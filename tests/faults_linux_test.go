@@ -28,7 +28,7 @@ var (
 	faultJobs  = flag.Int("faults.jobs", 200, "how many jobs the fault suite submits")
 	faultShell = flag.Int("faults.shell", 60, "the percentage of them whose steps are commands, and not requests")
 	faultCount = flag.Int("faults.count", 9, "how many faults it causes")
-	faultPace  = flag.Duration("faults.pace", 1400*time.Millisecond, "the mean time between faults, while the workers keep up")
+	faultPace  = flag.Duration("faults.pace", 1400*time.Millisecond, "the mean time between faults, at the least")
 	faultSeed  = flag.Uint64("faults.seed", 1, "which faults, and when")
 	faultDB    = flag.String("faults.db", "", "some of sqlite, postgres, pgbouncer and embedded, with commas")
 	faultDisk  = flag.String("faults.disk", "", "set by the suite itself: where to mount the disk that it fills")
@@ -72,14 +72,18 @@ func inOwnMounts(t *testing.T, setting faultSetting) {
 	must(t, err)
 	t.Cleanup(func() { _ = os.Remove(disk) })
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=0", "-test.run=^TestFaults$",
-		"-faults.disk="+disk, "-faults.db="+string(setting), fmt.Sprint("-faults.pace=", *faultPace), fmt.Sprint("-faults.shell=", *faultShell),
-		fmt.Sprint("-faults.jobs=", *faultJobs), fmt.Sprint("-faults.count=", *faultCount), fmt.Sprint("-faults.seed=", *faultSeed))
-	cmd.Env, cmd.SysProcAttr = append(os.Environ(), "REMIT_TEST_BINARY="+binary), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}
+		"-faults.disk="+disk, "-faults.db="+string(setting))
+	for _, name := range []string{"faults.jobs", "faults.shell", "faults.count", "faults.pace", "faults.seed"} {
+		cmd.Args = append(cmd.Args, fmt.Sprintf("-%s=%s", name, flag.Lookup(name).Value))
+	}
+	cmd.Env = append(os.Environ(), "REMIT_TEST_BINARY="+binary)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}
 	if uid, gid := os.Getuid(), os.Getgid(); uid != 0 {
 		const capSysAdmin = 21
 		cmd.SysProcAttr = &syscall.SysProcAttr{
 			Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWUSER, AmbientCaps: []uintptr{capSysAdmin},
-			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}, GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
+			UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
 		}
 	}
 	var out bytes.Buffer
@@ -190,7 +194,8 @@ func keepDoing(pause time.Duration, action func()) (stop func()) {
 func (s *storm) blow() {
 	defer keepDoing(400*time.Millisecond, s.fleet.revive)()
 	s.awaitFile("ws/ticks")
-	defer keepDoing(20*time.Second, s.progressSince(time.Now()))()
+	stopLogging := keepDoing(20*time.Second, s.progressSince(time.Now()))
+	defer stopLogging()
 	s.rage()
 	testkit.Await(s.t, "the schedule to be paused", func() bool {
 		_, err := s.fleet.api().Pause(s.t.Context(), "tick")
@@ -199,6 +204,7 @@ func (s *storm) blow() {
 	s.drain()
 	s.startEveryWorkflow() // with no fault and nobody in their way, these must succeed
 	s.drain()
+	stopLogging()
 	s.judge()
 	s.judgeSchedule()
 	s.judgeWorkflows()
@@ -299,6 +305,17 @@ func (s *storm) eachJob(routine string, visit func(jobctx.Job, []jobctx.Event)) 
 			filter.Before = job.ID
 		}
 	}
+}
+
+// violatedBy counts a promise that a job broke. It shows the journal, since the database goes with the round.
+func (s *storm) violatedBy(job jobctx.Job, events []jobctx.Event, fault, story string) {
+	s.t.Helper()
+	var journal strings.Builder
+	for _, e := range events {
+		fmt.Fprintln(&journal, e.Time.Format("15:04:05.000"), e.Type, e.Worker, e.Call, e.Reason, e.Error)
+	}
+	s.violated("job %s of %s: %s: it is %s (%s), and the record has: %s\n%s",
+		job.ID, job.Routine, fault, outcomeOf(job), job.Detail, story, &journal)
 }
 
 // violated counts a broken promise, and shows the first ones.

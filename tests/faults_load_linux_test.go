@@ -40,7 +40,10 @@ approval: {tools: [http], network: [ADDRESS]}
 steps:
   - {tool: http, with: {method: POST, url: "http://ADDRESS/${{ job.id }}/first/${{ inputs.first }}"}, may_fail: true}
   - {tool: http, with: {method: POST, url: "http://ADDRESS/${{ job.id }}/second/0"}, may_fail: true}
-  - {tool: http, with: {method: POST, url: "http://ADDRESS/${{ job.id }}/middle/${{ inputs.middle }}"}, retries: 20, backoff: 10ms}
+  - tool: http
+    with: {method: POST, url: "http://ADDRESS/${{ job.id }}/middle/${{ inputs.middle }}"}
+    retries: 20
+    backoff: 10ms
   - {tool: http, with: {method: POST, url: "http://ADDRESS/${{ job.id }}/last/0"}, may_fail: true}
 `
 

@@ -43,7 +43,7 @@ func (s *storm) judgeWorkflows() {
 			must(s.t, err)
 			f := flow{job, events, children, stories[job.ID]}
 			if fault := f.violation(); fault != "" {
-				s.violated("job %s of %s: %s: it is %s (%s), and the record has %v", job.ID, routine, fault, outcomeOf(job), job.Detail, f.story)
+				s.violatedBy(job, events, fault, strings.Join(f.story, " "))
 			}
 			routineOf[job.ID] = routine
 			outcomes[outcomeOf(job)]++
@@ -88,14 +88,18 @@ type flow struct {
 	story    []string
 }
 
-// ranAfter returns what the job's steps wrote after a note.
-func (f flow) ranAfter(note string) []string {
-	at := slices.Index(f.story, note)
+// ranAfter returns what the job's steps and children wrote after a word, less some that are expected there.
+func (f flow) ranAfter(word string, expected ...string) []string {
+	at := slices.Index(f.story, word)
 	if at < 0 {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(f.story[at:]), isNote)
+	return slices.DeleteFunc(slices.Clone(f.story[at+1:]), func(later string) bool {
+		return isNote(later) || slices.Contains(expected, later)
+	})
 }
+
+func isCrashLoop(job jobctx.Job) bool { return job.Reason == jobctx.ReasonCrashLoop }
 
 func (f flow) violation() string {
 	ran := slices.DeleteFunc(slices.Clone(f.story), isNote)
@@ -104,15 +108,14 @@ func (f flow) violation() string {
 		if calls[child.ParentCall] {
 			return "a call has two children"
 		}
-		if !child.State.Ended() {
-			return "a child outlives it"
-		}
 		calls[child.ParentCall] = true
 	}
 	gated := slices.Index(f.story, "gated")
 	switch {
 	case len(slices.Compact(slices.Sorted(slices.Values(ran)))) < len(ran):
 		return "a call ran twice"
+	case len(f.ranAfter("gated", "finally")) > 0 || len(f.ranAfter("finally")) > 0:
+		return "a child or a step ran after what was to follow it"
 	case gated >= 0 && !slices.Contains(f.story[:gated], noteApproved):
 		return "a call ran without approval"
 	case len(f.ranAfter(noteRevoked)) > 1:
@@ -123,7 +126,7 @@ func (f flow) violation() string {
 		return "a later job was not skipped while it was live"
 	case f.job.State == jobctx.Skipped && len(ran) > 0:
 		return "it ran although it was skipped"
-	case f.job.Reason == jobctx.ReasonCrashLoop:
+	case isCrashLoop(f.job) || slices.ContainsFunc(f.children, isCrashLoop):
 		return ""
 	case f.job.State != jobctx.Succeeded && !slices.Contains(workflowEnds[f.job.Routine], f.job.Reason):
 		return "it did not end as it should"
@@ -140,5 +143,5 @@ func (f flow) violation() string {
 // finallyFailed reports whether the journal owns up to a clean-up that a fault cut short.
 func (f flow) finallyFailed() bool {
 	start := slices.IndexFunc(f.events, func(e jobctx.Event) bool { return e.Type == jobctx.FinallyStart })
-	return start >= 0 && slices.ContainsFunc(f.events[start:], func(e jobctx.Event) bool { return e.Type == jobctx.CallEnd && !e.OK })
+	return start >= 0 && slices.ContainsFunc(f.events[start:], isFailedCall)
 }

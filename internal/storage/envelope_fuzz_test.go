@@ -51,7 +51,8 @@ func FuzzEnvelope(f *testing.F) {
 			var got jobctx.Job
 			sealed, err := s.unpackShared(stored, &got)
 			if err != nil || sealed != nil || !reflect.DeepEqual(got, want) {
-				t.Fatalf("after %s\nthe envelope %s\nis read as %+v\nwith %+v, %q, %v", forged, stored, got, got.Approval, sealed, err)
+				t.Fatalf("after %s\nthe envelope %s\nis read as %+v\nwith %+v, %q, %v",
+					forged, stored, got, got.Approval, sealed, err)
 			}
 		}
 	})

@@ -51,7 +51,8 @@ func TestHistoriesFitTheModel(t *testing.T) {
 			}
 			for _, operations := range h.operations {
 				if !porcupine.CheckOperations(protocol, operations) {
-					r.t.Fatalf("no order of these moves fits the model:\n%s", describe(operations))
+					r.t.Fatalf("in history %d, no order of these moves fits the model:\n%s",
+						histories, describe(operations))
 				}
 				for _, op := range operations {
 					delete(unseen, fmt.Sprint(op.Input.(move).verb, " refused=", op.Output.(effect).refused))
@@ -162,11 +163,12 @@ func (h *history) record(m move, do func() (effect, error), jobs ...jobctx.JobID
 	if errors.Is(err, refusal.ErrConflict) {
 		e, err = effect{refused: true}, nil
 	}
+	operation := porcupine.Operation{Input: m, Call: begun, Output: e, Return: ended}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.err = errors.Join(h.err, err)
 	for _, id := range jobs {
-		h.operations[id] = append(h.operations[id], porcupine.Operation{Input: m, Call: begun, Output: e, Return: ended})
+		h.operations[id] = append(h.operations[id], operation)
 	}
 }
 
@@ -182,7 +184,8 @@ func (h *history) look(store *storage.Store, id jobctx.JobID) {
 	}, id)
 }
 
-// A player makes random moves. It keeps its leases and the asks that it has seen, and uses them long after they are over.
+// A player makes random moves. It keeps its leases and the asks that it has seen,
+// and uses them long after they are over.
 type player struct {
 	*history
 	store  *storage.Store
@@ -291,10 +294,12 @@ func (p *player) use(m move, lease *storage.Lease) {
 			stop, err := lease.Flush(p.ctx)
 			return effect{stop: stop != ""}, err
 		case doAsk:
-			ask := &jobctx.Approval{Call: jobctx.Position(fmt.Sprint(m.fence)), Tool: "shell", ExpiresAt: p.Now().Add(time.Hour)}
+			call := jobctx.Position(fmt.Sprint(m.fence))
+			ask := &jobctx.Approval{Call: call, Tool: "shell", ExpiresAt: p.Now().Add(time.Hour)}
 			return effect{}, lease.Suspend(p.ctx, storage.Checkpoint{}, &execution.Suspend{Ask: ask})
 		case doRequeue:
-			return effect{}, lease.Suspend(p.ctx, storage.Checkpoint{}, &execution.Suspend{Reason: jobctx.ReasonShutdown})
+			shutdown := &execution.Suspend{Reason: jobctx.ReasonShutdown}
+			return effect{}, lease.Suspend(p.ctx, storage.Checkpoint{}, shutdown)
 		case doRelease:
 			return effect{}, p.store.ReleaseLease(p.ctx, storage.LeasedJob{ID: lease.ID(), Fence: m.fence})
 		default:

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -57,7 +58,8 @@ func (o *outside) takeFaults() (faults []string) {
 }
 
 func (o *outside) ServeHTTP(w http.ResponseWriter, req *http.Request) {
-	to := strings.TrimSuffix(strings.ToLower(req.URL.Hostname()), ".") + ":" + strings.TrimLeft(cmp.Or(req.URL.Port(), "80"), "0")
+	host := strings.TrimSuffix(strings.ToLower(req.URL.Hostname()), ".")
+	to := host + ":" + strings.TrimLeft(cmp.Or(req.URL.Port(), "80"), "0")
 	if !slices.Contains(fuzzHosts, to) {
 		o.fault("%s %s went to a host that is not listed", req.Method, req.RequestURI)
 	}
@@ -90,9 +92,10 @@ func (o *outside) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 // reachOnly leaves the package no way to look up a name, or to dial anything but one address.
 func reachOnly(f *testing.F, address string) {
 	errShut := errors.New("the test reaches only its own listener")
+	refuse := func(context.Context, string, string) (net.Conn, error) { return nil, errShut }
 	dialer := &net.Dialer{
 		Timeout:  time.Minute,
-		Resolver: &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) { return nil, errShut }},
+		Resolver: &net.Resolver{PreferGo: true, Dial: refuse},
 		Control: func(_, to string, _ syscall.RawConn) error {
 			if to != address {
 				return errShut
@@ -100,22 +103,30 @@ func reachOnly(f *testing.F, address string) {
 			return nil
 		},
 	}
-	anyOld, publicOld, privatePoolOld, publicPoolOld, resolverOld := anyDialer, publicDialer, privatePool, publicPool, net.DefaultResolver
 	pool := newPool(dialer)
-	anyDialer, publicDialer, privatePool, publicPool, net.DefaultResolver = dialer, dialer, pool, pool, dialer.Resolver
-	f.Cleanup(func() {
-		pool.CloseIdleConnections()
-		anyDialer, publicDialer, privatePool, publicPool, net.DefaultResolver = anyOld, publicOld, privatePoolOld, publicPoolOld, resolverOld
-	})
+	f.Cleanup(pool.CloseIdleConnections)
+	setDuring(f, &anyDialer, dialer)
+	setDuring(f, &publicDialer, dialer)
+	setDuring(f, &privatePool, pool)
+	setDuring(f, &publicPool, pool)
+	setDuring(f, &net.DefaultResolver, dialer.Resolver)
 }
 
-// converse sends bytes to a proxy through a pipe, and returns what came back by the end of the first reply that is no tunnel's.
+func setDuring[T any](f *testing.F, variable *T, value T) {
+	old := *variable
+	*variable = value
+	f.Cleanup(func() { *variable = old })
+}
+
+// converse sends bytes to a proxy through a pipe.
+// It returns what came back by the end of the first reply that is no tunnel's.
 func converse(proxy http.Handler, sent []byte, patience time.Duration) []byte {
 	near, far := net.Pipe()
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	listener := newSoleListener(far)
-	server := &http.Server{Handler: proxy, ErrorLog: silent, BaseContext: func(net.Listener) context.Context { return ctx }}
+	server := &http.Server{Handler: proxy, ErrorLog: silent}
+	server.BaseContext = func(net.Listener) context.Context { return ctx }
 	serving.Go(func() { _ = server.Serve(listener) })
 	serving.Go(func() { _, _ = near.Write(slices.Concat(sent, []byte("\r\n\r\n"))) })
 	_ = near.SetDeadline(time.Now().Add(patience))
@@ -159,10 +170,13 @@ func FuzzProxy(f *testing.F) {
 			return Refused
 		},
 		Secrets: &Secrets{
-			Bound:     []binding.Secret{{Name: "T", Value: fuzzToken, Binding: binding.Binding{Hosts: []string{"bound.test", tokenHost}}}},
+			Bound: []binding.Secret{
+				{Name: "T", Value: fuzzToken, Binding: binding.Binding{Hosts: []string{"bound.test", tokenHost}}},
+			},
 			Authority: authority,
 			Judge: func(subject jobctx.Subject) error {
-				if jobctx.Decide(rules, jobctx.Call{Tool: "http", Subjects: []jobctx.Subject{subject}}).Action != jobctx.Allow {
+				call := jobctx.Call{Tool: "http", Subjects: []jobctx.Subject{subject}}
+				if jobctx.Decide(rules, call).Action != jobctx.Allow {
 					return errors.New("denied")
 				}
 				return nil
@@ -179,21 +193,28 @@ func FuzzProxy(f *testing.F) {
 		}
 	}
 	for _, line := range []string{
-		"GET http://listed.test/", "GET http://LISTED.test.:080/a?b", "GET https://listed.test/", "GET http://other.test/",
-		"GET http://listed.test@other.test/", "GET http://listed.test:81/", "GET http://[::1%25listed.test]/", "GET http:listed.test",
-		"GET http://bound.test/", "GET /", "OPTIONS *", "CONNECT listed.test:443", "CONNECT other.test:443", "CONNECT /listed.test",
-		"GET http://localhost:81/a", "delete http://localhost:81/a", "GET http://localhost:81/a/../admin", "GET http://localhost:81//%61dmin",
-		tunnel + "POST /a", tunnel + "DELETE /a", tunnel + "GET /a/%2e%2e/admin", tunnel + "GET http://listed.test/",
+		"GET http://listed.test/", "GET http://LISTED.test.:080/a?b", "GET https://listed.test/",
+		"GET http://other.test/", "GET http://listed.test@other.test/", "GET http://listed.test:81/",
+		"GET http://[::1%25listed.test]/", "GET http:listed.test", "GET http://bound.test/", "GET /", "OPTIONS *",
+		"CONNECT listed.test:443", "CONNECT other.test:443", "CONNECT /listed.test",
+		"GET http://localhost:81/a", "delete http://localhost:81/a", "GET http://localhost:81/a/../admin",
+		"GET http://localhost:81//%61dmin", tunnel + "POST /a", tunnel + "DELETE /a",
+		tunnel + "GET /a/%2e%2e/admin", tunnel + "GET http://listed.test/",
 		"GET http://ｌisted.test/", "GET http://listed。test/", "GET http://ｌocalhost:81/",
 	} {
 		f.Add([]byte(line + rest))
+	}
+	// A request that is not whole gets no reply, so the fuzzer gives up early. The seeds are whole. Giving up on one
+	// would hide its faults, and leave its handler running while the dialers are put back.
+	patience := 5 * time.Minute
+	if flag.Lookup("test.fuzz").Value.String() != "" {
+		patience = 250 * time.Millisecond
 	}
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		if bytes.Contains(sent, []byte(fuzzToken)) {
 			return
 		}
-		// A request that is not whole gets no reply. Giving up on a slow one can hide a fault, but not invent one.
-		if reply := converse(proxy, sent, 250*time.Millisecond); bytes.Contains(reply, []byte(fuzzToken)) {
+		if reply := converse(proxy, sent, patience); bytes.Contains(reply, []byte(fuzzToken)) {
 			t.Errorf("the reply shows the token: %q", reply)
 		}
 		for _, fault := range world.takeFaults() {
@@ -205,8 +226,8 @@ func FuzzProxy(f *testing.F) {
 // The spelling that rules see leads where the URL did, and is read back as itself.
 func FuzzCanonicalise(f *testing.F) {
 	for _, text := range []string{
-		"https://API.Example.test.:443/a/../b/?q#f", "http://u:p@[::1]:81/%2e%2e/a%2Fb", "http://bücher.test/./", "http://a.test:080//a",
-		"https://a.test../", "https://a.test。/",
+		"https://API.Example.test.:443/a/../b/?q#f", "http://u:p@[::1]:81/%2e%2e/a%2Fb", "http://bücher.test/./",
+		"http://a.test:080//a", "https://a.test../", "https://a.test。/",
 	} {
 		f.Add(text)
 	}
@@ -226,7 +247,8 @@ func FuzzCanonicalise(f *testing.F) {
 		if u.Hostname() != host || Port(u) != port {
 			t.Errorf("%q is judged as %q, but leads to %s port %d", text, u, host, port)
 		}
-		if segments := strings.Split(again.Path, "/"); slices.Contains(segments, "..") || slices.Contains(segments, ".") {
+		segments := strings.Split(again.Path, "/")
+		if slices.Contains(segments, "..") || slices.Contains(segments, ".") {
 			t.Errorf("%q keeps its dots: %q", text, u)
 		}
 	})
@@ -235,7 +257,9 @@ func FuzzCanonicalise(f *testing.F) {
 // Only a listed name gets an address, and that is a stand-in.
 func FuzzAnswer(f *testing.F) {
 	for _, name := range []string{"listed.test.", "LISTED.test.", "other.test.", "1.0.0.127.in-addr.arpa."} {
-		question := dnsmessage.Question{Name: dnsmessage.MustNewName(name), Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET}
+		question := dnsmessage.Question{
+			Name: dnsmessage.MustNewName(name), Type: dnsmessage.TypeA, Class: dnsmessage.ClassINET,
+		}
 		query, err := (&dnsmessage.Message{Questions: []dnsmessage.Question{question}}).Pack()
 		if err != nil {
 			f.Fatal(err)
@@ -254,7 +278,8 @@ func FuzzAnswer(f *testing.F) {
 		}
 		for _, answer := range reply.Answers {
 			address, _ := answer.Body.(*dnsmessage.AResource)
-			if !strings.EqualFold(answer.Header.Name.String(), "listed.test.") || address == nil || !standIns.Contains(netip.AddrFrom4(address.A)) {
+			listed := strings.EqualFold(answer.Header.Name.String(), "listed.test.")
+			if !listed || address == nil || !standIns.Contains(netip.AddrFrom4(address.A)) {
 				t.Errorf("the reply has %v", answer.GoString())
 			}
 		}

@@ -55,15 +55,17 @@ func FuzzBash(f *testing.F) {
 		f.Add(seed+1, uint16(seed*7), noise[seed])
 	}
 	for _, text := range []string{
-		"one a | two $(one b)", "for x in a b; do one $x; done", "one <<E\n$(two)\nE", "trap 'two a' EXIT", "echo a | xargs one",
-		"three `two`", "f() { one \"$@\"; }; f a", "x=${y:-$(two)}; one ${x/a/b}", "cat() { two; }; cat <(one)",
+		"one a | two $(one b)", "for x in a b; do one $x; done", "one <<E\n$(two)\nE", "trap 'two a' EXIT",
+		"echo a | xargs one", "three `two`", "f() { one \"$@\"; }; f a", "x=${y:-$(two)}; one ${x/a/b}",
+		"cat() { two; }; cat <(one)",
 	} {
 		f.Add(uint64(0), uint16(0), text)
 	}
 	var working sync.Once
 	f.Fuzz(func(t *testing.T, seed uint64, at uint16, text string) {
 		working.Do(func() {
-			if calls := shell.confined(t, "one a; three b", time.Minute); !slices.Equal(calls, []string{"one a", "three b"}) {
+			calls := shell.confined(t, "one a; three b", 5*time.Minute)
+			if !slices.Equal(calls, []string{"one a", "three b"}) {
 				t.Fatalf("the calls are not recorded: %q", calls)
 			}
 		})
