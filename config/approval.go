@@ -58,7 +58,7 @@ func entries[T any](item form[T], limit bool) form[[]T] {
 		return list
 	}
 	return form[[]T]{schema: list.schema, read: func(v value) []T {
-		if v.Null() && (v.Text != "~" || !list.homely) {
+		if v.Null() && (v.Text != "~" || !list.tildeIsHome) {
 			v.fail("it has no value: write [] to allow nothing, or remove it to add no restriction")
 			return nil
 		}

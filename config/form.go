@@ -18,8 +18,8 @@ type form[T any] struct {
 	schema func(known []tools.Info) *jsonschema.Schema
 	// optional is set if a key with nothing after it counts as left out.
 	optional bool
-	// homely is set if a bare "~" is the home folder, and not YAML's null.
-	homely bool
+	// tildeIsHome is set if a bare "~" is the home folder, and not YAML's null.
+	tildeIsHome bool
 }
 
 // then returns a form that checks or converts what f has read, if that had no fault.
@@ -55,11 +55,11 @@ func typed(types ...string) func([]tools.Info) *jsonschema.Schema {
 // listOf reads a list, or one item in its place. The result is never nil.
 func listOf[T any](item form[T]) form[[]T] {
 	return form[[]T]{
-		optional: true,
-		homely:   item.homely,
+		optional:    true,
+		tildeIsHome: item.tildeIsHome,
 		read: func(v value) []T {
 			list := []T{}
-			if item.homely && v.Null() && v.Text == "~" {
+			if item.tildeIsHome && v.Null() && v.Text == "~" {
 				v.fail("to YAML a bare ~ means nothing: write [~] for your whole home folder, or [] for nothing")
 				return list
 			}
@@ -110,7 +110,7 @@ func key[T, V any](name, doc string, f form[V], place func(*T) *V) field[T] {
 		name:   name,
 		schema: f.described(func(s *jsonschema.Schema, _ []tools.Info) { s.Description = doc }).schema,
 		read: func(v value, into *T) {
-			home := f.homely && v.Text == "~"
+			home := f.tildeIsHome && v.Text == "~"
 			if leftOut := f.optional && v.Null() && !home; !leftOut {
 				*place(into) = f.read(v)
 			}

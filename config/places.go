@@ -33,7 +33,7 @@ func pathForm(anchored bool) form[string] {
 		}
 		return v.path(s, anchored)
 	})
-	f.homely = true
+	f.tildeIsHome = true
 	return f
 }
 

@@ -103,14 +103,14 @@ func shortID(text string) string { return objectID.ReplaceAllString(text, "$1") 
 // maxBound keeps a glob over many files from burying the rest of an ask.
 const maxBound = 20
 
-func boundTo(witness map[string]string) (facts []Fact) {
-	for i, name := range slices.Sorted(maps.Keys(witness)) {
+func boundTo(state map[string]string) (facts []Fact) {
+	for i, name := range slices.Sorted(maps.Keys(state)) {
 		if i == maxBound {
-			return append(facts, Fact{Label: "bound to", Text: fmt.Sprintf("and %d more", len(witness)-i)})
+			return append(facts, Fact{Label: "bound to", Text: fmt.Sprintf("and %d more", len(state)-i)})
 		}
 		text := name
 		if strings.HasPrefix(name, "HEAD") || strings.HasPrefix(name, "refs/") {
-			text += ": " + shortID(witness[name])
+			text += ": " + shortID(state[name])
 		}
 		facts = append(facts, Fact{Label: "bound to", Text: text})
 	}

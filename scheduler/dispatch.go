@@ -12,7 +12,7 @@ import (
 
 const (
 	dispatchEvery = 200 * time.Millisecond
-	// A lane whose oldest job has not moved for settle, and that is empty in Redis, has lost envelopes.
+	// A subqueue whose oldest job has not moved for settle, and that is empty in Redis, has lost envelopes.
 	settle = 350 * time.Millisecond
 	// One that is not empty may just be slow, so its oldest jobs are sent again ever more rarely, from stall on.
 	stall    = 2 * time.Second
@@ -25,10 +25,10 @@ const (
 // A dispatcher sends to Redis what the database says should be there. Sending a job twice does no harm.
 type dispatcher struct {
 	*Scheduler
-	heads map[storage.Lane]*head
+	heads map[storage.Subqueue]*head
 }
 
-// A head is the oldest queued job of a lane, as a dispatcher has watched it.
+// A head is the oldest queued job of a subqueue, as a dispatcher has watched it.
 type head struct {
 	id    jobctx.JobID
 	since time.Time
@@ -48,13 +48,13 @@ func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	wait := dispatchEvery
-	for _, lane := range backlog.Pending {
-		if !d.carries(lane) {
+	for _, subqueue := range backlog.Pending {
+		if !d.carries(subqueue) {
 			continue
 		}
-		due, err := d.store.Promote(ctx, lane, page)
+		due, err := d.store.Promote(ctx, subqueue, page)
 		if err == nil {
-			err = d.queue.Send(ctx, queue.Lane(lane), due)
+			err = d.queue.Send(ctx, queue.Subqueue(subqueue), due)
 		}
 		errs = append(errs, err)
 		if len(due) == page {
@@ -64,10 +64,10 @@ func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
 	return wait, errors.Join(append(errs, d.mend(ctx, backlog.Dispatched))...)
 }
 
-// mend looks for lanes whose envelopes Redis has lost.
-func (d *dispatcher) mend(ctx context.Context, oldest map[storage.Lane]jobctx.JobID) error {
+// mend looks for subqueues whose envelopes Redis has lost.
+func (d *dispatcher) mend(ctx context.Context, oldest map[storage.Subqueue]jobctx.JobID) error {
 	before := d.heads
-	d.heads = map[storage.Lane]*head{}
+	d.heads = map[storage.Subqueue]*head{}
 	if len(oldest) == 0 && before != nil {
 		return nil
 	}
@@ -76,30 +76,30 @@ func (d *dispatcher) mend(ctx context.Context, oldest map[storage.Lane]jobctx.Jo
 		return err
 	}
 	var errs []error
-	for lane, id := range oldest {
-		h := before[lane]
+	for subqueue, id := range oldest {
+		h := before[subqueue]
 		if h == nil || h.id != id {
 			h = &head{id: id, since: time.Now()}
 		}
-		d.heads[lane] = h
-		if d.carries(lane) {
-			errs = append(errs, d.mendLane(ctx, lane, h, wiped))
+		d.heads[subqueue] = h
+		if d.carries(subqueue) {
+			errs = append(errs, d.mendSubqueue(ctx, subqueue, h, wiped))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func (d *dispatcher) mendLane(ctx context.Context, lane storage.Lane, h *head, wiped bool) error {
+func (d *dispatcher) mendSubqueue(ctx context.Context, subqueue storage.Subqueue, h *head, wiped bool) error {
 	stuck, most := time.Since(h.since), maxRefill
 	if !wiped {
 		if stuck < settle {
 			return nil
 		}
-		empty, err := d.queue.Empty(ctx, queue.Lane(lane))
+		empty, err := d.queue.Empty(ctx, queue.Subqueue(subqueue))
 		if err != nil || !empty && stuck < min(stall<<min(h.tries, 8), maxStall) {
 			return err
 		}
-		if mine, err := d.queue.Turn(ctx, queue.Lane(lane), settle); err != nil || !mine {
+		if mine, err := d.queue.Turn(ctx, queue.Subqueue(subqueue), settle); err != nil || !mine {
 			return err
 		}
 		if !empty {
@@ -109,9 +109,9 @@ func (d *dispatcher) mendLane(ctx context.Context, lane storage.Lane, h *head, w
 	}
 	h.since = time.Now()
 	for after := jobctx.JobID(""); most > 0; most -= page {
-		jobs, last, err := d.store.Envelopes(ctx, lane, after, min(most, page))
+		jobs, last, err := d.store.Envelopes(ctx, subqueue, after, min(most, page))
 		if err == nil {
-			err = d.queue.Send(ctx, queue.Lane(lane), jobs)
+			err = d.queue.Send(ctx, queue.Subqueue(subqueue), jobs)
 		}
 		after = last
 		if err != nil || len(jobs) < page {
@@ -121,15 +121,15 @@ func (d *dispatcher) mendLane(ctx context.Context, lane storage.Lane, h *head, w
 	return nil
 }
 
-// relayStirs wakes the dispatcher when a job of this process has made way for another.
-func (s *Scheduler) relayStirs(ctx context.Context, woken chan<- struct{}) {
-	for stirred := s.store.Stirred(); ; {
+// wakeOnDispatchable wakes the dispatcher when a job of this process has made way for another.
+func (s *Scheduler) wakeOnDispatchable(ctx context.Context, woken chan<- struct{}) {
+	for dispatchable := s.store.Dispatchable(); ; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-stirred:
+		case <-dispatchable:
 		}
-		stirred = s.store.Stirred() // before the pass starts, so that nothing after its reading is missed
+		dispatchable = s.store.Dispatchable() // before the pass starts, so that nothing after its reading is missed
 		select {
 		case woken <- struct{}{}:
 		default:

@@ -73,15 +73,15 @@ func removeTree(dir string) error {
 // pruneHomes removes this machine's sandbox homes that no job has used for as long as jobs are kept,
 // unless a stored routine or an unfinished job would use them again.
 func (s *Scheduler) pruneHomes(ctx context.Context) (time.Duration, error) {
-	site, wait := s.store.Location(), min(pruneEvery, s.opts.Keep)
-	entries, err := os.ReadDir(site.Caches())
+	location, wait := s.store.Location(), min(pruneEvery, s.opts.Keep)
+	entries, err := os.ReadDir(location.Caches())
 	if errors.Is(err, fs.ErrNotExist) {
 		return wait, nil
 	}
 	unused := map[string]bool{}
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > s.opts.Keep {
-			unused[filepath.Join(site.Caches(), entry.Name())] = true
+			unused[filepath.Join(location.Caches(), entry.Name())] = true
 		}
 	}
 	if err != nil || len(unused) == 0 {
@@ -93,7 +93,7 @@ func (s *Scheduler) pruneHomes(ctx context.Context) (time.Duration, error) {
 	}
 	for _, r := range routines {
 		if r.Paused != resource.Removed {
-			delete(unused, site.Home(r.Name, r.File))
+			delete(unused, location.Home(r.Name, r.File))
 		}
 	}
 	for _, state := range []jobctx.State{jobctx.Queued, jobctx.Running, jobctx.Waiting} {
@@ -106,7 +106,7 @@ func (s *Scheduler) pruneHomes(ctx context.Context) (time.Duration, error) {
 				break
 			}
 			for _, job := range jobs {
-				delete(unused, site.Home(job.Routine, job.Plan.File))
+				delete(unused, location.Home(job.Routine, job.Plan.File))
 				filter.Before = job.ID
 			}
 		}

@@ -68,16 +68,16 @@ func (s *Scheduler) addUncollected(ctx context.Context, history *storage.History
 	for i := range history.Events {
 		timeline.Add(&history.Events[i].Event)
 	}
-	brood, err := s.store.Brood(ctx, history.Job.ID)
+	children, err := s.store.Children(ctx, history.Job.ID)
 	if err != nil {
 		return err
 	}
-	for _, call := range brood.Calls() {
+	for _, call := range children.Calls() {
 		record := timeline.Call(call)
 		if !record.Open {
 			continue
 		}
-		child, err := brood.Latest(ctx, call)
+		child, err := children.Latest(ctx, call)
 		if err != nil {
 			return err
 		}

@@ -102,7 +102,7 @@ func (s *Scheduler) Reconcile(ctx context.Context) error {
 			s.log.Debug("jobs from other processes are found by polling alone", "error", err)
 		}
 	})
-	loops.Go(func() { s.relayStirs(ctx, woken) })
+	loops.Go(func() { s.wakeOnDispatchable(ctx, woken) })
 	loops.Go(func() { s.repeat(ctx, "start jobs that follow others", s.startFollowers, nil) })
 	loops.Go(func() { s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass, woken) })
 	loops.Go(func() { s.repeat(ctx, "remove unused scratch folders", s.pruneScratch, nil) })

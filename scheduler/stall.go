@@ -42,7 +42,7 @@ func (w *stallWatcher) pass(ctx context.Context) (time.Duration, error) {
 	for _, stall := range stalls {
 		key := stallKey{stall.Routine, stall.Cause}
 		if _, done := still[key]; done {
-			continue // the routine waits in two lanes
+			continue // the routine waits in two subqueues
 		}
 		state, known := w.seen[key]
 		if !known {

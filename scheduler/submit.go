@@ -67,7 +67,9 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 	return d, err
 }
 
-func (s *Scheduler) carries(lane storage.Lane) bool { return s.queue.Reaches(queue.Lane(lane)) }
+func (s *Scheduler) carries(subqueue storage.Subqueue) bool {
+	return s.queue.Reaches(queue.Subqueue(subqueue))
+}
 
 func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
 	jobs := make([]jobctx.Job, len(receipts))
@@ -75,7 +77,7 @@ func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
 	for i, r := range receipts {
 		jobs[i] = r.Job
 		if r.Dispatch != nil {
-			s.queue.Post(queue.Lane(r.Dispatch.Lane), r.Dispatch.Envelope)
+			s.queue.Post(queue.Subqueue(r.Dispatch.Subqueue), r.Dispatch.Envelope)
 		} else if r.Job.State == jobctx.Queued && !r.Repeat {
 			left = true
 		}

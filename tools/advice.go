@@ -12,7 +12,7 @@ import (
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/realpath"
 	"github.com/remit-run/remit/tools/internal/sandbox"
-	"github.com/remit-run/remit/tools/internal/witness"
+	"github.com/remit-run/remit/tools/internal/snapshot"
 )
 
 // maxAdvice bounds the lines that Remit adds to one call's output.
@@ -62,7 +62,7 @@ var (
 func (c *Call) adviseOnPaths(cmd sandbox.Command, failed bool) {
 	s, output := c.session, c.output().recent()
 	if strings.Contains(output, "not a git repository") && s.job.Plan.Workspace != "" {
-		for _, path := range witness.Repository(s.workspace) {
+		for _, path := range snapshot.Repository(s.workspace) {
 			if v := s.outsidePath(c.decision, path, true); v != nil {
 				c.advise(v)
 			}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/tools/internal/witness"
+	"github.com/remit-run/remit/tools/internal/snapshot"
 )
 
 // digestOf returns a digest of values that encode as JSON.
@@ -75,7 +75,7 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 		}
 	}
 	subject := s.subjectOf(r)
-	snapshot, state, err := s.snapshot(ctx, subject)
+	taken, state, err := s.takeSnapshot(ctx, subject)
 	if err != nil {
 		return s.undecided(ctx, start, err)
 	}
@@ -95,14 +95,14 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 		Key: key, GrantKey: grantKey, Witness: state, Approvers: approvers,
 		ExpiresAt: s.claim.Now().Add(s.patience(r)),
 	}
-	a.Pushes, a.Callers, a.Runs = snapshot.Pushes, plan.Callers(), outline(starts)
+	a.Pushes, a.Callers, a.Runs = taken.Pushes, plan.Callers(), outline(starts)
 	for _, line := range r.tool.runs {
 		a.Runs = append(a.Runs, s.masker.Param(line))
 	}
 	if len(changed) > 0 {
-		a.ChangedDiff = subject.Diff(ctx, last.Witness, state, snapshot, s.copies())
+		a.ChangedDiff = subject.Diff(ctx, last.Witness, state, taken, s.copies())
 	}
-	_ = s.copies().Keep(snapshot, s.claim.Now(), a.ExpiresAt) // a repeated ask says so if it finds no copy
+	_ = s.copies().Keep(taken, s.claim.Now(), a.ExpiresAt) // a repeated ask says so if it finds no copy
 	a.Params, _ = s.masker.JSON(r.params)
 	a.Inputs, _ = maskVars(s.masker, plan.Inputs)
 	a.Env, _ = maskVars(s.masker, r.env)
@@ -110,18 +110,18 @@ func (s *session) ask(ctx context.Context, r *decision, start *jobctx.Event, res
 		a.Exec = r.exec
 	}
 	if r.intent.Diff != nil {
-		a.Diff = clipped(s.masker.Param(r.intent.Diff()), witness.MaxDiff)
+		a.Diff = clipped(s.masker.Param(r.intent.Diff()), snapshot.MaxDiff)
 	}
 	return s.halt(&execution.Suspend{Ask: &a})
 }
 
 // changesSince says how a state differs from the one that an ask was approved for.
-func changesSince(approved jobctx.Approval, state witness.State) []string {
-	if _, bound := approved.Witness[witness.PushState]; !bound { // a stored ask may have no preview of its push
+func changesSince(approved jobctx.Approval, state snapshot.State) []string {
+	if _, bound := approved.Witness[snapshot.PushState]; !bound { // a stored ask may have no preview of its push
 		state = maps.Clone(state)
-		delete(state, witness.PushState)
+		delete(state, snapshot.PushState)
 	}
-	return witness.State(approved.Witness).Changes(state)
+	return snapshot.State(approved.Witness).Changes(state)
 }
 
 // undecided denies a call whose approval could not be established.

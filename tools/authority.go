@@ -70,7 +70,7 @@ func (h *host) authority(ctx context.Context, job *jobctx.Job) *authority {
 		a.tools = a.tools.with(built)
 	}
 	if job.Plan.Workspace == "" {
-		a.workspace = filepath.Join(h.site.Scratches(), string(cmp.Or(job.Plan.Scratch, job.ID, "job")))
+		a.workspace = filepath.Join(h.location.Scratches(), string(cmp.Or(job.Plan.Scratch, job.ID, "job")))
 	} else {
 		a.workspace, a.writable = resolved(job.Plan.Workspace), []string{job.Plan.Workspace}
 	}

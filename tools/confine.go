@@ -11,12 +11,12 @@ import (
 // confine returns the sandbox of a shell call, without its command or network.
 func (a *authority) confine(r *decision) sandbox.Command {
 	scopes, h := r.scopes(), a.host
-	hidden := func(path string) bool { return inAny(h.site.Private, path) && !inAny(a.own(), path) }
+	hidden := func(path string) bool { return inAny(h.location.Private, path) && !inAny(a.own(), path) }
 	c := sandbox.Command{
 		Dir:        a.workspace,
 		Read:       slices.DeleteFunc(scopes.Read, hidden),
 		Write:      append(slices.DeleteFunc(scopes.Write, hidden), a.cacheHome()),
-		Toolchains: h.toolchains.Read(), Hidden: existing(h.site.Private), Frozen: h.policy.Files,
+		Toolchains: h.toolchains.Read(), Hidden: existing(h.location.Private), Frozen: h.policy.Files,
 		FrozenDirs: h.folders.list(), Resources: scopes.Resources,
 	}
 	if r.offline == nil { // a service behind a socket can reach the network too
@@ -39,7 +39,7 @@ func (a *authority) confine(r *decision) sandbox.Command {
 
 // cacheHome is the home folder of a routine's sandboxed commands.
 func (a *authority) cacheHome() string {
-	return a.host.site.Home(a.job.Routine, a.job.Plan.File)
+	return a.host.location.Home(a.job.Routine, a.job.Plan.File)
 }
 
 // own lists the parts of the data folder that are this job's.

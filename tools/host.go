@@ -20,7 +20,7 @@ import (
 // A host is the execution.Host of a policy.
 type host struct {
 	policy     Policy
-	site       resource.Location
+	location   resource.Location
 	tools      toolbox
 	toolchains *toolchain.Set
 	recent     recent
@@ -63,9 +63,9 @@ func withoutShadowed(tools []Tool) []Tool {
 
 // Host is how Remit's own worker and commands put a policy in force. Other
 // programs cannot name its types, and hand the policy to worker.New instead.
-func (policy Policy) Host(site resource.Location) (execution.Host, error) {
+func (policy Policy) Host(location resource.Location) (execution.Host, error) {
 	policy.Tools = withoutShadowed(policy.Tools)
-	h := &host{policy: policy, site: site, tools: toolbox(nil).with(
+	h := &host{policy: policy, location: location, tools: toolbox(nil).with(
 		policy.Tools), toolchains: toolchain.Discover(policy.Toolchains)}
 	if len(h.tools) != len(policy.Tools) {
 		return nil, fmt.Errorf("the policy has a tool that tools.New did not make, or two of one name")

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/tools/internal/witness"
+	witness "github.com/remit-run/remit/tools/internal/snapshot" // as in the released type of Intent.Pushes
 )
 
 // A Site is where a call would run.

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/tools/internal/witness"
+	"github.com/remit-run/remit/tools/internal/snapshot"
 )
 
 // outline tells a person who is asked about starting a routine what it would do, and where.
@@ -31,7 +31,7 @@ func outline(routine *jobctx.Routine) (lines []string) {
 		if i >= len(routine.Steps) {
 			text = "finally " + text
 		}
-		lines = append(lines, clipped(text, witness.MaxDiff))
+		lines = append(lines, clipped(text, snapshot.MaxDiff))
 	}
 	return lines
 }

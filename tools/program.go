@@ -117,7 +117,7 @@ func (h *host) programCommand(file, home string, args []string) (sandbox.Command
 	return sandbox.Command{
 		Args: append([]string{file}, args...), Dir: home, Write: []string{home}, Own: []string{home},
 		Env:        []string{"HOME=" + home, "PATH=" + os.Getenv("PATH"), "LANG=C.UTF-8"},
-		Toolchains: append(slices.Clip(h.toolchains.Read()), installation), Hidden: existing(h.site.Private),
+		Toolchains: append(slices.Clip(h.toolchains.Read()), installation), Hidden: existing(h.location.Private),
 	}, nil
 }
 

@@ -125,7 +125,7 @@ func (c *Call) socketVerdict(path string) *jobctx.Verdict {
 		v.Subject = path
 		return &v
 	}
-	if miss := r.unconnectable(path); miss != nil && !inAny(c.session.host.site.Private, path) {
+	if miss := r.unconnectable(path); miss != nil && !inAny(c.session.host.location.Private, path) {
 		return miss
 	}
 	return protected(path, "no scope reaches Remit's own data")

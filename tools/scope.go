@@ -18,7 +18,7 @@ var kernelFolders = []string{"/proc", "/sys", "/dev"}
 
 // outside returns the denial of a call that does not fit the scopes, or nil.
 func (a *authority) outside(r *decision) *jobctx.Verdict {
-	if a.job.Plan.Workspace != "" && inAny(a.host.site.Private, a.workspace) {
+	if a.job.Plan.Workspace != "" && inAny(a.host.location.Private, a.workspace) {
 		return protected(a.workspace, "a workspace cannot lie in Remit's data folder")
 	}
 	for _, l := range r.layers {
@@ -71,12 +71,12 @@ func unenforceable(command sandbox.Command) *jobctx.Verdict {
 
 // privateTemp reports whether a path is in the sandbox's own /tmp, and not in a scope that is mounted there.
 func (a *authority) privateTemp(r *decision, path string) bool {
-	return r.intent.Shell && fspath.Within("/tmp", path) && !inAny(a.host.site.Private, path) && !r.scopes().Reads(path)
+	return r.intent.Shell && fspath.Within("/tmp", path) && !inAny(a.host.location.Private, path) && !r.scopes().Reads(path)
 }
 
 func (a *authority) outsidePath(r *decision, path string, write bool) *jobctx.Verdict {
 	switch {
-	case inAny(a.host.site.Private, path) && !inAny(a.own(), path):
+	case inAny(a.host.location.Private, path) && !inAny(a.own(), path):
 		return protected(path, "no scope reaches Remit's own data")
 	case write && slices.Contains(a.host.policy.Files, path):
 		return protected(path, "no job may change the worker's policy or settings")

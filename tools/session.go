@@ -21,18 +21,18 @@ type session struct {
 	halted execution.Halt
 }
 
-// progress is what the strands of a session share.
+// progress is what a job's session shares with those of its items.
 type progress struct {
 	claim execution.Claim
 
-	mu         sync.Mutex // also for each strand's halt, since a tool may have goroutines of its own
+	mu         sync.Mutex // also for each session's halt, since a tool may have goroutines of its own
 	journal    journalIndex
 	settled    bool // the workspace exists
 	hasProgram bool // a program keeps its session on this machine
 }
 
-// strand returns a session for one item of a step, which can run beside others and halts alone.
-func (s *session) strand() *session {
+// forItem returns a session for one item of a step, which can run beside others and halts alone.
+func (s *session) forItem() *session {
 	return &session{authority: new(*s.authority), progress: s.progress, masker: s.masker}
 }
 

@@ -24,7 +24,7 @@ const (
 // has one, and otherwise by deciding and running it. The error is a Halt.
 func (s *session) Step(ctx context.Context, call execution.StepCall) (execution.Outcome, error) {
 	if call.Item > 0 {
-		s = s.strand()
+		s = s.forItem()
 	}
 	req, pos := s.stepRequest(call), call.Position()
 	for fresh := false; ; fresh = true {

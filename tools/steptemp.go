@@ -13,7 +13,7 @@ const tempNameLength = 12
 // stepTemp returns the temporary folder that all commands within a step's call share.
 // It lies among the caches, so that one which a crash leaves behind is pruned with them.
 func (s *session) stepTemp(step jobctx.Position) string {
-	return filepath.Join(s.host.site.Caches(), "tmp-"+digestOf(s.job.ID, step)[:tempNameLength])
+	return filepath.Join(s.host.location.Caches(), "tmp-"+digestOf(s.job.ID, step)[:tempNameLength])
 }
 
 // removeStepTemp removes the folder of a step's call that has ended.

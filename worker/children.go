@@ -26,8 +26,8 @@ type children struct {
 	parent *execution.ClaimedJob
 
 	mu       sync.Mutex
-	own      *storage.Brood
-	earlier  *storage.Brood // of the job that the parent retries
+	own      *storage.ChildList
+	earlier  *storage.ChildList // of the job that the parent retries
 	routines map[string]*resource.Routine
 	// descendants counts those of the topmost job, with the children prepared here. It is nil until it is read.
 	descendants *int
@@ -41,7 +41,7 @@ func (c *children) Find(ctx context.Context, call jobctx.Position, attempt int) 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.own == nil {
-		if c.own, err = c.store.Brood(ctx, c.parent.Job.ID); err != nil {
+		if c.own, err = c.store.Children(ctx, c.parent.Job.ID); err != nil {
 			return nil, err
 		}
 	}
@@ -174,7 +174,7 @@ func (c *children) carryOn(ctx context.Context, child *execution.NewChild) (err 
 		return nil
 	}
 	if c.earlier == nil {
-		if c.earlier, err = c.store.Brood(ctx, retried); err != nil {
+		if c.earlier, err = c.store.Children(ctx, retried); err != nil {
 			return err
 		}
 	}

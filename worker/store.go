@@ -34,7 +34,7 @@ type familyStore interface {
 	Now() time.Time
 	RoutineToRun(ctx context.Context, name string) (resource.Routine, error)
 	Masked(ctx context.Context, r jobctx.Routine) (jobctx.Routine, error)
-	Brood(ctx context.Context, parent jobctx.JobID) (*storage.Brood, error)
+	Children(ctx context.Context, parent jobctx.JobID) (*storage.ChildList, error)
 	History(ctx context.Context, id jobctx.JobID) (storage.History, error)
 	Descendants(ctx context.Context, top jobctx.JobID) (int, error)
 	Spent(ctx context.Context, jobs []jobctx.JobID) (map[jobctx.JobID]jobctx.Usage, error)

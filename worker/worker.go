@@ -149,14 +149,14 @@ func (w *Worker) Run(ctx context.Context) error {
 	var keeper sync.WaitGroup
 	keeper.Go(func() { w.keepLeases(recording) })
 
-	var lanes []queue.Lane
-	for _, lane := range storage.LanesOf(w.self) {
-		lanes = append(lanes, queue.Lane(lane))
+	var subqueues []queue.Subqueue
+	for _, subqueue := range storage.SubqueuesOf(w.self) {
+		subqueues = append(subqueues, queue.Subqueue(subqueue))
 	}
 	stopDraining := context.AfterFunc(ctx, func() { w.each(func(r *run) { r.drain(jobctx.ReasonShutdown) }) })
 	defer stopDraining()
 	err = q.Consume(ctx, queue.Consumer{
-		Lanes: lanes, Room: w.room, Log: w.log, Ready: func() { close(w.ready) },
+		Subqueues: subqueues, Room: w.room, Log: w.log, Ready: func() { close(w.ready) },
 		Take: func(ctx context.Context, envelopes [][]byte) [][]byte { return w.take(ctx, recording, envelopes) },
 	})
 

@@ -29,7 +29,7 @@ type workerFlags struct {
 	files, folders []string
 }
 
-var laneWord = regexp.MustCompile(`^[\pL\pM\pN_.-]+$`)
+var workerOrQueueName = regexp.MustCompile(`^[\pL\pM\pN_.-]+$`)
 
 func (f *workerFlags) flags(cmd *cobra.Command, a *app) {
 	policyFlag(cmd, &f.policy)
@@ -43,7 +43,7 @@ func (f *workerFlags) flags(cmd *cobra.Command, a *app) {
 
 func (f *workerFlags) validate() error {
 	for _, word := range append([]string{cmp.Or(f.name, "host")}, f.queues...) {
-		if !laneWord.MatchString(word) {
+		if !workerOrQueueName.MatchString(word) {
 			return usagef("%q cannot name a worker or a queue: use letters, digits, - _ and .", word)
 		}
 	}

@@ -22,10 +22,10 @@ const (
 	rarely = time.Hour
 )
 
-// A Consumer takes envelopes from lanes.
+// A Consumer takes envelopes from subqueues.
 type Consumer struct {
-	// Lanes are in order of urgency.
-	Lanes []Lane
+	// Subqueues are in order of urgency.
+	Subqueues []Subqueue
 	// Room blocks until the consumer could start a job, or ctx ends. No task is taken from Redis before.
 	Room func(ctx context.Context)
 	// Take is given one task's envelopes, and returns those that others should have.
@@ -38,13 +38,13 @@ type Consumer struct {
 // Consume feeds a consumer until ctx ends, and outlasts Redis's outages.
 func (q *Queue) Consume(ctx context.Context, c Consumer) error {
 	if q.embedded != nil {
-		q.embedded.count(c.Lanes, 1)
-		defer q.embedded.count(c.Lanes, -1)
+		q.embedded.count(c.Subqueues, 1)
+		defer q.embedded.count(c.Subqueues, -1)
 	}
 	client := q.connect()
 	w := &waiter{
 		ctx: ctx, room: c.Room, wake: make(chan struct{}, 1), poll: idlePoll,
-		first: q.pendingKey(c.Lanes[0]), last: q.pendingKey(c.Lanes[len(c.Lanes)-1]),
+		first: q.pendingKey(c.Subqueues[0]), last: q.pendingKey(c.Subqueues[len(c.Subqueues)-1]),
 	}
 	if q.embedded != nil {
 		w.poll, w.exists = rarely, q.embedded.server.Exists // no message is lost in memory
@@ -52,8 +52,8 @@ func (q *Queue) Consume(ctx context.Context, c Consumer) error {
 	client.AddHook(w)
 	priorities := map[string]int{}
 	var channels []string
-	for i, lane := range c.Lanes {
-		priorities[q.Name(lane)], channels = len(c.Lanes)-i, append(channels, q.wakeChannel(lane))
+	for i, subqueue := range c.Subqueues {
+		priorities[q.Name(subqueue)], channels = len(c.Subqueues)-i, append(channels, q.wakeChannel(subqueue))
 	}
 	wakeups := q.redis.Subscribe(ctx, channels...)
 	var listening sync.WaitGroup
@@ -96,7 +96,7 @@ type waiter struct {
 	room func(context.Context)
 	wake chan struct{}
 	poll time.Duration
-	// exists, if set, spares an empty lane the script, for which the embedded Redis starts a whole interpreter.
+	// exists, if set, spares an empty subqueue the script, for which the embedded Redis starts a whole interpreter.
 	exists      func(key string) bool
 	first, last string // the pending lists that asynq tries first and last
 }
@@ -139,7 +139,7 @@ func (w *waiter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 		case !errors.Is(err, redis.Nil):
 			w.pause(errorBackoff, nil)
 			if key != w.last && redis.HasErrorPrefix(err, "") {
-				return redis.Nil // Redis answered, so only this lane is broken, and the next may be sound
+				return redis.Nil // Redis answered, so only this subqueue is broken, and the next may be sound
 			}
 		case key == w.last:
 			w.pause(w.poll, w.wake)

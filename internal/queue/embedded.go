@@ -19,8 +19,8 @@ type embedded struct {
 	installation string
 	server       *miniredis.Miniredis
 	tasks        atomic.Uint64
-	users        int          // guarded by shared
-	lanes        map[Lane]int // the consumers of each lane; guarded by shared
+	users        int              // guarded by shared
+	subqueues    map[Subqueue]int // the consumers of each subqueue; guarded by shared
 }
 
 // shared lets a scheduler and a worker that were made apart meet in one process.
@@ -34,7 +34,7 @@ func share(installation string) *embedded {
 	defer shared.Unlock()
 	e := shared.servers[installation]
 	if e == nil {
-		e = &embedded{installation: installation, server: miniredis.NewMiniRedis(), lanes: map[Lane]int{}}
+		e = &embedded{installation: installation, server: miniredis.NewMiniRedis(), subqueues: map[Subqueue]int{}}
 		shared.servers[installation] = e
 	}
 	e.users++
@@ -55,17 +55,17 @@ func (e *embedded) dial(context.Context, string, string) (net.Conn, error) { ret
 
 func (e *embedded) taskID() string { return strconv.FormatUint(e.tasks.Add(1)%taskIDs, 10) }
 
-func (e *embedded) serves(lane Lane) bool {
+func (e *embedded) serves(subqueue Subqueue) bool {
 	shared.RLock()
 	defer shared.RUnlock()
-	return e.lanes[lane] > 0
+	return e.subqueues[subqueue] > 0
 }
 
-// count adds n consumers to each lane.
-func (e *embedded) count(lanes []Lane, n int) {
+// count adds n consumers to each subqueue.
+func (e *embedded) count(subqueues []Subqueue, n int) {
 	shared.Lock()
 	defer shared.Unlock()
-	for _, lane := range lanes {
-		e.lanes[lane] += n
+	for _, subqueue := range subqueues {
+		e.subqueues[subqueue] += n
 	}
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 )
 
-// A Lane names one asynq queue of an installation.
-type Lane string
+// A Subqueue names one asynq queue of an installation.
+type Subqueue string
 
 // TaskType is the asynq type of a task whose payload is envelopes, one on each line.
 const TaskType = "remit:jobs"
@@ -33,7 +33,7 @@ const (
 	taskTimeout = 24 * time.Hour
 )
 
-// A Queue is a connection to an installation's lanes.
+// A Queue is a connection to an installation's subqueues.
 type Queue struct {
 	options  redis.Options
 	prefix   string
@@ -42,7 +42,7 @@ type Queue struct {
 	client   *asynq.Client
 
 	mu      sync.Mutex
-	waiting map[Lane][][]byte
+	waiting map[Subqueue][][]byte
 	sending sync.WaitGroup
 	sender  bool
 }
@@ -53,7 +53,7 @@ var quiet sync.Once
 // which all queues of that installation in this process share.
 func Open(address, installation string) (*Queue, error) {
 	quiet.Do(logging.Disable) // errors come back to callers, who log them once
-	q := &Queue{prefix: "remit/" + installation + "/", waiting: map[Lane][][]byte{}}
+	q := &Queue{prefix: "remit/" + installation + "/", waiting: map[Subqueue][][]byte{}}
 	if address == "" {
 		q.embedded = share(installation)
 		q.options = redis.Options{Dialer: q.embedded.dial, Protocol: 2, DisableIdentity: true}
@@ -109,23 +109,27 @@ func (q *Queue) Ping(ctx context.Context) error {
 	return nil
 }
 
-// Reaches reports whether an envelope sent to a lane can get to a worker. An
+// Reaches reports whether an envelope sent to a subqueue can get to a worker. An
 // embedded Redis reaches only the workers of this process.
-func (q *Queue) Reaches(lane Lane) bool { return q.embedded == nil || q.embedded.serves(lane) }
+func (q *Queue) Reaches(subqueue Subqueue) bool {
+	return q.embedded == nil || q.embedded.serves(subqueue)
+}
 
-// Name returns the lane's asynq queue.
-func (q *Queue) Name(lane Lane) string { return q.prefix + string(lane) }
+// Name returns the subqueue's asynq queue.
+func (q *Queue) Name(subqueue Subqueue) string { return q.prefix + string(subqueue) }
 
-func (q *Queue) pendingKey(lane Lane) string { return "asynq:{" + q.Name(lane) + "}:pending" }
+func (q *Queue) pendingKey(subqueue Subqueue) string {
+	return "asynq:{" + q.Name(subqueue) + "}:pending"
+}
 
-func (q *Queue) wakeChannel(lane Lane) string { return q.Name(lane) + ":wake" }
+func (q *Queue) wakeChannel(subqueue Subqueue) string { return q.Name(subqueue) + ":wake" }
 
 // Post sends an envelope soon, sharing a task with others that are waiting. It
 // does not wait for Redis, and drops the envelope if that fails.
-func (q *Queue) Post(lane Lane, envelope []byte) {
+func (q *Queue) Post(subqueue Subqueue, envelope []byte) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.waiting[lane] = append(q.waiting[lane], envelope)
+	q.waiting[subqueue] = append(q.waiting[subqueue], envelope)
 	if !q.sender {
 		q.sender = true
 		q.sending.Go(q.drain)
@@ -141,28 +145,28 @@ func (q *Queue) drain() {
 			q.mu.Unlock()
 			return
 		}
-		q.waiting = map[Lane][][]byte{}
+		q.waiting = map[Subqueue][][]byte{}
 		q.mu.Unlock()
-		for lane, envelopes := range batch {
+		for subqueue, envelopes := range batch {
 			// the reconciler finds what is missing, and reports a dead Redis
-			_ = q.Send(context.Background(), lane, envelopes)
+			_ = q.Send(context.Background(), subqueue, envelopes)
 		}
 		time.Sleep(gather)
 	}
 }
 
-// Send puts envelopes at the back of a lane.
-func (q *Queue) Send(ctx context.Context, lane Lane, envelopes [][]byte) error {
-	share := q.share(ctx, lane, len(envelopes))
+// Send puts envelopes at the back of a subqueue.
+func (q *Queue) Send(ctx context.Context, subqueue Subqueue, envelopes [][]byte) error {
+	share := q.share(ctx, subqueue, len(envelopes))
 	for len(envelopes) > 0 {
 		n, size := 1, len(envelopes[0])
 		for ; n < min(len(envelopes), share) && size+len(envelopes[n]) <= maxTaskBytes; n++ {
 			size += len(envelopes[n])
 		}
-		if _, err := q.enqueue(ctx, lane, envelopes[:n]); err != nil {
+		if _, err := q.enqueue(ctx, subqueue, envelopes[:n]); err != nil {
 			return err
 		}
-		if err := q.redis.Publish(ctx, q.wakeChannel(lane), "").Err(); err != nil {
+		if err := q.redis.Publish(ctx, q.wakeChannel(subqueue), "").Err(); err != nil {
 			return fmt.Errorf("wake workers: %w", err)
 		}
 		envelopes = envelopes[n:]
@@ -170,18 +174,18 @@ func (q *Queue) Send(ctx context.Context, lane Lane, envelopes [][]byte) error {
 	return nil
 }
 
-// share returns how many of some envelopes go in one task, so that each worker of the lane can have one.
-func (q *Queue) share(ctx context.Context, lane Lane, envelopes int) int {
+// share returns how many of some envelopes go in one task, so that each worker of the subqueue can have one.
+func (q *Queue) share(ctx context.Context, subqueue Subqueue, envelopes int) int {
 	workers := 1
 	if envelopes > 1 && q.embedded == nil {
-		channel := q.wakeChannel(lane)
+		channel := q.wakeChannel(subqueue)
 		workers = max(1, int(q.redis.PubSubNumSub(ctx, channel).Val()[channel])) // after an error, sending fails too
 	}
 	return min(maxTaskEnvelopes, (envelopes+workers-1)/workers)
 }
 
-func (q *Queue) enqueue(ctx context.Context, lane Lane, envelopes [][]byte) (id string, err error) {
-	task := asynq.NewTask(TaskType, bytes.Join(envelopes, []byte("\n")), asynq.Queue(q.Name(lane)), asynq.MaxRetry(0),
+func (q *Queue) enqueue(ctx context.Context, subqueue Subqueue, envelopes [][]byte) (id string, err error) {
+	task := asynq.NewTask(TaskType, bytes.Join(envelopes, []byte("\n")), asynq.Queue(q.Name(subqueue)), asynq.MaxRetry(0),
 		asynq.Timeout(taskTimeout))
 	var info *asynq.TaskInfo
 	if q.embedded != nil {
@@ -201,19 +205,19 @@ var toFront = redis.NewScript(`
 if redis.call("LREM", KEYS[1], 1, ARGV[1]) > 0 then redis.call("RPUSH", KEYS[1], ARGV[1]) end
 return redis.call("PUBLISH", ARGV[2], "")`)
 
-// giveBack puts the unclaimed part of a task at the front of its lane.
+// giveBack puts the unclaimed part of a task at the front of its subqueue.
 func (q *Queue) giveBack(ctx context.Context, name string, envelopes [][]byte) error {
-	lane := Lane(strings.TrimPrefix(name, q.prefix))
-	id, err := q.enqueue(ctx, lane, envelopes)
+	subqueue := Subqueue(strings.TrimPrefix(name, q.prefix))
+	id, err := q.enqueue(ctx, subqueue, envelopes)
 	if err != nil {
 		return err
 	}
-	return toFront.Run(ctx, q.redis, []string{q.pendingKey(lane)}, id, q.wakeChannel(lane)).Err()
+	return toFront.Run(ctx, q.redis, []string{q.pendingKey(subqueue)}, id, q.wakeChannel(subqueue)).Err()
 }
 
-// Empty reports whether no task waits in a lane.
-func (q *Queue) Empty(ctx context.Context, lane Lane) (bool, error) {
-	n, err := q.redis.LLen(ctx, q.pendingKey(lane)).Result()
+// Empty reports whether no task waits in a subqueue.
+func (q *Queue) Empty(ctx context.Context, subqueue Subqueue) (bool, error) {
+	n, err := q.redis.LLen(ctx, q.pendingKey(subqueue)).Result()
 	return n == 0, err
 }
 
@@ -222,10 +226,10 @@ func (q *Queue) Wiped(ctx context.Context) (bool, error) {
 	return q.redis.SetNX(ctx, q.prefix+"intact", "", 0).Result()
 }
 
-// Turn reports whether it is this caller's turn to refill a lane. One caller gets it in each period.
-func (q *Queue) Turn(ctx context.Context, lane Lane, period time.Duration) (bool, error) {
+// Turn reports whether it is this caller's turn to refill a subqueue. One caller gets it in each period.
+func (q *Queue) Turn(ctx context.Context, subqueue Subqueue, period time.Duration) (bool, error) {
 	if q.embedded != nil {
 		return true, nil
 	}
-	return q.redis.SetNX(ctx, q.Name(lane)+":refill", "", period).Result()
+	return q.redis.SetNX(ctx, q.Name(subqueue)+":refill", "", period).Result()
 }

@@ -13,13 +13,13 @@ import (
 )
 
 // consume starts a consumer that takes one envelope of each task, when let.
-func consume(t *testing.T, q *Queue, lanes ...Lane) <-chan string {
+func consume(t *testing.T, q *Queue, subqueues ...Subqueue) <-chan string {
 	taken := make(chan string)
 	ctx, stop := context.WithCancel(t.Context())
 	done, ready := make(chan error), make(chan struct{})
 	go func() {
 		done <- q.Consume(ctx, Consumer{
-			Lanes: lanes, Room: func(context.Context) {}, Log: slog.New(slog.DiscardHandler), Ready: func() { close(ready) },
+			Subqueues: subqueues, Room: func(context.Context) {}, Log: slog.New(slog.DiscardHandler), Ready: func() { close(ready) },
 			Take: func(ctx context.Context, envelopes [][]byte) [][]byte {
 				select {
 				case taken <- string(envelopes[0]):
@@ -47,14 +47,14 @@ func open(t *testing.T, url string) *Queue {
 	return q
 }
 
-func TestUrgentLanesAndRemaindersComeFirst(t *testing.T) {
+func TestUrgentSubqueuesAndRemaindersComeFirst(t *testing.T) {
 	for name, url := range map[string]func(*testing.T) string{
 		"embedded": func(*testing.T) string { return "" }, "redis": func(t *testing.T) string { return testkit.Redis(t).URL },
 	} {
 		t.Run(name, func(t *testing.T) {
 			q := open(t, url(t))
 			for _, task := range [][2]string{{"slow", "b c d"}, {"slow", "e"}, {"urgent", "a"}} {
-				if err := q.Send(t.Context(), Lane(task[0]), bytes.Fields([]byte(task[1]))); err != nil {
+				if err := q.Send(t.Context(), Subqueue(task[0]), bytes.Fields([]byte(task[1]))); err != nil {
 					t.Fatal(err)
 				}
 			}

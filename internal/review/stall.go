@@ -23,17 +23,17 @@ const (
 func Stalls(ctx context.Context, st *storage.Store) ([]resource.Stall, error) {
 	stalls := []resource.Stall{}
 	backlog, err := st.Backlog(ctx)
-	lanes := slices.AppendSeq(backlog.Pending, maps.Keys(backlog.Dispatched))
-	if err != nil || len(lanes) == 0 {
+	subqueues := slices.AppendSeq(backlog.Pending, maps.Keys(backlog.Dispatched))
+	if err != nil || len(subqueues) == 0 {
 		return stalls, err
 	}
 	c, err := readCapacity(ctx, st)
 	if err != nil {
 		return nil, err
 	}
-	slices.Sort(lanes)
-	for _, lane := range slices.Compact(lanes) {
-		found, err := c.stallsIn(ctx, lane, backlog.Dispatched[lane])
+	slices.Sort(subqueues)
+	for _, subqueue := range slices.Compact(subqueues) {
+		found, err := c.stallsIn(ctx, subqueue, backlog.Dispatched[subqueue])
 		if err != nil {
 			return nil, err
 		}
@@ -59,12 +59,12 @@ func readCapacity(ctx context.Context, st *storage.Store) (c capacity, err error
 	return c, err
 }
 
-// stallsIn looks at one lane, whose oldest dispatched job is head.
+// stallsIn looks at one subqueue, whose oldest dispatched job is head.
 func (c capacity) stallsIn(
-	ctx context.Context, lane storage.Lane, head jobctx.JobID,
+	ctx context.Context, subqueue storage.Subqueue, head jobctx.JobID,
 ) (stalls []resource.Stall, err error) {
 	workers := slices.DeleteFunc(slices.Clone(c.workers), func(w resource.Worker) bool {
-		return !slices.Contains(storage.LanesOf(w), lane)
+		return !slices.Contains(storage.SubqueuesOf(w), subqueue)
 	})
 	hung := c.hung(workers)
 	served := len(workers) > 0
@@ -75,7 +75,7 @@ func (c capacity) stallsIn(
 	if served && hung == nil {
 		return nil, nil
 	}
-	waiters, err := c.store.Waiters(ctx, lane)
+	waiters, err := c.store.Waiters(ctx, subqueue)
 	if err != nil {
 		return nil, err
 	}

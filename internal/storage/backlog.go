@@ -10,25 +10,25 @@ import (
 
 // A Backlog says what a reconciler has to look at.
 type Backlog struct {
-	// Dispatched has the oldest job of each lane that should be in Redis.
-	Dispatched map[Lane]jobctx.JobID
-	// Pending lists the lanes with jobs that nobody has dispatched yet.
-	Pending []Lane
+	// Dispatched has the oldest job of each subqueue that should be in Redis.
+	Dispatched map[Subqueue]jobctx.JobID
+	// Pending lists the subqueues with jobs that nobody has dispatched yet.
+	Pending []Subqueue
 	// Held is set if some job waits for an earlier one of its routine, or for a lock.
 	Held bool
 }
 
-// Backlog surveys the queued jobs. It takes one index probe for each lane, however long the lanes are.
+// Backlog surveys the queued jobs. It takes one index probe for each subqueue, however long the subqueues are.
 func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
-	b := Backlog{Dispatched: map[Lane]jobctx.JobID{}}
+	b := Backlog{Dispatched: map[Subqueue]jobctx.JobID{}}
 	head := jobRow{Dispatch: dispatched - 1}
 	db := s.read.WithContext(ctx)
 	for {
 		var next []jobRow
-		// Every id sorts before "~", so this steps to the head of the next lane.
+		// Every id sorts before "~", so this steps to the head of the next subqueue.
 		err := db.Raw("SELECT hold, lane, id FROM jobs WHERE "+isQueued+
 			" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1",
-			head.Dispatch, head.Lane).Scan(&next).Error
+			head.Dispatch, head.Subqueue).Scan(&next).Error
 		if err != nil {
 			return b, fmt.Errorf("survey the queue: %w", err)
 		}
@@ -37,9 +37,9 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 		}
 		switch head = next[0]; head.Dispatch {
 		case dispatched:
-			b.Dispatched[head.Lane] = jobctx.JobID(head.ID)
+			b.Dispatched[head.Subqueue] = jobctx.JobID(head.ID)
 		case pending:
-			b.Pending = append(b.Pending, head.Lane)
+			b.Pending = append(b.Pending, head.Subqueue)
 		case blocked, locked:
 			b.Held = true
 			return b, nil
@@ -49,21 +49,21 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	}
 }
 
-// Envelopes returns up to limit of the envelopes that should be in a lane, after
+// Envelopes returns up to limit of the envelopes that should be in a subqueue, after
 // a job's, oldest first, and the last one's id.
 func (s *Store) Envelopes(
-	ctx context.Context, lane Lane, after jobctx.JobID, limit int,
+	ctx context.Context, subqueue Subqueue, after jobctx.JobID, limit int,
 ) ([][]byte, jobctx.JobID, error) {
-	ids, envelopes, err := s.queued(ctx, isDispatched+" AND lane = ? AND id > ?", limit, lane, after)
+	ids, envelopes, err := s.queued(ctx, isDispatched+" AND lane = ? AND id > ?", limit, subqueue, after)
 	if err != nil || len(ids) == 0 {
 		return nil, after, err
 	}
 	return envelopes, jobctx.JobID(ids[len(ids)-1]), nil
 }
 
-// Promote marks up to limit of a lane's pending jobs that are due as dispatched, and returns their envelopes for that.
-func (s *Store) Promote(ctx context.Context, lane Lane, limit int) ([][]byte, error) {
-	ids, envelopes, err := s.queued(ctx, isPending+" AND lane = ? AND ready_at <= ?", limit, lane, at(s.Now()))
+// Promote marks up to limit of a subqueue's pending jobs that are due as dispatched, and returns their envelopes for that.
+func (s *Store) Promote(ctx context.Context, subqueue Subqueue, limit int) ([][]byte, error) {
+	ids, envelopes, err := s.queued(ctx, isPending+" AND lane = ? AND ready_at <= ?", limit, subqueue, at(s.Now()))
 	if err != nil || len(ids) == 0 {
 		return nil, err
 	}

@@ -81,7 +81,7 @@ func (t tx) startChildren(parent *jobRow, rows []*jobRow, until *execution.Suspe
 			row.Holder = parent.Holder // `remit run` runs its job's descendants too
 		}
 		// A few children go first, as their parent would on resuming. Many are a backlog like any other.
-		row.Lane = row.laneFor(len(rows) <= maxRows)
+		row.Subqueue = row.subqueueFor(len(rows) <= maxRows)
 	}
 	parent.HasChildren, parent.Width = true, cmp.Or(until.Parallel, jobctx.MaxDescendants)
 	room, err := t.roomInLine(parent.ID, parent.Width)
@@ -93,7 +93,7 @@ func (t tx) startChildren(parent *jobRow, rows []*jobRow, until *execution.Suspe
 			row.Dispatch = locked
 		}
 	}
-	*t.stirred = true
+	*t.dispatchable = true
 	err = errors.Join(t.insertJobs(rows),
 		t.Exec("UPDATE jobs SET has_children = TRUE, width = ? WHERE id = ?", parent.Width, parent.ID).Error)
 	for i := 0; err == nil && i < len(rows); i++ {

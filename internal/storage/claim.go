@@ -118,9 +118,9 @@ func (t tx) leaseAll(w *resource.Worker, keys []claimKey) ([]*jobRow, error) {
 // lease is the one conditional update that gives jobs to a worker. One of a revoked routine is marked to stop.
 func (t tx) lease(w *resource.Worker, keys []claimKey, condition string) (won []*jobRow, err error) {
 	ids, digests := columnsOf(keys)
-	var lanes []string
-	for _, lane := range LanesOf(*w) {
-		lanes = append(lanes, string(lane))
+	var subqueues []string
+	for _, subqueue := range SubqueuesOf(*w) {
+		subqueues = append(subqueues, string(subqueue))
 	}
 	now := int64(at(t.now))
 	// A digest covers its envelope's id, so matching any of each is matching a pair.
@@ -131,7 +131,7 @@ func (t tx) lease(w *resource.Worker, keys []claimKey, condition string) (won []
 	in(s, ids).add(" AND digest")
 	in(s, digests).add(" AND "+stillQueued+" AND "+isDispatched+" AND "+condition+" AND machine IN ('', ?) AND lane",
 		w.Machine)
-	in(s, lanes).add(" RETURNING id, digest, fence, cause, machine, scheduled_at, ran, " +
+	in(s, subqueues).add(" RETURNING id, digest, fence, cause, machine, scheduled_at, ran, " +
 		"created_at, parent, has_children, cleanup, lock_name, overlap, tools_version")
 	err = s.query(func(rows *sql.Rows) error {
 		row := &jobRow{State: jobctx.Running, Session: w.ID, Worker: w.Name}
@@ -163,8 +163,8 @@ func (s *Store) diagnose(ctx context.Context, c *claim, lost map[[sha256.Size]by
 		case !bytes.Equal(rows[j].Digest, c.digests[i]):
 			lines = append(lines, "the envelope of job "+id+" is not the stored one")
 		case rows[j].State == jobctx.Queued && rows[j].Dispatch == dispatched &&
-			!slices.Contains(LanesOf(*c.worker), rows[j].Lane):
-			lines = append(lines, "job "+id+" belongs in lane "+string(rows[j].Lane))
+			!slices.Contains(SubqueuesOf(*c.worker), rows[j].Subqueue):
+			lines = append(lines, "job "+id+" belongs in lane "+string(rows[j].Subqueue))
 		}
 	}
 	return lines

@@ -23,10 +23,10 @@ func (r *rig) work(ended *atomic.Int64) (stop func()) {
 	var loop sync.WaitGroup
 	loop.Go(func() {
 		for ctx.Err() == nil {
-			lane := storage.Lane("default/first")
+			subqueue := storage.Subqueue("default/first")
 			_ = s.Unblock(ctx)
-			_, _ = s.Promote(ctx, lane, 50)
-			first, _, _ := s.Envelopes(ctx, lane, "", 50)
+			_, _ = s.Promote(ctx, subqueue, 50)
+			first, _, _ := s.Envelopes(ctx, subqueue, "", 50)
 			rest, _, _ := s.Envelopes(ctx, "default/rest", "", 50)
 			leases, _, _ := s.Claim(ctx, &w, append(first, rest...))
 			var jobs sync.WaitGroup

@@ -46,7 +46,7 @@ func (t tx) deferEnd(row *jobRow, e *ending, events []jobctx.Event) (deferred bo
 		return false, err
 	}
 	if left > 0 {
-		row.Dispatch, row.Lane, row.Awaits, row.Ending = dispatched, "", awaitsChildren, e.encode()
+		row.Dispatch, row.Subqueue, row.Awaits, row.Ending = dispatched, "", awaitsChildren, e.encode()
 		return true, t.move(row, jobctx.Waiting, append(events, jobctx.Event{
 			Type: jobctx.JobParked, Reason: string(jobctx.ReasonChildren), Detail: "stopping its children first",
 		})...)

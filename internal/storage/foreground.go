@@ -66,8 +66,8 @@ var ErrHeld = refusal.Conflict("another `remit run` or `remit continue` has the 
 func (t tx) setHolder(row *jobRow, holder jobctx.WorkerID) error {
 	row.Holder = holder
 	if row.State == jobctx.Queued {
-		row.Lane, row.Dispatch = row.laneFor(true), max(row.Dispatch, pending)
+		row.Subqueue, row.Dispatch = row.subqueueFor(true), max(row.Dispatch, pending)
 	}
 	return t.Exec("UPDATE jobs SET holder = ?, lane = ?, hold = ? WHERE id = ?",
-		holder, row.Lane, row.Dispatch, row.ID).Error
+		holder, row.Subqueue, row.Dispatch, row.ID).Error
 }

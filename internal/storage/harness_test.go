@@ -82,7 +82,7 @@ func equal[T comparable](r *rig, what string, got, want T) {
 	}
 }
 
-func everywhere(storage.Lane) bool { return true }
+func everywhere(storage.Subqueue) bool { return true }
 
 func draft() storage.Draft {
 	return storage.Draft{Job: jobctx.Job{
@@ -102,15 +102,15 @@ func (r *rig) retry(id jobctx.JobID, inherited ...execution.Entry) (storage.Rece
 	return r.SubmitRetry(r.ctx, d, inherited, everywhere)
 }
 
-// due does a reconciler's work, and returns the envelopes of all lanes.
+// due does a reconciler's work, and returns the envelopes of all subqueues.
 func (r *rig) due() (envelopes [][]byte) {
 	r.t.Helper()
 	r.must(r.Unblock(r.ctx))
-	for _, lane := range get(r.Backlog(r.ctx))(r).Pending {
-		get(r.Promote(r.ctx, lane, 1000))(r)
+	for _, subqueue := range get(r.Backlog(r.ctx))(r).Pending {
+		get(r.Promote(r.ctx, subqueue, 1000))(r)
 	}
-	for lane := range get(r.Backlog(r.ctx))(r).Dispatched {
-		jobs, _, err := r.Envelopes(r.ctx, lane, "", 1000)
+	for subqueue := range get(r.Backlog(r.ctx))(r).Dispatched {
+		jobs, _, err := r.Envelopes(r.ctx, subqueue, "", 1000)
 		r.must(err)
 		envelopes = append(envelopes, jobs...)
 	}

@@ -242,8 +242,8 @@ func (p *player) takeTurn() {
 
 func (p *player) dispatch() error {
 	backlog, err := p.store.Backlog(p.ctx)
-	for _, lane := range backlog.Pending {
-		_, failure := p.store.Promote(p.ctx, lane, 100)
+	for _, subqueue := range backlog.Pending {
+		_, failure := p.store.Promote(p.ctx, subqueue, 100)
 		err = errors.Join(err, failure)
 	}
 	return err

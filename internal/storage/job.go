@@ -20,7 +20,7 @@ type jobRow struct {
 	Routine     string
 	State       jobctx.State
 	Dispatch    dispatchState `gorm:"column:hold"`
-	Lane        Lane
+	Subqueue    Subqueue      `gorm:"column:lane"`
 	Fence       int64
 	Cancel      jobctx.Reason   // set when a running job is to stop
 	Session     jobctx.WorkerID // the worker that has or had the lease

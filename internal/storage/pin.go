@@ -13,7 +13,7 @@ import (
 )
 
 // isMovable selects a stored routine's jobs that are pinned, and have yet to start. Its parameter is the routine.
-// The test of the lane is one that jobs_state answers, so that the rows of a long backlog are not read.
+// The test of the subqueue is one that jobs_state answers, so that the rows of a long backlog are not read.
 const isMovable = isQueued + " AND lane LIKE '%/node/%' AND started_at = 0 AND cause <> 'run' AND " +
 	routineUnindexed + " = ?"
 
@@ -40,11 +40,11 @@ func (s *Store) Repin(ctx context.Context, routine, from, to, author string) (mo
 		}
 		for _, row := range rows {
 			row.Node = to
-			if row.Dispatch == dispatched { // its envelope is in a lane that is no longer its own
+			if row.Dispatch == dispatched { // its envelope is in a subqueue that is no longer its own
 				row.Dispatch = pending
 			}
 			err := t.Exec("UPDATE jobs SET node = ?, lane = ?, hold = ? WHERE id = ?",
-				row.Node, row.laneFor(false), row.Dispatch, row.ID).Error
+				row.Node, row.subqueueFor(false), row.Dispatch, row.ID).Error
 			if err != nil {
 				return err
 			}

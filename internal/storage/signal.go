@@ -8,8 +8,8 @@ import (
 // processes' writes do not close it, so a reader polls as well.
 func (s *Store) Changed() <-chan struct{} { return s.changed.wait() }
 
-// Stirred returns a channel that closes when this Store next makes way for a job that a dispatcher must then send.
-func (s *Store) Stirred() <-chan struct{} { return s.stirred.wait() }
+// Dispatchable returns a channel that closes when this Store next makes way for a job that a dispatcher must then send.
+func (s *Store) Dispatchable() <-chan struct{} { return s.dispatchable.wait() }
 
 // A signal wakes all who wait for it.
 type signal struct {

@@ -14,7 +14,7 @@ import (
 // stallMemory is how long a stall must have been gone before its return gets a notice of its own.
 const stallMemory = time.Hour
 
-// A Waiters counts the jobs of one routine that are due in a lane.
+// A Waiters counts the jobs of one routine that are due in a subqueue.
 type Waiters struct {
 	Routine string
 	Count   int
@@ -23,15 +23,15 @@ type Waiters struct {
 	Oldest  jobctx.JobID
 }
 
-// Waiters returns the due jobs of a lane, by routine.
-func (s *Store) Waiters(ctx context.Context, lane Lane) (list []Waiters, err error) {
+// Waiters returns the due jobs of a subqueue, by routine.
+func (s *Store) Waiters(ctx context.Context, subqueue Subqueue) (list []Waiters, err error) {
 	const query = `
 		SELECT MIN(routine) AS routine, COUNT(*) AS count, COUNT(CASE WHEN cause = 'batch' THEN 1 END) AS batched,
 			MIN(id) AS oldest
 		FROM jobs WHERE ` + isQueued + `
 			AND hold IN (` + sqlDispatched + `, ` + sqlPending + `) AND lane = ? AND ready_at <= ?
 		GROUP BY ` + routineUnindexed + ` ORDER BY 1`
-	err = s.read.WithContext(ctx).Raw(query, lane, at(s.Now())).Scan(&list).Error
+	err = s.read.WithContext(ctx).Raw(query, subqueue, at(s.Now())).Scan(&list).Error
 	return list, err
 }
 

@@ -48,7 +48,7 @@ type Store struct {
 	keyCheck      string // as it was when the store was opened
 	writers       writers
 	changed       signal
-	stirred       signal
+	dispatchable  signal
 	secrets       secretCache
 	log           *slog.Logger
 	closed        atomic.Bool

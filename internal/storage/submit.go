@@ -227,13 +227,13 @@ func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
 		row.EndedAt = row.CreatedAt
 	} else {
 		backlog := slices.ContainsFunc(live, func(r *jobRow) bool { return r.State == jobctx.Queued })
-		row.Lane = row.laneFor(row.Cause == jobctx.BySchedule && !backlog)
-		row.Dispatch = carrier.stateIn(row.Lane)
+		row.Subqueue = row.subqueueFor(row.Cause == jobctx.BySchedule && !backlog)
+		row.Dispatch = carrier.stateIn(row.Subqueue)
 		if row.LockName != "" {
 			row.Dispatch = locked
 		}
 		if len(live) > 0 && (d.Overlap == jobctx.OverlapQueue || d.Overlap == jobctx.OverlapReplace) {
-			row.Dispatch, row.Lane = blocked, row.laneFor(true)
+			row.Dispatch, row.Subqueue = blocked, row.subqueueFor(true)
 		}
 		if d.Overlap == jobctx.OverlapReplace {
 			n.replaced, live = append(n.replaced, live...), nil
@@ -246,7 +246,7 @@ func (n *intake) admit(d *Draft, row jobRow, carrier Carrier) Receipt {
 	receipt := Receipt{Job: row.head()}
 	receipt.Job.Approval, receipt.Job.Plan = d.Job.Approval, d.Job.Plan
 	if row.State == jobctx.Queued && row.Dispatch == dispatched {
-		receipt.Dispatch = &Dispatch{row.Lane, row.Envelope}
+		receipt.Dispatch = &Dispatch{row.Subqueue, row.Envelope}
 	}
 	return receipt
 }
@@ -261,7 +261,7 @@ func (t tx) insertJobs(rows []*jobRow) error {
 		"parent, parent_call, attempt, cleanup, lock_name, tools_version)"
 	return insert(t, into, "", rows, func(r *jobRow) []any {
 		return []any{
-			r.ID, r.Routine, string(r.State), int64(r.Dispatch), string(r.Lane), string(r.Reason), r.Detail,
+			r.ID, r.Routine, string(r.State), int64(r.Dispatch), string(r.Subqueue), string(r.Reason), r.Detail,
 			string(r.Cause), r.Queue,
 			r.Node, r.Machine, string(r.Holder), r.Dedupe, r.Scratch, int64(r.Missed), int64(r.ScheduledAt),
 			int64(r.CreatedAt), int64(r.EndedAt), r.Digest, r.Envelope, string(r.Overlap),

@@ -70,6 +70,6 @@ func (t tx) await(row *jobRow, until *execution.Suspend) error {
 		due := t.now.Add(until.Delay)
 		row.Awaits, row.ReadyAt, parked.Detail = awaitsTime, at(due), "until "+due.Format(time.RFC3339)
 	}
-	*t.stirred = true
+	*t.dispatchable = true
 	return t.move(row, jobctx.Waiting, parked)
 }

@@ -34,7 +34,7 @@ func (t tx) move(row *jobRow, to jobctx.State, events ...jobctx.Event) error {
 		UPDATE jobs SET state = ?, hold = ?, lane = ?, ready_at = ?, machine = ?, ran = ?,
 			cancel = '', awaits = ?, ending = ?, cleanup = ?
 		WHERE id = ? AND state = ?`
-	err := t.Exec(update, to, row.Dispatch, row.Lane, row.ReadyAt, row.Machine, row.Ran,
+	err := t.Exec(update, to, row.Dispatch, row.Subqueue, row.ReadyAt, row.Machine, row.Ran,
 		row.Awaits, row.Ending, row.Cleanup, row.ID, row.State).Error
 	if err != nil {
 		return err
@@ -45,8 +45,8 @@ func (t tx) move(row *jobRow, to jobctx.State, events ...jobctx.Event) error {
 
 // requeue leaves the dispatch to a reconciler.
 func (t tx) requeue(row *jobRow, delay time.Duration, why ...jobctx.Event) error {
-	row.Dispatch, row.Lane, row.ReadyAt, row.Awaits = pending, row.laneFor(true), 0, ""
-	*t.stirred = true
+	row.Dispatch, row.Subqueue, row.ReadyAt, row.Awaits = pending, row.subqueueFor(true), 0, ""
+	*t.dispatchable = true
 	if delay > 0 {
 		row.ReadyAt = at(t.now.Add(delay))
 	}
@@ -90,7 +90,7 @@ func (t tx) finish(results []result) error {
 	alike := map[ending][]string{}
 	for _, r := range results {
 		alike[r.ending] = append(alike[r.ending], r.job.ID)
-		*t.stirred = *t.stirred || r.job.Parent != "" || r.job.LockName != "" || r.job.Overlap != ""
+		*t.dispatchable = *t.dispatchable || r.job.Parent != "" || r.job.LockName != "" || r.job.Overlap != ""
 	}
 	for e, all := range alike {
 		for ids := range slices.Chunk(all, maxKeys) {

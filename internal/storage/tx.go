@@ -42,8 +42,8 @@ type tx struct {
 	now   time.Time
 	// audited is set once the transaction needs no further entry in the audit record.
 	audited *bool
-	// stirred is set once the transaction has made way for some job.
-	stirred *bool
+	// dispatchable is set once the transaction has made way for some job.
+	dispatchable *bool
 }
 
 func (s *Store) inTransaction(ctx context.Context, work func(*gorm.DB) error) error {
@@ -71,10 +71,10 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 		defer cancel()
 	}
 	for try := 0; ; try++ {
-		var stirred bool
+		var dispatchable bool
 		err := awaitLock(ctx, func() error {
 			return s.inTransaction(ctx, func(db *gorm.DB) error {
-				t := tx{db, ctx, s, s.Now(), new(false), &stirred}
+				t := tx{db, ctx, s, s.Now(), new(false), &dispatchable}
 				if err := change(t); err != nil {
 					return err
 				}
@@ -88,8 +88,8 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 		if err == nil {
 			s.changed.raise()
 		}
-		if err == nil && stirred {
-			s.stirred.raise()
+		if err == nil && dispatchable {
+			s.dispatchable.raise()
 		}
 		if pending := audit.From(ctx); pending != nil && err == nil {
 			pending.Written = true

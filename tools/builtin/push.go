@@ -10,11 +10,11 @@ import (
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/internal/shellscan"
-	"github.com/remit-run/remit/tools/internal/witness"
+	"github.com/remit-run/remit/tools/internal/snapshot"
 )
 
 // pushes returns each `git push` of shell text, once for each folder that it may run in.
-func pushes(site tools.Site, script shellscan.Script, text string, inputs jobctx.Vars) (list []witness.Push) {
+func pushes(site tools.Site, script shellscan.Script, text string, inputs jobctx.Vars) (list []snapshot.Push) {
 	env := jobctx.Vars{}
 	for name, value := range inputs {
 		env[template.InputVariable(name)] = value
@@ -23,7 +23,7 @@ func pushes(site tools.Site, script shellscan.Script, text string, inputs jobctx
 	maps.DeleteFunc(env, func(name, _ string) bool { return slices.Contains(site.Secrets, name) })
 
 	for _, found := range script.Pushes(text, env) {
-		push := witness.Push{Command: found.Source, Args: found.Args, After: found.After}
+		push := snapshot.Push{Command: found.Source, Args: found.Args, After: found.After}
 		dirs := candidates(site, ".", found.Dirs)
 		for options := found.Options; len(options) > 0; options = options[1:] {
 			switch option := options[0]; {

@@ -16,7 +16,7 @@ import (
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/internal/realpath"
 	"github.com/remit-run/remit/tools/internal/shellscan"
-	"github.com/remit-run/remit/tools/internal/witness"
+	"github.com/remit-run/remit/tools/internal/snapshot"
 )
 
 type shellParams struct {
@@ -73,7 +73,7 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 	case site.ByModel:
 		intent.Timeout = modelTimeout
 	}
-	intent.Pushes = func(inputs jobctx.Vars) []witness.Push { return pushes(site, script, p.Command, inputs) }
+	intent.Pushes = func(inputs jobctx.Vars) []snapshot.Push { return pushes(site, script, p.Command, inputs) }
 	if slices.ContainsFunc(script.Commands, func(c jobctx.Subject) bool {
 		return c.Requirement == jobctx.Always || c.Kind == jobctx.Steered
 	}) {

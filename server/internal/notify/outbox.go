@@ -18,8 +18,8 @@ const (
 	pollEvery = time.Second
 	pollPause = 200 * time.Millisecond
 	// A delivery is held for longer than a send can take, so that two servers never both send it.
-	sendTimeout = 15 * time.Second
-	hold        = 25 * time.Second
+	sendTimeout   = 15 * time.Second
+	deliveryLease = 25 * time.Second
 	// A failing target is tried at least this often, and each of its deliveries at least that often.
 	maxTargetPause   = 8 * time.Second
 	maxDeliveryDelay = 5 * time.Minute
@@ -63,18 +63,18 @@ func (o *Outbox) Run(ctx context.Context, url string) {
 	if len(o.Targets) == 0 {
 		return
 	}
-	var couriers sync.WaitGroup
-	defer couriers.Wait()
-	bells := map[string]chan struct{}{}
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	wakes := map[string]chan struct{}{}
 	for _, t := range o.Targets {
-		bell := make(chan struct{}, 1)
-		bells[t.Name] = bell
-		couriers.Go(func() { o.courier(ctx, t, url, bell) })
+		wake := make(chan struct{}, 1)
+		wakes[t.Name] = wake
+		loops.Go(func() { o.sendLoop(ctx, t, url, wake) })
 	}
 	offered, failing := time.Now(), false
 	for ctx.Err() == nil {
 		changed := o.Store.Changed()
-		err := o.poll(ctx, bells)
+		err := o.poll(ctx, wakes)
 		if err == nil && time.Since(offered) > offerEvery {
 			offered, err = time.Now(), o.Offer(ctx)
 		}
@@ -96,8 +96,8 @@ func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 	}
 }
 
-// poll rings the bell of each target that has something due.
-func (o *Outbox) poll(ctx context.Context, bells map[string]chan struct{}) error {
+// poll wakes the loop of each target that has something due.
+func (o *Outbox) poll(ctx context.Context, wakes map[string]chan struct{}) error {
 	unknown, spreadErr := o.Store.SpreadNotices(ctx)
 	for _, text := range unknown {
 		o.Log.Warn("a notification has nowhere to go", "why", text)
@@ -106,7 +106,7 @@ func (o *Outbox) poll(ctx context.Context, bells map[string]chan struct{}) error
 	for _, box := range boxes {
 		if box.Due > 0 {
 			select {
-			case bells[box.Target] <- struct{}{}:
+			case wakes[box.Target] <- struct{}{}:
 			default:
 			}
 		}
@@ -114,17 +114,17 @@ func (o *Outbox) poll(ctx context.Context, bells map[string]chan struct{}) error
 	return errors.Join(spreadErr, err)
 }
 
-// courier serves one target, so that a dead one delays no other.
-func (o *Outbox) courier(ctx context.Context, t Target, url string, bell <-chan struct{}) {
+// sendLoop serves one target, so that a dead one delays no other.
+func (o *Outbox) sendLoop(ctx context.Context, t Target, url string, wake <-chan struct{}) {
 	failures := 0
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-bell:
+		case <-wake:
 		}
 		for ctx.Err() == nil {
-			d, err := o.Store.TakeDelivery(ctx, t.Name, hold)
+			d, err := o.Store.TakeDelivery(ctx, t.Name, deliveryLease)
 			if d == nil || err != nil {
 				break // poll reports a database that does not answer
 			}

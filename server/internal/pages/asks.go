@@ -63,7 +63,7 @@ func (in *inbox) add(c card) {
 	}
 }
 
-func (s *Site) inbox(v *visit) error {
+func (s *Pages) inbox(v *visit) error {
 	asks, err := s.service.Approvals(v.ctx, v.Caller)
 	if err != nil {
 		return err
@@ -87,7 +87,7 @@ func (s *Site) inbox(v *visit) error {
 
 func askID(v *visit) jobctx.ApprovalID { return jobctx.ApprovalID(v.r.PathValue("id")) }
 
-func (s *Site) ask(v *visit) error {
+func (s *Pages) ask(v *visit) error {
 	ask, err := s.service.Approval(v.ctx, v.Caller, askID(v))
 	if err != nil {
 		return err
@@ -103,7 +103,7 @@ func (s *Site) ask(v *visit) error {
 
 var answers = map[string]jobctx.Answer{"approve": {Approve: true}, "always": {Approve: true, Always: true}, "deny": {}}
 
-func (s *Site) answer(v *visit) error {
+func (s *Pages) answer(v *visit) error {
 	answer, ok := answers[v.form.Get("answer")]
 	if !ok {
 		return reply.Refuse(http.StatusBadRequest, "press Approve or Deny; nothing was decided")

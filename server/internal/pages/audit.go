@@ -15,7 +15,7 @@ type auditPage struct {
 
 const auditListing cursor.Listing = "audit"
 
-func (s *Site) audit(v *visit) error {
+func (s *Pages) audit(v *visit) error {
 	query, err := reply.Query(v.r)
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 // maxShownFile is the size of the largest file that a page shows. A larger one can be downloaded.
 const maxShownFile = 512 << 10
 
-func (s *Site) openArtifact(v *visit, id jobctx.JobID) (*artifact.Artifact, error) {
+func (s *Pages) openArtifact(v *visit, id jobctx.JobID) (*artifact.Artifact, error) {
 	archive, err := s.service.Artifact(v.ctx, v.Caller, id)
 	if err != nil {
 		return nil, err
@@ -24,7 +24,7 @@ func (s *Site) openArtifact(v *visit, id jobctx.JobID) (*artifact.Artifact, erro
 }
 
 // buildReport returns nil if the build was stopped before it left one.
-func (s *Site) buildReport(v *visit, id jobctx.JobID) (*artifact.Report, error) {
+func (s *Pages) buildReport(v *visit, id jobctx.JobID) (*artifact.Report, error) {
 	built, err := s.openArtifact(v, id)
 	if errors.Is(err, refusal.ErrNotFound) {
 		return nil, nil
@@ -35,7 +35,7 @@ func (s *Site) buildReport(v *visit, id jobctx.JobID) (*artifact.Report, error) 
 	return &built.Report, nil
 }
 
-func (s *Site) download(v *visit) error {
+func (s *Pages) download(v *visit) error {
 	archive, err := s.service.Artifact(v.ctx, v.Caller, jobID(v))
 	if err == nil {
 		attach(v, "build-"+string(jobID(v))+".tar.gz", "application/gzip", archive)
@@ -58,7 +58,7 @@ type filePage struct {
 	Unshowable bool
 }
 
-func (s *Site) builtFile(v *visit) error {
+func (s *Pages) builtFile(v *visit) error {
 	built, err := s.openArtifact(v, jobID(v))
 	if err != nil {
 		return err

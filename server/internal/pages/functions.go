@@ -17,7 +17,7 @@ import (
 const gistLength = 200
 
 // functions are what templates may call. None returns markup.
-func (s *Site) functions() template.FuncMap {
+func (s *Pages) functions() template.FuncMap {
 	now := s.service.Now
 	return template.FuncMap{
 		"at":        func(path string) string { return s.public.Path + path },
@@ -76,7 +76,7 @@ func span(d time.Duration) string {
 }
 
 // took is the time from a job's first start to its end, or to now.
-func (s *Site) took(job jobctx.Job) time.Duration {
+func (s *Pages) took(job jobctx.Job) time.Duration {
 	if job.StartedAt.IsZero() {
 		return 0
 	}

@@ -54,18 +54,18 @@ type itemTally struct {
 }
 
 // itemList returns nil for a call that has no items.
-func (t teller) itemList(step *jobctx.CallRecord) *itemList {
+func (b storyBuilder) itemList(step *jobctx.CallRecord) *itemList {
 	if step.ItemCount == 0 && len(step.Items) == 0 {
 		return nil
 	}
 	list := &itemList{Unstarted: max(0, step.ItemCount-len(step.Items))}
-	chosen := t.items.step == step.Position
+	chosen := b.items.step == step.Position
 	var notable, rest []*jobctx.CallRecord
 	for _, item := range step.Items {
-		status := t.status(item)
+		status := b.status(item)
 		list.count(status)
 		switch {
-		case chosen && (t.items.status == "" || t.items.status == status):
+		case chosen && (b.items.status == "" || b.items.status == status):
 			notable = append(notable, item)
 		case chosen:
 		case status != jobctx.StatusSucceeded && status != jobctx.StatusSkipped && len(notable) < fewItems:
@@ -77,20 +77,20 @@ func (t teller) itemList(step *jobctx.CallRecord) *itemList {
 	for i := range list.Tallies {
 		tally := &list.Tallies[i]
 		tally.Link = itemChoice{step: step.Position, status: tally.Status}.link()
-		tally.Chosen = chosen && t.items.status == tally.Status
+		tally.Chosen = chosen && b.items.status == tally.Status
 	}
 
 	shown := append(notable, rest[:min(len(rest), max(0, fewItems-len(notable)))]...)
 	if chosen {
-		shown = shown[min(t.items.skip, len(shown)):]
+		shown = shown[min(b.items.skip, len(shown)):]
 	}
 	if chosen && len(shown) > pageSize {
-		shown, list.More = shown[:pageSize], itemChoice{step.Position, t.items.status, t.items.skip + pageSize}.link()
+		shown, list.More = shown[:pageSize], itemChoice{step.Position, b.items.status, b.items.skip + pageSize}.link()
 	} else if !chosen && len(shown) < len(step.Items) {
 		list.More = itemChoice{step: step.Position}.link()
 	}
 	slices.SortFunc(shown, func(a, b *jobctx.CallRecord) int { return a.Position.ItemNumber() - b.Position.ItemNumber() })
-	list.Calls = t.calls(shown)
+	list.Calls = b.calls(shown)
 	return list
 }
 

@@ -46,7 +46,7 @@ func jobID(v *visit) jobctx.JobID { return jobctx.JobID(v.r.PathValue("id")) }
 
 func jobPath(id jobctx.JobID) string { return "/jobs/" + string(id) }
 
-func (s *Site) job(v *visit) error {
+func (s *Pages) job(v *visit) error {
 	job, err := s.service.Status(v.ctx, v.Caller, jobID(v))
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (s *Site) job(v *visit) error {
 }
 
 // addRelatives finds the jobs that a job has started, and those that keep it from a slot.
-func (s *Site) addRelatives(v *visit, page *jobPage) (err error) {
+func (s *Pages) addRelatives(v *visit, page *jobPage) (err error) {
 	if page.State == jobctx.Queued && strings.HasPrefix(page.WaitsFor, "a free slot") {
 		running := resource.JobFilter{State: jobctx.Running, Limit: fewJobs}
 		if page.Occupants, err = s.service.Jobs(v.ctx, v.Caller, running); err != nil {
@@ -111,7 +111,7 @@ func (p jobPage) Lineage() []jobctx.Caller {
 }
 
 // rerun returns nil unless a new job of the same stored routine is worth offering.
-func (s *Site) rerun(v *visit, job jobctx.Job) *rerun {
+func (s *Pages) rerun(v *visit, job jobctx.Job) *rerun {
 	if !unsuccessful(job) || job.Trigger == jobctx.ByRun || job.Parent != "" {
 		return nil
 	}
@@ -125,12 +125,12 @@ func (s *Site) rerun(v *visit, job jobctx.Job) *rerun {
 	}
 }
 
-func (s *Site) cancel(v *visit) error {
+func (s *Pages) cancel(v *visit) error {
 	job, err := s.service.Cancel(v.ctx, v.Caller, jobID(v))
 	return s.goTo(v, jobPath(job.ID)+afterTap, err)
 }
 
-func (s *Site) retry(v *visit) error {
+func (s *Pages) retry(v *visit) error {
 	job, err := s.service.Retry(v.ctx, v.Caller, jobID(v))
 	return s.goTo(v, jobPath(job.ID)+afterTap, err)
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // readJournal passes on a job's events from a place on, with its output, and moves the place past them.
-func (s *Site) readJournal(v *visit, id jobctx.JobID, place *journalPlace, see func(jobctx.Event)) error {
+func (s *Pages) readJournal(v *visit, id jobctx.JobID, place *journalPlace, see func(jobctx.Event)) error {
 	place.Output = true
 	for !place.ended {
 		page, err := s.service.Events(v.ctx, v.Caller, id, place.Cursor, false)
@@ -69,13 +69,13 @@ func (ts *trees) keep(t *tree) {
 const slowJournal = 2000
 
 // defersCalls reports whether a job's page comes first without its calls. A link to some of them always gets them.
-func (s *Site) defersCalls(v *visit, job resource.JobStatus) bool {
+func (s *Pages) defersCalls(v *visit, job resource.JobStatus) bool {
 	plainLook := v.r.Method == http.MethodGet && v.r.URL.RawQuery == "" && v.r.Header.Get("Remit-Refresh") == ""
 	return plainLook && job.Events >= slowJournal && s.trees.find(job.ID) == nil
 }
 
 // story returns what a job's journal says, for a visitor who has been found to see that job.
-func (s *Site) story(v *visit, job jobctx.Job, children []jobctx.Job) (story, error) {
+func (s *Pages) story(v *visit, job jobctx.Job, children []jobctx.Job) (story, error) {
 	items, err := readItemChoice(v)
 	if err != nil {
 		return story{}, err
@@ -90,5 +90,5 @@ func (s *Site) story(v *visit, job jobctx.Job, children []jobctx.Job) (story, er
 	if t.place.events >= longJournal { // even after a timeout, so that the next look gets further
 		s.trees.keep(t)
 	}
-	return teller{t, job, children, items}.story(), err
+	return storyBuilder{t, job, children, items}.story(), err
 }

@@ -28,7 +28,7 @@ var (
 func readable(output string) string { return lineEnds.Replace(colourCode.ReplaceAllString(output, "")) }
 
 // log sends all of a job's output, with what was decided and how each call ended, as plain text.
-func (s *Site) log(v *visit) error {
+func (s *Pages) log(v *visit) error {
 	job, err := s.service.Job(v.ctx, v.Caller, jobID(v))
 	if err != nil {
 		return err

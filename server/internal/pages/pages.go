@@ -18,8 +18,8 @@ import (
 //go:embed templates static
 var files embed.FS
 
-// A Site is an http.Handler for all the pages.
-type Site struct {
+// Pages is an http.Handler for all the pages.
+type Pages struct {
 	service   *service.Service
 	public    *url.URL
 	mux       *http.ServeMux
@@ -30,8 +30,8 @@ type Site struct {
 }
 
 // New returns the pages of a server with a public URL.
-func New(svc *service.Service, public *url.URL) *Site {
-	s := &Site{service: svc, public: public, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
+func New(svc *service.Service, public *url.URL) *Pages {
+	s := &Pages{service: svc, public: public, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
 	// without it, only the request's own host is trusted
 	_ = s.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host)
 	s.templates = template.Must(template.New("").Funcs(s.functions()).ParseFS(files, "templates/*.html"))
@@ -67,9 +67,9 @@ func New(svc *service.Service, public *url.URL) *Site {
 }
 
 // ServeHTTP implements http.Handler.
-func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+func (s *Pages) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
 
-func (s *Site) static(w http.ResponseWriter, r *http.Request) {
+func (s *Pages) static(w http.ResponseWriter, r *http.Request) {
 	name := r.PathValue("file")
 	data, err := files.ReadFile("static/" + name)
 	if err != nil {

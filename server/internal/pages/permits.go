@@ -13,7 +13,7 @@ import (
 
 // permits say in plain words what a routine's own context lets its jobs do. A worker's policy can only narrow that.
 type permits struct {
-	Allowed, Asked, Denied []deed
+	Allowed, Asked, Denied []ruleSummary
 	// Otherwise says what becomes of a call that no rule names.
 	Otherwise string
 	jobctx.Scopes
@@ -23,8 +23,8 @@ type permits struct {
 	ElevatedUntil time.Time
 }
 
-// A deed is what one rule covers.
-type deed struct {
+// A ruleSummary is what one rule covers.
+type ruleSummary struct {
 	Verb, Pattern, Reason string
 	Where                 jobctx.Where
 }
@@ -65,22 +65,22 @@ func permitsOf(r resource.Routine, now time.Time) permits {
 			p.Expired = p.Expired || permission.Default == "expired"
 			p.Otherwise = cmp.Or(otherwise[jobctx.Autonomy(permission.Default)], otherwise[jobctx.Strict])
 		case permission.Action == jobctx.Allow:
-			p.Allowed = append(p.Allowed, deedOf(permission))
+			p.Allowed = append(p.Allowed, summarizeRule(permission))
 		case permission.Action == jobctx.Ask:
-			p.Asked = append(p.Asked, deedOf(permission))
+			p.Asked = append(p.Asked, summarizeRule(permission))
 		default:
-			p.Denied = append(p.Denied, deedOf(permission))
+			p.Denied = append(p.Denied, summarizeRule(permission))
 		}
 	}
 	return p
 }
 
-func deedOf(p jobctx.Permission) deed {
+func summarizeRule(p jobctx.Permission) ruleSummary {
 	words, known := verbs[p.Tool]
 	if !known {
 		words = [2]string{"use the tool " + string(p.Tool), "use the tool " + string(p.Tool) + " on"}
 	}
-	d := deed{Verb: words[0], Reason: p.Reason, Where: p.Where}
+	d := ruleSummary{Verb: words[0], Reason: p.Reason, Where: p.Where}
 	if p.Pattern != "" {
 		d.Verb, d.Pattern = words[1], strings.ReplaceAll(p.Pattern, jobctx.LiteralStar, `\*`)
 	}

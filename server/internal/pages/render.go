@@ -30,7 +30,7 @@ type frame[T any] struct {
 }
 
 // show sends a page. It escapes control and invisible characters in the whole of it, so that no template can forget to.
-func show[T any](s *Site, v *visit, name string, f frame[T]) error {
+func show[T any](s *Pages, v *visit, name string, f frame[T]) error {
 	f.viewer, f.Refusal, f.Typed = v.viewer, v.refusal, v.form
 	if v.r.Method == http.MethodPost {
 		f.Address = s.public.Path + v.page()
@@ -52,7 +52,7 @@ func show[T any](s *Site, v *visit, name string, f frame[T]) error {
 const afterTap = "#top"
 
 // goTo ends a form that has had its effect.
-func (s *Site) goTo(v *visit, path string, err error) error {
+func (s *Pages) goTo(v *visit, path string, err error) error {
 	if err == nil {
 		http.Redirect(v.w, v.r, s.public.Path+path, http.StatusSeeOther)
 	}

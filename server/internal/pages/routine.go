@@ -23,7 +23,7 @@ type routinePage struct {
 	Done string
 }
 
-func (s *Site) routine(v *visit) error {
+func (s *Pages) routine(v *visit) error {
 	name := v.r.PathValue("name")
 	r, err := s.service.Routine(v.ctx, v.Caller, name)
 	if errors.Is(err, refusal.ErrNotFound) && v.refusal != nil {
@@ -62,7 +62,7 @@ func confirmation(change string) string {
 	return ""
 }
 
-func (s *Site) addRecords(v *visit, page *routinePage) (err error) {
+func (s *Pages) addRecords(v *visit, page *routinePage) (err error) {
 	if page.Placement, err = s.service.Placement(v.ctx, v.Caller, page.Routine); err != nil {
 		return err
 	}

@@ -39,7 +39,7 @@ type inputField struct {
 	Empty          bool
 }
 
-func (s *Site) runForm(v *visit, r resource.Routine) (runForm, error) {
+func (s *Pages) runForm(v *visit, r resource.Routine) (runForm, error) {
 	form := runForm{Routine: r.Name, Viewer: v.viewer, Inputs: map[string]inputField{}}
 	for name, value := range r.Inputs {
 		form.Inputs[name] = inputField{Default: value}
@@ -85,7 +85,7 @@ func typedInputs(form url.Values) jobctx.Vars {
 	return inputs
 }
 
-func (s *Site) trigger(v *visit) error {
+func (s *Pages) trigger(v *visit) error {
 	inputs := typedInputs(v.form)
 	for name, value := range inputs {
 		if value != "" && v.form.Has(emptyField+name) {
@@ -107,19 +107,19 @@ func (s *Site) trigger(v *visit) error {
 	return s.goTo(v, path+afterTap, err)
 }
 
-func (s *Site) pause(v *visit) error {
+func (s *Pages) pause(v *visit) error {
 	name := v.r.PathValue("name")
 	_, err := s.service.Pause(v.ctx, v.Caller, name)
 	return s.goTo(v, routinePath(name)+afterTap, err)
 }
 
-func (s *Site) resume(v *visit) error {
+func (s *Pages) resume(v *visit) error {
 	name := v.r.PathValue("name")
 	_, err := s.service.Resume(v.ctx, v.Caller, name)
 	return s.goTo(v, routinePath(name)+afterTap, err)
 }
 
-func (s *Site) overrides(v *visit) error {
+func (s *Pages) overrides(v *visit) error {
 	name, reset := v.r.PathValue("name"), v.form.Has("clear")
 	if reset {
 		v.form.Del("settings")
@@ -131,18 +131,18 @@ func (s *Site) overrides(v *visit) error {
 	return s.goTo(v, routinePath(name)+"?saved", err)
 }
 
-func (s *Site) repin(v *visit) error {
+func (s *Pages) repin(v *visit) error {
 	name := v.r.PathValue("name")
 	_, err := s.service.Repin(v.ctx, v.Caller, name, v.form.Get("from"))
 	return s.goTo(v, routinePath(name)+"?saved"+afterTap, err)
 }
 
-func (s *Site) forget(v *visit) error {
+func (s *Pages) forget(v *visit) error {
 	name := v.r.PathValue("name")
 	return s.goTo(v, routinePath(name)+"#remembered", s.service.Forget(v.ctx, v.Caller, name, v.form.Get("key")))
 }
 
-func (s *Site) backfill(v *visit) error {
+func (s *Pages) backfill(v *visit) error {
 	name, days := v.r.PathValue("name"), resource.BackfillRequest{From: v.form.Get("from"), To: v.form.Get("to")}
 	done, err := s.service.Backfill(v.ctx, v.Caller, name, days)
 	if err == nil && len(done.Jobs) == 0 {

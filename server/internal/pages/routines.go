@@ -43,7 +43,7 @@ type routineRow struct {
 }
 
 // rows adds their recent jobs to some routines.
-func (s *Site) rows(v *visit, list ...resource.Routine) (rows []routineRow, _ error) {
+func (s *Pages) rows(v *visit, list ...resource.Routine) (rows []routineRow, _ error) {
 	var names []string
 	for _, r := range list {
 		names = append(names, r.Name)
@@ -55,7 +55,7 @@ func (s *Site) rows(v *visit, list ...resource.Routine) (rows []routineRow, _ er
 	return rows, err
 }
 
-func (s *Site) row(r resource.Routine, jobs []jobctx.Job) routineRow {
+func (s *Pages) row(r resource.Routine, jobs []jobctx.Job) routineRow {
 	row := routineRow{Routine: r, Next: r.NextSlot, Overdue: routines.Overdue(r, s.service.Now()), Recent: jobs}
 	if zone, err := time.LoadLocation(r.Timezone); err == nil {
 		row.Next = r.NextSlot.In(zone)
@@ -91,7 +91,7 @@ type routineList struct {
 
 const routineListing cursor.Listing = "routines"
 
-func (s *Site) routines(v *visit) error {
+func (s *Pages) routines(v *visit) error {
 	query, err := reply.Query(v.r)
 	if err != nil {
 		return err

@@ -77,7 +77,7 @@ func readSearch(v *visit, query url.Values) (q resource.JobSearch, err error) {
 	return q, err
 }
 
-func (s *Site) jobs(v *visit) error {
+func (s *Pages) jobs(v *visit) error {
 	query, err := reply.Query(v.r)
 	if err != nil {
 		return err

@@ -26,7 +26,7 @@ var (
 
 // cookie is named for the installation, because browsers share cookies among a host's ports.
 // It is Lax, so that the link in a notification opens signed in.
-func (s *Site) cookie(value string) *http.Cookie {
+func (s *Pages) cookie(value string) *http.Cookie {
 	return &http.Cookie{
 		Name: "remit_" + s.service.Installation(), Value: value, Path: s.public.Path + "/",
 		HttpOnly: true, Secure: s.public.Scheme == "https", SameSite: http.SameSiteLaxMode,
@@ -34,7 +34,7 @@ func (s *Site) cookie(value string) *http.Cookie {
 }
 
 // identify finds the visitor's session, and checks that a form came from one of its pages.
-func (s *Site) identify(v *visit) error {
+func (s *Pages) identify(v *visit) error {
 	cookie, err := v.r.Cookie(s.cookie("").Name)
 	if err != nil {
 		return errSignedOut
@@ -62,7 +62,7 @@ type invitation struct {
 }
 
 // loginPage only offers to sign in, so that a chat's preview of the link does not use it up.
-func (s *Site) loginPage(v *visit) error {
+func (s *Pages) loginPage(v *visit) error {
 	code := v.r.URL.Query().Get("code")
 	credential, err := s.service.Invitation(v.ctx, code)
 	switch {
@@ -78,7 +78,7 @@ func (s *Site) loginPage(v *visit) error {
 	return show(s, v, "login", frame[invitation]{Title: "Sign in", Data: invitation{code, credential}})
 }
 
-func (s *Site) signIn(v *visit) error {
+func (s *Pages) signIn(v *visit) error {
 	secret, expires, err := s.service.SignIn(v.ctx, v.form.Get("code"))
 	if errors.Is(err, refusal.ErrNotFound) {
 		return errSpentLink
@@ -96,7 +96,7 @@ func (s *Site) signIn(v *visit) error {
 const nextLife = time.Hour
 
 // nextCookie holds the page to open after signing in. A sign-in link comes from elsewhere, and cannot carry it.
-func (s *Site) nextCookie(page string) *http.Cookie {
+func (s *Pages) nextCookie(page string) *http.Cookie {
 	cookie := s.cookie(url.QueryEscape(page))
 	cookie.Name += "_next"
 	cookie.MaxAge = int(nextLife.Seconds())
@@ -104,7 +104,7 @@ func (s *Site) nextCookie(page string) *http.Cookie {
 }
 
 // goOn sends a browser that has signed in to the page that it wanted, or else to the inbox.
-func (s *Site) goOn(v *visit) error {
+func (s *Pages) goOn(v *visit) error {
 	next, spent := "/", s.nextCookie("")
 	if cookie, err := v.r.Cookie(spent.Name); err == nil {
 		if page, err := url.QueryUnescape(cookie.Value); err == nil && returnable.MatchString(page) {
@@ -126,7 +126,7 @@ type signInAdvice struct {
 	Command string
 }
 
-func (s *Site) signedOut(v *visit) error {
+func (s *Pages) signedOut(v *visit) error {
 	page := v.page()
 	// A page that only looks for changes must not displace the one that the visitor has opened since.
 	if returnable.MatchString(page) && v.r.Header.Get("Remit-Refresh") == "" {
@@ -142,7 +142,7 @@ func (s *Site) signedOut(v *visit) error {
 	return show(s, v, "signed-out", frame[signInAdvice]{Title: "Sign in", Data: advice})
 }
 
-func (s *Site) signOut(v *visit) error {
+func (s *Pages) signOut(v *visit) error {
 	err := s.identify(v)
 	if err == nil {
 		err = s.service.SignOut(v.ctx, v.Caller, v.session)

@@ -53,16 +53,16 @@ type answer struct {
 	Counted bool
 }
 
-// A teller makes a story of a tree, whose lock its user holds.
-type teller struct {
+// A storyBuilder makes a story of a tree, whose lock its user holds.
+type storyBuilder struct {
 	tree     *tree
 	job      jobctx.Job
 	children []jobctx.Job
 	items    itemChoice
 }
 
-func (t teller) story() story {
-	tree := t.tree
+func (b storyBuilder) story() story {
+	tree := b.tree
 	s := story{
 		FinallyStart: tree.timeline.Finally, Layers: tree.layers(), Deaths: slices.Clone(tree.deaths),
 		Built: tree.built, Refused: tree.refused, LastFailure: tree.lastFailure, waits: slices.Clone(tree.waits),
@@ -70,12 +70,12 @@ func (t teller) story() story {
 	if read := tree.timeline.State; read != nil {
 		s.Remembered = describe.Params(read.Data)
 	}
-	for _, c := range t.calls(tree.timeline.Steps) {
+	for _, c := range b.calls(tree.timeline.Steps) {
 		index := c.Position.StepIndex()
-		if step := t.job.Plan.StepAt(index); step != nil && c.Summary == "" {
+		if step := b.job.Plan.StepAt(index); step != nil && c.Summary == "" {
 			c.Summary = planned(step)
 		}
-		if len(t.job.Plan.Finally) > 0 && index >= len(t.job.Plan.Steps) {
+		if len(b.job.Plan.Finally) > 0 && index >= len(b.job.Plan.Steps) {
 			s.Finally = append(s.Finally, c)
 		} else {
 			s.Steps = append(s.Steps, c)
@@ -97,16 +97,16 @@ func planned(step *jobctx.Step) string {
 	return strings.Join(pairs, "\n")
 }
 
-func (t teller) calls(records []*jobctx.CallRecord) (calls []call) {
+func (b storyBuilder) calls(records []*jobctx.CallRecord) (calls []call) {
 	for _, record := range records {
-		calls = append(calls, t.call(record))
+		calls = append(calls, b.call(record))
 	}
 	return calls
 }
 
-func (t teller) call(record *jobctx.CallRecord) call {
-	c := call{CallRecord: *record, callText: *t.tree.text(record.Position), Calls: t.calls(record.Calls)}
-	c.Status, c.Items = t.status(record), t.itemList(record)
+func (b storyBuilder) call(record *jobctx.CallRecord) call {
+	c := call{CallRecord: *record, callText: *b.tree.text(record.Position), Calls: b.calls(record.Calls)}
+	c.Status, c.Items = b.status(record), b.itemList(record)
 	c.Output = strings.TrimRight(readable(strings.ToValidUTF8(string(c.output), "")), "\n")
 	if c.converses && c.Open && c.Output != "" { // the model is still writing
 		c.After, c.Output = append(slices.Clip(c.After), note{c.Output, true}), ""
@@ -120,8 +120,8 @@ func (t teller) call(record *jobctx.CallRecord) call {
 	if (c.grant != "" || len(c.Answers) > 0) && c.Verdict.Action == jobctx.Allow {
 		c.Verdict.Action = jobctx.Ask // the rule only asked; a person allowed it
 	}
-	if i := slices.IndexFunc(t.children, func(child jobctx.Job) bool { return child.ParentCall == c.Position }); i >= 0 {
-		c.Child = t.children[i].ID
+	if i := slices.IndexFunc(b.children, func(child jobctx.Job) bool { return child.ParentCall == c.Position }); i >= 0 {
+		c.Child = b.children[i].ID
 	}
 	if c.Result != nil {
 		c.addResult(c.Result)
@@ -149,8 +149,8 @@ func (c *call) addResult(e *jobctx.Event) {
 var cancellations = []jobctx.Reason{jobctx.ReasonCancelled, jobctx.ReasonReplaced, jobctx.ReasonRevoked}
 
 // status returns a call's status as its job's state leaves it.
-func (t teller) status(record *jobctx.CallRecord) jobctx.CallStatus {
-	status, state := record.Status, t.job.State
+func (b storyBuilder) status(record *jobctx.CallRecord) jobctx.CallStatus {
+	status, state := record.Status, b.job.State
 	underWay := status == jobctx.StatusRunning || status == jobctx.StatusWaiting || status == jobctx.StatusStopped
 	switch {
 	case status == jobctx.StatusFailed && slices.Contains(cancellations, jobctx.Reason(record.Result.Reason)),

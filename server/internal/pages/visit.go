@@ -40,7 +40,7 @@ type viewer struct {
 type handler func(*visit) error
 
 // open adds a page that needs no session. A form from another site never reaches it.
-func (s *Site) open(pattern string, serve handler) {
+func (s *Pages) open(pattern string, serve handler) {
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{w: w, r: r, ctx: r.Context(), viewer: viewer{Tap: rand.Text()}}
 		var err error
@@ -64,7 +64,7 @@ func (s *Site) open(pattern string, serve handler) {
 	})
 }
 
-func (s *Site) readForm(v *visit) error {
+func (s *Pages) readForm(v *visit) error {
 	if s.origins.Check(v.r) != nil {
 		return errForeignForm
 	}
@@ -84,7 +84,7 @@ func (s *Site) readForm(v *visit) error {
 }
 
 // route adds a page for a session that may perform an operation.
-func (s *Site) route(pattern string, op service.Operation, serve handler) {
+func (s *Pages) route(pattern string, op service.Operation, serve handler) {
 	s.open(pattern, func(v *visit) error {
 		if err := s.identify(v); err != nil {
 			return err
@@ -94,7 +94,7 @@ func (s *Site) route(pattern string, op service.Operation, serve handler) {
 }
 
 // form adds a form that performs an operation. If that is refused, the form's own page says why, with what was typed.
-func (s *Site) form(pattern string, op service.Operation, act, page handler) {
+func (s *Pages) form(pattern string, op service.Operation, act, page handler) {
 	s.open(pattern, func(v *visit) error {
 		if err := s.identify(v); err != nil {
 			return err
@@ -111,7 +111,7 @@ func (s *Site) form(pattern string, op service.Operation, act, page handler) {
 	})
 }
 
-func (s *Site) authorized(v *visit, op service.Operation, serve handler) error {
+func (s *Pages) authorized(v *visit, op service.Operation, serve handler) error {
 	target := cmp.Or(v.r.PathValue("name"), v.r.PathValue("id"))
 	if err := s.service.Authorize(v.ctx, v.Caller, op, target); err != nil {
 		return err

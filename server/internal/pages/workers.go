@@ -2,7 +2,7 @@ package pages
 
 import "github.com/remit-run/remit/internal/resource"
 
-func (s *Site) workers(v *visit) error {
+func (s *Pages) workers(v *visit) error {
 	workers, err := s.service.Workers(v.ctx, v.Caller)
 	if err != nil {
 		return err

@@ -98,7 +98,7 @@ func (r *rig) claimed() *storage.Lease {
 	w := r.st.NewWorker("w")
 	w.Queues = []string{resource.DefaultQueue}
 	job := jobctx.Job{Routine: r.routine(), Trigger: jobctx.ByHand, Plan: jobctx.Plan{Work: spec().Work}}
-	receipts := ok(r.st.Submit(r.ctx, []storage.Draft{{Job: job}}, func(storage.Lane) bool { return true }))(r)
+	receipts := ok(r.st.Submit(r.ctx, []storage.Draft{{Job: job}}, func(storage.Subqueue) bool { return true }))(r)
 	leases, _, err := r.st.Claim(r.ctx, &w, [][]byte{receipts[0].Dispatch.Envelope})
 	r.must(err)
 	ok(leases[0].Open(r.ctx))(r)
@@ -134,7 +134,7 @@ func (r *rig) scheduled() string {
 // stalled returns a routine with a job that waits for the node "nowhere".
 func (r *rig) stalled() string {
 	job := jobctx.Job{Routine: r.routine(), Trigger: jobctx.ByHand, Node: "nowhere", Plan: jobctx.Plan{Work: spec().Work}}
-	ok(r.st.Submit(r.ctx, []storage.Draft{{Job: job}}, func(storage.Lane) bool { return false }))(r)
+	ok(r.st.Submit(r.ctx, []storage.Draft{{Job: job}}, func(storage.Subqueue) bool { return false }))(r)
 	return owned
 }
 

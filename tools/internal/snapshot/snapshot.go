@@ -1,6 +1,6 @@
-// Package witness records the state of what a call would act on, so that an
+// Package snapshot records the state of what a call would act on, so that an
 // approval stops counting when that changes.
-package witness
+package snapshot
 
 import (
 	"context"

@@ -11,11 +11,11 @@ import (
 
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox"
-	"github.com/remit-run/remit/tools/internal/witness"
+	"github.com/remit-run/remit/tools/internal/snapshot"
 )
 
 // subjectOf returns what a call would act on.
-func (s *session) subjectOf(r *decision) witness.Subject {
+func (s *session) subjectOf(r *decision) snapshot.Subject {
 	var targets Targets
 	if r.intent.Targets != nil {
 		targets = r.intent.Targets()
@@ -23,12 +23,12 @@ func (s *session) subjectOf(r *decision) witness.Subject {
 	unseen := func(path string) bool {
 		if r.intent.Shell && r.exec == jobctx.ExecHost {
 			return inAny(kernelFolders, path) || path == "/" ||
-				inAny(s.host.site.Private, path) && !inAny(s.own(), path)
+				inAny(s.host.location.Private, path) && !inAny(s.own(), path)
 		}
 		return inAny(kernelFolders, path) || path == "/" || s.outsidePath(r, path, false) != nil
 	}
-	subject := witness.Subject{
-		Workspace: s.workspace, Words: targets.Words, Run: s.inspect, Ceiling: s.host.site.Scratches(),
+	subject := snapshot.Subject{
+		Workspace: s.workspace, Words: targets.Words, Run: s.inspect, Ceiling: s.host.location.Scratches(),
 		Files: slices.DeleteFunc(targets.Files, unseen), Dirs: slices.DeleteFunc(targets.Dirs, unseen),
 		Masker: s.masker,
 	}
@@ -54,29 +54,29 @@ func (s *session) gitHome(exec jobctx.Exec) (home string, settings []string) {
 }
 
 // copies returns where this machine keeps the text of what asks are bound to.
-func (s *session) copies() witness.Copies {
-	return witness.Copies(filepath.Join(s.host.site.Data, "asked"))
+func (s *session) copies() snapshot.Copies {
+	return snapshot.Copies(filepath.Join(s.host.location.Data, "asked"))
 }
 
-// snapshot returns a subject's snapshot, and its state as it is stored: masked.
-func (s *session) snapshot(ctx context.Context, subject witness.Subject) (witness.Snapshot, witness.State, error) {
+// takeSnapshot returns a subject's snapshot, and its state as it is stored: masked.
+func (s *session) takeSnapshot(ctx context.Context, subject snapshot.Subject) (snapshot.Snapshot, snapshot.State, error) {
 	if s.job.Plan.Workspace != "" && !s.job.Plan.Portable {
 		s.claim.Lease.PinToMachine() // another machine's folder of that name is not what the person approved
 	}
-	snapshot, err := witness.Take(ctx, subject)
-	masked := make(witness.State, len(snapshot.State))
-	for name, value := range snapshot.State {
+	taken, err := snapshot.Take(ctx, subject)
+	masked := make(snapshot.State, len(taken.State))
+	for name, value := range taken.State {
 		masked[strings.ToValidUTF8(s.masker.Text(name), "?")] += strings.ToValidUTF8(s.masker.Text(value), "?")
 	}
-	return snapshot, masked, err
+	return taken, masked, err
 }
 
 // inspect runs text in a sandbox that can change nothing but a home of its own, and reach no network.
 func (s *session) inspect(ctx context.Context, dir, script string, read []string, out io.Writer) (_ int, err error) {
-	if err := os.MkdirAll(s.host.site.Caches(), 0o700); err != nil {
+	if err := os.MkdirAll(s.host.location.Caches(), 0o700); err != nil {
 		return 0, err
 	}
-	home, err := os.MkdirTemp(s.host.site.Caches(), "inspect-")
+	home, err := os.MkdirTemp(s.host.location.Caches(), "inspect-")
 	if err != nil {
 		return 0, err
 	}
@@ -87,7 +87,7 @@ func (s *session) inspect(ctx context.Context, dir, script string, read []string
 	}
 	c := sandbox.Command{
 		Args: []string{bash(), "-c", script}, Dir: dir, Env: env, Output: out,
-		Read: append(read, home), Toolchains: s.host.toolchains.Read(), Hidden: existing(s.host.site.Private),
+		Read: append(read, home), Toolchains: s.host.toolchains.Read(), Hidden: existing(s.host.location.Private),
 		Own: []string{home},
 	}
 	for _, path := range read {
@@ -102,5 +102,5 @@ func (s *session) inspect(ctx context.Context, dir, script string, read []string
 // It returns nil if there is no such commit, or no sandbox to run git in.
 func (c *Call) Committed(ctx context.Context) map[string]string {
 	s := c.session
-	return witness.Subject{Workspace: s.workspace, Run: s.inspect, Ceiling: s.host.site.Scratches()}.Committed(ctx)
+	return snapshot.Subject{Workspace: s.workspace, Run: s.inspect, Ceiling: s.host.location.Scratches()}.Committed(ctx)
 }

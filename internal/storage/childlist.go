@@ -13,8 +13,8 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// A Brood is the children of one job, as they stood when it was read. It is not for concurrent use.
-type Brood struct {
+// A ChildList is the children of one job, as they stood when it was read. It is not for concurrent use.
+type ChildList struct {
 	store *Store
 	// children are oldest first, and latest has the index of each call's last one.
 	children []execution.Child
@@ -23,28 +23,28 @@ type Brood struct {
 	ahead map[int]execution.Child
 }
 
-// Brood reads the children of a job. It waits out an outage of the database.
-func (s *Store) Brood(ctx context.Context, parent jobctx.JobID) (b *Brood, _ error) {
+// Children reads the children of a job. It waits out an outage of the database.
+func (s *Store) Children(ctx context.Context, parent jobctx.JobID) (l *ChildList, _ error) {
 	const query = `
 		SELECT id, routine, parent_call, attempt, state, reason, detail FROM jobs
 		WHERE parent = ? AND parent <> '' ORDER BY id`
 	err := persist(ctx, func() error {
-		b = &Brood{store: s, latest: map[jobctx.Position]int{}}
+		l = &ChildList{store: s, latest: map[jobctx.Position]int{}}
 		return s.each(ctx, func(rows *sql.Rows) error {
 			var c execution.Child
 			err := rows.Scan((*string)(&c.ID), &c.Routine, (*string)(&c.Call), &c.Attempt,
 				(*string)(&c.State), (*string)(&c.Reason), &c.Detail)
-			if i, seen := b.latest[c.Call]; !seen || b.children[i].Attempt < c.Attempt {
-				b.latest[c.Call] = len(b.children)
+			if i, seen := l.latest[c.Call]; !seen || l.children[i].Attempt < c.Attempt {
+				l.latest[c.Call] = len(l.children)
 			}
-			b.children = append(b.children, c)
+			l.children = append(l.children, c)
 			return err
 		}, query, parent)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the children of job %s: %w", parent, err)
 	}
-	return b, nil
+	return l, nil
 }
 
 // each passes the rows of a query to scan.
@@ -60,9 +60,9 @@ func (s *Store) each(ctx context.Context, scan func(*sql.Rows) error, query stri
 }
 
 // Calls returns those that have started a child, in the order of their last ones.
-func (b *Brood) Calls() (calls []jobctx.Position) {
-	for i := range b.children {
-		if call := b.children[i].Call; b.latest[call] == i {
+func (l *ChildList) Calls() (calls []jobctx.Position) {
+	for i := range l.children {
+		if call := l.children[i].Call; l.latest[call] == i {
 			calls = append(calls, call)
 		}
 	}
@@ -70,32 +70,32 @@ func (b *Brood) Calls() (calls []jobctx.Position) {
 }
 
 // Latest returns the last child that a call started, with its result if it has ended, or nil.
-func (b *Brood) Latest(ctx context.Context, call jobctx.Position) (*execution.Child, error) {
-	i, found := b.latest[call]
+func (l *ChildList) Latest(ctx context.Context, call jobctx.Position) (*execution.Child, error) {
+	i, found := l.latest[call]
 	if !found {
 		return nil, nil
 	}
-	if !b.children[i].State.Ended() {
-		return &b.children[i], nil
+	if !l.children[i].State.Ended() {
+		return &l.children[i], nil
 	}
-	if _, read := b.ahead[i]; !read {
-		if err := persist(ctx, func() error { return b.readAhead(ctx, i) }); err != nil {
-			return nil, fmt.Errorf("read the result of job %s: %w", b.children[i].ID, err)
+	if _, read := l.ahead[i]; !read {
+		if err := persist(ctx, func() error { return l.readAhead(ctx, i) }); err != nil {
+			return nil, fmt.Errorf("read the result of job %s: %w", l.children[i].ID, err)
 		}
 	}
-	return new(b.ahead[i]), nil
+	return new(l.ahead[i]), nil
 }
 
 // readAhead reads the results of a child and of the next few, since calls are collected in their order.
-func (b *Brood) readAhead(ctx context.Context, first int) error {
+func (l *ChildList) readAhead(ctx context.Context, first int) error {
 	results := map[string]*childResult{}
 	var ids []string
-	for i := first; i < min(first+maxRows, len(b.children)); i++ {
-		if child := &b.children[i]; child.State.Ended() {
+	for i := first; i < min(first+maxRows, len(l.children)); i++ {
+		if child := &l.children[i]; child.State.Ended() {
 			ids, results[string(child.ID)] = append(ids, string(child.ID)), &childResult{index: i}
 		}
 	}
-	err := b.store.each(ctx, func(rows *sql.Rows) error {
+	err := l.store.each(ctx, func(rows *sql.Rows) error {
 		var job string
 		var body []byte
 		if err := rows.Scan(&job, &body); err != nil {
@@ -106,15 +106,15 @@ func (b *Brood) readAhead(ctx context.Context, first int) error {
 	if err != nil {
 		return err
 	}
-	b.ahead = make(map[int]execution.Child, len(results))
+	l.ahead = make(map[int]execution.Child, len(results))
 	for _, r := range results {
-		last, err := b.store.unseal([]record{r.last})
+		last, err := l.store.unseal([]record{r.last})
 		if err != nil {
 			return refusal.Conflict(err.Error())
 		}
-		child := b.children[r.index]
+		child := l.children[r.index]
 		child.Last, child.Untrusted = last[0], r.untrusted
-		b.ahead[r.index] = child
+		l.ahead[r.index] = child
 	}
 	return nil
 }
