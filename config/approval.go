@@ -3,7 +3,6 @@ package config
 import (
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -15,40 +14,32 @@ import (
 // contextForm reads an approval block or a limit.
 // A limit's relative paths start at the workspace, so they stay relative.
 func contextForm(limit bool) form[*jobctx.Context] {
-	type context = jobctx.Context
+
 	paths := entries(orEverything(pathForm(!limit)), limit)
-	return pointer(object(
-		key("autonomy", "What happens to a call that no rule matches. The default is strict.",
-			oneOf(jobctx.Strict, jobctx.Supervised, jobctx.Autonomous, jobctx.Confirm),
-			func(c *context) *jobctx.Autonomy { return &c.Autonomy }),
-		key("tools", "Tools that are allowed, unless a rule says otherwise.", entries(toolPattern, limit),
-			func(c *context) *[]jobctx.ToolName { return &c.Tools }),
-		key("rules", "Rules such as allow: shell(go test *). The last that matches decides.", rulesForm,
-			func(c *context) *[]jobctx.Rule { return &c.Rules }),
-		key("read", "Files and folders that may be read, besides the workspace.", paths, func(c *context) *[]string {
-			return &c.Read
-		}),
-		key("write", "Files and folders that may be changed, besides the workspace. In a limit, it is the whole list.",
-			paths, func(c *context) *[]string { return &c.Write }),
-		key("network", "Hosts that may be reached: host, *.domain, host:port or @packages.",
-			entries(networkEntry, limit), func(c *context) *[]string { return &c.Network }),
-		key("sockets", "Unix sockets that a command may connect to, or folders that hold them.", paths,
-			func(c *context) *[]string { return &c.Sockets }),
-		key("resources", "The most that one command and all its processes may use. The smallest of all layers counts.",
-			resourcesForm, func(c *context) *jobctx.Resources { return &c.Resources }),
-		key("secrets", "Secrets that steps may use.", entries(orEverything(variableNames.form()), limit),
-			func(c *context) *[]string { return &c.Secrets }),
-		key("exec", "Where shell text runs. The default is sandbox.", oneOf(jobctx.ExecSandbox, jobctx.ExecHost),
-			func(c *context) *jobctx.Exec { return &c.Exec }),
-		key("on_untrusted", "With offline, a model's commands lose network and secrets once the job is marked.",
-			oneOf(jobctx.Offline), func(c *context) *jobctx.OnUntrusted { return &c.OnUntrusted }),
-		key("ask_timeout", "How long an ask waits for a person. The default is 23h.", period,
-			func(c *context) *jobctx.Duration { return &c.AskTimeout }),
-		key("expires", "When the context stops granting anything. A date means its end.", expiry,
-			func(c *context) *time.Time { return &c.Expires }),
-		key("approvers", "Who may answer its asks, and how many must approve.", approversForm,
-			func(c *context) **jobctx.Approvers { return &c.Approvers }),
-	))
+	return pointer(object(func(c *jobctx.Context) []field {
+		return []field{
+			key("autonomy", "What happens to a call that no rule matches. The default is strict.",
+				oneOf(jobctx.Strict, jobctx.Supervised, jobctx.Autonomous, jobctx.Confirm), &c.Autonomy),
+			key("tools", "Tools that are allowed, unless a rule says otherwise.", entries(toolPattern, limit), &c.Tools),
+			key("rules", "Rules such as allow: shell(go test *). The last that matches decides.", rulesForm, &c.Rules),
+			key("read", "Files and folders that may be read, besides the workspace.", paths, &c.Read),
+			key("write", "Files and folders that may be changed, besides the workspace. In a limit, it is the whole list.",
+				paths, &c.Write),
+			key("network", "Hosts that may be reached: host, *.domain, host:port or @packages.",
+				entries(networkEntry, limit), &c.Network),
+			key("sockets", "Unix sockets that a command may connect to, or folders that hold them.", paths, &c.Sockets),
+			key("resources", "The most that one command and all its processes may use. The smallest of all layers counts.",
+				resourcesForm, &c.Resources),
+			key("secrets", "Secrets that steps may use.", entries(orEverything(variableNames.form()), limit), &c.Secrets),
+			key("exec", "Where shell text runs. The default is sandbox.",
+				oneOf(jobctx.ExecSandbox, jobctx.ExecHost), &c.Exec),
+			key("on_untrusted", "With offline, a model's commands lose network and secrets once the job is marked.",
+				oneOf(jobctx.Offline), &c.OnUntrusted),
+			key("ask_timeout", "How long an ask waits for a person. The default is 23h.", period, &c.AskTimeout),
+			key("expires", "When the context stops granting anything. A date means its end.", expiry, &c.Expires),
+			key("approvers", "Who may answer its asks, and how many must approve.", approversForm, &c.Approvers),
+		}
+	}))
 }
 
 // entries reads a list that, in a limit, means one thing when empty and the opposite when left out.
@@ -121,19 +112,16 @@ func targets(action jobctx.Action) form[[]jobctx.Rule] {
 	return f
 }
 
-var ruleForm = then(object(
-	key("allow", "Runs what matches tool or tool(pattern).", targets(jobctx.Allow), func(r *ruleDraft) *[]jobctx.Rule {
-		return &r.allow
-	}),
-	key("ask", "Asks a person about what matches tool or tool(pattern).", targets(jobctx.Ask),
-		func(r *ruleDraft) *[]jobctx.Rule { return &r.ask }),
-	key("deny", "Refuses what matches tool or tool(pattern).", targets(jobctx.Deny), func(r *ruleDraft) *[]jobctx.Rule {
-		return &r.deny
-	}),
-	key("where", "Narrows the rule to calls whose parameters match these patterns. a.b is a nested one.", whereForm,
-		func(r *ruleDraft) *map[string]string { return &r.where }),
-	key("reason", "What a refusal quotes.", anyText, func(r *ruleDraft) *string { return &r.reason }),
-), func(v value, draft ruleDraft) []jobctx.Rule {
+var ruleForm = then(object(func(r *ruleDraft) []field {
+	return []field{
+		key("allow", "Runs what matches tool or tool(pattern).", targets(jobctx.Allow), &r.allow),
+		key("ask", "Asks a person about what matches tool or tool(pattern).", targets(jobctx.Ask), &r.ask),
+		key("deny", "Refuses what matches tool or tool(pattern).", targets(jobctx.Deny), &r.deny),
+		key("where", "Narrows the rule to calls whose parameters match these patterns. a.b is a nested one.",
+			whereForm, &r.where),
+		key("reason", "What a refusal quotes.", anyText, &r.reason),
+	}
+}), func(v value, draft ruleDraft) []jobctx.Rule {
 	actions := slices.DeleteFunc(slices.Clone(v.Pairs), func(pair document.Pair) bool {
 		return pair.Key == "reason" || pair.Key == "where"
 	})

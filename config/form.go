@@ -96,55 +96,49 @@ func mapOf[M ~map[string]T, T any](names naming, item form[T]) form[M] {
 	}
 }
 
-// A field is one key of a T.
-type field[T any] struct {
+// A field is one key of an object.
+type field struct {
 	name     string
-	read     func(value, *T)
+	read     func(value)
 	schema   func([]tools.Info) *jsonschema.Schema
 	required bool
 }
 
-// key declares a field, and where in a T its value goes.
-func key[T, V any](name, doc string, f form[V], place func(*T) *V) field[T] {
-	return field[T]{
+// key declares a field, and where its value goes.
+func key[V any](name, doc string, f form[V], place *V) field {
+	return field{
 		name:   name,
 		schema: f.described(func(s *jsonschema.Schema, _ []tools.Info) { s.Description = doc }).schema,
-		read: func(v value, into *T) {
+		read: func(v value) {
 			home := f.tildeIsHome && v.Text == "~"
 			if leftOut := f.optional && v.Null() && !home; !leftOut {
-				*place(into) = f.read(v)
+				*place = f.read(v)
 			}
 		},
 	}
 }
 
-func (f field[T]) needed() field[T] {
+func (f field) needed() field {
 	f.required = true
 	return f
 }
 
 // editorKey lets a JSON file name its schema.
-func editorKey[T any]() field[T] {
-	return key("$schema", "The schema that an editor should use.", text, func(*T) *string { return new(string) })
+func editorKey() field {
+	return key("$schema", "The schema that an editor should use.", text, new(string))
 }
 
 // object reads a map with known keys. They are read in the order of fields, so a later one may depend on an earlier.
-func object[T any](fields ...field[T]) form[T] {
-	var names, required []string
-	for _, f := range fields {
-		names = append(names, f.name)
-		if f.required {
-			required = append(required, f.name)
-		}
-	}
-	offered := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name[0] == '$' })
+func object[T any](fieldsOf func(*T) []field) form[T] {
 	read := func(v value) (into T) {
 		if !v.is(document.Map) {
 			return into
 		}
-		misspelt := false
+		fields := fieldsOf(&into)
+		names, misspelt := namesOf(fields), false
 		for _, pair := range v.Pairs {
 			if !slices.Contains(names, pair.Key) {
+				offered := slices.DeleteFunc(namesOf(fields), func(name string) bool { return name[0] == '$' })
 				v.entry(pair).unknown("key", pair.Key, offered)
 				misspelt = true
 			}
@@ -155,21 +149,32 @@ func object[T any](fields ...field[T]) form[T] {
 			if f.required && (absent || ok && given.Empty()) {
 				v.entry(document.Pair{Key: f.name, Line: given.line}).fail("this key is needed, with a value")
 			} else if ok {
-				f.read(given, &into)
+				f.read(given)
 			}
 		}
 		return into
 	}
 	return form[T]{read: read, optional: true, schema: func(known []tools.Info) *jsonschema.Schema {
+		fields := fieldsOf(new(T))
 		schema := &jsonschema.Schema{
-			Type: "object", Properties: map[string]*jsonschema.Schema{}, PropertyOrder: names, Required: required,
+			Type: "object", Properties: map[string]*jsonschema.Schema{}, PropertyOrder: namesOf(fields),
 			AdditionalProperties: &jsonschema.Schema{Not: &jsonschema.Schema{}},
 		}
 		for _, f := range fields {
 			schema.Properties[f.name] = f.schema(known)
+			if f.required {
+				schema.Required = append(schema.Required, f.name)
+			}
 		}
 		return schema
 	}}
+}
+
+func namesOf(fields []field) (names []string) {
+	for _, f := range fields {
+		names = append(names, f.name)
+	}
+	return names
 }
 
 // anyCase lets the keys of an object, which are in lower case, be written in any.

@@ -155,7 +155,16 @@ func (l *loader) parse(data []byte, path string) (value, *Error) {
 	return value{Node: root, source: &source{path, filepath.Dir(absolute)}, loader: l, line: root.Line}, nil
 }
 
-// load reads a whole file that has a form.
+// loadFile reads a whole file that has a form.
+func loadFile[T any](path string, known []tools.Info, f form[T]) (zero T, _ error) {
+	data, err := readFile(path)
+	if err != nil {
+		return zero, err
+	}
+	return load(data, path, known, f)
+}
+
+// load is loadFile for a file that has been read.
 func load[T any](data []byte, path string, known []tools.Info, f form[T]) (zero T, _ error) {
 	l := &loader{tools: known, zone: time.UTC}
 	top, fault := l.parse(data, path)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/remit-run/remit/internal/document"
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -19,20 +18,17 @@ func ParseManifest(data []byte) (tools.Manifest, error) {
 
 type manifest = tools.Manifest
 
-var manifestForm = then(object(
-	editorKey[manifest](),
-	key("description", "What the tool does, for people and models.", text, func(m *manifest) *string {
-		return &m.Description
-	}).needed(),
-	key("command", "Shell text. It gets the parameters as JSON on stdin, and its stdout is the result.", text,
-		func(m *manifest) *string { return &m.Command }).needed(),
-	key("parameters", "The JSON Schema of the parameters, an object.", jsonObject,
-		func(m *manifest) *json.RawMessage { return &m.Parameters }).needed(),
-	key("example", "Parameters with which the tool can be tried.", jsonObject,
-		func(m *manifest) *json.RawMessage { return &m.Example }),
-	key("approval", "A further limit on each call.", contextForm(true),
-		func(m *manifest) **jobctx.Context { return &m.Approval }),
-), checkManifest)
+var manifestForm = then(object(func(m *manifest) []field {
+	return []field{
+		editorKey(),
+		key("description", "What the tool does, for people and models.", text, &m.Description).needed(),
+		key("command", "Shell text. It gets the parameters as JSON on stdin, and its stdout is the result.",
+			text, &m.Command).needed(),
+		key("parameters", "The JSON Schema of the parameters, an object.", jsonObject, &m.Parameters).needed(),
+		key("example", "Parameters with which the tool can be tried.", jsonObject, &m.Example),
+		key("approval", "A further limit on each call.", contextForm(true), &m.Approval),
+	}
+}), checkManifest)
 
 var jsonObject = form[json.RawMessage]{schema: typed("object"), read: func(v value) json.RawMessage {
 	if !v.is(document.Map) {

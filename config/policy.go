@@ -52,53 +52,46 @@ type MCPServer struct {
 
 // LoadPolicy reads a worker's policy file. An invalid one gives an *Error, or several joined.
 func LoadPolicy(path string, known []tools.Info) (Policy, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return Policy{}, err
-	}
-	return load(data, path, known, policyForm)
+	return loadFile(path, known, policyForm)
 }
 
-var policyFields = []field[Policy]{
-	editorKey[Policy](),
-	key("approval", "The most that any job may do on this worker.", contextForm(false),
-		func(p *Policy) **jobctx.Context { return &p.Approval }),
-	key("models", "How to reach each provider of models.", modelsForm(), func(p *Policy) *map[Provider]ModelEndpoint {
-		return &p.Models
-	}),
-	key("mcp", "MCP servers by name. Their tools are mcp.SERVER.TOOL.",
-		mapOf[map[string]MCPServer](idNames, serverForm), func(p *Policy) *map[string]MCPServer { return &p.MCP }),
-	key("prices", "What models charge, by PROVIDER/NAME.", mapOf[map[string]Price](modelNames, priceForm),
-		func(p *Policy) *map[string]Price { return &p.Prices }),
-	key("toolchains", "More folders for the sandbox to read.", listOf(pathForm(true)), func(p *Policy) *[]string {
-		return &p.Toolchains
-	}),
+func policyFields(p *Policy) []field {
+	return []field{
+		editorKey(),
+		key("approval", "The most that any job may do on this worker.", contextForm(false), &p.Approval),
+		key("models", "How to reach each provider of models.", modelsForm, &p.Models),
+		key("mcp", "MCP servers by name. Their tools are mcp.SERVER.TOOL.",
+			mapOf[map[string]MCPServer](idNames, serverForm), &p.MCP),
+		key("prices", "What models charge, by PROVIDER/NAME.",
+			mapOf[map[string]Price](modelNames, priceForm), &p.Prices),
+		key("toolchains", "More folders for the sandbox to read.", listOf(pathForm(true)), &p.Toolchains),
+	}
 }
 
 // isPolicy reports whether a file has keys, and only those of a policy.
 func isPolicy(v value) bool {
 	for _, pair := range v.Pairs {
-		if !slices.ContainsFunc(policyFields, func(f field[Policy]) bool { return f.name == pair.Key }) {
+		if !slices.Contains(namesOf(policyFields(&Policy{})), pair.Key) {
 			return false
 		}
 	}
 	return len(v.Pairs) > 0
 }
 
-var policyForm = then(object(policyFields...), func(v value, p Policy) Policy {
+var policyForm = then(object(policyFields), func(v value, p Policy) Policy {
 	p.File = v.absoluteFile()
 	return p
 })
 
-var endpointForm = then(object(
-	key("url", "The API's base address.", webAddress, func(e *ModelEndpoint) *string { return &e.URL }),
-	key("context_window", "How many tokens its models hold. A longer transcript is summarised.", integer(1, unbounded),
-		func(e *ModelEndpoint) *int { return &e.ContextWindow }),
-	key("key", "The key itself. Prefer key_env.", text, func(e *ModelEndpoint) *string { return &e.Key }),
-	key("key_env", "The worker's environment variable that holds the key.", text, func(e *ModelEndpoint) *string {
-		return &e.KeyEnv
-	}),
-), func(v value, e ModelEndpoint) ModelEndpoint {
+var endpointForm = then(object(func(e *ModelEndpoint) []field {
+	return []field{
+		key("url", "The API's base address.", webAddress, &e.URL),
+		key("context_window", "How many tokens its models hold. A longer transcript is summarised.",
+			integer(1, unbounded), &e.ContextWindow),
+		key("key", "The key itself. Prefer key_env.", text, &e.Key),
+		key("key_env", "The worker's environment variable that holds the key.", text, &e.KeyEnv),
+	}
+}), func(v value, e ModelEndpoint) ModelEndpoint {
 	if at, ok := v.get("key_env"); ok && e.Key != "" {
 		at.fail("give either key or key_env")
 	} else if ok && !variableNames.pattern.MatchString(e.KeyEnv) { // it is not quoted, in case it is the key
@@ -107,40 +100,35 @@ var endpointForm = then(object(
 	return e
 })
 
-func modelsForm() form[map[Provider]ModelEndpoint] {
-	type models = map[Provider]ModelEndpoint
-	var fields []field[models]
+var modelsForm = anyCase(object(func(models *map[Provider]ModelEndpoint) (fields []field) {
 	for _, provider := range []Provider{Anthropic, OpenAI, Compatible} {
-		fields = append(fields, field[models]{name: string(provider), schema: endpointForm.schema,
-			read: func(v value, into *models) {
-				if *into == nil {
-					*into = models{}
-				}
-				if !v.Null() {
-					(*into)[provider] = endpointForm.read(v)
-				}
-			}})
+		read := func(v value) {
+			if *models == nil {
+				*models = map[Provider]ModelEndpoint{}
+			}
+			if !v.Null() {
+				(*models)[provider] = endpointForm.read(v)
+			}
+		}
+		fields = append(fields, field{name: string(provider), schema: endpointForm.schema, read: read})
 	}
-	return anyCase(object(fields...))
-}
+	return fields
+}))
 
 type serverDraft struct {
 	MCPServer
 	args []string
 }
 
-var serverForm = then(object(
-	key("command", "The program to start, alone or in a list with its arguments.", listOf(text),
-		func(s *serverDraft) *[]string { return &s.Command }),
-	key("args", "The program's arguments.", listOf(anyText), func(s *serverDraft) *[]string { return &s.args }),
-	key("env", "Variables for the program.", mapOf[map[string]string](variableNames, anyText),
-		func(s *serverDraft) *map[string]string { return &s.Env }),
-	key("url", "The address of a server that speaks streamable HTTP.", webAddress, func(s *serverDraft) *string {
-		return &s.URL
-	}),
-	key("headers", "Headers to send to that address.", mapOf[map[string]string](headerNames, text),
-		func(s *serverDraft) *map[string]string { return &s.Headers }),
-), func(v value, s serverDraft) MCPServer {
+var serverForm = then(object(func(s *serverDraft) []field {
+	return []field{
+		key("command", "The program to start, alone or in a list with its arguments.", listOf(text), &s.Command),
+		key("args", "The program's arguments.", listOf(anyText), &s.args),
+		key("env", "Variables for the program.", mapOf[map[string]string](variableNames, anyText), &s.Env),
+		key("url", "The address of a server that speaks streamable HTTP.", webAddress, &s.URL),
+		key("headers", "Headers to send to that address.", mapOf[map[string]string](headerNames, text), &s.Headers),
+	}
+}), func(v value, s serverDraft) MCPServer {
 	switch {
 	case (len(s.Command) == 0) == (s.URL == ""):
 		v.fail("a server has either command or url")

@@ -29,11 +29,11 @@ var costLimit = then(dollars, func(v value, amount float64) float64 {
 	return amount
 })
 
-var priceForm = object(
-	key("input", "Dollars for a million tokens of input.", dollars,
-		func(p *Price) *float64 { return &p.Input }).needed(),
-	key("output", "Dollars for a million tokens of output.", dollars,
-		func(p *Price) *float64 { return &p.Output }).needed(),
-	key("cached", "Dollars for a million tokens read from a cache. The default is the price of input.",
-		pointer(dollars), func(p *Price) **float64 { return &p.Cached }),
-)
+var priceForm = object(func(p *Price) []field {
+	return []field{
+		key("input", "Dollars for a million tokens of input.", dollars, &p.Input).needed(),
+		key("output", "Dollars for a million tokens of output.", dollars, &p.Output).needed(),
+		key("cached", "Dollars for a million tokens read from a cache. The default is the price of input.",
+			pointer(dollars), &p.Cached),
+	}
+})

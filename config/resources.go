@@ -16,9 +16,9 @@ var memoryForm = parsed(func(_ value, s string) (size jobctx.Size, err error) {
 	return size, err
 })
 
-var resourcesForm = object(
-	key("memory", "Memory in use at one time, such as 512M or 2G.", memoryForm,
-		func(r *jobctx.Resources) *jobctx.Size { return &r.Memory }),
-	key("processes", "Processes that exist at one time.", integer(1, unbounded),
-		func(r *jobctx.Resources) *int { return &r.Processes }),
-)
+var resourcesForm = object(func(r *jobctx.Resources) []field {
+	return []field{
+		key("memory", "Memory in use at one time, such as 512M or 2G.", memoryForm, &r.Memory),
+		key("processes", "Processes that exist at one time.", integer(1, unbounded), &r.Processes),
+	}
+})

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -19,11 +18,7 @@ import (
 
 // LoadRoutine reads a routine's file. An invalid one gives an *Error, or several joined.
 func LoadRoutine(path string, known []tools.Info) (jobctx.Routine, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return jobctx.Routine{}, err
-	}
-	return load(data, path, known, form[routine]{read: readRoutine})
+	return loadFile(path, known, form[routine]{read: readRoutine})
 }
 
 // ParseRoutine is LoadRoutine for a file that has been read. Its path gives
@@ -42,11 +37,7 @@ func ParseRoutine(data []byte, path string, known []tools.Info) (jobctx.Routine,
 // LoadConnection is LoadRoutine for a file that says what an MCP client may do. It needs no steps, and any that it
 // has are left out. The result has one step, without a tool, that holds the file's env.
 func LoadConnection(path string, known []tools.Info) (jobctx.Routine, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return jobctx.Routine{}, err
-	}
-	return load(data, path, known, form[routine]{read: func(v value) routine {
+	return loadFile(path, known, form[routine]{read: func(v value) routine {
 		if v.is(document.Map) {
 			v, _ = extend(v, nil)
 		}
@@ -84,78 +75,48 @@ func readRoutine(v value) routine {
 
 type routine = jobctx.Routine
 
-var routineForm = then(object(
-	editorKey[routine](),
-	key("name", "The routine's name. The default is the file's.", routineName, func(r *routine) *string {
-		return &r.Name
-	}),
-	key("extends", "A file whose keys this one overrides. Its rules come first, and then this one's.", text,
-		func(*routine) *string { return new(string) }), // extend has read it
-	key("description", "What the routine is for.", anyText, func(r *routine) *string { return &r.Description }),
-	key("timezone", "The IANA zone of schedule, at and expires. The default is UTC.", zoneForm,
-		func(r *routine) *string { return &r.Timezone }),
-	key("schedule", "Five cron fields, a macro such as @daily, or @every 10m.", scheduleForm, func(r *routine) *string {
-		return &r.Schedule
-	}),
-	key("at", "The one time to run, in place of a schedule.", moment, func(r *routine) *time.Time { return &r.At }),
-	key("after", "Starts a job for each success of that routine.", linkedRoutine, func(r *routine) *string {
-		return &r.After
-	}),
-	key("lock", "Jobs with the same lock never run at once, on any machine.", labelNames.form(),
-		func(r *routine) *string { return &r.Lock }),
-	key("expect", "When people are told that the routine is not doing its work.", expectForm,
-		func(r *routine) *jobctx.Expectations { return &r.Expect }),
-	key("overlap", "What a new job does while another is live. By default a scheduled one is skipped.",
-		oneOf(jobctx.OverlapSkip, jobctx.OverlapQueue, jobctx.OverlapReplace, jobctx.OverlapAllow),
-		func(r *routine) *jobctx.Overlap { return &r.Overlap }),
-	key("catchup", "Which missed slots run after an outage. The default is last.",
-		oneOf(jobctx.CatchupLast, jobctx.CatchupNone, jobctx.CatchupAll), func(r *routine) *jobctx.Catchup {
-			return &r.Catchup
-		}),
-	key("catchup_window", "How old a missed slot may be and still run. The default is 24h.", period,
-		func(r *routine) *jobctx.Duration { return &r.CatchupWindow }),
-	key("jitter", "The most by which a scheduled job is delayed, to spread load.", duration,
-		func(r *routine) *jobctx.Duration { return &r.Jitter }),
-	key("pause_after", "Pauses the routine after so many failures in a row.", integer(0, unbounded),
-		func(r *routine) *int { return &r.PauseAfter }),
-	key("timeout", "A job's running time, or none. The default is 1h.", timeout, func(r *routine) *jobctx.Duration {
-		return &r.Timeout
-	}),
-	key("queue", "The queue that its jobs wait in.", labelNames.form(), func(r *routine) *string { return &r.Queue }),
-	key("node", "The one worker that may run its jobs.", labelNames.form(), func(r *routine) *string {
-		return &r.Node
-	}),
-	key("workspace", "The folder that steps work in. The default is a scratch folder for each job.", pathForm(true),
-		func(r *routine) *string { return &r.Workspace }),
-	key("portable", "Lets a job resume on any machine.", boolean, func(r *routine) *bool { return &r.Portable }),
-	key("inputs", "Inputs and their defaults. Shell steps see them as $INPUT_NAME.", inputsForm,
-		func(r *routine) *jobctx.Vars { return &r.Inputs }),
-	key("model", "The model for agent steps, as PROVIDER/NAME.", modelNames.form(), func(r *routine) *string {
-		return &r.Model
-	}),
-	key("budget", "The most that one job may use of models.", budgetForm, func(r *routine) *jobctx.Budget {
-		return &r.Budget
-	}),
-	key("notify", "Who is told of what. The default is the server's.", notifyForm, func(r *routine) **jobctx.Notify {
-		return &r.Notify
-	}),
-	key("webhook", "Lets signed requests trigger the routine, with the inputs body and event.", webhookForm(),
-		func(r *routine) **jobctx.Webhook { return &r.Webhook }),
-	key("approval", "What its jobs may do. Without it, only tools that need no approval run.", contextForm(false),
-		func(r *routine) **jobctx.Context { return &r.Approval }),
-	key("bash", "With strict, shell text runs with -e -o pipefail.", bashForm, func(r *routine) *jobctx.BashMode {
-		return &r.Bash
-	}),
-	key("env", "Variables for every step's commands. Values may hold ${{ }}.", routineEnvForm,
-		func(*routine) *jobctx.Vars { return new(jobctx.Vars) }), // each step takes them in
-	key("steps", "The calls to make, in order.", stepsForm, func(r *routine) *[]jobctx.Step {
-		return &r.Steps
-	}).needed(),
-	key("finally", "Steps that run once the others have ended, however they did.", finallyForm,
-		func(r *routine) *[]jobctx.Step { return &r.Finally }),
-	key("finally_timeout", "The running time of finally, or none. The default is 10m.", timeout,
-		func(r *routine) *jobctx.Duration { return &r.FinallyTimeout }),
-), finishRoutine).described(describeExtension)
+var routineForm = then(object(func(r *routine) []field {
+	return []field{
+		editorKey(),
+		key("name", "The routine's name. The default is the file's.", routineName, &r.Name),
+		key("extends", "A file whose keys this one overrides. Its rules come first, and then this one's.",
+			text, new(string)), // extend has read it
+		key("description", "What the routine is for.", anyText, &r.Description),
+		key("timezone", "The IANA zone of schedule, at and expires. The default is UTC.", zoneForm, &r.Timezone),
+		key("schedule", "Five cron fields, a macro such as @daily, or @every 10m.", scheduleForm, &r.Schedule),
+		key("at", "The one time to run, in place of a schedule.", moment, &r.At),
+		key("after", "Starts a job for each success of that routine.", linkedRoutine, &r.After),
+		key("lock", "Jobs with the same lock never run at once, on any machine.", labelNames.form(), &r.Lock),
+		key("expect", "When people are told that the routine is not doing its work.", expectForm, &r.Expect),
+		key("overlap", "What a new job does while another is live. By default a scheduled one is skipped.",
+			oneOf(jobctx.OverlapSkip, jobctx.OverlapQueue, jobctx.OverlapReplace, jobctx.OverlapAllow), &r.Overlap),
+		key("catchup", "Which missed slots run after an outage. The default is last.",
+			oneOf(jobctx.CatchupLast, jobctx.CatchupNone, jobctx.CatchupAll), &r.Catchup),
+		key("catchup_window", "How old a missed slot may be and still run. The default is 24h.",
+			period, &r.CatchupWindow),
+		key("jitter", "The most by which a scheduled job is delayed, to spread load.", duration, &r.Jitter),
+		key("pause_after", "Pauses the routine after so many failures in a row.", integer(0, unbounded), &r.PauseAfter),
+		key("timeout", "A job's running time, or none. The default is 1h.", timeout, &r.Timeout),
+		key("queue", "The queue that its jobs wait in.", labelNames.form(), &r.Queue),
+		key("node", "The one worker that may run its jobs.", labelNames.form(), &r.Node),
+		key("workspace", "The folder that steps work in. The default is a scratch folder for each job.",
+			pathForm(true), &r.Workspace),
+		key("portable", "Lets a job resume on any machine.", boolean, &r.Portable),
+		key("inputs", "Inputs and their defaults. Shell steps see them as $INPUT_NAME.", inputsForm, &r.Inputs),
+		key("model", "The model for agent steps, as PROVIDER/NAME.", modelNames.form(), &r.Model),
+		key("budget", "The most that one job may use of models.", budgetForm, &r.Budget),
+		key("notify", "Who is told of what. The default is the server's.", notifyForm, &r.Notify),
+		key("webhook", "Lets signed requests trigger the routine, with the inputs body and event.",
+			webhookForm(), &r.Webhook),
+		key("approval", "What its jobs may do. Without it, only tools that need no approval run.",
+			contextForm(false), &r.Approval),
+		key("bash", "With strict, shell text runs with -e -o pipefail.", bashForm, &r.Bash),
+		key("env", "Variables for every step's commands. Values may hold ${{ }}.", routineEnvForm, new(jobctx.Vars)), // each step takes them in
+		key("steps", "The calls to make, in order.", stepsForm, &r.Steps).needed(),
+		key("finally", "Steps that run once the others have ended, however they did.", finallyForm, &r.Finally),
+		key("finally_timeout", "The running time of finally, or none. The default is 10m.", timeout, &r.FinallyTimeout),
+	}
+}), finishRoutine).described(describeExtension)
 
 func finishRoutine(v value, r routine) routine {
 	r.File = v.absoluteFile()
@@ -251,35 +212,32 @@ var inputsForm = func() form[jobctx.Vars] {
 	return f
 }()
 
-var budgetForm = object(
-	key("turns", "Replies from models. The default is 40.", integer(1, unbounded), func(b *jobctx.Budget) *int {
-		return &b.Turns
-	}),
-	key("tokens", "Tokens that were not cached. The default is 500000.", integer(1, unbounded),
-		func(b *jobctx.Budget) *int { return &b.Tokens }),
-	key("cost", "Dollars, by the worker's price list. The default is no limit.", costLimit,
-		func(b *jobctx.Budget) *float64 { return &b.Cost }),
-)
+var budgetForm = object(func(b *jobctx.Budget) []field {
+	return []field{
+		key("turns", "Replies from models. The default is 40.", integer(1, unbounded), &b.Turns),
+		key("tokens", "Tokens that were not cached. The default is 500000.", integer(1, unbounded), &b.Tokens),
+		key("cost", "Dollars, by the worker's price list. The default is no limit.", costLimit, &b.Cost),
+	}
+})
 
-var notifyForm = pointer(object(
-	key("targets", "Names of the server's targets. [] means none.", listOf(text), func(n *jobctx.Notify) *[]string {
-		return &n.Targets
-	}),
-	key("events", "What to send. The default is all but success.",
-		listOf(oneOf(jobctx.NoticeAsk, jobctx.NoticeFailure, jobctx.NoticeMissed, jobctx.NoticePaused,
-			jobctx.NoticeRecovery, jobctx.NoticeStalled, jobctx.NoticeSuccess)),
-		func(n *jobctx.Notify) *[]jobctx.NoticeKind { return &n.Events }),
-))
+var notifyForm = pointer(object(func(n *jobctx.Notify) []field {
+	return []field{
+		key("targets", "Names of the server's targets. [] means none.", listOf(text), &n.Targets),
+		key("events", "What to send. The default is all but success.",
+			listOf(oneOf(jobctx.NoticeAsk, jobctx.NoticeFailure, jobctx.NoticeMissed, jobctx.NoticePaused, jobctx.NoticeRecovery, jobctx.NoticeStalled, jobctx.NoticeSuccess)), &n.Events),
+	}
+}))
 
 var webhookInputs = []string{"body", "event"}
 
 func webhookForm() form[*jobctx.Webhook] {
-	f := pointer(object(
-		key("secret", "The name of the stored secret that requests are signed with.", variableNames.form(),
-			func(w *jobctx.Webhook) *string { return &w.Secret }).needed(),
-		key("when", "An expression over the inputs. A request for which it is false starts no job.", whenForm,
-			func(w *jobctx.Webhook) *string { return &w.When }),
-	))
+	f := pointer(object(func(w *jobctx.Webhook) []field {
+		return []field{
+			key("secret", "The name of the stored secret that requests are signed with.",
+				variableNames.form(), &w.Secret).needed(),
+			key("when", "An expression over the inputs. A request for which it is false starts no job.", whenForm, &w.When),
+		}
+	}))
 	return form[*jobctx.Webhook]{schema: f.schema, read: func(v value) *jobctx.Webhook {
 		v.loader.inputs = slices.Concat(v.loader.inputs, webhookInputs)
 		return f.read(v)

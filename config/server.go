@@ -51,24 +51,20 @@ type Slack struct {
 // LoadServer reads a server's settings, and the environment variables that they name.
 // An invalid file gives an *Error, or several joined.
 func LoadServer(path string) (Server, error) {
-	data, err := readFile(path)
-	if err != nil {
-		return Server{}, err
-	}
-	return load(data, path, nil, settingsForm)
+	return loadFile(path, nil, settingsForm)
 }
 
-var settingsForm = then(object(
-	key("public_url", "The address at which people reach the server.", publicAddress, func(s *Server) *string {
-		return &s.PublicURL
-	}),
-	key("tls", "Serves HTTPS.", tlsForm, func(s *Server) **TLS { return &s.TLS }),
-	key("targets", "Places to send notifications, by name.", mapOf[map[string]Target](labelNames, targetForm),
-		func(s *Server) *map[string]Target { return &s.Targets }),
-	key("slack", "A Slack app for asks and commands.", pointer(slackForm), func(s *Server) **Slack { return &s.Slack }),
-	key("rate_limit", "How many requests a second one caller may keep up. The default is 100.", integer(1, unbounded),
-		func(s *Server) *int { return &s.RateLimit }),
-), func(v value, s Server) Server {
+var settingsForm = then(object(func(s *Server) []field {
+	return []field{
+		key("public_url", "The address at which people reach the server.", publicAddress, &s.PublicURL),
+		key("tls", "Serves HTTPS.", tlsForm, &s.TLS),
+		key("targets", "Places to send notifications, by name.",
+			mapOf[map[string]Target](labelNames, targetForm), &s.Targets),
+		key("slack", "A Slack app for asks and commands.", pointer(slackForm), &s.Slack),
+		key("rate_limit", "How many requests a second one caller may keep up. The default is 100.",
+			integer(1, unbounded), &s.RateLimit),
+	}
+}), func(v value, s Server) Server {
 	if _, taken := s.Targets[SlackTarget]; taken && s.Slack != nil {
 		at, _ := v.get("targets")
 		at, _ = at.get(SlackTarget)
@@ -91,10 +87,12 @@ var publicAddress = then(webAddress, func(v value, s string) string {
 	return address.String()
 })
 
-var tlsForm = pointer(object(
-	key("cert", "The certificate chain, as PEM.", pathForm(true), func(t *TLS) *string { return &t.Cert }).needed(),
-	key("key", "Its private key, as PEM.", pathForm(true), func(t *TLS) *string { return &t.Key }).needed(),
-))
+var tlsForm = pointer(object(func(t *TLS) []field {
+	return []field{
+		key("cert", "The certificate chain, as PEM.", pathForm(true), &t.Cert).needed(),
+		key("key", "Its private key, as PEM.", pathForm(true), &t.Key).needed(),
+	}
+}))
 
 // fromEnvironment reads a variable's name, and gives its value.
 var fromEnvironment = parsed(func(_ value, name string) (string, error) {
@@ -117,13 +115,13 @@ func (v value) oneSource(name string) {
 
 const optInDoc = "Sends only for routines whose notify names it."
 
-var targetForm = then(object(
-	key("url", "A shoutrrr URL, such as ntfy://HOST/TOPIC.", text, func(t *Target) *string { return &t.URL }),
-	key("url_env", "The environment variable that holds the URL.", fromEnvironment, func(t *Target) *string {
-		return &t.URL
-	}),
-	key("opt_in", optInDoc, boolean, func(t *Target) *bool { return &t.OptIn }),
-), func(v value, t Target) Target {
+var targetForm = then(object(func(t *Target) []field {
+	return []field{
+		key("url", "A shoutrrr URL, such as ntfy://HOST/TOPIC.", text, &t.URL),
+		key("url_env", "The environment variable that holds the URL.", fromEnvironment, &t.URL),
+		key("opt_in", optInDoc, boolean, &t.OptIn),
+	}
+}), func(v value, t Target) Target {
 	v.oneSource("url")
 	return t
 })
@@ -133,29 +131,21 @@ var memberIDs = naming{
 	regexp.MustCompile(`^[UW][A-Z0-9]{2,30}$`), "give a member id such as U024BE7LH, from the person's Slack profile",
 }
 
-var slackForm = then(object(
-	key("token", "The bot token.", text, func(s *Slack) *string { return &s.Token }),
-	key("token_env", "The environment variable that holds the bot token.", fromEnvironment, func(s *Slack) *string {
-		return &s.Token
-	}),
-	key("signing_secret", "The secret that Slack signs its requests with.", text, func(s *Slack) *string {
-		return &s.SigningSecret
-	}),
-	key("signing_secret_env", "The environment variable that holds the signing secret.", fromEnvironment,
-		func(s *Slack) *string { return &s.SigningSecret }),
-	key("channel", "The channel to post in.", text, func(s *Slack) *string { return &s.Channel }).needed(),
-	key("owner", "The member id of the channel's owner.", memberIDs.form(), func(s *Slack) *string {
-		return &s.Owner
-	}).needed(),
-	key("allow", "Members who may do all that the owner may.", listOf(memberIDs.form()), func(s *Slack) *[]string {
-		return &s.Allow
-	}),
-	key("guests", "Members who may only trigger routines.", listOf(memberIDs.form()), func(s *Slack) *[]string {
-		return &s.Guests
-	}),
-	key("opt_in", optInDoc, boolean, func(s *Slack) *bool { return &s.OptIn }),
-	key("api_url", "Another address for Slack's Web API.", webAddress, func(s *Slack) *string { return &s.APIURL }),
-), func(v value, s Slack) Slack {
+var slackForm = then(object(func(s *Slack) []field {
+	return []field{
+		key("token", "The bot token.", text, &s.Token),
+		key("token_env", "The environment variable that holds the bot token.", fromEnvironment, &s.Token),
+		key("signing_secret", "The secret that Slack signs its requests with.", text, &s.SigningSecret),
+		key("signing_secret_env", "The environment variable that holds the signing secret.",
+			fromEnvironment, &s.SigningSecret),
+		key("channel", "The channel to post in.", text, &s.Channel).needed(),
+		key("owner", "The member id of the channel's owner.", memberIDs.form(), &s.Owner).needed(),
+		key("allow", "Members who may do all that the owner may.", listOf(memberIDs.form()), &s.Allow),
+		key("guests", "Members who may only trigger routines.", listOf(memberIDs.form()), &s.Guests),
+		key("opt_in", optInDoc, boolean, &s.OptIn),
+		key("api_url", "Another address for Slack's Web API.", webAddress, &s.APIURL),
+	}
+}), func(v value, s Slack) Slack {
 	v.oneSource("token")
 	v.oneSource("signing_secret")
 	return s

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -16,57 +15,47 @@ import (
 type step = jobctx.Step
 
 // callKey declares a key that readCall reads, once the tool is known.
-func callKey(name, doc string, schema func([]tools.Info) *jsonschema.Schema) field[step] {
-	return key(name, doc, form[string]{schema: schema, read: func(value) string { return "" }}, func(*step) *string {
-		return new(string)
-	})
+func callKey(name, doc string, schema func([]tools.Info) *jsonschema.Schema) field {
+	return key(name, doc, form[string]{schema: schema, read: func(value) string { return "" }}, new(string))
 }
 
-var stepKeys = object(
-	key("id", "A name by which later steps refer to this one.", idNames.form(), func(s *step) *string { return &s.ID }),
-	key("for_each", "Makes the call for each item of a list, or of a template that gives a JSON array or lines.",
-		forEachForm, func(s *step) *json.RawMessage { return &s.ForEach }),
-	key("parallel", "How many items run at once. The default is 1.", integer(1, jobctx.MaxItems),
-		func(s *step) *int { return &s.Parallel }),
-	key("if", "Runs the step only if an expression is true, such as ID.failed or inputs.env == \"prod\".",
-		conditionForm, func(s *step) *jobctx.Condition { return &s.If }),
-	callKey("shell", "Text to run in bash. Short for tool: shell.", text.schema),
-	callKey("stdin", "Beside shell: the command's input.", anyText.schema),
-	callKey("agent", "A prompt for a model that may call tools. Short for tool: agent.", text.schema),
-	callKey("until", "Beside agent: shell text that must succeed for the work to count as done.", text.schema),
-	callKey("model", "Beside agent: the model, in place of the routine's.", text.schema),
-	callKey("protect", "Beside agent: globs of files that are put back if the model changes them.", listOf(text).schema),
-	callKey("output", "Beside agent: a JSON Schema that the model's answer must fit.", typed("object")),
-	callKey("max_output", "Beside agent: the most tokens of one reply, thinking included.", typed("integer", "string")),
-	callKey("effort", "Beside agent: the reasoning effort, such as low, medium or high.", text.schema),
-	callKey("using", "Beside agent: a program to run in place of Remit's own agent, claude-code or codex.", text.schema),
-	callKey("run", "A stored routine to start and wait for. Short for tool: run_routine.", text.schema),
-	callKey("inputs", "Beside run: values for that routine's inputs.", envForm.schema),
-	callKey("wait", "How long to park the job, such as 10m.", text.schema),
-	callKey("approve", "A question that a person must approve before the job goes on.", text.schema),
-	callKey("notify", "Text to send to the routine's targets.", text.schema),
-	callKey("remember", "Values to keep for the routine's later jobs, which read them as state.KEY.", envForm.schema),
-	callKey("tool", "The tool to call.", text.described(offerTools).schema),
-	callKey("with", "The tool's parameters.", typed("object", "null")),
-	key("env", "Variables for the step's commands. Values may hold ${{ }}.",
-		envForm, func(s *step) *jobctx.Vars { return &s.Env }),
-	key("secrets", "Secrets to put in the step's environment.", listOf(variableNames.form()), func(s *step) *[]string {
-		return &s.Secrets
-	}),
-	key("limit", "Narrows what this step may do. It has the keys of approval.", contextForm(true),
-		func(s *step) **jobctx.Context { return &s.Limit }),
-	key("timeout", "The call's running time, or none.", timeout, func(s *step) *jobctx.Duration { return &s.Timeout }),
-	key("stop_grace", "How long a command has to end after SIGTERM, or after bash has exited. The default is 10s.",
-		pointer(duration), func(s *step) **jobctx.Duration { return &s.StopGrace }),
-	key("retries", "How often a failed call is tried again. A denial never is.", integer(0, 1000), func(s *step) *int {
-		return &s.Retries
-	}),
-	key("backoff", "The wait before the first retry, which then doubles. The default is 1s.", period,
-		func(s *step) *jobctx.Duration { return &s.Backoff }),
-	key("may_fail", "Lets the job go on if the tool fails. It never covers a denial.", boolean, func(s *step) *bool {
-		return &s.MayFail
-	}),
-).described(describeCalls)
+var stepKeys = object(func(s *step) []field {
+	return []field{
+		key("id", "A name by which later steps refer to this one.", idNames.form(), &s.ID),
+		key("for_each", "Makes the call for each item of a list, or of a template that gives a JSON array or lines.",
+			forEachForm, &s.ForEach),
+		key("parallel", "How many items run at once. The default is 1.", integer(1, jobctx.MaxItems), &s.Parallel),
+		key("if", "Runs the step only if an expression is true, such as ID.failed or inputs.env == \"prod\".",
+			conditionForm, &s.If),
+		callKey("shell", "Text to run in bash. Short for tool: shell.", text.schema),
+		callKey("stdin", "Beside shell: the command's input.", anyText.schema),
+		callKey("agent", "A prompt for a model that may call tools. Short for tool: agent.", text.schema),
+		callKey("until", "Beside agent: shell text that must succeed for the work to count as done.", text.schema),
+		callKey("model", "Beside agent: the model, in place of the routine's.", text.schema),
+		callKey("protect", "Beside agent: globs of files that are put back if the model changes them.", listOf(text).schema),
+		callKey("output", "Beside agent: a JSON Schema that the model's answer must fit.", typed("object")),
+		callKey("max_output", "Beside agent: the most tokens of one reply, thinking included.", typed("integer", "string")),
+		callKey("effort", "Beside agent: the reasoning effort, such as low, medium or high.", text.schema),
+		callKey("using", "Beside agent: a program to run in place of Remit's own agent, claude-code or codex.", text.schema),
+		callKey("run", "A stored routine to start and wait for. Short for tool: run_routine.", text.schema),
+		callKey("inputs", "Beside run: values for that routine's inputs.", envForm.schema),
+		callKey("wait", "How long to park the job, such as 10m.", text.schema),
+		callKey("approve", "A question that a person must approve before the job goes on.", text.schema),
+		callKey("notify", "Text to send to the routine's targets.", text.schema),
+		callKey("remember", "Values to keep for the routine's later jobs, which read them as state.KEY.", envForm.schema),
+		callKey("tool", "The tool to call.", text.described(offerTools).schema),
+		callKey("with", "The tool's parameters.", typed("object", "null")),
+		key("env", "Variables for the step's commands. Values may hold ${{ }}.", envForm, &s.Env),
+		key("secrets", "Secrets to put in the step's environment.", listOf(variableNames.form()), &s.Secrets),
+		key("limit", "Narrows what this step may do. It has the keys of approval.", contextForm(true), &s.Limit),
+		key("timeout", "The call's running time, or none.", timeout, &s.Timeout),
+		key("stop_grace", "How long a command has to end after SIGTERM, or after bash has exited. The default is 10s.",
+			pointer(duration), &s.StopGrace),
+		key("retries", "How often a failed call is tried again. A denial never is.", integer(0, 1000), &s.Retries),
+		key("backoff", "The wait before the first retry, which then doubles. The default is 1s.", period, &s.Backoff),
+		key("may_fail", "Lets the job go on if the tool fails. It never covers a denial.", boolean, &s.MayFail),
+	}
+}).described(describeCalls)
 
 var stepsForm = form[[]step]{schema: listOf(stepKeys).schema, read: func(v value) (steps []step) {
 	items := v.items()

@@ -20,12 +20,12 @@ var linkedRoutine = then(routineName, func(v value, name string) string {
 	return name
 })
 
-var expectForm = object(
-	key("success_every", "The longest time without a job that succeeds.", period,
-		func(e *jobctx.Expectations) *jobctx.Duration { return &e.SuccessEvery }),
-	key("finish_within", "The longest time from a job's making to its end.", period,
-		func(e *jobctx.Expectations) *jobctx.Duration { return &e.FinishWithin }),
-)
+var expectForm = object(func(e *jobctx.Expectations) []field {
+	return []field{
+		key("success_every", "The longest time without a job that succeeds.", period, &e.SuccessEvery),
+		key("finish_within", "The longest time from a job's making to its end.", period, &e.FinishWithin),
+	}
+})
 
 var bashForm = then(oneOf(jobctx.StrictBash, "default"), func(_ value, mode jobctx.BashMode) jobctx.BashMode {
 	if mode == jobctx.StrictBash {
