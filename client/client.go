@@ -56,8 +56,8 @@ func New(server, token string) (*Client, error) {
 	}
 	host := address.Hostname()
 	if address.Scheme == "http" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return nil, refusal.Invalid(fmt.Sprintf(
-			"a token is sent over plain HTTP only to loopback, which %s is not; use https://, or a tunnel", host))
+		return nil, refusal.Invalidf(
+			"a token is sent over plain HTTP only to loopback, which %s is not; use https://, or a tunnel", host)
 	}
 	token = strings.TrimSpace(token)
 	if strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -54,7 +53,7 @@ func (c *Client) newRequest(ctx context.Context, r request) (*http.Request, erro
 	address := c.base + apiPrefix
 	for _, part := range r.path {
 		if strings.Trim(part, ".") == "" { // in a path it would name another route
-			return nil, refusal.NotFound(fmt.Sprintf("%q is no name and no id", part))
+			return nil, refusal.NotFoundf("%q is no name and no id", part)
 		}
 		address += "/" + url.PathEscape(part)
 	}

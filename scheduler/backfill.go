@@ -75,7 +75,7 @@ func (s *Scheduler) backfill(
 // pastSlots returns at least one slot. Those that the schedule has yet to fire are left to it.
 func pastSlots(r *resource.Routine, from, to string, now time.Time) (slots []time.Time, _ error) {
 	if r.Schedule == "" {
-		return nil, refusal.Invalid(fmt.Sprintf("the routine %q has no schedule, and so no slots; trigger it instead", r.Name))
+		return nil, refusal.Invalidf("the routine %q has no schedule, and so no slots; trigger it instead", r.Name)
 	}
 	next, err := routines.Slots(&r.Routine)
 	if err != nil {
@@ -87,11 +87,11 @@ func pastSlots(r *resource.Routine, from, to string, now time.Time) (slots []tim
 	}
 	for _, day := range []string{from, to} {
 		if _, err := time.Parse(time.DateOnly, day); err != nil {
-			return nil, refusal.Invalid(fmt.Sprintf("%.40q is not a day: write one such as %s", day, now.Format(time.DateOnly)))
+			return nil, refusal.Invalidf("%.40q is not a day: write one such as %s", day, now.Format(time.DateOnly))
 		}
 	}
 	if to < from {
-		return nil, refusal.Invalid(fmt.Sprintf("%s is after %s: swap them", from, to))
+		return nil, refusal.Invalidf("%s is after %s: swap them", from, to)
 	}
 	// Days are compared as text, because a clock change can skip midnight.
 	first, _ := time.ParseInLocation(time.DateOnly, from, zone)
@@ -104,12 +104,12 @@ func pastSlots(r *resource.Routine, from, to string, now time.Time) (slots []tim
 			slots = append(slots, slot)
 		}
 		if len(slots) > maxBackfill {
-			return nil, refusal.Invalid(fmt.Sprintf("those days have more than %d slots; backfill fewer at a time", maxBackfill))
+			return nil, refusal.Invalidf("those days have more than %d slots; backfill fewer at a time", maxBackfill)
 		}
 	}
 	if slots == nil {
-		return nil, refusal.Invalid(fmt.Sprintf("the schedule %q has no past slot from %s to %s in %s; choose other days",
-			r.Schedule, from, to, zone))
+		return nil, refusal.Invalidf("the schedule %q has no past slot from %s to %s in %s; choose other days",
+			r.Schedule, from, to, zone)
 	}
 	return slots, nil
 }

@@ -26,8 +26,8 @@ func (s *Scheduler) RetryWithin(ctx context.Context, id jobctx.JobID, reach []st
 		return jobctx.Job{}, refusal.NothingToRetry(old.ID, old.State)
 	}
 	if callers := old.Plan.Callers(); len(callers) > 0 {
-		return jobctx.Job{}, refusal.Conflict(fmt.Sprintf("job %s is part of %s, which would not learn of its retry; "+
-			"retry that job, and what has succeeded is kept", old.ID, callers[len(callers)-1]))
+		return jobctx.Job{}, refusal.Conflictf("job %s is part of %s, which would not learn of its retry; "+
+			"retry that job, and what has succeeded is kept", old.ID, callers[len(callers)-1])
 	}
 	history, err := s.store.History(ctx, old.ID)
 	if err == nil {

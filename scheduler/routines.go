@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
@@ -56,8 +55,8 @@ func (s *Scheduler) Resume(ctx context.Context, name, author string) error {
 }
 
 func removed(r *resource.Routine) error {
-	return refusal.Conflict(fmt.Sprintf("the file of the routine %q has left %s; put it back, or apply it",
-		r.Name, r.Folder))
+	return refusal.Conflictf("the file of the routine %q has left %s; put it back, or apply it",
+		r.Name, r.Folder)
 }
 
 // Delete removes a routine and its grants. Its jobs stay.

@@ -41,7 +41,7 @@ const maxKey = 256
 
 func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (storage.Draft, error) {
 	if len(req.Key) > maxKey {
-		return storage.Draft{}, refusal.Invalid(fmt.Sprintf("an idempotency key has at most %d bytes", maxKey))
+		return storage.Draft{}, refusal.Invalidf("an idempotency key has at most %d bytes", maxKey)
 	}
 	job, err := routines.NewJob(&r.Routine, routines.Current(r.Overrides, s.store.Now()), routines.Request{
 		PolicyFile: req.PolicyFile,
@@ -111,8 +111,8 @@ func (s *Scheduler) Submit(ctx context.Context, r jobctx.Routine, req Request) (
 			return jobctx.Job{}, err
 		}
 		if d.Job.Node != "" && d.Job.Node != holder.Name {
-			return jobctx.Job{}, refusal.Conflict(fmt.Sprintf("the routine %q is pinned to the worker %q; "+
-				"trigger it, or run it there with --name %[2]s", r.Name, d.Job.Node))
+			return jobctx.Job{}, refusal.Conflictf("the routine %q is pinned to the worker %q; "+
+				"trigger it, or run it there with --name %[2]s", r.Name, d.Job.Node)
 		}
 	}
 	receipts, err := s.store.Submit(ctx, []storage.Draft{d}, s.carries)

@@ -106,7 +106,7 @@ func (c *Checker) Explain(ctx context.Context, req resource.ExplainRequest) (res
 // Each has the limit of its first step that starts the next, if it has such a step.
 func (c *Checker) ancestors(ctx context.Context, child string, parents []jobctx.Routine) (all []jobctx.Ancestor, _ error) {
 	if len(parents) >= jobctx.MaxLevels {
-		return nil, refusal.Invalid(fmt.Sprintf("a job has at most %d ancestors", jobctx.MaxLevels-1))
+		return nil, refusal.Invalidf("a job has at most %d ancestors", jobctx.MaxLevels-1)
 	}
 	for _, r := range parents {
 		parent, err := c.job(ctx, r, nil)

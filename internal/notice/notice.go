@@ -28,6 +28,22 @@ func Wanted(wish jobctx.Notify, kind jobctx.NoticeKind, target string, optIn boo
 	return toTarget && (ofKind || requested)
 }
 
+// Overdue tells of a routine that has gone without a success for as long as it expects one.
+func Overdue(routine string, lastSuccess time.Time, every time.Duration) Notice {
+	detail := "no job has succeeded yet"
+	if !lastSuccess.IsZero() {
+		detail = "its last success was at " + lastSuccess.Format(time.RFC3339)
+	}
+	detail += fmt.Sprintf(", and one is expected every %s", every)
+	return Notice{Kind: jobctx.NoticeOverdue, Routine: routine, Detail: detail}
+}
+
+// Late tells of a job that has been live for longer than its routine expects.
+func Late(routine string, job jobctx.JobID, within time.Duration) Notice {
+	detail := fmt.Sprintf("it is expected to finish within %s", within)
+	return Notice{Kind: jobctx.NoticeLate, Routine: routine, Job: job, Detail: detail}
+}
+
 // A Result is how a job ended.
 type Result struct {
 	Job    jobctx.JobID

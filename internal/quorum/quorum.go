@@ -109,12 +109,12 @@ func Check(a *jobctx.Approval, answer jobctx.Answer) error {
 	case !known:
 		return ErrUnnamed
 	case !listed:
-		return refusal.Forbidden(fmt.Sprintf("%q is not among this ask's approvers, which are: %s", name, Describe(a)))
+		return refusal.Forbiddenf("%q is not among this ask's approvers, which are: %s", name, Describe(a))
 	case answer.Approve && !counted:
-		return refusal.Forbidden(fmt.Sprintf("%q asked for this job, so somebody else must approve it", name))
+		return refusal.Forbiddenf("%q asked for this job, so somebody else must approve it", name)
 	case answer.Approve && among(voters(a), name):
-		return refusal.Conflict(fmt.Sprintf("%q has already approved this ask; it needs %d more, from others",
-			name, a.Needs))
+		return refusal.Conflictf("%q has already approved this ask; it needs %d more, from others",
+			name, a.Needs)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -69,12 +68,12 @@ var toolName = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,47}$`)
 func BuiltName(name string) (string, error) {
 	name = strings.TrimPrefix(name, jobctx.BuiltPrefix)
 	if !toolName.MatchString(name) {
-		return "", refusal.Invalid(fmt.Sprintf("%.80q cannot name a tool: use up to 48 ASCII letters, digits, _ and -", name))
+		return "", refusal.Invalidf("%.80q cannot name a tool: use up to 48 ASCII letters, digits, _ and -", name)
 	}
 	return name, nil
 }
 
 // ToolTaken returns the refusal of a name that a tool has already.
 func ToolTaken(name string) error {
-	return refusal.Conflict(fmt.Sprintf("there is a tool built.%s already; choose another name, or give --replace", name))
+	return refusal.Conflictf("there is a tool built.%s already; choose another name, or give --replace", name)
 }

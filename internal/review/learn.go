@@ -38,8 +38,8 @@ func Learn(ctx context.Context, st *storage.Store, routine string) (resource.Les
 		return resource.Lesson{}, err
 	}
 	if len(jobs) == 0 {
-		return resource.Lesson{}, refusal.Conflict(
-			fmt.Sprintf("no job of a routine %q is on record; run it once, with autonomy: supervised", routine))
+		return resource.Lesson{}, refusal.Conflictf(
+			"no job of a routine %q is on record; run it once, with autonomy: supervised", routine)
 	}
 	l := learner{unasked: map[exception]bool{}}
 	l.Approval, l.Jobs = &jobctx.Context{Autonomy: jobctx.Strict}, len(jobs)

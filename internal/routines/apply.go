@@ -2,7 +2,6 @@ package routines
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -66,8 +65,8 @@ func save(ctx context.Context, st *storage.Store, author, folder string, routine
 	byName := map[string]jobctx.Routine{}
 	for _, r := range routines {
 		if other, taken := byName[r.Name]; taken {
-			return refusal.Invalid(fmt.Sprintf("%s and %s both name the routine %q; give one another `name`",
-				other.File, r.File, r.Name))
+			return refusal.Invalidf("%s and %s both name the routine %q; give one another `name`",
+				other.File, r.File, r.Name)
 		}
 		if err := Validate(&r); err != nil {
 			return err
@@ -156,7 +155,7 @@ func Edit(
 ) error {
 	return st.Edit(ctx, names, author, func(r *resource.Routine) (string, error) {
 		if r.Version == 0 {
-			return "", storage.NoRoutine(r.Name)
+			return "", refusal.NoRoutine(r.Name)
 		}
 		return change(r)
 	})

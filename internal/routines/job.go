@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -48,8 +46,8 @@ func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, err
 		},
 	}
 	if req.Node != "" && req.Node != job.Node {
-		return jobctx.Job{}, refusal.Invalid(
-			fmt.Sprintf("the routine %q is pinned to the worker %q, and one job cannot go elsewhere", r.Name, job.Node))
+		return jobctx.Job{}, refusal.Invalidf(
+			"the routine %q is pinned to the worker %q, and one job cannot go elsewhere", r.Name, job.Node)
 	}
 	if len(req.Inputs) > 0 {
 		job.Plan.Inputs = make(jobctx.Vars, len(r.Inputs)+len(req.Inputs))
@@ -59,11 +57,11 @@ func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, err
 		// A routine that declares no inputs has none to misspell, and takes any.
 		if _, declared := r.Inputs[name]; !declared && len(r.Inputs) > 0 && !req.Webhook {
 			known := strings.Join(slices.Sorted(maps.Keys(r.Inputs)), ", ")
-			return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("the routine %q has no input %q; its inputs are: %s",
-				r.Name, name, known))
+			return jobctx.Job{}, refusal.Invalidf("the routine %q has no input %q; its inputs are: %s",
+				r.Name, name, known)
 		} else if !declared && !inputName.MatchString(name) {
-			return jobctx.Job{}, refusal.Invalid(fmt.Sprintf("%q cannot name an input: use letters, digits, - and _",
-				name))
+			return jobctx.Job{}, refusal.Invalidf("%q cannot name an input: use letters, digits, - and _",
+				name)
 		}
 		job.Plan.Inputs[name] = value
 	}
@@ -90,9 +88,9 @@ func InTurn(overlap jobctx.Overlap) jobctx.Overlap {
 // Stopped returns the refusal to start a job of a routine that is paused, revoked or removed.
 func Stopped(r *resource.Routine) error {
 	if r.Paused == resource.Removed {
-		return refusal.Conflict(fmt.Sprintf("the file of the routine %q was removed; put it back, or apply another", r.Name))
+		return refusal.Conflictf("the file of the routine %q was removed; put it back, or apply another", r.Name)
 	}
-	return refusal.Conflict(fmt.Sprintf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused))
+	return refusal.Conflictf("the routine %q is %s; `remit resume` lets it run again", r.Name, r.Paused)
 }
 
 // A Reader returns the named routines, with credentials masked.
@@ -135,7 +133,7 @@ func Overridden(c *jobctx.Context, o jobctx.Overrides) *jobctx.Context {
 func Find(ctx context.Context, st Reader, name string) (resource.Routine, error) {
 	found, err := st.Routines(ctx, name)
 	if len(found) == 0 {
-		return resource.Routine{}, cmp.Or(err, storage.NoRoutine(name))
+		return resource.Routine{}, cmp.Or(err, refusal.NoRoutine(name))
 	}
 	return found[0], err
 }

@@ -46,13 +46,13 @@ func (s Settings) Apply(o jobctx.Overrides, now time.Time) (jobctx.Overrides, er
 		case "node":
 			o.Node = strings.TrimSpace(s[key])
 			if !nodeName.MatchString(o.Node) {
-				return o, refusal.Invalid(fmt.Sprintf("node=%q is not a worker's name; `remit workers` lists them",
-					s[key]))
+				return o, refusal.Invalidf("node=%q is not a worker's name; `remit workers` lists them",
+					s[key])
 			}
 		case "verbose":
 			o.Verbose = !off
 			if !off && !slices.Contains([]string{"true", "yes", "on", "1"}, value) {
-				return o, refusal.Invalid(fmt.Sprintf("verbose=%q is neither true nor false", s[key]))
+				return o, refusal.Invalidf("verbose=%q is neither true nor false", s[key])
 			}
 		case "elevated":
 			span, err := time.ParseDuration(value)
@@ -60,12 +60,12 @@ func (s Settings) Apply(o jobctx.Overrides, now time.Time) (jobctx.Overrides, er
 			if off {
 				o.ElevatedUntil = time.Time{}
 			} else if err != nil || span <= 0 || span > maxElevation {
-				return o, refusal.Invalid(fmt.Sprintf("elevated=%q is not a time of up to 24h, such as 30m, or off",
-					s[key]))
+				return o, refusal.Invalidf("elevated=%q is not a time of up to 24h, such as 30m, or off",
+					s[key])
 			}
 		default:
-			return o, refusal.Invalid(
-				fmt.Sprintf("%q cannot be set; the keys are autonomy, exec, node, verbose and elevated", key))
+			return o, refusal.Invalidf(
+				"%q cannot be set; the keys are autonomy, exec, node, verbose and elevated", key)
 		}
 	}
 	if err := Overridden(nil, o).Validate(); err != nil {
@@ -114,7 +114,7 @@ func Pairs(words []string) (pairs map[string]string, repeated error) {
 	for _, word := range words {
 		key, value, ok := strings.Cut(word, "=")
 		if !ok || key == "" {
-			return nil, refusal.Invalid(fmt.Sprintf("%.80q is not of the form KEY=VALUE", word))
+			return nil, refusal.Invalidf("%.80q is not of the form KEY=VALUE", word)
 		}
 		if _, seen := pairs[key]; seen {
 			repeated = fmt.Errorf("%.80q %w", key, ErrRepeated)

@@ -1,7 +1,6 @@
 package routines
 
 import (
-	"fmt"
 	"hash/fnv"
 	"time"
 
@@ -58,7 +57,7 @@ func Jitter(r *jobctx.Routine) time.Duration {
 func Restart(r *resource.Routine, now time.Time) error {
 	next, err := Slots(&r.Routine)
 	if err != nil {
-		return refusal.Invalid(fmt.Sprintf("routine %q: %v", r.Name, err))
+		return refusal.Invalidf("routine %q: %v", r.Name, err)
 	}
 	SetNextSlot(r, next(now))
 	if r.Paused != "" {

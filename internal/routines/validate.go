@@ -41,7 +41,7 @@ func Validate(r *jobctx.Routine) error {
 		earlier[step.ID] = step.ID != ""
 	}
 	if err := errors.Join(faults...); err != nil {
-		return refusal.Invalid(fmt.Sprintf("routine %q: %v", r.Name, err))
+		return refusal.Invalidf("routine %q: %v", r.Name, err)
 	}
 	return nil
 }

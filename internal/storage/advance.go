@@ -3,8 +3,9 @@ package storage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
+
+	"gorm.io/gorm"
 
 	"github.com/remit-run/remit/jobctx"
 )
@@ -15,10 +16,7 @@ const hasNoLiveChild = "NOT EXISTS (SELECT 1 FROM jobs WHERE parent = p.id AND "
 // Advance moves on the jobs whose wait is over, and lets children out of their lines.
 // It goes by what is stored, and not by what has just happened, so no crash can make it miss a job.
 func (s *Store) Advance(ctx context.Context) error {
-	if err := errors.Join(s.advanceLines(ctx), s.wake(ctx)); err != nil {
-		return fmt.Errorf("move waiting jobs on: %w", err)
-	}
-	return nil
+	return wrap("move waiting jobs on", errors.Join(s.advanceLines(ctx), s.wake(ctx)))
 }
 
 // wake queues, or ends, the jobs whose children have all ended or whose time has come.
@@ -26,13 +24,18 @@ func (s *Store) wake(ctx context.Context) error {
 	const query = `
 		SELECT id FROM jobs WHERE awaits <> '' AND awaits = 'time' AND ready_at <= ?
 		UNION ALL SELECT id FROM jobs AS p WHERE awaits <> '' AND awaits = 'children' AND ` + hasNoLiveChild
+	return s.changeFound(ctx, s.reader(ctx).Raw(query, at(s.Now())), tx.wake)
+}
+
+// changeFound changes each job whose id a query finds, many to a transaction, in the order of locking.
+func (s *Store) changeFound(ctx context.Context, query *gorm.DB, change func(tx, jobctx.JobID) error) error {
 	var ids []jobctx.JobID
-	errs := []error{s.read.WithContext(ctx).Raw(query, at(s.Now())).Scan(&ids).Error}
+	errs := []error{query.Scan(&ids).Error}
 	slices.Sort(ids)
 	for some := range slices.Chunk(ids, maxRows) {
 		errs = append(errs, s.transact(ctx, func(t tx) error {
 			for _, id := range some {
-				if err := t.wake(id); err != nil {
+				if err := change(t, id); err != nil {
 					return err
 				}
 			}
@@ -64,29 +67,16 @@ func (s *Store) advanceLines(ctx context.Context) error {
 	const query = `
 		SELECT id FROM jobs AS p WHERE width > 0
 			AND width > (SELECT COUNT(*) FROM jobs WHERE parent = p.id AND ` + isLiveChild + ` AND hold < ` + sqlInLine + `)`
-	var parents []string
-	errs := []error{s.read.WithContext(ctx).Raw(query).Scan(&parents).Error}
-	slices.Sort(parents)
-	for some := range slices.Chunk(parents, maxRows) {
-		errs = append(errs, s.transact(ctx, func(t tx) error {
-			for _, parent := range some {
-				if err := t.advanceLine(parent); err != nil {
-					return err
-				}
-			}
-			return nil
-		}))
-	}
-	return errors.Join(errs...)
+	return s.changeFound(ctx, s.reader(ctx).Raw(query), tx.advanceLine)
 }
 
-func (t tx) advanceLine(parent string) error {
+func (t tx) advanceLine(parent jobctx.JobID) error {
 	var width int
 	// Its lock keeps two servers from filling the same room.
 	if err := t.Raw("SELECT width FROM jobs WHERE id = ?"+t.store.dialect.lock, parent).Scan(&width).Error; err != nil {
 		return err
 	}
-	room, err := t.roomInLine(parent, width)
+	room, err := t.roomInLine(string(parent), width)
 	if err != nil || room == 0 {
 		return err
 	}

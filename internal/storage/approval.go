@@ -1,10 +1,10 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 
 	"gorm.io/gorm"
@@ -37,34 +37,28 @@ func (row approvalRow) approval() (a jobctx.Approval) {
 }
 
 func approvals(query *gorm.DB) ([]jobctx.Approval, error) {
-	var rows []approvalRow
-	if err := query.Order("id").Find(&rows).Error; err != nil {
-		return nil, fmt.Errorf("read approvals: %w", err)
-	}
-	list := make([]jobctx.Approval, len(rows))
-	for i, row := range rows {
-		list[i] = row.approval()
-	}
-	return list, nil
+	return findAll(query.Order("id"), "read approvals", approvalRow.approval)
 }
 
 // Approvals returns the asks that wait for a person, oldest first.
 func (s *Store) Approvals(ctx context.Context) ([]jobctx.Approval, error) {
-	return approvals(s.read.WithContext(ctx).Where("state = 'pending' AND expires_at > ?", at(s.Now())))
+	return approvals(s.reader(ctx).Where("state = 'pending' AND expires_at > ?", at(s.Now())))
 }
 
 // Approval returns the ask whose id is, starts with or ends with id, decided or not.
-func (s *Store) Approval(ctx context.Context, id jobctx.ApprovalID) (jobctx.Approval, error) {
-	return s.ApprovalWithin(ctx, id, nil)
+// With patterns, it looks only among those of the routines that one of them matches.
+func (s *Store) Approval(ctx context.Context, id jobctx.ApprovalID, patterns ...string) (jobctx.Approval, error) {
+	full, err := s.resolve(ctx, askListing, string(id), patterns)
+	if err != nil {
+		return jobctx.Approval{}, err
+	}
+	return oneApproval(s.reader(ctx), jobctx.ApprovalID(full))
 }
 
 func oneApproval(db *gorm.DB, id jobctx.ApprovalID) (jobctx.Approval, error) {
 	list, err := approvals(db.Where("id = ?", id))
-	if err == nil && len(list) == 0 {
-		err = refusal.NotFound(fmt.Sprintf("no ask has the id %q; `remit approvals` lists them", id))
-	}
-	if err != nil {
-		return jobctx.Approval{}, err
+	if len(list) == 0 {
+		return jobctx.Approval{}, cmp.Or(err, askListing.notFound(string(id)))
 	}
 	return list[0], nil
 }
@@ -138,11 +132,7 @@ func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.
 		return a, err
 	}
 	if answer.Always && answer.Approve && a.GrantKey == "" && a.State == jobctx.Pending {
-		if len(a.Approvers) > 0 {
-			return a, refusal.Conflict("no standing grant can stand in for approvers; approve it without --always")
-		}
-		return a, refusal.Conflict(
-			fmt.Sprintf("no standing grant can answer an ask of the %s layer; approve it without --always", a.Layer))
+		return a, refusal.NoStandingGrant(a)
 	}
 	var late bool
 	err = s.transact(ctx, func(t tx) error {
@@ -211,22 +201,16 @@ func (t tx) settle(job *jobRow, a *jobctx.Approval) error {
 
 // ExpireAsks fails the jobs whose ask nobody answered in time.
 func (s *Store) ExpireAsks(ctx context.Context) error {
-	due, err := approvals(s.read.WithContext(ctx).Where("state = 'pending' AND expires_at <= ?",
+	due, err := approvals(s.reader(ctx).Where("state = 'pending' AND expires_at <= ?",
 		at(s.Now())).Limit(maxRows * 8))
-	errs := []error{err}
-	for _, ask := range due {
-		err := s.transact(ctx, func(t tx) error {
-			job, err := t.job(ask.Job)
-			if err != nil {
-				return err
-			}
-			a, err := oneApproval(t.DB, ask.ID)
-			if err != nil {
-				return err
-			}
-			return t.expire(job, &a)
-		})
-		errs = append(errs, err) // one that cannot expire must not keep the others waiting
-	}
-	return errors.Join(errs...)
+	return errors.Join(err, transactEach(ctx, s, due, func(t tx, ask jobctx.Approval) error {
+		job, err := t.job(ask.Job)
+		if err != nil {
+			return err
+		}
+		if ask, err = oneApproval(t.DB, ask.ID); err != nil {
+			return err
+		}
+		return t.expire(job, &ask)
+	}))
 }

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
@@ -22,8 +21,8 @@ func (s *Store) Artifact(ctx context.Context, id jobctx.JobID) ([]byte, error) {
 		return nil, err
 	}
 	var rows []artifactRow
-	if err := s.read.WithContext(ctx).Where("job = ?", job.ID).Find(&rows).Error; err != nil {
-		return nil, fmt.Errorf("read artifact: %w", err)
+	if err := s.reader(ctx).Where("job = ?", job.ID).Find(&rows).Error; err != nil {
+		return nil, wrap("read artifact", err)
 	}
 	if len(rows) > 0 {
 		return rows[0].Archive, nil
@@ -31,8 +30,8 @@ func (s *Store) Artifact(ctx context.Context, id jobctx.JobID) ([]byte, error) {
 	if job.Plan.RetryOf != "" {
 		return s.Artifact(ctx, job.Plan.RetryOf)
 	}
-	return nil, refusal.NotFound(
-		fmt.Sprintf("job %s has no artifact: only a build_software step that has ended leaves one", job.ID))
+	return nil, refusal.NotFoundf(
+		"job %s has no artifact: only a build_software step that has ended leaves one", job.ID)
 }
 
 // SaveArtifact stores the job's artifact, an archive, in place of any earlier one.

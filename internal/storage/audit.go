@@ -103,7 +103,7 @@ func (s *Store) Audit(ctx context.Context, e resource.AuditEntry) error {
 func (s *Store) AuditEntries(
 	ctx context.Context, f resource.AuditFilter, patterns []string,
 ) ([]resource.AuditEntry, error) {
-	query := s.matching(s.read.WithContext(ctx), patterns).
+	query := s.matching(s.reader(ctx), patterns).
 		Where(&auditRow{Action: storable(f.Action), Routine: storable(f.Routine)}).
 		Where("made_at >= ?", at(f.Since))
 	if len(patterns) > 0 {
@@ -123,27 +123,21 @@ func (s *Store) AuditEntries(
 
 // JobAudit returns the changes that were made to a job, newest first.
 func (s *Store) JobAudit(ctx context.Context, id jobctx.JobID) ([]resource.AuditEntry, error) {
-	return auditEntries(s.read.WithContext(ctx).Where("job = ? AND job <> '' AND allowed", id))
+	return auditEntries(s.reader(ctx).Where("job = ? AND job <> '' AND allowed", id))
 }
 
 func auditEntries(query *gorm.DB) ([]resource.AuditEntry, error) {
-	var rows []auditRow
-	if err := query.Order("id DESC").Find(&rows).Error; err != nil {
-		return nil, fmt.Errorf("read the audit record: %w", err)
-	}
-	entries := make([]resource.AuditEntry, len(rows))
-	for i, row := range rows {
-		entries[i] = resource.AuditEntry{
+	return findAll(query.Order("id DESC"), "read the audit record", func(row auditRow) resource.AuditEntry {
+		return resource.AuditEntry{
 			ID: row.ID, Time: row.MadeAt.time(), By: row.Author, Action: row.Action, Target: row.Target,
 			Allowed: row.Allowed, Routine: row.Routine, Job: row.Job, Detail: row.Detail,
 		}
-	}
-	return entries, nil
+	})
 }
 
 // Requester returns who asked for a job, or "" if nobody did.
 func (s *Store) Requester(ctx context.Context, id jobctx.JobID) (string, error) {
-	return requester(s.read.WithContext(ctx), id)
+	return requester(s.reader(ctx), id)
 }
 
 func requester(db *gorm.DB, id jobctx.JobID) (author string, err error) {

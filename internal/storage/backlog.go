@@ -2,8 +2,7 @@ package storage
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"database/sql"
 
 	"github.com/remit-run/remit/jobctx"
 )
@@ -22,7 +21,7 @@ type Backlog struct {
 func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	b := Backlog{Dispatched: map[Subqueue]jobctx.JobID{}}
 	head := jobRow{Dispatch: dispatched - 1}
-	db := s.read.WithContext(ctx)
+	db := s.reader(ctx)
 	for {
 		var next []jobRow
 		// Every id sorts before "~", so this steps to the head of the next subqueue.
@@ -30,7 +29,7 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 			" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1",
 			head.Dispatch, head.Subqueue).Scan(&next).Error
 		if err != nil {
-			return b, fmt.Errorf("survey the queue: %w", err)
+			return b, wrap("survey the queue", err)
 		}
 		if len(next) == 0 {
 			return b, nil
@@ -77,16 +76,13 @@ func (s *Store) Promote(ctx context.Context, subqueue Subqueue, limit int) ([][]
 func (s *Store) queued(
 	ctx context.Context, condition string, limit int, args ...any,
 ) (ids []string, envelopes [][]byte, err error) {
-	rows, err := s.read.WithContext(ctx).Raw("SELECT id, envelope FROM jobs WHERE "+isQueued+" AND "+condition+
-		" ORDER BY id LIMIT ?", append(args, limit)...).Rows()
-	if err != nil {
-		return nil, nil, err
-	}
-	for err == nil && rows.Next() {
+	query := "SELECT id, envelope FROM jobs WHERE " + isQueued + " AND " + condition + " ORDER BY id LIMIT ?"
+	err = s.each(ctx, func(rows *sql.Rows) error {
 		var id string
 		var envelope []byte
-		err = rows.Scan(&id, &envelope)
+		err := rows.Scan(&id, &envelope)
 		ids, envelopes = append(ids, id), append(envelopes, envelope)
-	}
-	return ids, envelopes, errors.Join(err, rows.Err(), rows.Close())
+		return err
+	}, query, append(args, limit)...)
+	return ids, envelopes, err
 }

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/remit-run/remit/internal/resource"
 )
@@ -24,14 +23,8 @@ func (t tx) change(routine, author, what string) error {
 
 // Changes returns the last hundred changes of a routine, newest first.
 func (s *Store) Changes(ctx context.Context, routine string) ([]resource.Change, error) {
-	var rows []changeRow
-	err := s.read.WithContext(ctx).Where("routine = ?", storable(routine)).Order("id DESC").Limit(100).Find(&rows).Error
-	if err != nil {
-		return nil, fmt.Errorf("list changes: %w", err)
-	}
-	changes := make([]resource.Change, len(rows))
-	for i, row := range rows {
-		changes[i] = resource.Change{Routine: row.Routine, At: row.MadeAt.time(), Author: row.Author, What: row.What}
-	}
-	return changes, nil
+	query := s.reader(ctx).Where("routine = ?", storable(routine)).Order("id DESC").Limit(100)
+	return findAll(query, "list changes", func(row changeRow) resource.Change {
+		return resource.Change{Routine: row.Routine, At: row.MadeAt.time(), Author: row.Author, What: row.What}
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/remit-run/remit/internal/execution"
@@ -45,18 +44,6 @@ func (s *Store) Children(ctx context.Context, parent jobctx.JobID) (l *ChildList
 		return nil, fmt.Errorf("read the children of job %s: %w", parent, err)
 	}
 	return l, nil
-}
-
-// each passes the rows of a query to scan.
-func (s *Store) each(ctx context.Context, scan func(*sql.Rows) error, query string, args ...any) error {
-	rows, err := s.read.WithContext(ctx).Raw(query, args...).Rows()
-	if err != nil {
-		return err
-	}
-	for err == nil && rows.Next() {
-		err = scan(rows)
-	}
-	return errors.Join(err, rows.Err(), rows.Close())
 }
 
 // Calls returns those that have started a child, in the order of their last ones.
@@ -136,7 +123,7 @@ func (r *childResult) read(body []byte) error {
 		}
 		var e record
 		if err := json.Unmarshal(line, &e); err != nil {
-			return refusal.Conflict(fmt.Sprintf("a child's journal is damaged: %v", err))
+			return refusal.Conflictf("a child's journal is damaged: %v", err)
 		}
 		r.untrusted = r.untrusted || e.Untrusted
 		r.inFinally = r.inFinally || e.Type == jobctx.FinallyStart

@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -19,7 +18,7 @@ import (
 func (s *Store) RoutineToRun(ctx context.Context, name string) (r resource.Routine, err error) {
 	var row *routineRow
 	err = persist(ctx, func() (err error) {
-		row, err = loadRoutine(s.read.WithContext(ctx), name, "")
+		row, err = loadRoutine(s.reader(ctx), name, "")
 		return err
 	})
 	if err != nil {
@@ -110,26 +109,27 @@ func (t tx) areCurrent(children []*execution.NewChild) (bool, error) {
 	for _, child := range children {
 		versions[child.Job.Routine] = child.Version
 	}
-	lock, matching := "", 0
-	if t.store.dialect.postgres {
-		lock = " FOR KEY SHARE"
-	}
-	for names := range slices.Chunk(slices.Sorted(maps.Keys(versions)), maxKeys) {
-		err := in(t.sql("SELECT name, version FROM routines WHERE name"), names).add(" ORDER BY name" + lock).
+	stored := map[string]int64{}
+	err := t.readVersions(slices.Sorted(maps.Keys(versions)), t.store.dialect.keyShare, stored)
+	return maps.Equal(stored, versions), wrap("read the children's routines", err)
+}
+
+// readVersions adds to versions those of the named routines that are stored. Lock ends the query for them.
+func (t tx) readVersions(names []string, lock string, versions map[string]int64) error {
+	for some := range slices.Chunk(names, maxRows) {
+		err := in(t.sql("SELECT name, version FROM routines WHERE name"), some).add(" ORDER BY name" + lock).
 			query(func(rows *sql.Rows) error {
 				var name string
 				var version int64
 				err := rows.Scan(&name, &version)
-				if versions[name] == version {
-					matching++
-				}
+				versions[name] = version
 				return err
 			})
 		if err != nil {
-			return false, fmt.Errorf("read the children's routines: %w", err)
+			return err
 		}
 	}
-	return matching == len(versions), nil
+	return nil
 }
 
 // roomInLine returns how many more of a job's children may be under way.

@@ -2,12 +2,8 @@ package storage
 
 import (
 	"database/sql/driver"
-	"encoding/json"
-	"fmt"
 	"strings"
 	"time"
-
-	"gorm.io/gorm"
 )
 
 // millis is a stored time. Zero means none.
@@ -36,19 +32,3 @@ func storable(text string) string {
 type blob []byte
 
 func (b blob) Value() (driver.Value, error) { return []byte(b), nil }
-
-type bodyRow struct{ Body []byte }
-
-// bodies decodes the JSON in the column body of the rows that a query finds, in the order of their ids.
-func bodies[T any](query *gorm.DB, table string) ([]T, error) {
-	var rows []bodyRow
-	err := query.Table(table).Select("body").Order("id").Find(&rows).Error
-	list := make([]T, len(rows))
-	for i := 0; err == nil && i < len(rows); i++ {
-		err = json.Unmarshal(rows[i].Body, &list[i])
-	}
-	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", table, err)
-	}
-	return list, nil
-}

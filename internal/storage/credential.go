@@ -89,12 +89,12 @@ func (t tx) issue(kind CredentialKind, p *resource.Credential) (string, error) {
 	row := credentialRow{
 		credentialDigest(secret), kind, p.Name, scopes, at(t.now), at(p.ExpiresAt), strings.Join(p.Routines, " "),
 	}
-	result := t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row)
-	if result.Error == nil && result.RowsAffected == 0 {
-		return "", refusal.Conflict(
-			fmt.Sprintf("there is already a token %q; choose another name, or run `remit token revoke` first", p.Name))
+	taken := refusal.Conflictf(
+		"there is already a token %q; choose another name, or run `remit token revoke` first", p.Name)
+	if err := requireRow(t.createIfAbsent(&row), taken); err != nil {
+		return "", err
 	}
-	return secret, result.Error
+	return secret, nil
 }
 
 // Credential returns the credential that a secret opens.
@@ -106,7 +106,7 @@ func (s *Store) Credential(ctx context.Context, kind CredentialKind, secret stri
 }
 
 func (s *Store) credentialsInForce(ctx context.Context, kind CredentialKind) *gorm.DB {
-	return s.read.WithContext(ctx).Where("kind = ? AND "+inForce, kind, at(s.Now()))
+	return s.reader(ctx).Where("kind = ? AND "+inForce, kind, at(s.Now()))
 }
 
 func oneCredential(kind CredentialKind, rows []credentialRow, err error) (resource.Credential, error) {
@@ -114,33 +114,22 @@ func oneCredential(kind CredentialKind, rows []credentialRow, err error) (resour
 		return resource.Credential{}, fmt.Errorf("read %s: %w", kind, err)
 	}
 	if len(rows) == 0 {
-		return resource.Credential{}, refusal.NotFound(fmt.Sprintf("the %s is unknown, revoked or expired", kind))
+		return resource.Credential{}, refusal.NotFoundf("the %s is unknown, revoked or expired", kind)
 	}
 	return rows[0].credential(), nil
 }
 
 // Credentials lists the credentials of a kind that are in force, by name.
 func (s *Store) Credentials(ctx context.Context, kind CredentialKind) ([]resource.Credential, error) {
-	var rows []credentialRow
-	err := s.credentialsInForce(ctx, kind).Order("name, created_at").Find(&rows).Error
-	if err != nil {
-		return nil, fmt.Errorf("list %ss: %w", kind, err)
-	}
-	list := make([]resource.Credential, len(rows))
-	for i, row := range rows {
-		list[i] = row.credential()
-	}
-	return list, nil
+	query := s.credentialsInForce(ctx, kind).Order("name, created_at")
+	return findAll(query, "list "+string(kind)+"s", credentialRow.credential)
 }
 
 // RevokeToken removes a token by name.
 func (s *Store) RevokeToken(ctx context.Context, name string) error {
 	return s.transact(ctx, func(t tx) error {
-		result := t.Delete(&credentialRow{}, "kind = ? AND name = ?", TokenCredential, storable(name))
-		if result.Error == nil && result.RowsAffected == 0 {
-			return refusal.NotFound(fmt.Sprintf("there is no token %q; `remit token list` lists them", name))
-		}
-		return result.Error
+		return requireRow(t.Delete(&credentialRow{}, "kind = ? AND name = ?", TokenCredential, storable(name)),
+			refusal.NotFoundf("there is no token %q; `remit token list` lists them", name))
 	})
 }
 

@@ -14,13 +14,15 @@ import (
 
 // A dialect holds the few places where the two databases' SQL differs.
 type dialect struct {
-	postgres bool
-	begin    string            // starts each write transaction, if set
-	now      string            // the database's clock, in milliseconds
-	lock     string            // ends a SELECT whose rows the transaction will change
-	skip     string            // likewise, leaving out rows that others hold
-	nowait   string            // likewise, but the transaction starts again if others hold a row
-	types    *strings.Replacer // the placeholders in migrations
+	postgres    bool
+	begin       string            // starts each write transaction, if set
+	now         string            // the database's clock, in milliseconds
+	lock        string            // ends a SELECT whose rows the transaction will change
+	skip        string            // likewise, leaving out rows that others hold
+	nowait      string            // likewise, but the transaction starts again if others hold a row
+	keyShare    string            // ends a SELECT of routines: it waits for a change of one, but not for a job's result
+	noKeyUpdate string            // ends the SELECT of those whose results the transaction will count
+	types       *strings.Replacer // the placeholders in migrations
 }
 
 var (
@@ -29,12 +31,14 @@ var (
 		types: strings.NewReplacer(" NAME", " TEXT", " BYTES", " BLOB", " CLUSTERED", " WITHOUT ROWID"),
 	}
 	postgresDialect = dialect{
-		postgres: true,
-		now:      "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
-		lock:     " FOR UPDATE",
-		nowait:   " FOR UPDATE NOWAIT",
-		skip:     " FOR UPDATE SKIP LOCKED",
-		types:    strings.NewReplacer(" NAME", ` TEXT COLLATE "C"`, " BYTES", " BYTEA", " CLUSTERED", ""),
+		postgres:    true,
+		now:         "(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
+		lock:        " FOR UPDATE",
+		nowait:      " FOR UPDATE NOWAIT",
+		skip:        " FOR UPDATE SKIP LOCKED",
+		keyShare:    " FOR KEY SHARE",
+		noKeyUpdate: " FOR NO KEY UPDATE",
+		types:       strings.NewReplacer(" NAME", ` TEXT COLLATE "C"`, " BYTES", " BYTEA", " CLUSTERED", ""),
 	}
 )
 

@@ -7,25 +7,18 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// storedEnding is an ending in the column of that name.
-type storedEnding struct {
-	State  jobctx.State  `json:"state"`
-	Reason jobctx.Reason `json:"reason"`
-	Detail string        `json:"detail"`
-}
-
 func (e ending) encode() string {
-	text, _ := json.Marshal(storedEnding{e.state, e.reason, e.detail}) // text always encodes
+	text, _ := json.Marshal(e) // text always encodes
 	return string(text)
 }
 
 // deferredEnding returns how a job that is stopping its children is to end.
 func (r *jobRow) deferredEnding() ending {
-	var e storedEnding
+	var e ending
 	if err := json.Unmarshal([]byte(r.Ending), &e); err != nil {
 		return ending{jobctx.Failed, jobctx.ReasonToolError, fmt.Sprintf("the record of its ending is damaged: %v", err)}
 	}
-	return ending{e.State, e.Reason, e.Detail}
+	return e
 }
 
 // endsAtOnce reports whether a job has neither children to stop nor a finally to run.
@@ -39,9 +32,9 @@ func (t tx) deferEnd(row *jobRow, e *ending, events []jobctx.Event) (deferred bo
 		return false, nil
 	}
 	if row.Cancel == jobctx.ReasonRevoked { // whatever its worker made of that
-		*e = ending{state: jobctx.Cancelled, reason: jobctx.ReasonRevoked}
+		*e = ending{State: jobctx.Cancelled, Reason: jobctx.ReasonRevoked}
 	}
-	left, err := t.stopChildren(row, e.reason)
+	left, err := t.stopChildren(row, e.Reason)
 	if err != nil {
 		return false, err
 	}
@@ -51,12 +44,12 @@ func (t tx) deferEnd(row *jobRow, e *ending, events []jobctx.Event) (deferred bo
 			Type: jobctx.JobParked, Reason: string(jobctx.ReasonChildren), Detail: "stopping its children first",
 		})...)
 	}
-	if row.Cleanup != cleanupArmed || e.reason == jobctx.ReasonRevoked || e.reason == jobctx.ReasonWorkspaceLost {
+	if row.Cleanup != cleanupArmed || e.Reason == jobctx.ReasonRevoked || e.Reason == jobctx.ReasonWorkspaceLost {
 		return false, nil
 	}
 	row.Cleanup, row.Ending, row.Ran = cleanupDue, "", 0
 	return true, t.requeue(row, 0, append(events, jobctx.Event{
-		Type: jobctx.FinallyStart, State: e.state, Reason: string(e.reason), Detail: e.detail,
+		Type: jobctx.FinallyStart, State: e.State, Reason: string(e.Reason), Detail: e.Detail,
 	})...)
 }
 

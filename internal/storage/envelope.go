@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/remit-run/remit/internal/mask"
@@ -51,10 +50,7 @@ func (l *lenient) UnmarshalJSON(data []byte) error {
 func (e *envelope) decode(data []byte) error {
 	err := decodeKnown(data, e)
 	err = cmp.Or(err, e.Approval.newer, knownValues(&e.Plan.Work, e.contexts()...))
-	if err != nil {
-		return fmt.Errorf("read the stored steps: %w", err)
-	}
-	return nil
+	return wrap("read the stored steps", err)
 }
 
 func (e *envelope) contexts() []*jobctx.Context {
@@ -97,7 +93,7 @@ func (s *Store) reveal(work *jobctx.Work, sealed []byte) error {
 	}
 	plain, err := s.vault.Open(workLabel, sealed)
 	if err != nil {
-		return fmt.Errorf("read the masked steps: %w", err)
+		return wrap("read the masked steps", err)
 	}
 	*work = jobctx.Work{}
 	return decodeKnown(plain, work)

@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/remit-run/remit/internal/notice"
@@ -19,7 +18,7 @@ func unwatched(pause resource.Pause) bool { return pause != "" && pause != resou
 func (s *Store) NoteOverdue(ctx context.Context) error {
 	var rows []routineRow
 	now := s.Now()
-	errs := []error{s.read.WithContext(ctx).
+	errs := []error{s.reader(ctx).
 		Select("name", "paused", "success_every", "last_success", "watched_since", "overdue_at").
 		Where("success_every > 0 AND last_success + success_every <= ?", at(now)).Find(&rows).Error}
 	for _, row := range rows {
@@ -28,18 +27,14 @@ func (s *Store) NoteOverdue(ctx context.Context) error {
 		if unwatched(row.Paused) || now.Sub(since.time()) < every || told {
 			continue
 		}
-		detail := "no job has succeeded yet"
-		if row.LastSuccess != 0 {
-			detail = "its last success was at " + row.LastSuccess.time().Format(time.RFC3339)
-		}
-		detail += fmt.Sprintf(", and one is expected every %s", every)
+		overdue := notice.Overdue(row.Name, row.LastSuccess.time(), every)
 		errs = append(errs, s.transact(ctx, func(t tx) error {
 			marked := t.Exec("UPDATE routines SET overdue_at = ? WHERE name = ? AND overdue_at = ? AND last_success = ?",
 				at(t.now), row.Name, row.OverdueAt, row.LastSuccess)
 			if marked.Error != nil || marked.RowsAffected == 0 { // another server was first
 				return marked.Error
 			}
-			return t.notify(Notice{Kind: jobctx.NoticeOverdue, Routine: row.Name, Detail: detail})
+			return t.notify(overdue)
 		}))
 	}
 	return errors.Join(errs...)
@@ -49,7 +44,7 @@ func (s *Store) NoteOverdue(ctx context.Context) error {
 // While that job is live, the routine's others get none.
 func (s *Store) NoteLate(ctx context.Context) error {
 	var rows []routineRow
-	db := s.read.WithContext(ctx)
+	db := s.reader(ctx)
 	errs := []error{db.Select("name", "finish_within").Where("finish_within > 0").Find(&rows).Error}
 	if len(rows) == 0 {
 		return errs[0]
@@ -74,8 +69,7 @@ func (s *Store) NoteLate(ctx context.Context) error {
 			if marked.Error != nil || marked.RowsAffected == 0 {
 				return marked.Error
 			}
-			detail := fmt.Sprintf("it is expected to finish within %s", time.Duration(job.FinishWithin)*time.Millisecond)
-			return t.notify(Notice{Kind: jobctx.NoticeLate, Routine: job.Name, Job: job.ID, Detail: detail})
+			return t.notify(notice.Late(job.Name, job.ID, time.Duration(job.FinishWithin)*time.Millisecond))
 		}))
 	}
 	return errors.Join(errs...)

@@ -16,28 +16,23 @@ const maxCrashes = 5
 // ExpireLeases takes back the jobs of workers whose lease has run out.
 func (s *Store) ExpireLeases(ctx context.Context) error {
 	var silent []jobctx.WorkerID
-	err := s.read.WithContext(ctx).Raw("SELECT id FROM workers WHERE NOT " + s.isAlive() + " AND id IN " +
+	err := s.reader(ctx).Raw("SELECT id FROM workers WHERE NOT " + s.isAlive() + " AND id IN " +
 		"(SELECT session FROM jobs WHERE " + isRunning + " UNION SELECT holder FROM jobs WHERE " + isLive +
 		" AND holder <> '' AND " +
 		"EXISTS (SELECT 1 FROM workers WHERE NOT gone AND NOT " + s.isAlive() + "))").Scan(&silent).Error
-	errs := []error{err}
-	for i := range silent {
-		err := s.transact(ctx, func(t tx) error {
-			// The lock makes a late heartbeat wait, so that it cannot cover jobs that are being taken away.
-			var last []millis
-			err := t.Raw("SELECT heartbeat FROM workers WHERE id = ? AND NOT "+s.isAlive()+s.dialect.lock, silent[i]).
-				Scan(&last).Error
-			if err != nil || len(last) == 0 {
-				return err
-			}
-			return t.release(silent[i], last[0])
-		})
-		errs = append(errs, err) // one worker's jobs must not keep another's waiting
+	return wrap("expire leases", errors.Join(err, transactEach(ctx, s, silent, tx.releaseSilent)))
+}
+
+// releaseSilent frees the jobs of a worker that is still silent.
+func (t tx) releaseSilent(worker jobctx.WorkerID) error {
+	// The lock makes a late heartbeat wait, so that it cannot cover jobs that are being taken away.
+	var last []millis
+	err := t.Raw("SELECT heartbeat FROM workers WHERE id = ? AND NOT "+t.store.isAlive()+t.store.dialect.lock, worker).
+		Scan(&last).Error
+	if err != nil || len(last) == 0 {
+		return err
 	}
-	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("expire leases: %w", err)
-	}
-	return nil
+	return t.release(worker, last[0])
 }
 
 // release frees the jobs that a worker, last seen at a time, runs or holds.
@@ -68,7 +63,7 @@ func (t tx) release(worker jobctx.WorkerID, seen millis) error {
 // reclaim ends the lease of a running job whose worker was last seen at a time.
 func (t tx) reclaim(row *jobRow, seen millis) error {
 	if row.Cancel != "" {
-		return t.end(row, ending{state: jobctx.Cancelled, reason: row.Cancel})
+		return t.end(row, ending{State: jobctx.Cancelled, Reason: row.Cancel})
 	}
 	past, err := records(t.DB, row.ID, 0)
 	if errors.Is(err, refusal.ErrConflict) {
@@ -98,7 +93,7 @@ func (t tx) reclaim(row *jobRow, seen millis) error {
 // FailStranded fails the queued jobs that are tied to another machine, which no worker has been seen on for a time.
 func (s *Store) FailStranded(ctx context.Context, away time.Duration) error {
 	var ids []jobctx.JobID
-	err := s.read.WithContext(ctx).
+	err := s.reader(ctx).
 		Raw("SELECT id FROM jobs WHERE "+isQueued+" AND machine NOT IN ('', ?) AND machine NOT IN "+
 			"(SELECT machine FROM workers WHERE heartbeat > "+s.dialect.now+" - ?)",
 			s.machine, max(away, LeaseTime).Milliseconds()).Scan(&ids).Error

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/remit-run/remit/internal/resource"
@@ -18,7 +17,7 @@ type Firing struct {
 // NextFiring returns when a routine is next due, or the zero time.
 func (s *Store) NextFiring(ctx context.Context) (time.Time, error) {
 	var next millis
-	err := s.read.WithContext(ctx).Raw("SELECT COALESCE(MIN(next_at), 0) FROM routines WHERE next_at > 0").
+	err := s.reader(ctx).Raw("SELECT COALESCE(MIN(next_at), 0) FROM routines WHERE next_at > 0").
 		Scan(&next).Error
 	return next.time(), err
 }
@@ -63,7 +62,7 @@ func (s *Store) Fire(
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("fire schedules: %w", err)
+		return nil, wrap("fire schedules", err)
 	}
 	return receipts, nil
 }

@@ -3,12 +3,9 @@ package storage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"time"
-
-	"gorm.io/gorm/clause"
 
 	"github.com/remit-run/remit/internal/resource"
 )
@@ -39,21 +36,18 @@ type Folder struct {
 
 // Folders returns the routines folders that workers must protect, by path.
 func (s *Store) Folders(ctx context.Context) (folders []Folder, err error) {
-	err = s.read.WithContext(ctx).Model(&folderRow{}).
+	err = s.reader(ctx).Model(&folderRow{}).
 		Select("path, COUNT(CASE WHEN machine = ? THEN 1 END) > 0 AS local", s.machine).
 		Where(isFollowed, at(s.Now().Add(-folderMemory))).
 		Group("path").Order("path").Scan(&folders).Error
-	if err != nil {
-		return nil, fmt.Errorf("list routines folders: %w", err)
-	}
-	return folders, nil
+	return folders, wrap("list routines folders", err)
 }
 
 // NoteFolder says that a server begins to follow a folder. That starts an Exposure, which lasts until EndExposure.
 func (s *Store) NoteFolder(ctx context.Context, path string) error {
 	return s.transact(ctx, func(t tx) error {
 		row := folderRow{Path: path, NotedAt: at(t.now), Machine: s.machine, SeenAt: at(t.now)}
-		return t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row).Error
+		return t.createIfAbsent(&row).Error
 	})
 }
 
@@ -133,7 +127,7 @@ func (s *Store) SetFileProblems(ctx context.Context, folder string, problems []r
 		}
 		for _, p := range problems {
 			row := fileProblemRow{folder, storable(p.Path), storable(p.Problem)}
-			if err := t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row).Error; err != nil {
+			if err := t.createIfAbsent(&row).Error; err != nil {
 				return err
 			}
 		}
@@ -144,7 +138,7 @@ func (s *Store) SetFileProblems(ctx context.Context, folder string, problems []r
 // FileProblems returns the problems in the folders that a server follows now, by path.
 func (s *Store) FileProblems(ctx context.Context) ([]resource.FileProblem, error) {
 	problems := []resource.FileProblem{}
-	db := s.read.WithContext(ctx)
+	db := s.reader(ctx)
 	followed := db.Model(&folderRow{}).Select("path").Where("seen_at > ?", at(s.Now().Add(-folderMemory)))
 	err := db.Model(&fileProblemRow{}).Where("folder IN (?)", followed).Order("path").Find(&problems).Error
 	return problems, err

@@ -49,7 +49,7 @@ func (s *Store) Follow(
 		if over {
 			return nil
 		}
-		if err := await(ctx, changed); err != nil {
+		if err := AwaitChange(ctx, changed); err != nil {
 			return err
 		}
 	}
@@ -78,7 +78,8 @@ func patiently[T any](ctx context.Context, s *Store, read func() (T, error)) (T,
 	}
 }
 
-func await(ctx context.Context, changed <-chan struct{}) error {
+// AwaitChange waits a moment, or less if a channel from Changed closes. Other processes write without closing it.
+func AwaitChange(ctx context.Context, changed <-chan struct{}) error {
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -116,7 +117,7 @@ func (s *Store) Wait(ctx context.Context, jobs ...jobctx.Job) ([]jobctx.Job, err
 				return ended, nil
 			}
 		}
-		if err := await(ctx, changed); err != nil {
+		if err := AwaitChange(ctx, changed); err != nil {
 			return nil, err
 		}
 	}

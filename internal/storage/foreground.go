@@ -28,11 +28,11 @@ func (s *Store) Hold(ctx context.Context, id jobctx.JobID, worker jobctx.WorkerI
 		case row.State.Ended():
 			return fmt.Errorf("%w; `remit retry %s` makes a new one", refusal.AlreadyEnded(id, row.State), id)
 		case row.Machine != "" && row.Machine != w.Machine:
-			return refusal.Conflict(fmt.Sprintf("job %s has files on another machine (worker %s); continue it there",
-				id, row.Worker))
+			return refusal.Conflictf("job %s has files on another machine (worker %s); continue it there",
+				id, row.Worker)
 		case row.Node != "" && row.Node != w.Name:
-			return refusal.Conflict(fmt.Sprintf(
-				"job %s is pinned to the worker %q; start that worker, or continue with --name", id, row.Node))
+			return refusal.Conflictf(
+				"job %s is pinned to the worker %q; start that worker, or continue with --name", id, row.Node)
 		case rivals > 0 && row.Holder != w.ID:
 			return ErrHeld
 		}

@@ -48,7 +48,7 @@ func (s *Store) grants(query *gorm.DB) ([]resource.Grant, error) {
 func (l *Lease) Grant(ctx context.Context, routine, key string) (*resource.Grant, error) {
 	var list []resource.Grant
 	err := persist(ctx, func() (err error) {
-		list, err = l.store.grants(l.store.read.WithContext(ctx).Where("routine = ? AND call_key = ?", routine, key))
+		list, err = l.store.grants(l.store.reader(ctx).Where("routine = ? AND call_key = ?", routine, key))
 		return err
 	})
 	if len(list) == 0 {
@@ -59,12 +59,12 @@ func (l *Lease) Grant(ctx context.Context, routine, key string) (*resource.Grant
 
 // Grants returns the standing grants in force, oldest first.
 func (s *Store) Grants(ctx context.Context) ([]resource.Grant, error) {
-	return s.grants(s.read.WithContext(ctx))
+	return s.grants(s.reader(ctx))
 }
 
 // RemoveGrant removes the grant whose id is, starts with or ends with id.
 func (s *Store) RemoveGrant(ctx context.Context, id string) error {
-	full, err := s.resolve(ctx, grantListing, id)
+	full, err := s.resolve(ctx, grantListing, id, nil)
 	if err != nil {
 		return err
 	}

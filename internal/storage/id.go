@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -65,33 +64,36 @@ var (
 	grantListing = listing{"grants", "grant", "grants", "SELECT id FROM grants WHERE id LIKE @pattern"}
 )
 
-// resolve returns the one id of a listing that starts or ends with short.
-func (s *Store) resolve(ctx context.Context, l listing, short string) (string, error) {
-	short = strings.ToLower(strings.TrimSpace(short))
-	ids, err := s.candidates(ctx, l, short)
-	return l.theOne(short, ids, err)
+func (l listing) notFound(id string) error {
+	return refusal.NotFoundf("no %s has the id %q; `remit %s` lists them", l.noun, id, l.command)
 }
 
-// theOne returns the only one of the ids that a search for short has found.
-func (l listing) theOne(short string, ids []string, err error) (string, error) {
+// resolve returns the one id of a listing that starts or ends with short.
+// With patterns, it looks only among the records of the routines that one of them matches.
+func (s *Store) resolve(ctx context.Context, l listing, short string, patterns []string) (_ string, err error) {
+	var ids []string
+	switch short = strings.ToLower(strings.TrimSpace(short)); {
+	case short == "" || strings.Trim(short, idAlphabet) != "": // it is part of no id
+	case len(patterns) == 0:
+		ids, err = s.candidates(ctx, l, short)
+	default:
+		ids, err = s.candidatesWithin(ctx, l, short, patterns)
+	}
 	switch {
 	case err != nil:
-		return "", fmt.Errorf("find %s: %w", l.noun, err)
+		return "", wrap("find "+l.noun, err)
 	case len(ids) == 0:
-		return "", refusal.NotFound(fmt.Sprintf("no %s has the id %q; `remit %s` lists them", l.noun, short, l.command))
+		return "", l.notFound(short)
 	case len(ids) > 1:
-		return "", refusal.Conflict(fmt.Sprintf("%q fits more than one %s, such as %s and %s; give more of the id",
-			short, l.noun, ids[0], ids[1]))
+		return "", refusal.Conflictf("%q fits more than one %s, such as %s and %s; give more of the id",
+			short, l.noun, ids[0], ids[1])
 	}
 	return ids[0], nil
 }
 
 // candidates returns at least two of the ids that start or end with short, if there are so many.
 func (s *Store) candidates(ctx context.Context, l listing, short string) (ids []string, err error) {
-	if short == "" || strings.Trim(short, idAlphabet) != "" {
-		return nil, nil
-	}
-	db := s.read.WithContext(ctx)
+	db := s.reader(ctx)
 	err = db.Table(l.table).Where("id BETWEEN ? AND ?", short, short+"~").Limit(2).Pluck("id", &ids).Error
 	plainlyAStart := len(ids) > 1 || len(ids) == 1 && len(short) >= idSure
 	if err != nil || plainlyAStart || len(short) >= idLength {

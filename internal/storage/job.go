@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"time"
 
 	"gorm.io/gorm"
 
-	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -90,7 +88,7 @@ func loadJob(db *gorm.DB, id jobctx.JobID, lock string) (*jobRow, error) {
 		return nil, fmt.Errorf("read job %s: %w", id, result.Error)
 	}
 	if result.RowsAffected == 0 {
-		return nil, refusal.NotFound(fmt.Sprintf("no job has the id %q; `remit jobs` lists them", id))
+		return nil, jobListing.notFound(string(id))
 	}
 	return &row, nil
 }
@@ -102,10 +100,28 @@ func (s *Store) Job(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
 	return s.JobWithin(ctx, id, nil)
 }
 
+// JobWithin is Job among the jobs of the routines that some patterns match. No pattern means all.
+func (s *Store) JobWithin(ctx context.Context, id jobctx.JobID, patterns []string) (jobctx.Job, error) {
+	full, err := s.resolve(ctx, jobListing, string(id), patterns)
+	if err != nil {
+		return jobctx.Job{}, err
+	}
+	row, err := loadJob(s.reader(ctx), jobctx.JobID(full), "")
+	if err != nil {
+		return jobctx.Job{}, err
+	}
+	return row.job(), nil
+}
+
 // Jobs returns jobs, newest first.
 // With patterns, it returns only those of the routines that one of them matches.
 func (s *Store) Jobs(ctx context.Context, f resource.JobFilter, patterns ...string) ([]jobctx.Job, error) {
-	query := s.matching(s.read.WithContext(ctx), patterns).Order("id DESC").Limit(cmp.Or(f.Limit, 50))
+	return findAll(s.filtered(ctx, f, patterns).Limit(cmp.Or(f.Limit, 50)), "list jobs", (*jobRow).job)
+}
+
+// filtered selects the jobs that fit a filter, whatever its limit, newest first.
+func (s *Store) filtered(ctx context.Context, f resource.JobFilter, patterns []string) *gorm.DB {
+	query := s.matching(s.reader(ctx).Table("jobs"), patterns).Order("id DESC")
 	if f.Routine != "" {
 		query = query.Where("routine = ?", storable(f.Routine))
 	}
@@ -121,40 +137,30 @@ func (s *Store) Jobs(ctx context.Context, f resource.JobFilter, patterns ...stri
 	if f.Before != "" {
 		query = query.Where("id < ?", storable(string(f.Before)))
 	}
-	var rows []jobRow
-	if err := query.Find(&rows).Error; err != nil {
-		return nil, fmt.Errorf("list jobs: %w", err)
-	}
-	jobs := make([]jobctx.Job, len(rows))
-	for i := range rows {
-		jobs[i] = rows[i].job()
-	}
-	return jobs, nil
+	return query
 }
 
 // Between returns a routine's jobs from one id to another, without their plans and contexts.
 func (s *Store) Between(
 	ctx context.Context, routine string, first, last jobctx.JobID,
 ) (map[jobctx.JobID]jobctx.Job, error) {
-	rows, err := s.read.WithContext(ctx).
-		Raw("SELECT id, state, reason, detail, worker, cause, queue, node, created_at, started_at, ended_at "+
-			"FROM jobs WHERE routine = ? AND id BETWEEN ? AND ?", routine, first, last).Rows()
-	if err != nil {
-		return nil, fmt.Errorf("list jobs: %w", err)
-	}
+	const query = `
+		SELECT id, state, reason, detail, worker, cause, queue, node, created_at, started_at, ended_at
+		FROM jobs WHERE routine = ? AND id BETWEEN ? AND ?`
 	jobs := map[jobctx.JobID]jobctx.Job{}
-	for err == nil && rows.Next() {
+	err := s.each(ctx, func(rows *sql.Rows) error {
 		r := jobRow{Routine: routine}
-		err = rows.Scan(&r.ID, (*string)(&r.State), (*string)(&r.Reason), &r.Detail, &r.Worker, (*string)(&r.Cause),
+		err := rows.Scan(&r.ID, (*string)(&r.State), (*string)(&r.Reason), &r.Detail, &r.Worker, (*string)(&r.Cause),
 			&r.Queue, &r.Node, (*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
 		jobs[jobctx.JobID(r.ID)] = r.head()
-	}
-	return jobs, errors.Join(err, rows.Err(), rows.Close())
+		return err
+	}, query, routine, first, last)
+	return jobs, wrap("list jobs", err)
 }
 
 // Holder returns the id of the foreground worker that a job is reserved for, or "".
 func (s *Store) Holder(ctx context.Context, id jobctx.JobID) (jobctx.WorkerID, error) {
-	row, err := loadJob(s.read.WithContext(ctx), id, "")
+	row, err := loadJob(s.reader(ctx), id, "")
 	if err != nil {
 		return "", err
 	}
@@ -163,7 +169,7 @@ func (s *Store) Holder(ctx context.Context, id jobctx.JobID) (jobctx.WorkerID, e
 
 // Tallies counts the live jobs, and those that ended since a time. The zero time counts live jobs alone.
 func (s *Store) Tallies(ctx context.Context, since time.Time) ([]resource.Tally, error) {
-	query := s.read.WithContext(ctx).Table("jobs").Where(isLive)
+	query := s.reader(ctx).Table("jobs").Where(isLive)
 	if !since.IsZero() {
 		query = query.Or("ended_at >= ?", at(since))
 	}
@@ -171,15 +177,12 @@ func (s *Store) Tallies(ctx context.Context, since time.Time) ([]resource.Tally,
 	err := query.Select(
 		"routine, state, reason, SUM(CASE WHEN missed > 0 THEN missed ELSE 1 END) AS count, MAX(id) AS latest").
 		Group("routine, state, reason").Order("routine, state, reason").Scan(&tallies).Error
-	if err != nil {
-		return nil, fmt.Errorf("count jobs: %w", err)
-	}
-	return tallies, nil
+	return tallies, wrap("count jobs", err)
 }
 
 // NeedsNewer reports whether a job has keys or values that only a newer Remit knows.
 func (s *Store) NeedsNewer(ctx context.Context, id jobctx.JobID) (bool, error) {
-	row, err := loadJob(s.read.WithContext(ctx), id, "")
+	row, err := loadJob(s.reader(ctx), id, "")
 	if err != nil {
 		return false, err
 	}

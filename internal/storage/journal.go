@@ -89,7 +89,7 @@ func lastSeq(db *gorm.DB, job string) (seq int64, err error) {
 
 // JournalLength returns how many events a job has, without reading them.
 func (s *Store) JournalLength(ctx context.Context, id jobctx.JobID) (int64, error) {
-	return lastSeq(s.read.WithContext(ctx), string(id))
+	return lastSeq(s.reader(ctx), string(id))
 }
 
 // records returns a job's stored events after a seq, without its output.
@@ -116,8 +116,8 @@ func (row journalRow) decode(after int64) ([]record, error) {
 	for line := range bytes.Lines(row.Body) {
 		var r record
 		if err := json.Unmarshal(line, &r); err != nil {
-			return nil, refusal.Conflict(fmt.Sprintf("the journal of job %s is damaged near event %d: %v",
-				row.Job, row.Seq, err))
+			return nil, refusal.Conflictf("the journal of job %s is damaged near event %d: %v",
+				row.Job, row.Seq, err)
 		}
 		r.V, r.Job = 1, jobctx.JobID(row.Job)
 		if r.Seq > after || row.Part > 0 {
@@ -142,7 +142,7 @@ func (s *Store) unseal(stored []record) (events []execution.Entry, err error) {
 // Events returns the next page of a job's journal, which is empty at its present
 // end, and moves the cursor past it. It needs the job's full id.
 func (s *Store) Events(ctx context.Context, id jobctx.JobID, cursor *resource.Cursor) ([]jobctx.Event, error) {
-	db := s.read.WithContext(ctx)
+	db := s.reader(ctx)
 	next := *cursor
 	var events []jobctx.Event
 	if next.Seq <= queuedSeq {

@@ -63,7 +63,7 @@ func (l *Lease) RecordWith(e execution.Entry, caused execution.Effect) {
 		l.unwritten, err = l.store.encode(l.unwritten, &e, digest)
 	}
 	if err != nil {
-		l.err = refusal.Conflict(fmt.Sprintf("record %s: %v", e.Type, err))
+		l.err = refusal.Conflictf("record %s: %v", e.Type, err)
 	}
 }
 
@@ -167,7 +167,7 @@ func (l *Lease) write(ctx context.Context, e *journalWrite, more func(tx) error)
 		})
 	})
 	if err != nil {
-		return fmt.Errorf("write the journal: %w", err)
+		return wrap("write the journal", err)
 	}
 	if !e.leased {
 		l.err = errLeaseLost

@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/remit-run/remit/jobctx"
 )
@@ -28,14 +27,8 @@ func (s *Store) GrantLocks(ctx context.Context) error {
 		SELECT lock_name FROM jobs WHERE ` + needsLock + ` GROUP BY lock_name
 		HAVING MIN(hold) >= ` + sqlBlocked + ` AND COUNT(CASE WHEN hold = ` + sqlLocked + ` THEN 1 END) > 0`
 	var names []string
-	errs := []error{s.read.WithContext(ctx).Raw(free).Scan(&names).Error}
-	for _, name := range names {
-		errs = append(errs, s.transact(ctx, func(t tx) error { return t.grantLock(name) }))
-	}
-	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("hand out locks: %w", err)
-	}
-	return nil
+	err := s.reader(ctx).Raw(free).Scan(&names).Error
+	return wrap("hand out locks", errors.Join(err, transactEach(ctx, s, names, tx.grantLock)))
 }
 
 // grantLock is the only way out of the state locked, and one transaction at a time runs it for a name.

@@ -23,17 +23,17 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	var version int
 	// A database that is up to date needs no write lock. An error here only means that it is new.
-	if s.read.WithContext(ctx).Raw("SELECT MAX(version) FROM migrations").Scan(&version).Error != nil ||
+	if s.reader(ctx).Raw("SELECT MAX(version) FROM migrations").Scan(&version).Error != nil ||
 		version < len(files) {
 		if err := s.transact(ctx, func(t tx) (err error) { version, err = t.upgrade(files); return err }); err != nil {
-			return fmt.Errorf("migrate the database: %w", err)
+			return wrap("migrate the database", err)
 		}
 	}
 	if version > len(files) {
 		return fmt.Errorf("the database has format %d, from a newer Remit, and this one knows formats up to %d; "+
 			"nothing was changed: upgrade Remit to open it", version, len(files))
 	}
-	return s.read.WithContext(ctx).Raw("SELECT id FROM installation").Scan(&s.installation).Error
+	return s.reader(ctx).Raw("SELECT id FROM installation").Scan(&s.installation).Error
 }
 
 func (t tx) upgrade(files []string) (version int, err error) {

@@ -92,7 +92,7 @@ func (s *Store) OfferTargets(ctx context.Context, targets []Target) error {
 // routine's notify says. It returns a line for each target that a routine names and no server has.
 func (s *Store) SpreadNotices(ctx context.Context) (unknown []string, err error) {
 	var notices []noticeRow
-	err = s.read.WithContext(ctx).Order("id").Limit(4 * maxRows).Find(&notices).Error
+	err = s.reader(ctx).Order("id").Limit(4 * maxRows).Find(&notices).Error
 	if err != nil || len(notices) == 0 {
 		return nil, err
 	}
@@ -105,7 +105,7 @@ func (s *Store) SpreadNotices(ctx context.Context) (unknown []string, err error)
 		return nil, err
 	}
 	var targets []targetRow
-	if err := s.read.WithContext(ctx).Find(&targets).Error; err != nil {
+	if err := s.reader(ctx).Find(&targets).Error; err != nil {
 		return nil, err
 	}
 	wishes, known := map[string]jobctx.Notify{}, map[string]bool{}
@@ -152,7 +152,7 @@ type Outbox struct {
 // Outboxes returns those that are not empty.
 func (s *Store) Outboxes(ctx context.Context) (list []Outbox, err error) {
 	now := at(s.Now())
-	err = s.read.WithContext(ctx).
+	err = s.reader(ctx).
 		Raw("SELECT target, COUNT(*) AS waiting, COUNT(CASE WHEN ready_at <= ? AND held_until <= ? THEN 1 END) AS due "+
 			"FROM deliveries GROUP BY target", now, now).Scan(&list).Error
 	return list, err

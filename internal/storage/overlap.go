@@ -27,7 +27,7 @@ func (s *Store) Unblock(ctx context.Context) error {
 		GROUP BY ` + routineUnindexed
 
 	var ids []string
-	if err := s.read.WithContext(ctx).Raw(nextInTurn).Scan(&ids).Error; err != nil {
+	if err := s.reader(ctx).Raw(nextInTurn).Scan(&ids).Error; err != nil {
 		return err
 	}
 	for some := range slices.Chunk(ids, maxRows) {
@@ -111,6 +111,6 @@ func (s *Store) Turn(ctx context.Context, id jobctx.JobID) (turn Turn, err error
 				AND (other.hold < ` + sqlBlocked + ` OR other.id < jobs.id)
 			ORDER BY other.hold, other.id LIMIT 1), '') AS behind
 		FROM jobs WHERE id = ? AND ` + isBlocked
-	err = s.read.WithContext(ctx).Raw(query, id).Scan(&turn).Error
+	err = s.reader(ctx).Raw(query, id).Scan(&turn).Error
 	return turn, err
 }

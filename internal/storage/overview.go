@@ -2,8 +2,6 @@ package storage
 
 import (
 	"context"
-	"database/sql"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -23,22 +21,18 @@ func (s *Store) RecentJobs(ctx context.Context, routines []string, limit int) (m
 	for _, name := range routines {
 		args = append(args, storable(name), limit)
 	}
-	err := s.each(ctx, func(rows *sql.Rows) error {
-		var r jobRow
-		err := rows.Scan(&r.ID, &r.Routine, (*string)(&r.State), (*string)(&r.Reason), (*string)(&r.Cause),
-			(*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
-		recent[r.Routine] = append(recent[r.Routine], r.head())
-		return err
-	}, strings.Join(slices.Repeat([]string{ofOne}, len(routines)), " UNION ALL ")+" ORDER BY id DESC", args...)
-	if err != nil {
-		return nil, fmt.Errorf("list recent jobs: %w", err)
+	var rows []*jobRow
+	query := strings.Join(slices.Repeat([]string{ofOne}, len(routines)), " UNION ALL ") + " ORDER BY id DESC"
+	err := s.reader(ctx).Raw(query, args...).Scan(&rows).Error
+	for _, row := range rows {
+		recent[row.Routine] = append(recent[row.Routine], row.head())
 	}
-	return recent, nil
+	return recent, wrap("list recent jobs", err)
 }
 
 // RetryOf returns the job that retries one, or "".
 func (s *Store) RetryOf(ctx context.Context, job jobctx.Job) (retry jobctx.JobID, err error) {
-	err = s.read.WithContext(ctx).Raw("SELECT id FROM jobs WHERE routine = ? AND dedupe = ? AND dedupe <> ''",
+	err = s.reader(ctx).Raw("SELECT id FROM jobs WHERE routine = ? AND dedupe = ? AND dedupe <> ''",
 		job.Routine, retryKey(string(job.ID))).Scan(&retry).Error
 	return retry, err
 }
@@ -55,7 +49,7 @@ func (s *Store) BackfillProgress(ctx context.Context, routine string) (p resourc
 			(SELECT MAX(created_at) FROM (
 				SELECT cause, created_at FROM jobs WHERE routine = ? ORDER BY id DESC LIMIT ?) AS recent
 			WHERE cause = 'backfill'), 0)`
-	db, routine := s.read.WithContext(ctx), storable(routine)
+	db, routine := s.reader(ctx), storable(routine)
 	var made millis
 	if err := db.Raw(latest, routine, routine, backfillMemory).Scan(&made).Error; err != nil || made == 0 {
 		return p, err

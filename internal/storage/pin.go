@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -19,7 +18,7 @@ const isMovable = isQueued + " AND lane LIKE '%/node/%' AND started_at = 0 AND c
 
 // Pins returns the nodes that a routine's queued jobs are pinned to.
 func (s *Store) Pins(ctx context.Context, routine string) (pins []resource.Pin, err error) {
-	err = s.read.WithContext(ctx).
+	err = s.reader(ctx).
 		Raw("SELECT node, COUNT(*) AS jobs FROM jobs WHERE "+isMovable+" GROUP BY node ORDER BY node", storable(routine)).
 		Scan(&pins).Error
 	return pins, err
@@ -36,7 +35,7 @@ func (s *Store) Repin(ctx context.Context, routine, from, to, author string) (mo
 			return err
 		}
 		if moved = len(rows); moved == 0 {
-			return refusal.Conflict(fmt.Sprintf("no job of %q waits to start on the node %.80q", routine, from))
+			return refusal.Conflictf("no job of %q waits to start on the node %.80q", routine, from)
 		}
 		for _, row := range rows {
 			row.Node = to
@@ -76,12 +75,13 @@ func (s *Store) WorkersAndTies(ctx context.Context) ([]resource.Worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	silent, err := s.silentWorkers(ctx)
+	// Those that stopped without saying so, however long ago, the latest first.
+	silent, err := scanWorkers(s.reader(ctx).Table("workers").Where("NOT gone AND NOT " + s.isAlive()).Order("id DESC"))
 	if err != nil || len(silent) == 0 {
 		return workers, err
 	}
 	var ties []tie
-	err = s.read.WithContext(ctx).Raw(`
+	err = s.reader(ctx).Raw(`
 		SELECT node, machine, worker, COUNT(*) AS jobs, MIN(id) AS oldest FROM jobs
 		WHERE ` + isLive + ` AND (state <> 'queued' OR lane NOT LIKE '%/rest') AND (node <> '' OR machine <> '')
 		GROUP BY node, machine, worker ORDER BY oldest DESC`).Scan(&ties).Error
@@ -99,23 +99,6 @@ func (s *Store) WorkersAndTies(ctx context.Context) ([]resource.Worker, error) {
 		}
 		workers[i].Tied += t.Jobs
 		workers[i].TiedJob = t.Oldest
-	}
-	return workers, err
-}
-
-// silentWorkers returns those that stopped without saying so, however long ago, the latest first.
-func (s *Store) silentWorkers(ctx context.Context) ([]resource.Worker, error) {
-	var rows []struct {
-		Heartbeat millis
-		Body      []byte
-	}
-	err := s.read.WithContext(ctx).
-		Raw("SELECT heartbeat, body FROM workers WHERE NOT gone AND NOT " + s.isAlive() + " ORDER BY id DESC").
-		Scan(&rows).Error
-	workers := make([]resource.Worker, len(rows))
-	for i := 0; err == nil && i < len(rows); i++ {
-		err = json.Unmarshal(rows[i].Body, &workers[i])
-		workers[i].Heartbeat = rows[i].Heartbeat.time()
 	}
 	return workers, err
 }

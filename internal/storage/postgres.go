@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -35,12 +34,9 @@ func (s *Store) connectPostgres(ctx context.Context, address string) error {
 		s.read, err = s.write, pool.PingContext(ctx)
 	}
 	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && strings.Contains(pg.Message, "unsupported startup parameter") {
-		return fmt.Errorf("reach PostgreSQL (through PgBouncer, add pgbouncer=true to the URL's query): %w", err)
+		return wrap("reach PostgreSQL (through PgBouncer, add pgbouncer=true to the URL's query)", err)
 	}
-	if err != nil {
-		return fmt.Errorf("reach PostgreSQL (check --db): %w", err)
-	}
-	return nil
+	return wrap("reach PostgreSQL (check --db)", err)
 }
 
 // tuneSessions gives connections their settings. Behind PgBouncer each transaction may get another

@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -16,12 +15,12 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 	var ids []string
 	// Ids follow creation, so old jobs come first, and the search stops at the first young one.
 	// A live parent has yet to read its children's results.
-	err = s.read.WithContext(ctx).
+	err = s.reader(ctx).
 		Raw("SELECT id FROM (SELECT id, parent, ended_at FROM jobs WHERE ended_at > 0 ORDER BY id LIMIT ?) AS oldest "+
 			"WHERE ended_at < ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = oldest.parent AND ended_at = 0) LIMIT ?",
 			64*maxRows, at(before), maxRows).Scan(&ids).Error
 	if err != nil {
-		return false, fmt.Errorf("prune jobs: %w", err)
+		return false, wrap("prune jobs", err)
 	}
 	err = s.transact(ctx, func(t tx) error {
 		if len(ids) == 0 {
@@ -46,7 +45,7 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 		return nil
 	})
 	if err != nil {
-		return false, fmt.Errorf("prune jobs: %w", err)
+		return false, wrap("prune jobs", err)
 	}
 	return len(ids) > 0, nil
 }
@@ -57,11 +56,11 @@ const workerMemory = 30 * 24 * time.Hour
 // Unused returns those of the named scratch folders that no stored job works in.
 func (s *Store) Unused(ctx context.Context, folders []jobctx.JobID) ([]jobctx.JobID, error) {
 	var used []jobctx.JobID
-	err := s.read.WithContext(ctx).
+	err := s.reader(ctx).
 		Raw("SELECT id FROM jobs WHERE id IN ? UNION SELECT scratch FROM jobs WHERE scratch <> '' AND scratch IN ?",
 			folders, folders).Scan(&used).Error
 	if err != nil {
-		return nil, fmt.Errorf("find unused scratch folders: %w", err)
+		return nil, wrap("find unused scratch folders", err)
 	}
 	return slices.DeleteFunc(slices.Clone(folders), func(id jobctx.JobID) bool {
 		return slices.Contains(used, id)

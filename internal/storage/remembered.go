@@ -35,17 +35,12 @@ func (t tx) remember(routine string, job jobctx.JobID, e execution.Effect) error
 
 // Remembered returns what a routine's jobs have kept for later ones, by key.
 func (s *Store) Remembered(ctx context.Context, routine string) ([]resource.Remembered, error) {
-	var rows []rememberedRow
-	if err := s.read.WithContext(ctx).Where("routine = ?", storable(routine)).Order("name").Find(&rows).Error; err != nil {
-		return nil, fmt.Errorf("read what %q remembers: %w", routine, err)
-	}
-	values := make([]resource.Remembered, len(rows))
-	for i, row := range rows {
-		values[i] = resource.Remembered{
+	query := s.reader(ctx).Where("routine = ?", storable(routine)).Order("name")
+	return findAll(query, fmt.Sprintf("read what %q remembers", routine), func(row rememberedRow) resource.Remembered {
+		return resource.Remembered{
 			Key: row.Name, Value: row.Value, Untrusted: row.Untrusted, Job: row.Job, At: row.KeptAt.time(),
 		}
-	}
-	return values, nil
+	})
 }
 
 // Forget drops one of a routine's remembered values.
@@ -56,8 +51,8 @@ func (s *Store) Forget(ctx context.Context, routine, key, author string) error {
 			return dropped.Error
 		}
 		if dropped.RowsAffected == 0 {
-			return refusal.NotFound(fmt.Sprintf("the routine %q remembers no %q; `remit state %[1]s` lists its keys",
-				routine, key))
+			return refusal.NotFoundf("the routine %q remembers no %q; `remit state %[1]s` lists its keys",
+				routine, key)
 		}
 		return t.change(routine, author, "forgot "+key)
 	})

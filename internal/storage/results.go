@@ -19,10 +19,7 @@ func (t tx) countResults(results []result) error {
 			byRoutine[r.job.Routine] = append(byRoutine[r.job.Routine], r)
 		}
 	}
-	lock := ""
-	if t.store.dialect.postgres {
-		lock = " FOR NO KEY UPDATE"
-	}
+	lock := t.store.dialect.noKeyUpdate
 	var routines []notice.Health
 	followed := map[string]bool{}
 	for names := range slices.Chunk(slices.Sorted(maps.Keys(byRoutine)), maxRows) {
@@ -49,14 +46,14 @@ func (t tx) countResults(results []result) error {
 		var last notice.Result
 		succeeded := false
 		for _, r := range byRoutine[h.Routine] {
-			succeeded = succeeded || r.state == jobctx.Succeeded
-			if r.state == jobctx.Succeeded && followed[h.Routine] {
+			succeeded = succeeded || r.State == jobctx.Succeeded
+			if r.State == jobctx.Succeeded && followed[h.Routine] {
 				if err := t.oweFollowers(r.job); err != nil {
 					return err
 				}
 			}
 			last = notice.Result{
-				Job: jobctx.JobID(r.job.ID), State: r.state, Reason: r.reason, Detail: r.detail, Inputs: r.job.inputs,
+				Job: jobctx.JobID(r.job.ID), State: r.State, Reason: r.Reason, Detail: r.Detail, Inputs: r.job.inputs,
 			}
 			notices = append(notices, h.Count(last, t.now)...)
 		}

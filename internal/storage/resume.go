@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"gorm.io/gorm"
@@ -24,7 +23,7 @@ func (l *Lease) Open(ctx context.Context) (execution.ClaimedJob, error) {
 	if l.row.Fence > 1 || claimed.Job.Plan.RetryOf != "" || unreadable != nil {
 		known := l.store.journals.take(l.row.ID)
 		if err := l.catchUp(ctx, &known); err != nil {
-			return claimed, fmt.Errorf("read the journal: %w", err)
+			return claimed, wrap("read the journal", err)
 		}
 		l.store.journals.put(l.row.ID, known)
 		claimed.Events, claimed.Approvals = known.events, known.approvals
@@ -38,7 +37,7 @@ func (l *Lease) Open(ctx context.Context) (execution.ClaimedJob, error) {
 
 // catchUp adds to what is known of the leased job's journal and asks whatever has been stored since.
 func (l *Lease) catchUp(ctx context.Context, known *knownJournal) error {
-	db := l.store.read.WithContext(ctx)
+	db := l.store.reader(ctx)
 	var stored []record
 	var asks []jobctx.Approval
 	err := persist(ctx, func() (err error) {

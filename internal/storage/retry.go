@@ -18,7 +18,7 @@ type History struct {
 
 // History returns that of a job. It needs the job's full id.
 func (s *Store) History(ctx context.Context, id jobctx.JobID) (History, error) {
-	db := s.read.WithContext(ctx)
+	db := s.reader(ctx)
 	row, err := loadJob(db, id, "")
 	if err != nil {
 		return History{}, err
@@ -43,7 +43,7 @@ func (s *Store) History(ctx context.Context, id jobctx.JobID) (History, error) {
 func (s *Store) SubmitRetry(
 	ctx context.Context, d Draft, inherited []execution.Entry, carrier Carrier,
 ) (Receipt, error) {
-	old, err := loadJob(s.read.WithContext(ctx), d.Job.Plan.RetryOf, "")
+	old, err := loadJob(s.reader(ctx), d.Job.Plan.RetryOf, "")
 	if err != nil {
 		return Receipt{}, err
 	}

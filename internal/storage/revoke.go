@@ -81,7 +81,7 @@ func (t tx) revoke(name, author string) error {
 // StopRevoked stops whatever jobs a routine's revocation has left, and returns their number.
 func (s *Store) StopRevoked(ctx context.Context, name string) (stopped int, err error) {
 	ctx, name = audit.Without(ctx), storable(name)
-	db := s.read.WithContext(ctx)
+	db := s.reader(ctx)
 	var pending []revocationRow
 	if err := db.Where("routine = ?", name).Find(&pending).Error; err != nil {
 		return 0, err
@@ -113,7 +113,7 @@ func (s *Store) StopRevoked(ctx context.Context, name string) (stopped int, err 
 // FinishRevocations stops the jobs of revocations that were cut short.
 func (s *Store) FinishRevocations(ctx context.Context) error {
 	var names []string
-	errs := []error{s.read.WithContext(ctx).Model(&revocationRow{}).Pluck("routine", &names).Error}
+	errs := []error{s.reader(ctx).Model(&revocationRow{}).Pluck("routine", &names).Error}
 	for _, name := range names {
 		_, err := s.StopRevoked(ctx, name)
 		errs = append(errs, err)
@@ -139,9 +139,9 @@ func (t tx) refuseRevoked(job *jobRow) error {
 	err := t.Model(&changeRow{}).Where("routine = ? AND what = ? AND made_at >= ?",
 		job.Routine, string(resource.Revoked), job.CreatedAt).Count(&n).Error
 	if err == nil && n > 0 {
-		return refusal.Conflict(
-			fmt.Sprintf("the routine %q was revoked after job %s was made, so that job's context no longer counts; "+
-				"resume the routine and trigger a new job", job.Routine, job.ID))
+		return refusal.Conflictf(
+			"the routine %q was revoked after job %s was made, so that job's context no longer counts; "+
+				"resume the routine and trigger a new job", job.Routine, job.ID)
 	}
 	return err
 }

@@ -46,13 +46,7 @@ func (s *Store) RotateKey(ctx context.Context, key string) (replacedFile bool, _
 	}
 	// There is no telling how much there is to do, so the usual limit on a transaction's time does not apply.
 	err = awaitLock(ctx, func() error {
-		return s.inTransaction(ctx, func(db *gorm.DB) error {
-			t := tx{db, ctx, s, s.Now(), new(false), new(false)}
-			if err := (rotation{t, next}).run(); err != nil {
-				return err
-			}
-			return t.auditPending()
-		})
+		return s.inTransaction(ctx, new(false), func(t tx) error { return rotation{t, next}.run() })
 	})
 	if s.keyInFile { // after an error too, which may only be the loss of the answer to a commit
 		err = errors.Join(err, s.settleKey(ctx))
@@ -78,7 +72,7 @@ func (s *Store) writeNextKey(key string) error {
 // settleKey reads which rotation the database is at. If the data folder has the new key of one that was
 // committed, that key takes the place of the old.
 func (s *Store) settleKey(ctx context.Context) (err error) {
-	if s.keyCheck, err = readKeyCheck(s.read.WithContext(ctx)); err != nil {
+	if s.keyCheck, err = readKeyCheck(s.reader(ctx)); err != nil {
 		return err
 	}
 	path := filepath.Join(s.data, nextKeyFile)
@@ -167,8 +161,8 @@ func (r rotation) secrets() error {
 	for _, row := range rows {
 		sealed, err := r.reseal(row.label(), row.Sealed)
 		if err != nil {
-			return refusal.Conflict(fmt.Sprintf("nothing was changed, because of the secret %s: %v; or delete it",
-				row.Name, err))
+			return refusal.Conflictf("nothing was changed, because of the secret %s: %v; or delete it",
+				row.Name, err)
 		}
 		if err := r.Exec("UPDATE secrets SET sealed = ? WHERE name = ?", blob(sealed), row.Name).Error; err != nil {
 			return err
@@ -185,8 +179,8 @@ func (r rotation) routines() error {
 	for _, row := range rows {
 		sealed, err := r.reseal(workLabel, row.Sealed)
 		if err != nil {
-			return refusal.Conflict(fmt.Sprintf("nothing was changed, because of the routine %q: %v; or delete it",
-				row.Name, err))
+			return refusal.Conflictf("nothing was changed, because of the routine %q: %v; or delete it",
+				row.Name, err)
 		}
 		if err := r.Exec("UPDATE routines SET sealed = ? WHERE name = ?", blob(sealed), row.Name).Error; err != nil {
 			return err

@@ -91,20 +91,14 @@ func loadRoutine(db *gorm.DB, name, lock string) (*routineRow, error) {
 		return nil, fmt.Errorf("read routine %q: %w", name, result.Error)
 	}
 	if result.RowsAffected == 0 {
-		return nil, NoRoutine(name)
+		return nil, refusal.NoRoutine(name)
 	}
 	return &row, nil
 }
 
-// NoRoutine returns the error for a routine that is not stored.
-func NoRoutine(name string) error {
-	return refusal.NotFound(
-		fmt.Sprintf("there is no routine %q; `remit routines` lists them, and `remit apply FILE` adds one", name))
-}
-
 // Routine returns a routine with its true steps and inputs, to make a job from.
 func (s *Store) Routine(ctx context.Context, name string) (resource.Routine, error) {
-	row, err := loadRoutine(s.read.WithContext(ctx), name, "")
+	row, err := loadRoutine(s.reader(ctx), name, "")
 	if err != nil {
 		return resource.Routine{}, err
 	}
@@ -113,22 +107,17 @@ func (s *Store) Routine(ctx context.Context, name string) (resource.Routine, err
 
 // Routines returns routines by name, with credentials masked: the named ones, or else all.
 func (s *Store) Routines(ctx context.Context, names ...string) ([]resource.Routine, error) {
-	query := s.read.WithContext(ctx).Order("name")
+	query := s.reader(ctx).Order("name")
 	if len(names) > 0 {
 		query = query.Where("name IN ?", names)
 	}
-	var rows []routineRow
-	if err := query.Find(&rows).Error; err != nil {
-		return nil, fmt.Errorf("list routines: %w", err)
-	}
-	routines := make([]resource.Routine, len(rows))
-	for i := range rows {
-		var err error
-		if routines[i], err = rows[i].routine(); err != nil {
-			routines[i].Problem = err.Error()
+	return findAll(query, "list routines", func(row *routineRow) resource.Routine {
+		r, err := row.routine()
+		if err != nil {
+			r.Problem = err.Error()
 		}
-	}
-	return routines, nil
+		return r
+	})
 }
 
 // Edit changes routines by name, all or none. Each is passed to edit with its true

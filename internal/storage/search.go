@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -30,8 +29,8 @@ func (s *Store) SearchJobs(
 	ctx context.Context, q resource.JobSearch, patterns []string,
 ) (found resource.FoundJobs, err error) {
 	q.Limit, q.Text = cmp.Or(q.Limit, 50), storable(strings.TrimSpace(q.Text))
-	db := s.read.WithContext(ctx)
-	query := s.candidatesFor(db, q, patterns)
+	db := s.reader(ctx)
+	query := s.candidatesFor(ctx, q, patterns)
 
 	var edge jobRow // the last job of the window, if the window does not hold all
 	if q.Text != "" || q.Reason != "" || !q.Since.IsZero() {
@@ -41,7 +40,7 @@ func (s *Store) SearchJobs(
 		}
 		last := query.Select("id").Offset(window - 1).Limit(1)
 		if err := db.Select("id", "created_at").Where("id = (?)", last).Find(&edge).Error; err != nil {
-			return found, fmt.Errorf("search jobs: %w", err)
+			return found, wrap("search jobs", err)
 		}
 	}
 	named, err := s.jobNamedBy(ctx, q.Text, patterns)
@@ -65,7 +64,7 @@ func (s *Store) SearchJobs(
 	var rows []jobRow
 	err = db.Where("id IN (?)", query.Select("id").Limit(q.Limit+1)).Order("id DESC").Find(&rows).Error
 	if err != nil {
-		return found, fmt.Errorf("search jobs: %w", err)
+		return found, wrap("search jobs", err)
 	}
 	if len(rows) > q.Limit {
 		rows, edge = rows[:q.Limit], rows[q.Limit-1]
@@ -80,25 +79,11 @@ func (s *Store) SearchJobs(
 }
 
 // candidatesFor selects, newest first, by those parts of a search that an index serves.
-func (s *Store) candidatesFor(db *gorm.DB, q resource.JobSearch, patterns []string) *gorm.DB {
-	query := s.matching(db.Table("jobs"), patterns).Order("id DESC")
-	if q.Routine != "" {
-		query = query.Where("routine = ?", storable(q.Routine))
-	}
-	if q.Parent != "" {
-		query = query.Where("parent = ? AND parent <> ''", storable(string(q.Parent)))
-	}
-	if q.State != "" {
-		query = query.Where("state = ?", storable(string(q.State)))
-	}
-	if q.State != "" && q.State != jobctx.Succeeded {
-		query = query.Where("state <> 'succeeded'")
-		if q.State.Ended() { // true of every such job, and with it jobs_state has them in the order of their ids
-			query = query.Where(isDispatched + " AND lane = ''")
-		}
-	}
-	if q.Before != "" {
-		query = query.Where("id < ?", storable(string(q.Before)))
+func (s *Store) candidatesFor(ctx context.Context, q resource.JobSearch, patterns []string) *gorm.DB {
+	query := s.filtered(ctx, q.JobFilter, patterns)
+	if q.State.Ended() && q.State != jobctx.Succeeded {
+		// This is true of every such job, and with it jobs_state has them in the order of their ids.
+		query = query.Where(isDispatched + " AND lane = ''")
 	}
 	if !q.Until.IsZero() {
 		query = query.Where("id < ? AND created_at < ?", firstIDAt(q.Until.Add(idSkew)), at(q.Until))
@@ -122,7 +107,7 @@ func (s *Store) jobNamedBy(ctx context.Context, text string, patterns []string) 
 	if len(text) < minShortID {
 		return "", nil
 	}
-	id, err := s.resolveWithin(ctx, jobListing, text, patterns)
+	id, err := s.resolve(ctx, jobListing, text, patterns)
 	if refusal.Is(err) {
 		return "", nil
 	}
@@ -167,7 +152,7 @@ func mentions(job jobctx.Job, text string) bool {
 func (s *Store) SearchRoutines(
 	ctx context.Context, f resource.RoutineSearch, patterns []string,
 ) ([]resource.Routine, error) {
-	all := s.read.WithContext(ctx).Table("(SELECT name AS routine FROM routines) AS names")
+	all := s.reader(ctx).Table("(SELECT name AS routine FROM routines) AS names")
 	query := s.matching(all, patterns).Where("routine > ?", storable(f.After)).Order("routine").Limit(f.Limit)
 	if f.Text != "" {
 		query = query.Where(holdsText("routine"), anywhere(storable(f.Text)))
@@ -182,18 +167,15 @@ func (s *Store) RoutinesNaming(ctx context.Context, name string, limit int) ([]r
 		holds = "position(? IN spec) > 0"
 	}
 	quoted, _ := json.Marshal(name) // text always encodes
-	query := s.read.WithContext(ctx).Table("routines").Order("name").Limit(limit).
+	query := s.reader(ctx).Table("routines").Order("name").Limit(limit).
 		Where("after_name = ? OR "+holds, storable(name), blob(append([]byte(`"routine":`), quoted...)))
 	return s.routinesNamed(ctx, query, "name")
 }
 
 func (s *Store) routinesNamed(ctx context.Context, query *gorm.DB, column string) ([]resource.Routine, error) {
 	var names []string
-	if err := query.Pluck(column, &names).Error; err != nil {
-		return nil, fmt.Errorf("search routines: %w", err)
-	}
-	if len(names) == 0 {
-		return nil, nil
+	if err := query.Pluck(column, &names).Error; err != nil || len(names) == 0 {
+		return nil, wrap("search routines", err)
 	}
 	return s.Routines(ctx, names...)
 }

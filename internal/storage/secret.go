@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -16,14 +15,8 @@ import (
 	"github.com/remit-run/remit/internal/resource"
 )
 
-const (
-	maxSecret     = 64 << 10
-	maxSecretName = 200
-	// secretsFresh is how long values are cached for masking. A step that uses a secret reads it anew.
-	secretsFresh = time.Second
-)
-
-var secretName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+// secretsFresh is how long values are cached for masking. A step that uses a secret reads it anew.
+const secretsFresh = time.Second
 
 type secretRow struct {
 	Name       string
@@ -66,17 +59,9 @@ func (s *Store) SetSecret(ctx context.Context, name, value string) error {
 
 // PutSecret stores a secret with its binding, which has been checked. A plain secret cannot replace a bound one.
 func (s *Store) PutSecret(ctx context.Context, secret binding.Secret) error {
-	name, value := secret.Name, secret.Value
-	switch {
-	case !secretName.MatchString(name) || len(name) > maxSecretName:
-		return refusal.Conflict(
-			fmt.Sprintf("%q cannot name a secret: use letters, digits and _, as for an environment variable", name))
-	case value == "":
-		return refusal.Conflict(
-			fmt.Sprintf("the value for %s is empty: pass it on standard input", name))
-	case len(value) > maxSecret || strings.ContainsRune(value, 0):
-		return refusal.Conflict(
-			fmt.Sprintf("the value for %s must be text of at most 64 KiB; encode binary data with base64", name))
+	name := secret.Name
+	if err := secret.Storable(); err != nil {
+		return err
 	}
 	defer s.forgetSecrets()
 	return s.transact(ctx, func(t tx) error {
@@ -89,13 +74,13 @@ func (s *Store) PutSecret(ctx context.Context, secret binding.Secret) error {
 			return err
 		}
 		if bound > 0 && secret.Plain() {
-			return refusal.Conflict(fmt.Sprintf("commands cannot read %s now, and they could read this value: "+
-				"give --host or --ssh again, or run `remit secret delete %[1]s` first", name))
+			return refusal.Conflictf("commands cannot read %s now, and they could read this value: "+
+				"give --host or --ssh again, or run `remit secret delete %[1]s` first", name)
 		}
 		row := secretRow{
 			Name: name, Hosts: strings.Join(secret.Hosts, " "), KnownHosts: secret.KnownHosts, UpdatedAt: at(t.now),
 		}
-		row.Sealed = s.vault.Seal(row.label(), []byte(value))
+		row.Sealed = s.vault.Seal(row.label(), []byte(secret.Value))
 		return t.upsert(&row, []string{"name"}, "sealed", "hosts", "known_hosts", "updated_at")
 	})
 }
@@ -104,35 +89,25 @@ func (s *Store) PutSecret(ctx context.Context, secret binding.Secret) error {
 func (s *Store) DeleteSecret(ctx context.Context, name string) error {
 	defer s.forgetSecrets()
 	return s.transact(ctx, func(t tx) error {
-		result := t.Delete(&secretRow{}, "name = ?", storable(name))
-		if result.Error == nil && result.RowsAffected == 0 {
-			return refusal.NotFound(fmt.Sprintf("there is no secret %q; `remit secret list` lists them", name))
-		}
-		return result.Error
+		return requireRow(t.Delete(&secretRow{}, "name = ?", storable(name)),
+			refusal.NotFoundf("there is no secret %q; `remit secret list` lists them", name))
 	})
 }
 
 // Secrets lists the stored secrets by name.
 func (s *Store) Secrets(ctx context.Context) ([]resource.Secret, error) {
-	var rows []secretRow
-	if err := s.read.WithContext(ctx).Omit("sealed").Order("name").Find(&rows).Error; err != nil {
-		return nil, fmt.Errorf("list secrets: %w", err)
-	}
-	list := make([]resource.Secret, len(rows))
-	for i, row := range rows {
-		list[i] = resource.Secret{
-			Name: row.Name, UpdatedAt: row.UpdatedAt.time(), Hosts: row.binding().Hosts, SSH: row.binding().SSH,
-		}
-	}
-	return list, nil
+	return findAll(s.reader(ctx).Omit("sealed").Order("name"), "list secrets", func(row secretRow) resource.Secret {
+		bound := row.binding()
+		return resource.Secret{Name: row.Name, UpdatedAt: row.UpdatedAt.time(), Hosts: bound.Hosts, SSH: bound.SSH}
+	})
 }
 
 // SecretValue returns a plain secret's value. It waits out a database outage until ctx ends.
 func (s *Store) SecretValue(ctx context.Context, name string) (string, error) {
 	secret, err := s.Secret(ctx, name)
 	if err == nil && !secret.Plain() {
-		return "", refusal.Conflict(fmt.Sprintf(
-			"the secret %s is bound to hosts, so it has no other use; store a separate secret for this", name))
+		return "", refusal.Conflictf(
+			"the secret %s is bound to hosts, so it has no other use; store a separate secret for this", name)
 	}
 	return secret.Value, err
 }
@@ -140,13 +115,13 @@ func (s *Store) SecretValue(ctx context.Context, name string) (string, error) {
 // Secret returns a stored secret with its binding. It waits out a database outage until ctx ends.
 func (s *Store) Secret(ctx context.Context, name string) (binding.Secret, error) {
 	var rows []secretRow
-	err := persist(ctx, func() error { return s.read.WithContext(ctx).Where("name = ?", name).Find(&rows).Error })
+	err := persist(ctx, func() error { return s.reader(ctx).Where("name = ?", name).Find(&rows).Error })
 	if err != nil {
 		return binding.Secret{}, fmt.Errorf("read secret %s: %w", name, err)
 	}
 	if len(rows) == 0 {
-		return binding.Secret{}, refusal.NotFound(fmt.Sprintf(
-			"the secret %s is not set; run `remit secret set %[1]s`, or give the worker REMIT_SECRET_%[1]s", name))
+		return binding.Secret{}, refusal.NotFoundf(
+			"the secret %s is not set; run `remit secret set %[1]s`, or give the worker REMIT_SECRET_%[1]s", name)
 	}
 	value, err := s.vault.Open(rows[0].label(), rows[0].Sealed)
 	if err != nil {
@@ -176,12 +151,12 @@ func (s *Store) cachedSecrets(ctx context.Context) ([]string, *mask.Masker, erro
 	if time.Since(c.read) < secretsFresh {
 		return c.values, c.masker, nil
 	}
-	if err := s.refuseRotated(s.read.WithContext(ctx)); err != nil { // whoever seals anything has come by here first
+	if err := s.refuseRotated(s.reader(ctx)); err != nil { // whoever seals anything has come by here first
 		return nil, nil, err
 	}
 	var rows []secretRow
-	if err := s.read.WithContext(ctx).Find(&rows).Error; err != nil {
-		return nil, nil, fmt.Errorf("read secrets: %w", err)
+	if err := s.reader(ctx).Find(&rows).Error; err != nil {
+		return nil, nil, wrap("read secrets", err)
 	}
 	values := map[string]bool{}
 	for _, row := range rows {
@@ -204,8 +179,8 @@ func (s *Store) forgetSecrets() {
 // how many there are in all.
 func (s *Store) UnopenedSecrets(ctx context.Context) (names []string, stored int, _ error) {
 	var rows []secretRow
-	if err := s.read.WithContext(ctx).Order("name").Find(&rows).Error; err != nil {
-		return nil, 0, fmt.Errorf("read secrets: %w", err)
+	if err := s.reader(ctx).Order("name").Find(&rows).Error; err != nil {
+		return nil, 0, wrap("read secrets", err)
 	}
 	for _, row := range rows {
 		if _, err := s.vault.Open(row.label(), row.Sealed); err != nil {

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"gorm.io/gorm/clause"
-
 	"github.com/remit-run/remit/internal/notice"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -31,7 +29,7 @@ func (s *Store) Waiters(ctx context.Context, subqueue Subqueue) (list []Waiters,
 		FROM jobs WHERE ` + isQueued + `
 			AND hold IN (` + sqlDispatched + `, ` + sqlPending + `) AND lane = ? AND ready_at <= ?
 		GROUP BY ` + routineUnindexed + ` ORDER BY 1`
-	err = s.read.WithContext(ctx).Raw(query, subqueue, at(s.Now())).Scan(&list).Error
+	err = s.reader(ctx).Raw(query, subqueue, at(s.Now())).Scan(&list).Error
 	return list, err
 }
 
@@ -46,7 +44,7 @@ type Occupant struct {
 // Occupants returns the running jobs, oldest first.
 func (s *Store) Occupants(ctx context.Context) ([]Occupant, error) {
 	var rows []jobRow
-	err := s.read.WithContext(ctx).Select("id", "routine", "session", "claimed_at").Where(isRunning).Find(&rows).Error
+	err := s.reader(ctx).Select("id", "routine", "session", "claimed_at").Where(isRunning).Find(&rows).Error
 	occupants := make([]Occupant, len(rows))
 	for i, row := range rows {
 		occupants[i] = Occupant{jobctx.JobID(row.ID), row.Routine, row.Session, row.ClaimedAt.time()}
@@ -73,7 +71,7 @@ func (s *Store) NoteStall(ctx context.Context, cause string, n Notice) error {
 			return err
 		}
 		row := stallRow{n.Routine, cause, at(t.now), at(t.now)}
-		created := t.Clauses(clause.OnConflict{DoNothing: true}).Create(&row)
+		created := t.createIfAbsent(&row)
 		if created.Error != nil {
 			return created.Error
 		}

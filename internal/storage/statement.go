@@ -2,7 +2,6 @@ package storage
 
 import (
 	"database/sql"
-	"errors"
 	"fmt"
 	"math/bits"
 	"strconv"
@@ -68,10 +67,7 @@ func (s *statement) query(scan func(*sql.Rows) error) error {
 	if err != nil {
 		return err
 	}
-	for err == nil && rows.Next() {
-		err = scan(rows)
-	}
-	return errors.Join(err, rows.Err(), rows.Close())
+	return scanAll(rows, scan)
 }
 
 // insert adds rows to a table, given as "table (columns)". Values are strings, int64s or byte slices.

@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 
 	"github.com/remit-run/remit/internal/execution"
@@ -61,7 +60,7 @@ func (t tx) cancelEach(ids []string, reason jobctx.Reason) error {
 		row, err := t.job(jobctx.JobID(id))
 		// It may be the child of an earlier one, which has stopped it.
 		if err == nil && !row.outlasts(reason) {
-			err = t.end(row, ending{state: jobctx.Cancelled, reason: reason})
+			err = t.end(row, ending{State: jobctx.Cancelled, Reason: reason})
 		}
 		if err != nil {
 			return err
@@ -74,7 +73,7 @@ func (t tx) cancelEach(ids []string, reason jobctx.Reason) error {
 func (t tx) cancel(jobs []*jobRow, reason jobctx.Reason) error {
 	ids, results := make([]string, len(jobs)), make([]result, len(jobs))
 	for i, job := range jobs {
-		ids[i], results[i] = job.ID, result{job, ending{state: jobctx.Cancelled, reason: reason}}
+		ids[i], results[i] = job.ID, result{job, ending{State: jobctx.Cancelled, Reason: reason}}
 		if job.State != jobctx.Waiting {
 			continue
 		}
@@ -129,8 +128,8 @@ func (s *Store) Cancel(ctx context.Context, id jobctx.JobID) error {
 			return refusal.AlreadyEnded(id, row.State)
 		}
 		if row.Cleanup == cleanupDue {
-			return refusal.Conflict(fmt.Sprintf("the steps of job %s have ended, and it is running its finally; "+
-				"only `remit revoke %s` stops that", id, row.Routine))
+			return refusal.Conflictf("the steps of job %s have ended, and it is running its finally; "+
+				"only `remit revoke %s` stops that", id, row.Routine)
 		}
 		return t.stop([]string{row.ID}, jobctx.ReasonCancelled, "")
 	})

@@ -101,7 +101,7 @@ func (s *Store) Close() error {
 // Ping reports whether the database answers.
 func (s *Store) Ping(ctx context.Context) error {
 	var id string
-	return s.read.WithContext(ctx).Raw("SELECT id FROM installation").Scan(&id).Error
+	return s.reader(ctx).Raw("SELECT id FROM installation").Scan(&id).Error
 }
 
 // ProbeWrite reports whether the database takes a write before ctx ends.

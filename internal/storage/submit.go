@@ -69,7 +69,7 @@ func (s *Store) Submit(ctx context.Context, drafts []Draft, carrier Carrier) ([]
 		err = ErrStale
 	}
 	if err != nil {
-		return nil, fmt.Errorf("submit job: %w", err)
+		return nil, wrap("submit job", err)
 	}
 	return sub.receipts, nil
 }
@@ -160,25 +160,12 @@ func (n *intake) survey(subs []*submission) error {
 			}
 		}
 	}
-	lock := ""
-	if n.store.dialect.postgres {
-		lock = " FOR KEY SHARE" // waits for a change of the routine, but not for a job's result
-	}
+	lock := n.store.dialect.keyShare
 	if len(watched) > 0 {
 		lock = n.store.dialect.lock
 	}
-	for names := range slices.Chunk(stored, maxRows) {
-		err := in(n.sql("SELECT name, version FROM routines WHERE name"), names).add(" ORDER BY name" + lock).
-			query(func(rows *sql.Rows) error {
-				var name string
-				var version int64
-				err := rows.Scan(&name, &version)
-				n.versions[name] = version
-				return err
-			})
-		if err != nil {
-			return err
-		}
+	if err := n.readVersions(stored, lock, n.versions); err != nil {
+		return err
 	}
 	if len(watched) > 0 {
 		var rows []*jobRow

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/remit-run/remit/jobctx"
 )
@@ -18,7 +17,8 @@ type Succession struct {
 func (Succession) TableName() string { return "successions" }
 
 // hasFollowers is a condition on a row of routines.
-const hasFollowers = "EXISTS (SELECT 1 FROM routines AS next WHERE next.after_name = routines.name AND next.after_name <> '')"
+const hasFollowers = `EXISTS (
+	SELECT 1 FROM routines AS next WHERE next.after_name = routines.name AND next.after_name <> '')`
 
 func (t tx) oweFollowers(job *jobRow) error {
 	const owe = `
@@ -29,10 +29,8 @@ func (t tx) oweFollowers(job *jobRow) error {
 
 // Successions returns the oldest few.
 func (s *Store) Successions(ctx context.Context) (due []Succession, _ error) {
-	if err := s.read.WithContext(ctx).Order("job, routine").Limit(maxRows).Find(&due).Error; err != nil {
-		return nil, fmt.Errorf("list the jobs that are to follow others: %w", err)
-	}
-	return due, nil
+	err := s.reader(ctx).Order("job, routine").Limit(maxRows).Find(&due).Error
+	return due, wrap("list the jobs that are to follow others", err)
 }
 
 // FinishSuccession drops one whose job has been stored.

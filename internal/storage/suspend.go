@@ -28,7 +28,7 @@ func (l *Lease) Suspend(ctx context.Context, checkpoint Checkpoint, until *execu
 	}
 	return l.giveUp(ctx, func(t tx, row *jobRow) error {
 		if row.Cancel != "" {
-			return t.end(row, ending{state: jobctx.Cancelled, reason: row.Cancel})
+			return t.end(row, ending{State: jobctx.Cancelled, Reason: row.Cancel})
 		}
 		row.Ran = checkpoint.Ran.Milliseconds()
 		if checkpoint.Unpin {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
@@ -64,10 +63,7 @@ func (s *Store) RemoveTool(ctx context.Context, name string) error {
 			return err
 		}
 		removed := t.Exec("UPDATE tools SET removed = ? WHERE name = ? AND removed = 0", version, storable(name))
-		if removed.Error == nil && removed.RowsAffected == 0 {
-			return refusal.NotFound(fmt.Sprintf("there is no tool built.%.80s; `remit tool list` names them", name))
-		}
-		return removed.Error
+		return requireRow(removed, refusal.NotFoundf("there is no tool built.%.80s; `remit tool list` names them", name))
 	})
 }
 
@@ -75,10 +71,10 @@ func (s *Store) RemoveTool(ctx context.Context, name string) error {
 // since what is not understood may be a limit.
 func (s *Store) BuiltTools(ctx context.Context, version int64) (tools []resource.BuiltTool, _ error) {
 	var rows []toolRow
-	err := s.read.WithContext(ctx).Select("added", "name", "body").
+	err := s.reader(ctx).Select("added", "name", "body").
 		Where("added <= ? AND (removed = 0 OR removed > ?)", version, version).Order("name").Find(&rows).Error
 	if err != nil {
-		return nil, fmt.Errorf("list the built tools: %w", err)
+		return nil, wrap("list the built tools", err)
 	}
 	for _, row := range rows {
 		var tool resource.BuiltTool
@@ -95,7 +91,7 @@ func (s *Store) BuiltTools(ctx context.Context, version int64) (tools []resource
 // ToolArchive returns the files of a tool's version. It waits out an outage of the database.
 func (s *Store) ToolArchive(ctx context.Context, version int64) ([]byte, error) {
 	var row toolRow
-	err := persist(ctx, func() error { return s.read.WithContext(ctx).Where("added = ?", version).Find(&row).Error })
+	err := persist(ctx, func() error { return s.reader(ctx).Where("added = ?", version).Find(&row).Error })
 	return row.Archive, err
 }
 

@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -9,11 +8,11 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// An ending is a job's final state.
+// An ending is a job's final state. The column of that name holds one as JSON.
 type ending struct {
-	state  jobctx.State
-	reason jobctx.Reason
-	detail string
+	State  jobctx.State  `json:"state"`
+	Reason jobctx.Reason `json:"reason"`
+	Detail string        `json:"detail"`
 }
 
 // A result is a job with its ending.
@@ -23,7 +22,7 @@ type result struct {
 }
 
 func (r *jobRow) cannotBecome(to jobctx.State) error {
-	return refusal.Conflict(fmt.Sprintf("job %s is %s, and cannot become %s", r.ID, r.State, to))
+	return refusal.Conflictf("job %s is %s, and cannot become %s", r.ID, r.State, to)
 }
 
 func (t tx) move(row *jobRow, to jobctx.State, events ...jobctx.Event) error {
@@ -64,20 +63,20 @@ func requeued(reason jobctx.Reason, delay time.Duration) jobctx.Event {
 // end ends a locked job that no worker is writing to, after some last events.
 // A job with live children first stops them and waits, and one with a finally first runs that.
 func (t tx) end(row *jobRow, e ending, events ...jobctx.Event) error {
-	if !row.State.CanBecome(e.state) {
-		return row.cannotBecome(e.state)
+	if !row.State.CanBecome(e.State) {
+		return row.cannotBecome(e.State)
 	}
 	if row.State == jobctx.Waiting {
 		if err := t.withdraw(row.ID); err != nil {
 			return err
 		}
 	}
-	e.detail = storable(e.detail)
+	e.Detail = storable(e.Detail)
 	if deferred, err := t.deferEnd(row, &e, events); deferred || err != nil {
 		return err
 	}
 	err := t.append(row.ID, append(events, jobctx.Event{
-		Type: jobctx.JobEnd, State: e.state, Reason: string(e.reason), Detail: e.detail,
+		Type: jobctx.JobEnd, State: e.State, Reason: string(e.Reason), Detail: e.Detail,
 	})...)
 	if err != nil {
 		return err
@@ -96,7 +95,7 @@ func (t tx) finish(results []result) error {
 		for ids := range slices.Chunk(all, maxKeys) {
 			s := t.sql("UPDATE jobs SET state = ?, reason = ?, detail = ?, ended_at = ?, hold = "+sqlDispatched+
 				", lane = '', awaits = '', ending = '', width = 0 WHERE id",
-				string(e.state), string(e.reason), e.detail, int64(at(t.now)))
+				string(e.State), string(e.Reason), e.Detail, int64(at(t.now)))
 			if err := in(s, ids).exec(); err != nil {
 				return err
 			}

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 
 	"github.com/remit-run/remit/jobctx"
@@ -21,7 +20,7 @@ func (t tx) addDescendants(top jobctx.JobID, more int) (fit bool, _ error) {
 // Descendants returns how many jobs a topmost job has started, directly or through others.
 func (s *Store) Descendants(ctx context.Context, top jobctx.JobID) (count int, _ error) {
 	err := persist(ctx, func() error {
-		return s.read.WithContext(ctx).Raw("SELECT descendants FROM trees WHERE job = ?", top).Scan(&count).Error
+		return s.reader(ctx).Raw("SELECT descendants FROM trees WHERE job = ?", top).Scan(&count).Error
 	})
 	return count, err
 }
@@ -44,15 +43,14 @@ func (t tx) spend(ancestors []string, u jobctx.Usage) error {
 
 // Spent returns what the models of each job's descendants have used.
 func (s *Store) Spent(ctx context.Context, jobs []jobctx.JobID) (map[jobctx.JobID]jobctx.Usage, error) {
+	var rows []struct {
+		Job jobctx.JobID
+		jobctx.Usage
+	}
+	err := persist(ctx, func() error { return s.reader(ctx).Table("trees").Find(&rows, "job IN ?", jobs).Error })
 	spent := map[jobctx.JobID]jobctx.Usage{}
-	err := persist(ctx, func() error {
-		return s.each(ctx, func(rows *sql.Rows) error {
-			var job string
-			var u jobctx.Usage
-			err := rows.Scan(&job, &u.Turns, &u.Input, &u.Output, &u.Cached, &u.Resent, &u.Cost)
-			spent[jobctx.JobID(job)] = u
-			return err
-		}, "SELECT job, turns, input, output, cached, resent, cost FROM trees WHERE job IN ?", jobs)
-	})
+	for _, row := range rows {
+		spent[row.Job] = row.Usage
+	}
 	return spent, err
 }

@@ -46,14 +46,19 @@ type tx struct {
 	dispatchable *bool
 }
 
-func (s *Store) inTransaction(ctx context.Context, work func(*gorm.DB) error) error {
+// inTransaction runs change once, and writes the entry for the audit record that ctx carries, if any.
+func (s *Store) inTransaction(ctx context.Context, dispatchable *bool, change func(tx) error) error {
 	return s.write.WithContext(ctx).Transaction(func(db *gorm.DB) error {
 		if s.dialect.begin != "" {
 			if err := db.Exec(s.dialect.begin).Error; err != nil {
 				return err
 			}
 		}
-		return work(db)
+		t := tx{db, ctx, s, s.Now(), new(false), dispatchable}
+		if err := change(t); err != nil {
+			return err
+		}
+		return t.auditPending()
 	})
 }
 
@@ -73,13 +78,7 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 	for try := 0; ; try++ {
 		var dispatchable bool
 		err := awaitLock(ctx, func() error {
-			return s.inTransaction(ctx, func(db *gorm.DB) error {
-				t := tx{db, ctx, s, s.Now(), new(false), &dispatchable}
-				if err := change(t); err != nil {
-					return err
-				}
-				return t.auditPending()
-			})
+			return s.inTransaction(ctx, &dispatchable, change)
 		})
 		pg, ok := errors.AsType[*pgconn.PgError](err)
 		if ok && try < maxRestarts && (pg.Code == deadlockDetected || pg.Code == uniqueViolation) {
@@ -96,6 +95,20 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 		}
 		return err
 	}
+}
+
+// transactEach gives each of some items a transaction of its own, so that one which fails holds up no other.
+func transactEach[T any](ctx context.Context, s *Store, items []T, change func(tx, T) error) error {
+	var errs []error
+	for _, item := range items {
+		errs = append(errs, s.transact(ctx, func(t tx) error { return change(t, item) }))
+	}
+	return errors.Join(errs...)
+}
+
+// createIfAbsent inserts a row, unless one has its key.
+func (t tx) createIfAbsent(row schema.Tabler) *gorm.DB {
+	return t.Clauses(clause.OnConflict{DoNothing: true}).Create(row)
 }
 
 // upsert inserts a row or, if one has its key, updates some columns of that one.

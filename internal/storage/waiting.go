@@ -24,7 +24,7 @@ type Wait struct {
 
 // WaitOf returns what a job waits for.
 func (s *Store) WaitOf(ctx context.Context, id jobctx.JobID) (w Wait, _ error) {
-	db := s.read.WithContext(ctx)
+	db := s.reader(ctx)
 	row, err := loadJob(db, id, "")
 	if err != nil {
 		return w, err

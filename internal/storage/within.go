@@ -9,7 +9,6 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/jobctx"
 )
 
 // matching narrows a query to the rows whose routine one of some patterns matches. No pattern means all rows.
@@ -30,17 +29,12 @@ func (s *Store) matching(query *gorm.DB, patterns []string) *gorm.DB {
 	return query.Where("("+strings.Join(slices.Repeat([]string{condition}, len(patterns)), " OR ")+")", args...)
 }
 
-// resolveWithin is resolve among the records of the routines that some patterns match.
+// candidatesWithin is candidates among the records of the routines that some patterns match.
 // No other record is found, or makes a short id ambiguous.
-func (s *Store) resolveWithin(ctx context.Context, l listing, short string, patterns []string) (string, error) {
-	if len(patterns) == 0 {
-		return s.resolve(ctx, l, short)
-	}
-	short = strings.ToLower(strings.TrimSpace(short))
-	if short == "" || strings.Trim(short, idAlphabet) != "" {
-		return l.theOne(short, nil, nil)
-	}
-	db := s.read.WithContext(ctx)
+func (s *Store) candidatesWithin(
+	ctx context.Context, l listing, short string, patterns []string,
+) (ids []string, err error) {
+	db := s.reader(ctx)
 	named := "SELECT id FROM " + l.table + " WHERE id BETWEEN @short AND @end"
 	if len(short) < idLength {
 		named += " UNION " + l.endings
@@ -51,40 +45,17 @@ func (s *Store) resolveWithin(ctx context.Context, l listing, short string, patt
 	if l == askListing {
 		query = query.Joins("JOIN jobs ON jobs.id = approvals.job")
 	}
-	var ids []string
-	err := s.matching(query, patterns).Limit(2).Pluck(l.table+".id", &ids).Error
-	return l.theOne(short, ids, err)
-}
-
-// JobWithin is Job among the jobs of the routines that some patterns match. No pattern means all.
-func (s *Store) JobWithin(ctx context.Context, id jobctx.JobID, patterns []string) (jobctx.Job, error) {
-	full, err := s.resolveWithin(ctx, jobListing, string(id), patterns)
-	if err != nil {
-		return jobctx.Job{}, err
-	}
-	row, err := loadJob(s.read.WithContext(ctx), jobctx.JobID(full), "")
-	if err != nil {
-		return jobctx.Job{}, err
-	}
-	return row.job(), nil
-}
-
-// ApprovalWithin is Approval among the asks of the routines that some patterns match.
-func (s *Store) ApprovalWithin(ctx context.Context, id jobctx.ApprovalID, patterns []string) (jobctx.Approval, error) {
-	full, err := s.resolveWithin(ctx, askListing, string(id), patterns)
-	if err != nil {
-		return jobctx.Approval{}, err
-	}
-	return oneApproval(s.read.WithContext(ctx), jobctx.ApprovalID(full))
+	err = s.matching(query, patterns).Limit(2).Pluck(l.table+".id", &ids).Error
+	return ids, err
 }
 
 // GrantWithin returns the grant whose id is, starts with or ends with id, among those of the matching routines.
 func (s *Store) GrantWithin(ctx context.Context, id string, patterns []string) (resource.Grant, error) {
-	full, err := s.resolveWithin(ctx, grantListing, id, patterns)
+	full, err := s.resolve(ctx, grantListing, id, patterns)
 	if err != nil {
 		return resource.Grant{}, err
 	}
-	found, err := bodies[resource.Grant](s.read.WithContext(ctx).Where("id = ?", full), "grants")
+	found, err := bodies[resource.Grant](s.reader(ctx).Where("id = ?", full), "grants")
 	if len(found) == 0 {
 		return resource.Grant{ID: full}, err // it has just been removed, as whoever uses it will find
 	}
@@ -93,7 +64,7 @@ func (s *Store) GrantWithin(ctx context.Context, id string, patterns []string) (
 
 // RoutinesWithJobs returns the names that stored jobs have run under, among those that some patterns match.
 func (s *Store) RoutinesWithJobs(ctx context.Context, patterns []string) (names []string, err error) {
-	err = s.matching(s.read.WithContext(ctx).Table("jobs"), patterns).Distinct().Order("routine").
+	err = s.matching(s.reader(ctx).Table("jobs"), patterns).Distinct().Order("routine").
 		Pluck("routine", &names).Error
 	return names, err
 }

@@ -1,11 +1,14 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
+
+	"gorm.io/gorm"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
@@ -36,10 +39,7 @@ func (s *Store) Heartbeat(ctx context.Context, w resource.Worker) error {
 			"ON CONFLICT (id) DO UPDATE SET heartbeat = excluded.heartbeat, gone = FALSE, body = excluded.body",
 			w.ID, w.Machine, blob(body)).Error
 	})
-	if err != nil {
-		return fmt.Errorf("renew leases: %w", err)
-	}
-	return nil
+	return wrap("renew leases", err)
 }
 
 // A LeasedJob is a job that the database counts as running on a worker.
@@ -52,12 +52,9 @@ type LeasedJob struct {
 
 // LeasedJobs returns a worker's running jobs.
 func (s *Store) LeasedJobs(ctx context.Context, worker jobctx.WorkerID) (list []LeasedJob, err error) {
-	err = s.read.WithContext(ctx).Raw("SELECT id, fence, cancel FROM jobs WHERE "+isRunning+" AND session = ?",
+	err = s.reader(ctx).Raw("SELECT id, fence, cancel FROM jobs WHERE "+isRunning+" AND session = ?",
 		worker).Scan(&list).Error
-	if err != nil {
-		return nil, fmt.Errorf("read leases: %w", err)
-	}
-	return list, nil
+	return list, wrap("read leases", err)
 }
 
 // ReleaseLease gives back a job that the database counts as a worker's, but that the
@@ -84,12 +81,9 @@ func (s *Store) Retire(ctx context.Context, worker jobctx.WorkerID) error {
 
 // Worker returns what a worker said of itself in its last heartbeat.
 func (s *Store) Worker(ctx context.Context, id jobctx.WorkerID) (resource.Worker, error) {
-	found, err := bodies[resource.Worker](s.read.WithContext(ctx).Where("id = ?", id), "workers")
-	if err != nil {
-		return resource.Worker{}, err
-	}
+	found, err := bodies[resource.Worker](s.reader(ctx).Where("id = ?", id), "workers")
 	if len(found) == 0 {
-		return resource.Worker{}, refusal.NotFound(fmt.Sprintf("no worker has the id %q; wait until it is ready", id))
+		return resource.Worker{}, cmp.Or(err, refusal.NotFoundf("no worker has the id %q; wait until it is ready", id))
 	}
 	return found[0], nil
 }
@@ -97,25 +91,11 @@ func (s *Store) Worker(ctx context.Context, id jobctx.WorkerID) (resource.Worker
 // Workers returns the live workers, and those that fell silent within the last hour
 // and have not been started again under their name.
 func (s *Store) Workers(ctx context.Context) ([]resource.Worker, error) {
-	var rows []struct {
-		Heartbeat millis
-		Alive     bool
-		Running   int
-		Body      []byte
-	}
-	err := s.read.WithContext(ctx).Raw("SELECT heartbeat, body, "+s.isAlive()+" AS alive, "+
+	workers, err := scanWorkers(s.reader(ctx).Raw("SELECT heartbeat, body, "+s.isAlive()+" AS alive, "+
 		"(SELECT COUNT(*) FROM jobs WHERE "+isRunning+" AND session = workers.id) AS running "+
-		"FROM workers WHERE NOT gone AND heartbeat > "+s.dialect.now+" - ? ORDER BY id",
-		time.Hour.Milliseconds()).Scan(&rows).Error
-	workers := make([]resource.Worker, len(rows))
-	for i := 0; err == nil && i < len(rows); i++ {
-		err = json.Unmarshal(rows[i].Body, &workers[i])
-		workers[i].Heartbeat = rows[i].Heartbeat.time()
-		workers[i].Alive = rows[i].Alive
-		workers[i].Running = rows[i].Running
-	}
+		"FROM workers WHERE NOT gone AND heartbeat > "+s.dialect.now+" - ? ORDER BY id", time.Hour.Milliseconds()))
 	if err != nil {
-		return nil, fmt.Errorf("list workers: %w", err)
+		return nil, wrap("list workers", err)
 	}
 	all := slices.Clone(workers)
 	return slices.DeleteFunc(workers, func(w resource.Worker) bool {
@@ -124,4 +104,22 @@ func (s *Store) Workers(ctx context.Context) ([]resource.Worker, error) {
 				later.Foreground == w.Foreground
 		})
 	}), nil
+}
+
+// scanWorkers reads the columns heartbeat and body and, if a query has them, alive and running.
+func scanWorkers(query *gorm.DB) ([]resource.Worker, error) {
+	var rows []struct {
+		Heartbeat millis
+		Alive     bool
+		Running   int
+		Body      []byte
+	}
+	err := query.Scan(&rows).Error
+	workers := make([]resource.Worker, len(rows))
+	for i := 0; err == nil && i < len(rows); i++ {
+		w, row := &workers[i], rows[i]
+		err = json.Unmarshal(row.Body, w)
+		w.Heartbeat, w.Alive, w.Running = row.Heartbeat.time(), row.Alive, row.Running
+	}
+	return workers, err
 }

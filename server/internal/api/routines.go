@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"path/filepath"
 	"reflect"
@@ -110,7 +109,7 @@ func (a *API) applyFile(ctx context.Context, by service.Caller, in *applyRequest
 		return nil, err
 	}
 	if r.Name != in.Name {
-		return nil, refusal.Invalid(fmt.Sprintf("the path names the routine %q, and the body %q", in.Name, r.Name))
+		return nil, refusal.Invalidf("the path names the routine %q, and the body %q", in.Name, r.Name)
 	}
 	stored, err := a.service.Apply(ctx, by, []jobctx.Routine{r})
 	if len(stored) == 0 {

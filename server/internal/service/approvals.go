@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit-run/remit/internal/audit"
 	"github.com/remit-run/remit/internal/quorum"
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -46,7 +47,7 @@ func (s *Service) Decide(
 			return jobctx.Approval{}, by.lacks(admin, "a standing grant")
 		}
 		if len(answer.Note) > maxNote || !utf8.ValidString(answer.Note) || strings.ContainsRune(answer.Note, 0) {
-			return jobctx.Approval{}, invalid("a note is text of at most %d bytes", maxNote)
+			return jobctx.Approval{}, refusal.Invalidf("a note is text of at most %d bytes", maxNote)
 		}
 		answer.By, audit.From(ctx).Detail = by.Author(), answer.Note
 		if answer.Always {

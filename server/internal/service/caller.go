@@ -80,5 +80,5 @@ func (c Caller) lacks(scope resource.Scope, what string) error {
 		return refusal.Forbidden("you are not on Remit's allow-list, so nothing was done; " +
 			"its owner can add " + c.Name + " under slack.allow")
 	}
-	return refusal.Forbidden(fmt.Sprintf("%s needs the scope %s, which %q does not have", what, scope, c.Name))
+	return refusal.Forbiddenf("%s needs the scope %s, which %q does not have", what, scope, c.Name)
 }

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/review"
+	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -92,13 +94,6 @@ func (s *Service) Events(
 	})
 }
 
-const (
-	// pollEvery is how often a long poll looks for what other processes have written.
-	pollEvery = 50 * time.Millisecond
-	// pollPause keeps one in a busy process from reading after every write.
-	pollPause = 5 * time.Millisecond
-)
-
 // poll looks once or, with wait, until it has found something or longPoll has passed.
 func (s *Service) poll(ctx context.Context, wait bool, look func() (found bool, _ error)) error {
 	deadline := time.Now().Add(longPoll)
@@ -108,12 +103,8 @@ func (s *Service) poll(ctx context.Context, wait bool, look func() (found bool, 
 		if found || err != nil || !wait || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if storage.AwaitChange(ctx, changed) != nil {
 			return ctx.Err()
-		case <-changed:
-			time.Sleep(pollPause)
-		case <-time.After(pollEvery):
 		}
 	}
 }
@@ -122,7 +113,7 @@ func (s *Service) poll(ctx context.Context, wait bool, look func() (found bool, 
 // It returns none if they have not all ended within a few seconds.
 func (s *Service) Outcomes(ctx context.Context, by Caller, ids []jobctx.JobID) ([]jobctx.Job, error) {
 	if len(ids) == 0 {
-		return nil, invalid("name at least one job")
+		return nil, refusal.Invalid("name at least one job")
 	}
 	req := request{by, ShowJob, string(ids[len(ids)-1])}
 	return onJob(ctx, s, req, func(ctx context.Context, last jobctx.Job) ([]jobctx.Job, error) {

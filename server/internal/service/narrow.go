@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
@@ -39,7 +40,7 @@ func (s *Service) serves(ctx context.Context, node, queue string) error {
 	if err == nil && !slices.ContainsFunc(workers, func(w resource.Worker) bool {
 		return w.Alive && !w.Foreground && w.Name == node && slices.Contains(w.Queues, queue)
 	}) {
-		return invalid("no live worker named %q serves the queue %q; nothing was saved or started", node, queue)
+		return refusal.Invalidf("no live worker named %q serves the queue %q; nothing was saved or started", node, queue)
 	}
 	return err
 }
@@ -70,7 +71,7 @@ func addSettings(req *scheduler.Request, once routines.Settings, r resource.Rout
 		case wider(limit.Autonomy, current.Autonomy):
 			return widening("the limit's autonomy=" + string(limit.Autonomy))
 		case want.Autonomy != "":
-			return invalid("give autonomy inside the limit, or give no limit")
+			return refusal.Invalid("give autonomy inside the limit, or give no limit")
 		}
 	}
 	req.Verbose, req.Node = want.Verbose, want.Node

@@ -3,14 +3,12 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/remit-run/remit/internal/audit"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -51,8 +49,8 @@ func (s *Service) Authorize(ctx context.Context, by Caller, op Operation, target
 	case op != SetOverrides && !by.Allows(op.Scope):
 		err = by.lacks(op.Scope, op.Action)
 	case op.InstallationWide && by.limited():
-		err = refusal.Forbidden(fmt.Sprintf(
-			"%s concerns every routine, and %q is limited to some; use a token without --routine", op.Action, by.Name))
+		err = refusal.Forbiddenf(
+			"%s concerns every routine, and %q is limited to some; use a token without --routine", op.Action, by.Name)
 	default:
 		return nil
 	}
@@ -108,7 +106,7 @@ func (s *Service) change(ctx context.Context, req request, run func(context.Cont
 func onRoutine[T any](ctx context.Context, s *Service, req request, run func(context.Context) (T, error)) (T, error) {
 	return perform(ctx, s, req, func(ctx context.Context) (none T, _ error) {
 		if !req.by.Sees(req.target) {
-			return none, storage.NoRoutine(req.target)
+			return none, refusal.NoRoutine(req.target)
 		}
 		concerns(ctx, req.target, req.target, "")
 		return run(ctx)
@@ -134,7 +132,7 @@ func (s *Service) onAsk(
 	ctx context.Context, req request, run func(context.Context, jobctx.Approval) (jobctx.Approval, error),
 ) (jobctx.Approval, error) {
 	return perform(ctx, s, req, func(ctx context.Context) (jobctx.Approval, error) {
-		ask, err := s.store.ApprovalWithin(ctx, jobctx.ApprovalID(req.target), req.by.Routines)
+		ask, err := s.store.Approval(ctx, jobctx.ApprovalID(req.target), req.by.Routines...)
 		if err != nil {
 			return ask, err
 		}

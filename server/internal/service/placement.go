@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
 )
@@ -40,7 +41,7 @@ func (s *Service) Repin(ctx context.Context, by Caller, name, from string) (reso
 			return to, err
 		}
 		if to.Node = nodeOf(r); to.Node == from {
-			return to, invalid("the routine %q still has node=%s; correct or clear that first", name, from)
+			return to, refusal.Invalidf("the routine %q still has node=%s; correct or clear that first", name, from)
 		}
 		to.Jobs, err = s.store.Repin(ctx, name, from, to.Node, by.Author())
 		return to, err

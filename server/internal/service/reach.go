@@ -1,7 +1,6 @@
 package service
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/remit-run/remit/internal/refusal"
@@ -36,6 +35,6 @@ func confineAll(by Caller, list []jobctx.Routine) error {
 }
 
 func outOfReach(by Caller, what, name string) error {
-	return refusal.Forbidden(fmt.Sprintf("%q is limited to the routines %s, and %s %q is not among them",
-		by.Name, strings.Join(by.Routines, ", "), what, name))
+	return refusal.Forbiddenf("%q is limited to the routines %s, and %s %q is not among them",
+		by.Name, strings.Join(by.Routines, ", "), what, name)
 }

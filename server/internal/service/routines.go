@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/review"
 	"github.com/remit-run/remit/internal/routines"
-	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -22,7 +22,7 @@ func (s *Service) Routines(ctx context.Context, by Caller, f resource.RoutineFil
 		list, err := s.store.Routines(ctx, names...)
 		list = visible(by, list, routineName)
 		if err == nil && len(list) < len(names) {
-			return nil, storage.NoRoutine(f.Name)
+			return nil, refusal.NoRoutine(f.Name)
 		}
 		for i := 0; f.Newest && err == nil && i < len(list); i++ {
 			err = s.addNewest(ctx, &list[i])
@@ -149,7 +149,7 @@ func (s *Service) SetOverrides(
 ) (jobctx.Overrides, error) {
 	return onRoutine(ctx, s, request{by, SetOverrides, name}, func(ctx context.Context) (jobctx.Overrides, error) {
 		if len(settings) == 0 && !reset {
-			return jobctx.Overrides{}, invalid("give at least one KEY=VALUE; nothing was saved")
+			return jobctx.Overrides{}, refusal.Invalid("give at least one KEY=VALUE; nothing was saved")
 		}
 		return routines.Set(ctx, s.store, name, by.Author(), settings, reset)
 	})

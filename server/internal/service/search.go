@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -28,7 +29,7 @@ func (s *Service) SearchRoutines(ctx context.Context, by Caller, q resource.Rout
 // resolveFilter refuses a state that does not exist, and gives the parent its full id.
 func (s *Service) resolveFilter(ctx context.Context, by Caller, f *resource.JobFilter) error {
 	if f.State != "" && !slices.Contains(resource.States, f.State) {
-		return invalid("there is no state %.40q; the states are %v", f.State, resource.States)
+		return refusal.Invalidf("there is no state %.40q; the states are %v", f.State, resource.States)
 	}
 	if f.Parent == "" {
 		return nil

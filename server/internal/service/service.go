@@ -3,11 +3,9 @@
 package service
 
 import (
-	"fmt"
 	"log/slog"
 	"time"
 
-	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/tools"
@@ -47,5 +45,3 @@ func (s *Service) Installation() string { return s.store.Location().Installation
 
 // DataFolder returns the path of the data folder.
 func (s *Service) DataFolder() string { return s.store.Location().Data }
-
-func invalid(format string, args ...any) error { return refusal.Invalid(fmt.Sprintf(format, args...)) }

@@ -7,6 +7,7 @@ import (
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/execution"
+	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -31,7 +32,7 @@ func (s *Service) AddTool(
 			return tool, err
 		}
 		if (req.Job == "") == (req.Archive == nil) {
-			return tool, invalid("give either a job or an archive")
+			return tool, refusal.Invalid("give either a job or an archive")
 		}
 		if req.Job != "" {
 			job, err := s.store.Job(ctx, req.Job)
@@ -55,19 +56,19 @@ func (s *Service) AddTool(
 func manifestIn(archive []byte, builtBy jobctx.JobID) (resource.Manifest, error) {
 	files, err := artifact.Open(archive)
 	if err != nil {
-		return resource.Manifest{}, invalid("%v", err)
+		return resource.Manifest{}, refusal.Invalid(err.Error())
 	}
 	if builtBy != "" && !files.Report.Verified {
-		return resource.Manifest{}, invalid("the build of job %s did not pass its check; retry it first", builtBy)
+		return resource.Manifest{}, refusal.Invalidf("the build of job %s did not pass its check; retry it first", builtBy)
 	}
 	text, found := files.File(resource.ManifestFile)
 	if !found {
-		return resource.Manifest{}, invalid("there is no %s at the top of its files; write one with description, "+
+		return resource.Manifest{}, refusal.Invalidf("there is no %s at the top of its files; write one with description, "+
 			"command and parameters, or build with --as-tool", resource.ManifestFile)
 	}
 	manifest, err := config.ParseManifest(text)
 	if err != nil {
-		return manifest, invalid("%v", err)
+		return manifest, refusal.Invalid(err.Error())
 	}
 	return manifest, nil
 }
