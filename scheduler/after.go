@@ -56,7 +56,6 @@ func (s *Scheduler) follow(ctx context.Context, succession storage.Succession) e
 		d.Job.State, d.Job.Reason = jobctx.Skipped, jobctx.ReasonPaused
 		d.Job.Detail = fmt.Sprintf("the routine was %s when job %s succeeded", r.Paused, succession.Job)
 	}
-	receipts, err := s.store.Submit(ctx, []storage.Draft{d}, s.carries)
-	s.post(receipts...)
+	_, err = s.submit(ctx, d)
 	return err
 }

@@ -67,8 +67,7 @@ func (s *Scheduler) backfill(
 		d.Alone = d.Overlap != ""
 		drafts = append(drafts, d)
 	}
-	receipts, err := s.store.Submit(ctx, drafts, s.carries)
-	done.Jobs = s.post(receipts...)
+	done.Jobs, err = s.submit(ctx, drafts...)
 	return done, err
 }
 

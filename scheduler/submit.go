@@ -51,7 +51,7 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 	job.Trigger, job.Plan.Attached = by, req.Attached
 	job.Plan.Confine(req.Reach)
 	d := storage.Draft{Job: job, Version: r.Version, Overlap: r.Overlap, Holder: req.Holder}
-	d.Alone = r.Overlap != "" && r.Overlap != jobctx.OverlapAllow
+	d.Alone = routines.InTurn(r.Overlap) != ""
 	if req.Key != "" {
 		d.Key = string(by) + " " + req.Key
 	}
@@ -69,6 +69,15 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 
 func (s *Scheduler) carries(subqueue storage.Subqueue) bool {
 	return s.queue.Reaches(queue.Subqueue(subqueue))
+}
+
+// submit stores jobs, and sends them on their way.
+func (s *Scheduler) submit(ctx context.Context, drafts ...storage.Draft) ([]jobctx.Job, error) {
+	receipts, err := s.store.Submit(ctx, drafts, s.carries)
+	if err != nil {
+		return nil, err
+	}
+	return s.post(receipts...), nil
 }
 
 func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
@@ -115,11 +124,11 @@ func (s *Scheduler) Submit(ctx context.Context, r jobctx.Routine, req Request) (
 				"trigger it, or run it there with --name %[2]s", r.Name, d.Job.Node)
 		}
 	}
-	receipts, err := s.store.Submit(ctx, []storage.Draft{d}, s.carries)
+	jobs, err := s.submit(ctx, d)
 	if err != nil {
 		return jobctx.Job{}, err
 	}
-	return s.post(receipts...)[0], nil
+	return jobs[0], nil
 }
 
 // Trigger stores and queues a job of a stored routine. The job is durable when it
@@ -191,9 +200,5 @@ func (s *Scheduler) triggerAs(
 			return nil, err
 		}
 	}
-	receipts, err := s.store.Submit(ctx, drafts, s.carries)
-	if err != nil {
-		return nil, err
-	}
-	return s.post(receipts...), nil
+	return s.submit(ctx, drafts...)
 }

@@ -11,11 +11,11 @@ import (
 // confine returns the sandbox of a shell call, without its command or network.
 func (a *authority) confine(r *decision) sandbox.Command {
 	scopes, h := r.scopes(), a.host
-	hidden := func(path string) bool { return inAny(h.location.Private, path) && !inAny(a.own(), path) }
+
 	c := sandbox.Command{
 		Dir:        a.workspace,
-		Read:       slices.DeleteFunc(scopes.Read, hidden),
-		Write:      append(slices.DeleteFunc(scopes.Write, hidden), a.cacheHome()),
+		Read:       slices.DeleteFunc(scopes.Read, a.hidden),
+		Write:      append(slices.DeleteFunc(scopes.Write, a.hidden), a.cacheHome()),
 		Toolchains: h.toolchains.Read(), Hidden: existing(h.location.Private), Frozen: h.policy.Files,
 		FrozenDirs: h.folders.list(), Resources: scopes.Resources,
 	}
@@ -49,6 +49,11 @@ func (a *authority) own() []string {
 		own = append(own, a.workspace)
 	}
 	return own
+}
+
+// hidden reports whether a path is among Remit's own data, and not this job's part of it.
+func (a *authority) hidden(path string) bool {
+	return inAny(a.host.location.Private, path) && !inAny(a.own(), path)
 }
 
 func existing(paths []string) []string {

@@ -65,11 +65,7 @@ func (g Gate) Layers() ([]jobctx.Layer, jobctx.Scopes) {
 	r := decision{
 		layers: s.layers(s.claim.Now(), g.request(Request{}).bounds), secrets: caller.step.Secrets, exec: caller.exec,
 	}
-	layers := make([]jobctx.Layer, len(r.layers))
-	for i, l := range r.layers {
-		layers[i] = l.Layer
-	}
-	return layers, r.scopes()
+	return plainLayers(r.layers), r.scopes()
 }
 
 // ByModel reports whether a model chose the call.

@@ -208,14 +208,7 @@ func (c *Call) environment(base []string) ([]string, error) {
 	}
 	maps.Copy(vars, c.decision.env)
 	maps.Copy(vars, c.secrets)
-	env := make([]string, 0, len(vars))
-	for _, name := range slices.Sorted(maps.Keys(vars)) {
-		if !fitsVariable(vars[name]) {
-			return nil, fmt.Errorf("env %s %s; pass it as stdin", name, whyUnfit)
-		}
-		env = append(env, name+"="+vars[name])
-	}
-	return env, nil
+	return assignments(vars), checkFit(vars)
 }
 
 // loopback lists the ports of the host's own loopback that the call may reach.

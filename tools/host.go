@@ -65,8 +65,10 @@ func withoutShadowed(tools []Tool) []Tool {
 // programs cannot name its types, and hand the policy to worker.New instead.
 func (policy Policy) Host(location resource.Location) (execution.Host, error) {
 	policy.Tools = withoutShadowed(policy.Tools)
-	h := &host{policy: policy, location: location, tools: toolbox(nil).with(
-		policy.Tools), toolchains: toolchain.Discover(policy.Toolchains)}
+	h := &host{
+		policy: policy, location: location,
+		tools: toolbox(nil).with(policy.Tools), toolchains: toolchain.Discover(policy.Toolchains),
+	}
 	if len(h.tools) != len(policy.Tools) {
 		return nil, fmt.Errorf("the policy has a tool that tools.New did not make, or two of one name")
 	}

@@ -212,14 +212,18 @@ func (r *decision) normalise() (err error) {
 }
 
 func (r *decision) decide(layers []layer, subjects []jobctx.Subject) jobctx.Verdict {
+	return jobctx.Decide(plainLayers(layers), jobctx.Call{
+		Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: subjects, Swayed: r.afterUntrustedInput,
+		Params: r.params,
+	})
+}
+
+func plainLayers(layers []layer) []jobctx.Layer {
 	plain := make([]jobctx.Layer, len(layers))
 	for i := range layers {
 		plain[i] = layers[i].Layer
 	}
-	return jobctx.Decide(plain, jobctx.Call{
-		Tool: r.Tool, Requirement: r.intent.Requirement, Subjects: subjects, Swayed: r.afterUntrustedInput,
-		Params: r.params,
-	})
+	return plain
 }
 
 // grantable reports whether a standing grant could answer the call's ask: not a worker's, an override's

@@ -42,9 +42,7 @@ func (c *Call) connect(cmd *sandbox.Command) (_ *egress.Direct, err error) {
 func (c *Call) noteHost(address Address) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.hosts) < maxHosts && !slices.Contains(c.hosts, address.entry()) {
-		c.hosts = append(c.hosts, address.entry())
-	}
+	c.hosts = withEntry(c.hosts, address.entry())
 }
 
 func (r *decision) verdictOn(e *egress.RefusedError) *jobctx.Verdict {

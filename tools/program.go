@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -69,9 +68,7 @@ func (c *Call) RunProgram(ctx context.Context, p Program, launch Launch) (exitCo
 	if err != nil {
 		return -1, fmt.Errorf("prepare the home of %s: %w", p.Name, err)
 	}
-	for _, name := range slices.Sorted(maps.Keys(launch.Env)) {
-		cmd.Env = append(cmd.Env, name+"="+launch.Env[name])
-	}
+	cmd.Env = append(cmd.Env, assignments(launch.Env)...)
 	s.mu.Lock()
 	s.hasProgram = true
 	s.mu.Unlock()

@@ -76,7 +76,7 @@ func (a *authority) privateTemp(r *decision, path string) bool {
 
 func (a *authority) outsidePath(r *decision, path string, write bool) *jobctx.Verdict {
 	switch {
-	case inAny(a.host.location.Private, path) && !inAny(a.own(), path):
+	case a.hidden(path):
 		return protected(path, "no scope reaches Remit's own data")
 	case write && slices.Contains(a.host.policy.Files, path):
 		return protected(path, "no job may change the worker's policy or settings")

@@ -147,9 +147,8 @@ func variable(env []string, name string) string {
 // judgeRequest holds a command's request to the denies and asks that are written for http.
 // The command has been allowed, so it needs no allow of its own.
 func (r *decision) judgeRequest(subject jobctx.Subject) error {
-	layers := make([]jobctx.Layer, len(r.layers))
+	layers := plainLayers(r.layers)
 	for i, l := range r.layers {
-		layers[i] = l.Layer
 		layers[i].Permissions = []jobctx.Permission{{Layer: l.Name, Action: jobctx.Allow, Tool: "*"}}
 		for _, p := range l.Permissions {
 			if p.Default == "" && !p.Confirm {

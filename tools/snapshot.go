@@ -23,7 +23,7 @@ func (s *session) subjectOf(r *decision) snapshot.Subject {
 	unseen := func(path string) bool {
 		if r.intent.Shell && r.exec == jobctx.ExecHost {
 			return inAny(kernelFolders, path) || path == "/" ||
-				inAny(s.host.location.Private, path) && !inAny(s.own(), path)
+				s.hidden(path)
 		}
 		return inAny(kernelFolders, path) || path == "/" || s.outsidePath(r, path, false) != nil
 	}

@@ -21,6 +21,16 @@ func fitsVariable(value string) bool {
 	return len(value) <= maxVariable && !strings.ContainsRune(value, 0)
 }
 
+// checkFit returns an error for the first of some variables that a command cannot be given.
+func checkFit(vars jobctx.Vars) error {
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		if !fitsVariable(vars[name]) {
+			return fmt.Errorf("env %s %s; pass it as stdin", name, whyUnfit)
+		}
+	}
+	return nil
+}
+
 // unsetInputs names the inputs that do not fit in their variables, less those whose variable the step sets itself.
 func (r *decision) unsetInputs(inputs jobctx.Vars) (names []string) {
 	for name, value := range inputs {
@@ -40,10 +50,8 @@ func (r *decision) unsetInputs(inputs jobctx.Vars) (names []string) {
 // An input may be left unset only if the routine passes it on by a template, and nothing that the command
 // can be seen to run names its variable.
 func (a *authority) checkVariables(r *decision) error {
-	for _, name := range slices.Sorted(maps.Keys(r.env)) {
-		if !fitsVariable(r.env[name]) {
-			return fmt.Errorf("env %s %s; pass it as stdin", name, whyUnfit)
-		}
+	if err := checkFit(r.env); err != nil {
+		return err
 	}
 	for _, name := range r.unsetInputs(a.job.Plan.Inputs) {
 		ref, variable := template.Ref{Kind: template.InputRef, Name: name}, template.InputVariable(name)

@@ -25,7 +25,7 @@ func usageText(u jobctx.Usage) string {
 // showModelWork adds to `show` what a job's models did.
 func showModelWork(p *view.Printer, work resource.ModelWork) {
 	if work.Usage.Turns > 0 {
-		p.Field("tokens", view.S("%s", usageText(work.Usage)))
+		p.Field("tokens", view.Text(usageText(work.Usage)))
 	}
 	showSetbacks(p, "", work)
 	if work.LastMessage != "" {
@@ -76,11 +76,11 @@ func (a *app) reportAgents(jobs []resource.AgentJob) {
 	if len(jobs) == 0 {
 		return
 	}
-	a.out.Line(view.S("What agents did").In(view.Strong))
+	a.out.LineIn(view.Strong, "What agents did")
 	var total jobctx.Usage
 	for _, job := range jobs {
 		total = total.Plus(job.Usage)
-		state := view.S("%s", job.State)
+		state := view.Text(job.State)
 		if hindered(job) {
 			state = view.S("succeeded, but not all that it tried was allowed").In(view.Warn)
 		}

@@ -34,24 +34,19 @@ func (d *delivery) flags(cmd *cobra.Command) {
 
 func (a *app) artifactsCommand() *cobra.Command {
 	var d delivery
-	cmd := &cobra.Command{
-		Use:   "artifacts JOB",
-		Short: "Fetch the files that a build left, with its report",
-		Long: "Show a build's report of files, checks and tokens and, with --out, " +
-			"fetch its files from the database.\n" +
-			"An artifact holds up to 5,000 files and 32 MiB. If it would replace a file, " +
-			"nothing is written without --force.",
-		Example:           "  remit artifacts 7k2m --out wordcount",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeJobs(),
-		RunE: a.with(func(ctx context.Context, _ *client.Client, args []string) error {
-			report, err := a.deliver(ctx, jobctx.JobID(args[0]), d)
-			if err == nil && a.json {
-				view.JSON(a.out, report)
-			}
-			return err
-		}),
-	}
+	short := "Fetch the files that a build left, with its report"
+	cmd := a.jobCommand("artifacts", short, func(ctx context.Context, _ *client.Client, id jobctx.JobID) error {
+		report, err := a.deliver(ctx, id, d)
+		if err == nil && a.json {
+			view.JSON(a.out, report)
+		}
+		return err
+	})
+	cmd.Long = "Show a build's report of files, checks and tokens and, with --out, " +
+		"fetch its files from the database.\n" +
+		"An artifact holds up to 5,000 files and 32 MiB. If it would replace a file, " +
+		"nothing is written without --force."
+	cmd.Example = "  remit artifacts 7k2m --out wordcount"
 	d.flags(cmd)
 	return cmd
 }
@@ -96,25 +91,25 @@ func showReport(p *view.Printer, r artifact.Report) {
 		case c.Passed:
 			p.Field("check", view.S("%s: ", c.Command), view.S("passed").In(view.Good))
 		case c.Command == "":
-			p.Field("check", view.S("%s", c.Problem).In(view.Bad))
+			p.Field("check", view.Text(c.Problem).In(view.Bad))
 		default:
-			p.Field("check", view.S("%s: ", c.Command), view.S("%s", c.Problem).In(view.Bad))
+			p.Field("check", view.S("%s: ", c.Command), view.Text(c.Problem).In(view.Bad))
 		}
 	}
 	for _, f := range r.Files[:min(len(r.Files), maxListedFiles)] {
-		p.Field("file", view.S("%s", f.Path), view.S(" (%s)", plain.Count(int(f.Size), "byte")).In(view.Faint))
+		p.Field("file", view.Text(f.Path), view.S(" (%s)", plain.Count(int(f.Size), "byte")).In(view.Faint))
 	}
 	if more := len(r.Files) - maxListedFiles; more > 0 {
 		p.Field("file", view.S("and %d more", more).In(view.Faint))
 	}
 	for _, c := range r.Changes[:min(len(r.Changes), maxListedFiles)] {
-		p.Field(string(c.Kind), view.S("%s", c.Path).In(view.Strong))
+		p.Field(string(c.Kind), view.Text(c.Path).In(view.Strong))
 	}
 	if more := len(r.Changes) - maxListedFiles; more > 0 {
 		p.Field("changed", view.S("and %d more", more).In(view.Faint))
 	}
 	for _, o := range r.LeftOut {
-		p.Field("left out", view.S("%s", o.Path).In(view.Warn), view.S(": %s", o.Why))
+		p.Field("left out", view.Text(o.Path).In(view.Warn), view.S(": %s", o.Why))
 	}
 	u := r.Usage
 	p.Field("tokens", view.S("%d in, %d out and %d cached, in %s of %s",

@@ -40,7 +40,7 @@ func (a *app) auditCommand() *cobra.Command {
 	flags.Var(&duration{value: &since}, "since", "how far to look back, such as 7d (default: to the start)")
 	flags.BoolVar(&f.Refused, "refused", false, "only what was refused")
 	flags.IntVar(&f.Limit, "limit", 1000, "the most entries to list")
-	_ = cmd.RegisterFlagCompletionFunc("routine", a.completeRoutines) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("routine", a.completeRoutines()) // the flag exists
 	return cmd
 }
 
@@ -50,7 +50,7 @@ func auditRow(e client.AuditEntry) []view.Span {
 		result = view.S("refused").In(view.Bad)
 	}
 	return []view.Span{
-		view.S("%s", view.When(e.Time)), view.S("%s", e.By), view.S("%s", e.Action), view.S("%s", e.Target),
-		result, view.S("%s", e.Detail).In(view.Faint),
+		view.Time(e.Time), view.Text(e.By), view.Text(e.Action), view.Text(e.Target),
+		result, view.Text(e.Detail).In(view.Faint),
 	}
 }

@@ -13,28 +13,23 @@ func (a *app) backfillCommand() *cobra.Command {
 	var days client.BackfillRequest
 	var inputs []string
 	var wait bool
-	cmd := &cobra.Command{
-		Use:   "backfill ROUTINE",
-		Short: "Queue a job for each past slot of some days, oldest first",
-		Long: "Queue a job for each past slot of some days, oldest first, with $REMIT_SCHEDULED_AT set to the slot.\n" +
-			"Days count in the routine's zone. A slot that has succeeded or is under way is left alone.",
-		Example:           "  remit backfill etl --from 2026-03-01 --to 2026-03-07 --wait",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeRoutines,
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) (err error) {
-			if days.Inputs, err = a.pairs("--input", inputs); err != nil {
-				return err
-			}
-			made, err := c.Backfill(ctx, args[0], days)
-			if err != nil {
-				return err
-			}
-			if made.LeftAlone > 0 {
-				a.err.Linef("left alone, as succeeded or under way: %s", plain.Count(made.LeftAlone, "slot"))
-			}
-			return a.queued(ctx, c, made.Jobs, wait)
-		}),
-	}
+	short := "Queue a job for each past slot of some days, oldest first"
+	cmd := a.routineCommand("backfill", short, func(ctx context.Context, c *client.Client, name string) (err error) {
+		if days.Inputs, err = a.pairs("--input", inputs); err != nil {
+			return err
+		}
+		made, err := c.Backfill(ctx, name, days)
+		if err != nil {
+			return err
+		}
+		if made.LeftAlone > 0 {
+			a.err.Linef("left alone, as succeeded or under way: %s", plain.Count(made.LeftAlone, "slot"))
+		}
+		return a.queued(ctx, c, made.Jobs, wait)
+	})
+	cmd.Long = short + ", with $REMIT_SCHEDULED_AT set to the slot.\n" +
+		"Days count in the routine's zone. A slot that has succeeded or is under way is left alone."
+	cmd.Example = "  remit backfill etl --from 2026-03-01 --to 2026-03-07 --wait"
 	cmd.Flags().StringVar(&days.From, "from", "", "the first `DATE`, such as 2026-03-01")
 	cmd.Flags().StringVar(&days.To, "to", "", "the last `DATE`, which is included")
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the end, and exit with the status of the first job that fails")

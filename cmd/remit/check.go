@@ -111,14 +111,14 @@ func (a *app) check(ctx context.Context, c checker, req client.CheckRequest) (wo
 		return worst, err
 	}
 	if !a.json {
-		a.out.Line(view.S("%s", r.Name).In(view.Strong), view.S("  %s", r.File).In(view.Faint))
+		a.out.Line(view.Text(r.Name).In(view.Strong), view.S("  %s", r.File).In(view.Faint))
 		times, _ := routines.Upcoming(r, time.Now(), 3) // loading has checked the schedule
 		for _, at := range times {
-			a.out.Field("runs at", view.S("%s", at.Format(fireFormat)))
+			a.out.Field("runs at", view.Text(at.Format(fireFormat)))
 		}
-		a.out.Field("runs after", view.S("%s", r.After))
-		a.out.Field("lock", view.S("%s", r.Lock))
-		a.out.Field("overrides", view.S("%s", view.Overrides(check.Overrides, time.Now())).In(view.Warn))
+		a.out.Field("runs after", view.Text(r.After))
+		a.out.Field("lock", view.Text(r.Lock))
+		a.out.Field("overrides", view.Text(view.Overrides(check.Overrides, time.Now())).In(view.Warn))
 	}
 	for _, step := range check.Steps {
 		if step.Problem != "" {
@@ -167,14 +167,14 @@ func (a *app) checked(step resource.CheckedStep, r jobctx.Routine) {
 		notes += ", in finally"
 	}
 	a.out.Line(view.S("%s[%s] %s", margin, number, strings.TrimPrefix(step.ID+": ", ": ")).In(view.Strong),
-		view.S("%s", view.Title(step.Tool, step.Summary)), view.S("%s", notes).In(view.Faint))
+		view.Text(view.Title(step.Tool, step.Summary)), view.Text(notes).In(view.Faint))
 	margin += "    "
 	if step.Depends {
-		a.out.Line(view.S("%sdecided at run time, when its parameters are known", margin).In(view.Warn))
+		a.out.LineIn(view.Warn, "%sdecided at run time, when its parameters are known", margin)
 	} else {
 		a.explanation(margin, step.Explanation, r, step.Step)
 	}
 	if step.Problem != "" {
-		a.out.Line(view.S("%scannot run: %s", margin, step.Problem).In(view.Bad))
+		a.out.LineIn(view.Bad, "%scannot run: %s", margin, step.Problem)
 	}
 }

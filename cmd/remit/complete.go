@@ -15,30 +15,32 @@ import (
 )
 
 // complete offers a command's first argument from the installation, if there is one.
-func complete[T any](a *app, cmd *cobra.Command, args []string, typed string,
-	read func(*client.Client, context.Context) ([]T, error), describe func(T) (word, hint string),
-) (offers []string, _ cobra.ShellCompDirective) {
-	if len(args) > 0 || a.chooseServer(cmd) != nil || !a.installed() {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	c, err := a.connect(cmd.Context())
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	items, _ := read(c, cmd.Context()) // a shell has nowhere to show an error
-	for _, item := range items {
-		if word, hint := describe(item); strings.HasPrefix(word, typed) {
-			offers = append(offers, cobra.CompletionWithDesc(plain.Line(word), plain.Line(hint)))
+func complete[T any](
+	a *app, read func(*client.Client, context.Context) ([]T, error), describe func(T) (word, hint string),
+) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
+		if len(args) > 0 || a.chooseServer(cmd) != nil || !a.installed() {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
+		c, err := a.connect(cmd.Context())
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		items, _ := read(c, cmd.Context()) // a shell has nowhere to show an error
+		for _, item := range items {
+			if word, hint := describe(item); strings.HasPrefix(word, typed) {
+				offers = append(offers, cobra.CompletionWithDesc(plain.Line(word), plain.Line(hint)))
+			}
+		}
+		return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 	}
-	return offers, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
 }
 
-func (a *app) completeRoutines(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+func (a *app) completeRoutines() cobra.CompletionFunc {
 	read := func(c *client.Client, ctx context.Context) ([]client.Routine, error) {
 		return c.Routines(ctx, client.RoutineFilter{})
 	}
-	return complete(a, cmd, args, typed, read, func(r client.Routine) (string, string) { return r.Name, r.Schedule })
+	return complete(a, read, func(r client.Routine) (string, string) { return r.Name, r.Schedule })
 }
 
 // completeJobs offers the latest jobs in each of some states, or with none, the latest of all.
@@ -57,19 +59,17 @@ func (a *app) completeJobs(states ...jobctx.State) cobra.CompletionFunc {
 		slices.SortFunc(jobs, func(a, b jobctx.Job) int { return cmp.Compare(b.ID, a.ID) })
 		return jobs, nil
 	}
-	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		return complete(a, cmd, args, typed, read, func(j jobctx.Job) (string, string) {
-			return string(j.ID), j.Routine + ", " + string(j.State)
-		})
-	}
+	return complete(a, read, func(j jobctx.Job) (string, string) {
+		return string(j.ID), j.Routine + ", " + string(j.State)
+	})
 }
 
 func (a *app) completeLiveJobs() cobra.CompletionFunc {
 	return a.completeJobs(jobctx.Queued, jobctx.Running, jobctx.Waiting)
 }
 
-func (a *app) completeAsks(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return complete(a, cmd, args, typed, (*client.Client).Approvals, func(ask jobctx.Approval) (string, string) {
+func (a *app) completeAsks() cobra.CompletionFunc {
+	return complete(a, (*client.Client).Approvals, func(ask jobctx.Approval) (string, string) {
 		return string(ask.ID), ask.Routine + ", " + string(ask.Tool)
 	})
 }

@@ -83,7 +83,7 @@ func (a *app) finding(f client.Finding) {
 	if !f.OK {
 		mark = view.S("NO  ").In(view.Bad)
 	}
-	a.out.Line(mark, view.S("%s", f.Name).In(view.Strong), view.S(": %s", f.Detail))
+	a.out.Line(mark, view.Text(f.Name).In(view.Strong), view.S(": %s", f.Detail))
 	a.out.Block("    ", view.Normal, f.Remedy)
 }
 

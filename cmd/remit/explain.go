@@ -55,10 +55,10 @@ func (a *app) explainCommand() *cobra.Command {
 				view.JSON(a.out, e)
 				return nil
 			}
-			a.out.Line(view.S("%s: %s", e.Action, view.Title(req.Tool, e.Summary)).In(view.Strong))
+			a.out.LineIn(view.Strong, "%s: %s", e.Action, view.Title(req.Tool, e.Summary))
 			a.explanation("  ", e.Explanation, r, 0)
 			if text := view.Overrides(e.Overrides, time.Now()); text != "" {
-				a.out.Line(view.S("  overrides: %s", text).In(view.Warn))
+				a.out.LineIn(view.Warn, "  overrides: %s", text)
 			}
 			return nil
 		},

@@ -127,11 +127,16 @@ func (a *app) obey(ctx context.Context, signals <-chan os.Signal, w *worker.Work
 			case sig != os.Interrupt && !job.Plan.Attached:
 				handBack()
 			default:
-				if _, err := a.client.Cancel(ctx, job.ID); err != nil && !errors.Is(err, client.ErrConflict) {
-					a.log.Warn("cannot cancel the job", "error", err)
-				}
+				a.cancelOwn(ctx, job.ID)
 			}
 			seen = true
 		}
+	}
+}
+
+// cancelOwn cancels the job that this process runs, unless that has ended.
+func (a *app) cancelOwn(ctx context.Context, id jobctx.JobID) {
+	if _, err := a.client.Cancel(ctx, id); err != nil && !errors.Is(err, client.ErrConflict) {
+		a.log.Warn("cannot cancel the job", "error", err)
 	}
 }

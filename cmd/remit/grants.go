@@ -24,9 +24,9 @@ func (a *app) grantsCommand() *cobra.Command {
 				"ID", "ROUTINE", "BY", "EXPIRES", "CALL",
 			}, func(g client.Grant) []view.Span {
 				return []view.Span{
-					view.S("%s", g.ID), view.S("%s", g.Routine), view.S("%s", g.By),
-					view.S("%s", view.When(g.ExpiresAt)),
-					view.S("%s", view.Title(g.Tool, g.Summary)),
+					view.Text(g.ID), view.Text(g.Routine), view.Text(g.By),
+					view.Time(g.ExpiresAt),
+					view.Text(view.Title(g.Tool, g.Summary)),
 				}
 			})
 		}),
@@ -34,18 +34,10 @@ func (a *app) grantsCommand() *cobra.Command {
 	cmd.AddCommand(&cobra.Command{
 		Use: "remove ID", Aliases: []string{"rm", "delete"}, Short: "Remove a standing grant",
 		Example: "  remit grants remove 3fd8", Args: cobra.ExactArgs(1),
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return complete(a, cmd, args, typed, (*client.Client).Grants, func(g client.Grant) (string, string) {
-				return g.ID, g.Routine
-			})
-		},
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
-			if err := c.RemoveGrant(ctx, args[0]); err != nil {
-				return err
-			}
-			result(a, removal{Name: args[0]}, "removed grant %s", args[0])
-			return nil
+		ValidArgsFunction: complete(a, (*client.Client).Grants, func(g client.Grant) (string, string) {
+			return g.ID, g.Routine
 		}),
+		RunE: a.removing((*client.Client).RemoveGrant, "removed grant %s"),
 	})
 	return cmd
 }

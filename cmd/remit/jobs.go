@@ -48,8 +48,8 @@ func (a *app) jobsCommand() *cobra.Command {
 						state.Text += fmt.Sprintf(" x%d", j.Missed)
 					}
 					return []view.Span{
-						view.S("%s", j.ID), view.S("%s", j.Routine), state, view.S("%s", view.When(j.CreatedAt)),
-						view.S("%s", took(j)), view.S("%s", j.Worker), view.S("%s", j.Parent),
+						view.Text(j.ID), view.Text(j.Routine), state, view.Time(j.CreatedAt),
+						view.Text(took(j)), view.Text(j.Worker), view.Text(j.Parent),
 					}[:len(heads)]
 				})
 		}),
@@ -58,7 +58,7 @@ func (a *app) jobsCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&f.State), "state", "", "only jobs in this `STATE`: "+view.List(states))
 	cmd.Flags().StringVar((*string)(&f.Parent), "parent", "", "only the jobs that this `JOB` started")
 	cmd.Flags().IntVar(&f.Limit, "limit", 50, "the most jobs to list")
-	_ = cmd.RegisterFlagCompletionFunc("routine", a.completeRoutines) // the flag exists
+	_ = cmd.RegisterFlagCompletionFunc("routine", a.completeRoutines()) // the flag exists
 	completeWords(cmd, "state", states)
 	return cmd
 }

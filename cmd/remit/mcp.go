@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"os"
 	"slices"
 
@@ -52,7 +51,8 @@ func (a *app) serveMCP(ctx context.Context, f foreground, path string) error {
 	defer stop()
 	_, err = a.runInForeground(ctx, f, func(ctx context.Context, w *worker.Worker, p policy) (jobctx.Job, error) {
 		recorded := audit.With(ctx, client.AuditEntry{By: author(), Action: "mcp", Target: routine.Name, Allowed: true})
-		job, err := a.scheduler.Submit(recorded, routine, scheduler.Request{Policy: p.stored(), Holder: w.ID(), Attached: true})
+		req := scheduler.Request{Policy: p.stored(), Holder: w.ID(), Attached: true}
+		job, err := a.scheduler.Submit(recorded, routine, req)
 		if err == nil {
 			go a.relay(ctx, relay, job.ID) // a read of standard input cannot be stopped, so nothing waits for this
 		}
@@ -87,7 +87,5 @@ func (a *app) relay(ctx context.Context, relay *mcp.Relay, id jobctx.JobID) {
 		return
 	}
 	a.log.Warn("the connection has ended", "error", err)
-	if _, err := a.client.Cancel(ctx, id); err != nil && !errors.Is(err, client.ErrConflict) {
-		a.log.Warn("cannot cancel the job", "error", err)
-	}
+	a.cancelOwn(ctx, id)
 }

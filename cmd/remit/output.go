@@ -6,6 +6,10 @@ import (
 	"errors"
 	"os"
 
+	"github.com/spf13/cobra"
+
+	"github.com/remit-run/remit/client"
+
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -37,6 +41,19 @@ func list[T any](a *app, values []T, none string, heading []string, row func(T) 
 		a.err.Linef("%s", none)
 	}
 	return errors.Join(lines.Err(), buffer.Flush())
+}
+
+// removing makes a command that removes what its argument names. Done is a format for that name.
+func (a *app) removing(
+	remove func(*client.Client, context.Context, string) error, done string,
+) func(*cobra.Command, []string) error {
+	return a.with(func(ctx context.Context, c *client.Client, args []string) error {
+		if err := remove(c, ctx, args[0]); err != nil {
+			return err
+		}
+		result(a, removal{Name: args[0]}, done, args[0])
+		return nil
+	})
 }
 
 func (a *app) warn(file string, warnings []string) {

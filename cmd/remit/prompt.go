@@ -67,7 +67,7 @@ func (p *eventPrinter) converse(ctx context.Context, a jobctx.Approval) error {
 	if a.GrantKey != "" {
 		question = "Approve? y(es), a(lways, for 30 days), n(o) with an optional note, or l(ater): "
 	}
-	p.out.Prompt(view.S("%s", question).In(view.Strong))
+	p.out.Prompt(view.Text(question).In(view.Strong))
 	poll := time.NewTicker(200 * time.Millisecond)
 	defer poll.Stop()
 	for {
@@ -91,7 +91,7 @@ func (p *eventPrinter) converse(ctx context.Context, a jobctx.Approval) error {
 			case (word == "a" || word == "always") && a.GrantKey != "":
 				answer.Approve, answer.Always = true, true
 			case word != "n" && word != "no":
-				p.out.Prompt(view.S("%s", question).In(view.Strong))
+				p.out.Prompt(view.Text(question).In(view.Strong))
 				continue
 			}
 			_, err := p.client.Decide(ctx, a.ID, answer)

@@ -80,7 +80,7 @@ func (a *app) printReplay(replay client.Replay) (err error) {
 		alike[anonymous(call)]++
 	}
 	for _, call := range distinct {
-		a.out.Line(view.S("%s: %s", call.Routine, view.Title(call.Tool, call.Summary)).In(view.Strong))
+		a.out.LineIn(view.Strong, "%s: %s", call.Routine, view.Title(call.Tool, call.Summary))
 		a.out.Linef("  was %s, now %s: %s, the latest in job %s",
 			call.Was, call.Now, plain.Count(alike[anonymous(call)], "call"), call.Job)
 		a.out.Verdict("  ", call.Verdict)

@@ -29,7 +29,7 @@ func (a *app) reportCommand() *cobra.Command {
 				view.JSON(a.out, r)
 				return nil
 			}
-			a.out.Line(view.S("Since %s", view.When(r.Since)).In(view.Faint))
+			a.out.LineIn(view.Faint, "Since %s", view.When(r.Since))
 			a.reportNeeds(r, now)
 			a.reportTallies("Failed", view.Bad, r.Failed)
 			a.reportTallies("Missed or skipped", view.Warn, r.Missed)
@@ -51,7 +51,7 @@ func (a *app) reportNeeds(r client.Report, now time.Time) {
 		a.out.Linef("Nothing needs a person.")
 		return
 	}
-	a.out.Line(view.S("Needs a person").In(view.Warn))
+	a.out.LineIn(view.Warn, "Needs a person")
 	for i, ask := range r.Asks {
 		if i == maxReportedAsks {
 			a.out.Linef("  and %s; `remit approvals` shows them", plain.Count(len(r.Asks)-i, "more ask"))
@@ -75,7 +75,7 @@ func (a *app) reportNeeds(r client.Report, now time.Time) {
 
 func (a *app) reportTallies(title string, tone view.Tone, tallies []client.Tally) {
 	if len(tallies) > 0 {
-		a.out.Line(view.S("%s", title).In(tone))
+		a.out.LineIn(tone, "%s", title)
 	}
 	for _, t := range tallies {
 		line := []view.Span{view.S("  %s: %d %s", t.Routine, t.Count, view.State(t.State, t.Reason).Text)}

@@ -22,7 +22,7 @@ func (a *app) routinesCommand() *cobra.Command {
 		Short:             "List routines with their next time, last result and overrides",
 		Example:           "  remit routines\n  remit routines nightly --history",
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: a.completeRoutines,
+		ValidArgsFunction: a.completeRoutines(),
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			if history {
 				return a.listChanges(ctx, c, args)
@@ -36,15 +36,15 @@ func (a *app) routinesCommand() *cobra.Command {
 			err = list(a, routines, "no routines; add one with `remit apply FILE`", heading,
 				func(r client.Routine) []view.Span {
 					return []view.Span{
-						view.S("%s", r.Name), view.S("%s", scheduleOf(r.Routine)), nextOf(r, now), lastResult(r),
+						view.Text(r.Name), view.Text(scheduleOf(r.Routine)), nextOf(r, now), lastResult(r),
 						view.S("%d", r.Failures),
-						view.S("%s", view.Overrides(r.Overrides, now)).In(view.Warn),
+						view.Text(view.Overrides(r.Overrides, now)).In(view.Warn),
 					}
 				})
 			for _, r := range routines {
 				if r.Problem != "" && !a.json {
-					a.out.Line(view.S("%s runs its last good version, because its file is invalid:",
-						r.Name).In(view.Bad))
+					a.out.LineIn(view.Bad, "%s runs its last good version, because its file is invalid:",
+						r.Name)
 					a.out.Block("  ", view.Normal, r.Problem)
 				}
 			}
@@ -62,7 +62,7 @@ func (a *app) routinesCommand() *cobra.Command {
 func (a *app) warnOfFiles(ctx context.Context, c *client.Client) error {
 	files, err := c.FileProblems(ctx)
 	for _, file := range files {
-		a.aside().Line(view.S("%s is not applied:", file.Path).In(view.Bad))
+		a.aside().LineIn(view.Bad, "%s is not applied:", file.Path)
 		a.aside().Block("  ", view.Normal, file.Problem)
 	}
 	return err
@@ -78,7 +78,7 @@ func (a *app) listChanges(ctx context.Context, c *client.Client, args []string) 
 	}
 	return list(a, changes, "no changes are on record", []string{"WHEN", "WHO", "WHAT"},
 		func(c client.Change) []view.Span {
-			return []view.Span{view.S("%s", view.When(c.At)), view.S("%s", c.Author), view.S("%s", c.What)}
+			return []view.Span{view.Time(c.At), view.Text(c.Author), view.Text(c.What)}
 		})
 }
 
@@ -109,11 +109,11 @@ func nextOf(r client.Routine, now time.Time) view.Span {
 	case r.Paused == resource.PausedFailing:
 		return view.S("paused after %s", plain.Count(r.Failures, "failure")).In(view.Bad)
 	case r.Paused != "":
-		return view.S("%s", r.Paused).In(view.Warn)
+		return view.Text(r.Paused).In(view.Warn)
 	case routines.Overdue(r, now):
 		return view.S("overdue since %s: is `remit serve` running?", view.When(r.NextAt)).In(view.Bad)
 	}
-	return view.S("%s", view.When(r.NextSlot))
+	return view.Time(r.NextSlot)
 }
 
 // routineCommand returns a command whose one argument is a routine's name.
@@ -122,7 +122,7 @@ func (a *app) routineCommand(
 ) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ROUTINE", Short: short, Example: "  remit " + verb + " nightly",
-		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeRoutines,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeRoutines(),
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error { return do(ctx, c, args[0]) }),
 	}
 }

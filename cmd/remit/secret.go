@@ -101,7 +101,7 @@ func (a *app) secretCommand() *cobra.Command {
 					bound = "its known hosts, over SSH"
 				}
 				return []view.Span{
-					view.S("%s", secret.Name), view.S("%s", view.When(secret.UpdatedAt)), view.S("%s", bound),
+					view.Text(secret.Name), view.Time(secret.UpdatedAt), view.Text(bound),
 				}[:len(columns)]
 			})
 		}),
@@ -109,18 +109,10 @@ func (a *app) secretCommand() *cobra.Command {
 	remove := &cobra.Command{
 		Use: "delete NAME", Short: "Remove a stored secret", Example: "  remit secret delete DEPLOY_TOKEN",
 		Args: cobra.ExactArgs(1),
-		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return complete(a, cmd, args, typed, (*client.Client).Secrets, func(s client.Secret) (string, string) {
-				return s.Name, ""
-			})
-		},
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
-			if err := c.DeleteSecret(ctx, args[0]); err != nil {
-				return err
-			}
-			result(a, removal{Name: args[0]}, "deleted the secret %s", args[0])
-			return nil
+		ValidArgsFunction: complete(a, (*client.Client).Secrets, func(s client.Secret) (string, string) {
+			return s.Name, ""
 		}),
+		RunE: a.removing((*client.Client).DeleteSecret, "deleted the secret %s"),
 	}
 	return parent("secret", "Keep secrets for steps that name them", example, set, ls, remove, a.rotateCommand())
 }

@@ -31,7 +31,7 @@ func (a *app) setCommand() *cobra.Command {
 KEY= with no value removes one override.`,
 		Example:           "  remit set nightly autonomy=supervised verbose=true\n  remit set nightly --clear",
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: a.completeRoutines,
+		ValidArgsFunction: a.completeRoutines(),
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			settings, err := a.pairs("the setting", args[1:])
 			if err != nil {
@@ -67,12 +67,7 @@ func absentNode(ctx context.Context, c *client.Client, name, node string) (warni
 		return nil
 	}
 	queue := cmp.Or(r.Queue, resource.DefaultQueue)
-	var live []string
-	for _, w := range workers {
-		if w.Alive && !w.Foreground && slices.Contains(w.Queues, queue) {
-			live = append(live, w.Name)
-		}
-	}
+	live := resource.NodesServing(workers, queue)
 	if slices.Contains(live, node) {
 		return nil
 	}

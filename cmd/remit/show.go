@@ -50,12 +50,12 @@ const maxShown = 20
 
 func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRecord, children []jobctx.Job) {
 	p := a.out
-	p.Line(view.S("%s", j.Routine).In(view.Strong), view.S("  job %s", j.ID))
+	p.Line(view.Text(j.Routine).In(view.Strong), view.S("  job %s", j.ID))
 	p.Field("state", view.State(j.State, j.Reason))
-	p.Field("why", view.S("%s", j.Detail))
-	p.Field("stuck", view.S("%s", j.Obstacle).In(view.Bad))
-	p.Field("waits for", view.S("%s", j.WaitsFor).In(view.Warn))
-	p.Field("trigger", view.S("%s", trigger(j.Job)))
+	p.Field("why", view.Text(j.Detail))
+	p.Field("stuck", view.Text(j.Obstacle).In(view.Bad))
+	p.Field("waits for", view.Text(j.WaitsFor).In(view.Warn))
+	p.Field("trigger", view.Text(trigger(j.Job)))
 	for i, caller := range j.Plan.Callers() {
 		if i == 0 {
 			p.Field("parent", view.S("%s, call %s", caller, j.ParentCall))
@@ -63,8 +63,8 @@ func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRec
 			p.Field("ancestor", view.S("%s", caller))
 		}
 	}
-	p.Field("lock", view.S("%s", j.Plan.Lock))
-	p.Field("by", view.S("%s", j.TriggeredBy))
+	p.Field("lock", view.Text(j.Plan.Lock))
+	p.Field("by", view.Text(j.TriggeredBy))
 	if j.CancelledBy != "" {
 		p.Field("cancelled", view.S("by %s", j.CancelledBy))
 	}
@@ -72,18 +72,18 @@ func (a *app) show(j client.JobStatus, workspace string, steps []*jobctx.CallRec
 		p.Field("retried", view.S("by %s", j.RetriedBy))
 	}
 	if j.ScheduledAt != nil {
-		p.Field("scheduled", view.S("%s", view.When(*j.ScheduledAt)))
+		p.Field("scheduled", view.Time(*j.ScheduledAt))
 	}
-	p.Field("created", view.S("%s", view.When(j.CreatedAt)))
+	p.Field("created", view.Time(j.CreatedAt))
 	if !j.EndedAt.IsZero() && !j.StartedAt.IsZero() {
 		p.Field("ended", view.S("%s, after %s", view.When(j.EndedAt), took(j.Job)))
 	}
-	p.Field("queue", view.S("%s", j.Queue))
-	p.Field("node", view.S("%s", j.Node))
-	p.Field("worker", view.S("%s", j.Worker))
-	p.Field("workspace", view.S("%s", workspace))
+	p.Field("queue", view.Text(j.Queue))
+	p.Field("node", view.Text(j.Node))
+	p.Field("worker", view.Text(j.Worker))
+	p.Field("workspace", view.Text(workspace))
 	p.Vars("input", j.Plan.Inputs)
-	p.Field("overrides", view.S("%s", view.Overrides(j.Plan.Overrides, j.CreatedAt)))
+	p.Field("overrides", view.Text(view.Overrides(j.Plan.Overrides, j.CreatedAt)))
 	showModelWork(p, j.ModelWork)
 	if rows := callRows(steps); len(rows) > 0 {
 		p.Line()
@@ -118,14 +118,14 @@ func showChildren(p *view.Printer, parent jobctx.JobID, newestFirst []jobctx.Job
 	var rows [][]view.Span
 	for _, child := range slices.Backward(newestFirst[:min(len(newestFirst), maxShown)]) {
 		rows = append(rows, []view.Span{
-			view.S("%s", child.ID), view.S("%s", child.ParentCall), view.S("%s", child.Routine),
+			view.Text(child.ID), view.Text(child.ParentCall), view.Text(child.Routine),
 			view.State(child.State, child.Reason),
 		})
 	}
 	p.Line()
 	p.Table([]string{"CHILD", "CALL", "ROUTINE", "STATE"}, rows)
 	if len(newestFirst) > maxShown {
-		p.Line(view.S("these are the newest; `remit jobs --parent %s` lists more", parent).In(view.Faint))
+		p.LineIn(view.Faint, "these are the newest; `remit jobs --parent %s` lists more", parent)
 	}
 }
 
@@ -139,7 +139,7 @@ func itemRows(items []*jobctx.CallRecord) [][]view.Span {
 	}
 	rows := callRows(shown)
 	if more := len(items) - len(shown); more > 0 {
-		rows = append(rows, []view.Span{{}, view.State(jobctx.Succeeded, ""), view.S("%s", plain.Count(more, "item"))})
+		rows = append(rows, []view.Span{{}, view.State(jobctx.Succeeded, ""), view.Text(plain.Count(more, "item"))})
 	}
 	return rows
 }
@@ -153,7 +153,7 @@ func callRows(calls []*jobctx.CallRecord) (rows [][]view.Span) {
 		} else if c.Item != "" {
 			what += " for " + view.Item(c.Item)
 		}
-		rows = append(rows, []view.Span{view.S("%s", c.Position), callState(c), view.S("%s", what)})
+		rows = append(rows, []view.Span{view.Text(c.Position), callState(c), view.Text(what)})
 		rows = append(append(rows, itemRows(c.Items)...), callRows(c.Calls)...)
 	}
 	return rows
@@ -175,7 +175,7 @@ func callState(c *jobctx.CallRecord) view.Span {
 		return view.S("denied (%s)", c.Result.Layer).In(view.Bad)
 	case len(c.Answers) > 0 && c.Status != jobctx.StatusStopped:
 		last := c.Answers[len(c.Answers)-1]
-		return view.S("%s", describe.Answer(last.Decision, last.By, ""))
+		return view.Text(describe.Answer(last.Decision, last.By, ""))
 	}
-	return view.S("%s", c.Status)
+	return view.Text(c.Status)
 }

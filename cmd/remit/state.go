@@ -11,27 +11,22 @@ import (
 
 func (a *app) stateCommand() *cobra.Command {
 	var forget string
-	cmd := &cobra.Command{
-		Use:               "state ROUTINE",
-		Short:             "List what a routine's jobs have remembered, or drop a value",
-		Example:           "  remit state watch\n  remit state watch --forget last_version",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeRoutines,
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
-			if forget != "" {
-				err := c.Forget(ctx, args[0], forget)
-				if err == nil {
-					result(a, removal{Name: forget}, "%s has forgotten %s", args[0], forget)
-				}
-				return err
+	short := "List what a routine's jobs have remembered, or drop a value"
+	cmd := a.routineCommand("state", short, func(ctx context.Context, c *client.Client, name string) error {
+		if forget != "" {
+			err := c.Forget(ctx, name, forget)
+			if err == nil {
+				result(a, removal{Name: forget}, "%s has forgotten %s", name, forget)
 			}
-			values, err := c.State(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			return list(a, values, "nothing is remembered", []string{"KEY", "KEPT", "JOB", "TRUST", "VALUE"}, stateRow)
-		}),
-	}
+			return err
+		}
+		values, err := c.State(ctx, name)
+		if err != nil {
+			return err
+		}
+		return list(a, values, "nothing is remembered", []string{"KEY", "KEPT", "JOB", "TRUST", "VALUE"}, stateRow)
+	})
+	cmd.Example = "  remit state watch\n  remit state watch --forget last_version"
 	cmd.Flags().StringVar(&forget, "forget", "", "drop the value of this `KEY`, so that the next job finds it unset")
 	return cmd
 }
@@ -42,6 +37,6 @@ func stateRow(r client.Remembered) []view.Span {
 		trust = view.S("untrusted").In(view.Warn)
 	}
 	return []view.Span{
-		view.S("%s", r.Key), view.S("%s", view.When(r.At)), view.S("%s", r.Job), trust, view.S("%s", r.Value),
+		view.Text(r.Key), view.Time(r.At), view.Text(r.Job), trust, view.Text(r.Value),
 	}
 }

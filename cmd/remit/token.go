@@ -29,23 +29,17 @@ func (a *app) tokenCommand() *cobra.Command {
 					}
 					expires := view.S("never")
 					if !p.ExpiresAt.IsZero() {
-						expires = view.S("%s", view.When(p.ExpiresAt))
+						expires = view.Time(p.ExpiresAt)
 					}
-					return []view.Span{view.S("%s", p.Name), view.S("%s", reach),
-						view.S("%s", view.When(p.CreatedAt)), expires}
+					return []view.Span{view.Text(p.Name), view.Text(reach),
+						view.Time(p.CreatedAt), expires}
 				})
 		}),
 	}
 	revoke := &cobra.Command{
 		Use: "revoke NAME", Aliases: []string{"delete"}, Short: "Revoke a token, at once",
 		Example: "  remit token revoke ci", Args: cobra.ExactArgs(1),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
-			if err := c.RevokeToken(ctx, args[0]); err != nil {
-				return err
-			}
-			result(a, removal{Name: args[0]}, "revoked the token %s", args[0])
-			return nil
-		}),
+		RunE: a.removing((*client.Client).RevokeToken, "revoked the token %s"),
 	}
 	return parent("token", "Make and revoke tokens for the API", tokenExample, a.tokenCreateCommand(), ls, revoke)
 }

@@ -32,13 +32,7 @@ func (a *app) toolCommand() *cobra.Command {
 	remove := &cobra.Command{
 		Use: "remove NAME", Aliases: []string{"rm", "delete"}, Short: "Take a built tool from the jobs that are made from now on",
 		Example: "  remit tool remove wordcount", Args: cobra.ExactArgs(1),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
-			if err := c.RemoveTool(ctx, args[0]); err != nil {
-				return err
-			}
-			result(a, removal{Name: args[0]}, "removed %s; jobs that were made before keep it", args[0])
-			return nil
-		}),
+		RunE: a.removing((*client.Client).RemoveTool, "removed %s; jobs that were made before keep it"),
 	}
 	return parent("tool", "Store, list or remove built tools", "  remit tool add wordcount --from ./wordcount",
 		a.toolAddCommand(), listing, remove)
@@ -46,8 +40,8 @@ func (a *app) toolCommand() *cobra.Command {
 
 func toolRow(t client.BuiltTool) []view.Span {
 	return []view.Span{
-		view.S("%s", t.ToolName()), view.S("%.12s", t.Digest), view.S("%s", view.When(t.AddedAt)), view.S("%s", t.AddedBy),
-		view.S("%s", view.Item(t.Description)),
+		view.Text(t.ToolName()), view.S("%.12s", t.Digest), view.Time(t.AddedAt), view.Text(t.AddedBy),
+		view.Text(view.Item(t.Description)),
 	}
 }
 

@@ -34,30 +34,24 @@ func (a *app) triggerCommand() *cobra.Command {
 	var inputs []string
 	var batch, key string
 	var wait bool
-	cmd := &cobra.Command{
-		Use:   "trigger ROUTINE",
-		Short: "Queue a job of a stored routine, and print it",
-		Example: "  remit trigger nightly --input branch=dev --wait\n  remit trigger resize --batch " +
-			"images.jsonl",
-		Args:              cobra.ExactArgs(1),
-		ValidArgsFunction: a.completeRoutines,
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
-			values, err := a.pairs("--input", inputs)
-			if err != nil {
-				return err
-			}
-			jobs := make([]jobctx.Job, 1)
-			if batch != "" {
-				jobs, err = a.triggerBatch(ctx, c, args[0], batch, values)
-			} else if jobs[0], err = c.Trigger(ctx, args[0], client.Trigger{Inputs: values, Key: key}); err != nil {
-				return err
-			}
-			if err != nil {
-				return errors.Join(err, a.printJobs(jobs)) // those that were stored will run
-			}
-			return a.queued(ctx, c, jobs, wait)
-		}),
-	}
+	short := "Queue a job of a stored routine, and print it"
+	cmd := a.routineCommand("trigger", short, func(ctx context.Context, c *client.Client, name string) error {
+		values, err := a.pairs("--input", inputs)
+		if err != nil {
+			return err
+		}
+		jobs := make([]jobctx.Job, 1)
+		if batch != "" {
+			jobs, err = a.triggerBatch(ctx, c, name, batch, values)
+		} else if jobs[0], err = c.Trigger(ctx, name, client.Trigger{Inputs: values, Key: key}); err != nil {
+			return err
+		}
+		if err != nil {
+			return errors.Join(err, a.printJobs(jobs)) // those that were stored will run
+		}
+		return a.queued(ctx, c, jobs, wait)
+	})
+	cmd.Example = "  remit trigger nightly --input branch=dev --wait\n  remit trigger resize --batch images.jsonl"
 	inputFlag(cmd, &inputs)
 	cmd.Flags().StringVar(&batch, "batch", "", "queue a job for each JSON line of inputs in `FILE` (- for stdin)")
 	cmd.Flags().StringVar(&key, "key", "", "an idempotency `KEY`: a second trigger with it prints the first one's job")
@@ -98,7 +92,7 @@ func (a *app) printJobs(jobs []jobctx.Job) error {
 			view.JSON(p, job)
 		} else {
 			p.Line(view.S("%s  %s  ", job.ID, job.Routine), view.State(job.State, job.Reason),
-				view.S("%s", strings.TrimRight("  "+job.Detail, " ")))
+				view.Text(strings.TrimRight("  "+job.Detail, " ")))
 		}
 	}
 	return errors.Join(p.Err(), buffer.Flush())

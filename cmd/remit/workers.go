@@ -26,7 +26,7 @@ func (a *app) workersCommand() *cobra.Command {
 			heading := []string{"NAME", "QUEUES", "SLOTS", "SANDBOX", "POLICY", "HEARTBEAT"}
 			return list(a, workers, "no workers; start `remit serve` or `remit worker`", heading,
 				func(w client.Worker) []view.Span {
-					queues, beat := view.List(w.Queues), view.S("%s", view.When(w.Heartbeat))
+					queues, beat := view.List(w.Queues), view.Time(w.Heartbeat)
 					if w.Foreground {
 						queues = "(its own job)"
 					}
@@ -34,8 +34,8 @@ func (a *app) workersCommand() *cobra.Command {
 						beat = view.S("silent since %s", beat.Text).In(view.Bad)
 					}
 					return []view.Span{
-						view.S("%s", w.Name), view.S("%s", queues), view.S("%d/%d", w.Running, w.Slots),
-						view.S("%s", cmp.Or(w.Sandbox, "-")), view.S("%s", w.Policy), beat,
+						view.Text(w.Name), view.Text(queues), view.S("%d/%d", w.Running, w.Slots),
+						view.Text(cmp.Or(w.Sandbox, "-")), view.Text(w.Policy), beat,
 					}
 				})
 		}),

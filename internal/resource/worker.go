@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"slices"
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
@@ -32,4 +33,14 @@ type Worker struct {
 	// Tied counts the jobs that wait for a silent worker to return, and TiedJob is the oldest of them.
 	Tied    int          `json:"tied,omitzero"`
 	TiedJob jobctx.JobID `json:"tied_job,omitzero"`
+}
+
+// NodesServing returns the names of the live workers that take jobs from a queue.
+func NodesServing(workers []Worker, queue string) (names []string) {
+	for _, w := range workers {
+		if w.Alive && !w.Foreground && slices.Contains(w.Queues, queue) {
+			names = append(names, w.Name)
+		}
+	}
+	return names
 }

@@ -116,16 +116,8 @@ func Overridden(c *jobctx.Context, o jobctx.Overrides) *jobctx.Context {
 	if o.Autonomy == "" && o.Exec == "" {
 		return c
 	}
-	var edited jobctx.Context
-	if c != nil {
-		edited = *c
-	}
-	if o.Autonomy != "" {
-		edited.Autonomy = o.Autonomy
-	}
-	if o.Exec != "" {
-		edited.Exec = o.Exec
-	}
+	edited := *cmp.Or(c, &jobctx.Context{})
+	edited.Autonomy, edited.Exec = cmp.Or(o.Autonomy, edited.Autonomy), cmp.Or(o.Exec, edited.Exec)
 	return &edited
 }
 

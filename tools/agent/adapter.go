@@ -50,7 +50,7 @@ func checkAdapter(using, model string) error {
 	}
 	provider, _, _ := strings.Cut(strings.ToLower(model), "/")
 	if model != "" && !template.Has(model) && !slices.Contains(a.api.providers, provider) {
-		return modelError(fmt.Errorf("%s cannot use %s: name a model as %s/NAME", using, model, a.api.providers[0]))
+		return modelErrorf("%s cannot use %s: name a model as %s/NAME", using, model, a.api.providers[0])
 	}
 	return nil
 }

@@ -95,9 +95,7 @@ func runCheck(ctx context.Context, call *tools.Call, command string) (output, co
 	case err != nil:
 		return "", "", err
 	case result.Refused():
-		return "", "", &tools.Failure{
-			Reason: result.Reason, Err: fmt.Errorf("the check `%s` may not run: %s", command, result.Error),
-		}
+		return "", "", failf(result.Reason, "the check `%s` may not run: %s", command, result.Error)
 	case result.Reason != "":
 		complaint = strings.TrimSpace(fmt.Sprintf("`%s` failed: %s\n%s", command, result.Error, result.Output))
 	}

@@ -54,11 +54,11 @@ func (l *loop) answer(ctx context.Context, turn *Turn) (stop *tools.Failure, _ e
 		case jobctx.ToolName(c.Name) == giveUpTool:
 			stop = gaveUp(c, turn.Reply) // whatever the gate made of it, the model has not succeeded
 		case repeats >= maxRepeats && refused:
-			stop = &tools.Failure{Reason: result.Reason, Err: fmt.Errorf(
-				"the model repeated a denied call %d times: %s", repeats, result.Error)}
+			stop = failf(result.Reason,
+				"the model repeated a denied call %d times: %s", repeats, result.Error)
 		case repeats >= maxIdleRepeats:
-			stop = &tools.Failure{Reason: jobctx.ReasonModelError, Err: fmt.Errorf(
-				"the model repeated one %s call %d times to no effect, with the result: %.500s", c.Name, repeats, text)}
+			stop = failf(jobctx.ReasonModelError,
+				"the model repeated one %s call %d times to no effect, with the result: %.500s", c.Name, repeats, text)
 		case repeats >= maxRepeats:
 			text += fmt.Sprintf(repeatWarning, repeats, maxIdleRepeats)
 		}
@@ -68,8 +68,8 @@ func (l *loop) answer(ctx context.Context, turn *Turn) (stop *tools.Failure, _ e
 		l.denials++
 	}
 	if stop == nil && denied != nil && l.denials >= maxDenials {
-		stop = &tools.Failure{Reason: denied.Reason, Err: fmt.Errorf(
-			"calls of the model's were denied in %d turns; the last: %s", l.denials, denied.Error)}
+		stop = failf(denied.Reason,
+			"calls of the model's were denied in %d turns; the last: %s", l.denials, denied.Error)
 	}
 	return stop, nil
 }

@@ -121,26 +121,31 @@ func Run(ctx context.Context, call *tools.Call, models Models, task Task) (Outco
 		call: call, task: task, models: models, version: first.Version, transcript: first.Transcript,
 		prompt: first.Prompt, inherited: memo.Inherited, outcome: Outcome{Model: first.Model},
 	}
-	for done := false; !done && err == nil; {
-		done, err = l.turn(ctx)
-	}
-	if err != nil {
-		err = l.abandon(ctx, err)
-	}
+	err = l.converse(ctx, l.turn)
 	return l.outcome, err
 }
 
+// converse takes turns until one is the last, or fails.
+func (l *loop) converse(ctx context.Context, turn func(context.Context) (done bool, _ error)) error {
+	for {
+		done, err := turn(ctx)
+		if err != nil {
+			return l.abandon(ctx, err)
+		}
+		if done {
+			return nil
+		}
+	}
+}
+
+var errEmptyPrompt = failf(jobctx.ReasonToolError, "the prompt is empty: say what the model is to do")
+
 // open returns the conversation's opening.
 func open(ctx context.Context, call *tools.Call, task Task) (opening, tools.Memo, error) {
-	offered, system := call.Gate().Tools(), systemPrompt(call, task)
-	if !slices.ContainsFunc(offered, func(t tools.Info) bool { return t.Name == giveUpTool }) {
-		offered = append(offered, giveUpInfo())
-	}
+	offered, system := offeredTools(call), systemPrompt(call, task)
 	return remember(ctx, call, openingMemo, func(*tools.Memo) (opening, error) {
 		if strings.TrimSpace(task.Prompt) == "" {
-			return opening{}, &tools.Failure{
-				Reason: jobctx.ReasonToolError, Err: errors.New("the prompt is empty: say what the model is to do"),
-			}
+			return opening{}, errEmptyPrompt
 		}
 		name := cmp.Or(task.Model, call.Model())
 		_, maxOutput := family(name)
@@ -183,11 +188,11 @@ func (l *loop) turn(ctx context.Context) (done bool, err error) {
 	switch {
 	case reply.Stop == Declined:
 		turn.Reply = Reply{}
-		err = modelError(fmt.Errorf("%s declined to answer; reword the prompt, or choose another model",
-			l.outcome.Model))
+		err = modelErrorf("%s declined to answer; reword the prompt, or choose another model",
+			l.outcome.Model)
 	case reply.Stop == Overflowed && len(l.transcript.Turns) == 0:
 		turn.Reply = Reply{}
-		err = modelError(fmt.Errorf("%w of %s; split the task, or choose a larger model", ErrOverflow, l.outcome.Model))
+		err = modelErrorf("%w of %s; split the task, or choose a larger model", ErrOverflow, l.outcome.Model)
 	case len(reply.Calls) > 0:
 		l.claims = 0
 		var stop *tools.Failure
@@ -228,7 +233,7 @@ func (l *loop) turn(ctx context.Context) (done bool, err error) {
 // askAgain returns a message for a model whose reply was no answer, unless the same keeps happening.
 func (l *loop) askAgain(message, said, fault string) (string, error) {
 	if l.progress.note(message, nil, said) >= maxRepeats {
-		return "", modelError(fmt.Errorf("%d replies of %s %s", maxRepeats, l.outcome.Model, fault))
+		return "", modelErrorf("%d replies of %s %s", maxRepeats, l.outcome.Model, fault)
 	}
 	return message, nil
 }
@@ -289,7 +294,5 @@ func (l *loop) complain(complaint, message string) (string, error) {
 }
 
 func (l *loop) unverified(why string) error {
-	return &tools.Failure{
-		Reason: jobctx.ReasonUnverified, Err: fmt.Errorf("the check never passed, and %s: %s", why, l.complaint),
-	}
+	return failf(jobctx.ReasonUnverified, "the check never passed, and %s: %s", why, l.complaint)
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/remit-run/remit/internal/template"
@@ -40,16 +41,23 @@ func (m Models) Check(work jobctx.Work, name string) error {
 
 func (m Models) open(name string) (Model, error) {
 	if name == "" {
-		return nil, modelError(errors.New("no model is named: set `model: PROVIDER/NAME` on the routine or the step"))
+		return nil, modelErrorf("no model is named: set `model: PROVIDER/NAME` on the routine or the step")
 	}
 	model, err := m(name)
 	if err != nil {
-		return nil, modelError(err)
+		return nil, modelErrorf("%w", err)
 	}
 	return model, nil
 }
 
-func modelError(err error) error { return &tools.Failure{Reason: jobctx.ReasonModelError, Err: err} }
+// failf returns a failure of the step, for a reason.
+func failf(reason jobctx.Reason, format string, args ...any) *tools.Failure {
+	return &tools.Failure{Reason: reason, Err: fmt.Errorf(format, args...)}
+}
+
+func modelErrorf(format string, args ...any) error {
+	return failf(jobctx.ReasonModelError, format, args...)
+}
 
 // An Endpoint says where a provider is. An empty URL means the vendor's own.
 type Endpoint struct{ URL, Key string }

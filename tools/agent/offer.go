@@ -80,14 +80,19 @@ func toolNamed(functions []Function, name string) jobctx.ToolName {
 	return jobctx.ToolName(name)
 }
 
-// giveUpInfo describes give_up for a job whose layers leave it out. A model must always be able to say that it failed.
-func giveUpInfo() tools.Info {
-	return tools.Info{
+// offeredTools returns those of a call's gate, with give_up even if the job's layers leave it out.
+// A model must always be able to say that it failed.
+func offeredTools(call *tools.Call) []tools.Info {
+	offered := call.Gate().Tools()
+	if slices.ContainsFunc(offered, func(t tools.Info) bool { return t.Name == giveUpTool }) {
+		return offered
+	}
+	return append(offered, tools.Info{
 		Name: giveUpTool, Description: "Ends the step as a failure. Call it when you cannot do the task.",
 		Schema: &jsonschema.Schema{
 			Properties: map[string]*jsonschema.Schema{"reason": {Type: "string"}}, Required: []string{"reason"},
 		},
-	}
+	})
 }
 
 // withoutBareSchemas writes each schema that allows anything as {}. Ollama and llama.cpp refuse its other form, true.

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -48,10 +46,7 @@ func runOutside(ctx context.Context, call *tools.Call, models Models, task Task,
 	if err := checkAdapter(using, model); err != nil {
 		return "", err
 	}
-	o := &outside{adapter: adapters[using], offered: call.Gate().Tools()}
-	if !slices.ContainsFunc(o.offered, func(t tools.Info) bool { return t.Name == giveUpTool }) {
-		o.offered = append(o.offered, giveUpInfo())
-	}
+	o := &outside{adapter: adapters[using], offered: offeredTools(call)}
 	functions, err := offer(o.offered, call.Mask)
 	if err != nil {
 		return "", err
@@ -71,12 +66,7 @@ func runOutside(ctx context.Context, call *tools.Call, models Models, task Task,
 		call: call, task: task, models: models, version: first.Version, transcript: first.Transcript,
 		outcome: Outcome{Model: first.Model},
 	}
-	for done := false; !done && err == nil; {
-		done, err = o.advance(ctx)
-	}
-	if err != nil {
-		err = o.abandon(ctx, err)
-	}
+	err = o.converse(ctx, o.advance)
 	return o.outcome.Text, err
 }
 
@@ -144,7 +134,7 @@ func (o *outside) makeCall(ctx context.Context, c Call) (Result, error) {
 // run starts the program, in its earlier session if it has one, and returns its last message.
 func (o *outside) run(ctx context.Context) (string, error) {
 	if strings.TrimSpace(o.transcript.Prompt) == "" {
-		return "", &tools.Failure{Reason: jobctx.ReasonToolError, Err: errors.New("the prompt is empty: say what the model is to do")}
+		return "", errEmptyPrompt
 	}
 	b, err := o.runOnce(ctx, o.replies > 0)
 	if err == nil && o.replies > 0 && b.requests == 0 && b.stop == nil { // its session is lost, as on another machine
@@ -158,9 +148,9 @@ func (o *outside) run(ctx context.Context) (string, error) {
 	case b.exitCode != 0 && b.outage != nil:
 		return "", b.outage
 	case b.exitCode != 0:
-		return "", modelError(fmt.Errorf("%s ended with exit status %d: %s", o.program.Name, b.exitCode, b.lastWords()))
+		return "", modelErrorf("%s ended with exit status %d: %s", o.program.Name, b.exitCode, b.lastWords())
 	case strings.TrimSpace(b.stdout.String()) == "" || b.requests == 0:
-		return "", modelError(fmt.Errorf("%s ended with no answer from its model: %s", o.program.Name, b.lastWords()))
+		return "", modelErrorf("%s ended with no answer from its model: %s", o.program.Name, b.lastWords())
 	}
 	return strings.TrimSpace(b.stdout.String()), nil
 }
@@ -173,8 +163,9 @@ func (o *outside) nextPrompt() string {
 	}
 	parts := []string{cmp.Or(o.message, "The job was paused, and now goes on.")}
 	for _, c := range o.untold {
-		parts = append(parts, fmt.Sprintf("Your call of %s with %.2000s has been dealt with, so do not make it again. Its result:\n%s",
-			c.Name, o.call.Mask(string(c.Params)), c.Text))
+		const told = "Your call of %s with %.2000s has been dealt with, so do not make it again. Its result:\n%s"
+		parts = append(parts, fmt.Sprintf(told, c.Name, o.call.Mask(string(c.Params)), c.Text))
 	}
-	return strings.Join(append(parts, "Carry on from where the workspace stands. The task is still:\n"+o.transcript.Prompt), "\n\n")
+	parts = append(parts, "Carry on from where the workspace stands. The task is still:\n"+o.transcript.Prompt)
+	return strings.Join(parts, "\n\n")
 }

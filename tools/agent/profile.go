@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -94,8 +93,8 @@ func profileOf(name string, model Model) Profile {
 
 func checkPriced(budget jobctx.Budget, name string, profile Profile) error {
 	if budget.Cost > 0 && profile.Price == nil {
-		return modelError(fmt.Errorf("budget.cost cannot be kept, because %s has no price: add "+
-			"`prices: {%[1]s: {input: DOLLARS, output: DOLLARS}}`, for a million tokens, to the worker's policy", name))
+		return modelErrorf("budget.cost cannot be kept, because %s has no price: add "+
+			"`prices: {%[1]s: {input: DOLLARS, output: DOLLARS}}`, for a million tokens, to the worker's policy", name)
 	}
 	return nil
 }

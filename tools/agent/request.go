@@ -136,7 +136,7 @@ func (l *loop) request(ctx context.Context, t Transcript) (Reply, error) {
 		_, _ = fmt.Fprintf(l.call, "%s: %v; trying again in %s\n", l.outcome.Model, err, wait.Round(time.Millisecond))
 	})
 	if err != nil {
-		return Reply{}, modelError(fmt.Errorf("%s: %w", l.outcome.Model, err))
+		return Reply{}, modelErrorf("%s: %w", l.outcome.Model, err)
 	}
 	if reply.Usage.Input+reply.Usage.Cached+reply.Usage.Output == 0 {
 		reply.Usage = estimate(t, reply)

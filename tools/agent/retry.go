@@ -57,9 +57,9 @@ func (l *loop) park(ctx context.Context, cause *Transient) error {
 	if deadline := tools.Deadline(ctx); !deadline.IsZero() {
 		left := (time.Until(deadline) - l.outage.waited).Truncate(time.Second)
 		if left <= 0 || cause.After > left {
-			return &tools.Failure{Reason: jobctx.ReasonTimeout, Err: fmt.Errorf(
+			return failf(jobctx.ReasonTimeout,
 				"%s was not back within the timeout; `remit retry` carries the conversation on: %w",
-				l.outcome.Model, cause)}
+				l.outcome.Model, cause)
 		}
 		wait = min(wait, left)
 	}

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"fmt"
 	"math/bits"
 	"strings"
 )
@@ -80,8 +79,8 @@ func (l *loop) dropsMessages(tokens int) bool {
 }
 
 func (l *loop) droppedError(tokens int) error {
-	return modelError(fmt.Errorf("the server of %s counted %d tokens of a conversation of about %d, so it has dropped "+
+	return modelErrorf("the server of %s counted %d tokens of a conversation of about %d, so it has dropped "+
 		"the oldest messages to fit its context window; give it a larger one (for Ollama, OLLAMA_CONTEXT_LENGTH or "+
 		"num_ctx), and set models.compatible.context_window in the worker's policy so that Remit summarises in time",
-		l.outcome.Model, tokens, l.transcript.size()/bytesPerToken))
+		l.outcome.Model, tokens, l.transcript.size()/bytesPerToken)
 }

@@ -22,10 +22,6 @@ import (
 // maxFile is the most of a file or a response that a tool takes in.
 const maxFile = 10 << 20
 
-func pathSubject(site tools.Site, real string) jobctx.Subject {
-	return jobctx.PathSubject(site.Workspace, real)
-}
-
 // locate returns the real path that a file tool's parameter names. As in scopes, ~ is the user's home.
 func locate(site tools.Site, path string) (string, error) {
 	if path == "~" || strings.HasPrefix(path, "~/") {
@@ -41,7 +37,7 @@ func locate(site tools.Site, path string) (string, error) {
 func reading(site tools.Site, path string) (tools.Intent, error) {
 	real, err := locate(site, path)
 	return tools.Intent{
-		Subjects: []jobctx.Subject{pathSubject(site, real)}, Reads: []string{real},
+		Subjects: []jobctx.Subject{jobctx.PathSubject(site.Workspace, real)}, Reads: []string{real},
 		Targets: func() tools.Targets { return tools.Targets{Files: []string{real}} },
 	}, err
 }

@@ -78,7 +78,7 @@ func (s *searcher) visit(path string, entry fs.DirEntry, err error) error {
 	case !entry.Type().IsRegular():
 		return nil
 	}
-	subject := pathSubject(tools.Site{Workspace: s.call.Workspace()}, path)
+	subject := jobctx.PathSubject(s.call.Workspace(), path)
 	below := strings.TrimPrefix(path, s.top+"/")
 	switch {
 	case !fspath.MatchGlob(s.glob, below) && !fspath.MatchGlob(s.glob, subject.Text):

@@ -87,7 +87,7 @@ func prepareShell(site tools.Site, p shellParams) (tools.Intent, error) {
 		}
 		intent.Writes = append(intent.Writes, paths...)
 		for _, path := range paths {
-			subject := pathSubject(site, path)
+			subject := jobctx.PathSubject(site.Workspace, path)
 			subject.Kind, subject.Source = jobctx.Redirection, r.Source
 			intent.Subjects = append(intent.Subjects, subject)
 		}

@@ -126,7 +126,7 @@ func changing(site tools.Site, path string, apply edit) (tools.Intent, error) {
 		return tools.Intent{}, fmt.Errorf(
 			"file tools never write under .git, where %s lies; use git through the shell", path)
 	}
-	subject := pathSubject(site, real)
+	subject := jobctx.PathSubject(site.Workspace, real)
 	intent := tools.Intent{
 		Subjects: []jobctx.Subject{subject}, Writes: []string{real},
 		Targets: func() tools.Targets { return tools.Targets{Files: []string{real}} },

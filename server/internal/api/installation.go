@@ -45,8 +45,7 @@ func (a *API) installationRoutes() {
 		s.Workers, func(w resource.Worker) string { return string(w.ID) })
 	handle(a, route{service.Diagnose, "diagnose", "GET /diagnosis", "Say whether storage and the key work"},
 		func(ctx context.Context, by service.Caller, _ *nothing) (*answer[page[resource.Finding]], error) {
-			findings, err := s.Diagnose(ctx, by)
-			return ok(whole(findings), err)
+			return okAll(s.Diagnose(ctx, by))
 		})
 
 	listing(a, route{service.ReadTokens, "list-tokens", "GET /tokens", "List the tokens"},

@@ -40,8 +40,7 @@ func (a *API) jobRoutes() {
 		func(ctx context.Context, by service.Caller, in *body[[]jobctx.JobID]) (*answer[page[jobctx.Job]], error) {
 			ctx, cancel := a.untilClosing(ctx)
 			defer cancel()
-			jobs, err := s.Outcomes(ctx, by, in.Body)
-			return ok(whole(jobs), err)
+			return okAll(s.Outcomes(ctx, by, in.Body))
 		})
 	handle(a, route{service.ReadArtifact, "get-artifact", "GET /jobs/{id}/artifact", "Download what a job built"},
 		func(ctx context.Context, by service.Caller, in *oneJob) (*download, error) {

@@ -23,6 +23,9 @@ type page[T any] struct {
 // whole makes one page of all the items. Without any, its JSON still has a list.
 func whole[T any](items []T) page[T] { return page[T]{Items: append([]T{}, items...)} }
 
+// okAll gives a whole list as the result of a handler.
+func okAll[T any](items []T, err error) (*answer[page[T]], error) { return ok(whole(items), err) }
+
 // cut makes a page of items that start at the cursor, and may run past the limit.
 func cut[T any](of cursor.Listing, items []T, limit int, key func(T) string) page[T] {
 	if len(items) <= limit {

@@ -29,8 +29,7 @@ func (a *API) routineRoutes() {
 		func(
 			ctx context.Context, by service.Caller, in *body[[]jobctx.Routine],
 		) (*answer[page[resource.Routine]], error) {
-			stored, err := s.Apply(ctx, by, in.Body)
-			return ok(whole(stored), err)
+			return okAll(s.Apply(ctx, by, in.Body))
 		}, option{body: routinesBody})
 	handle(a, route{service.Delete, "delete-routine", "DELETE /routines/{name}", "Remove a routine and its grants"},
 		removing(s.Delete))
@@ -45,16 +44,14 @@ func (a *API) routineRoutes() {
 		})
 	handle(a, route{service.ReadRoutines, "list-changes", "GET /routines/{name}/changes", "List its last 100 changes"},
 		func(ctx context.Context, by service.Caller, in *named) (*answer[page[resource.Change]], error) {
-			changes, err := s.Changes(ctx, by, in.Name)
-			return ok(whole(changes), err)
+			return okAll(s.Changes(ctx, by, in.Name))
 		})
 	handle(a, route{
 		service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times",
 	}, a.upcoming)
 	handle(a, route{service.ReadState, "list-state", "GET /routines/{name}/state", "List what its jobs have remembered"},
 		func(ctx context.Context, by service.Caller, in *named) (*answer[page[resource.Remembered]], error) {
-			values, err := s.State(ctx, by, in.Name)
-			return ok(whole(values), err)
+			return okAll(s.State(ctx, by, in.Name))
 		})
 	handle(a, route{service.Forget, "forget", "DELETE /routines/{name}/state/{key}", "Drop a remembered value"},
 		func(ctx context.Context, by service.Caller, in *stateKey) (*nothing, error) {

@@ -2,8 +2,6 @@ package pages
 
 import (
 	"net/http"
-	"slices"
-	"sync"
 
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
@@ -41,37 +39,13 @@ const (
 	longJournal = 200
 )
 
-// trees keeps the trees of the long jobs that were last looked at, so that another look reads only what is new.
-type trees struct {
-	mu sync.Mutex
-	// kept has the last one used at its end.
-	kept []*tree
-}
-
-// find returns nil if a job's tree is not kept.
-func (ts *trees) find(job jobctx.JobID) *tree {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	if i := slices.IndexFunc(ts.kept, func(t *tree) bool { return t.job == job }); i >= 0 {
-		return ts.kept[i]
-	}
-	return nil
-}
-
-func (ts *trees) keep(t *tree) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	ts.kept = append(slices.DeleteFunc(ts.kept, func(other *tree) bool { return other.job == t.job }), t)
-	ts.kept = slices.Delete(ts.kept, 0, max(0, len(ts.kept)-keptTrees))
-}
-
 // slowJournal is the number of events from which reading a journal would keep a reader from the rest of its page.
 const slowJournal = 2000
 
 // defersCalls reports whether a job's page comes first without its calls. A link to some of them always gets them.
 func (s *Pages) defersCalls(v *visit, job resource.JobStatus) bool {
 	plainLook := v.r.Method == http.MethodGet && v.r.URL.RawQuery == "" && v.r.Header.Get("Remit-Refresh") == ""
-	return plainLook && job.Events >= slowJournal && s.trees.find(job.ID) == nil
+	return plainLook && job.Events >= slowJournal && !s.trees.Contains(job.ID)
 }
 
 // story returns what a job's journal says, for a visitor who has been found to see that job.
@@ -80,15 +54,15 @@ func (s *Pages) story(v *visit, job jobctx.Job, children []jobctx.Job) (story, e
 	if err != nil {
 		return story{}, err
 	}
-	t := s.trees.find(job.ID)
-	if t == nil {
+	t, kept := s.trees.Peek(job.ID)
+	if !kept {
 		t = newTree(job)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	err = s.readJournal(v, job.ID, &t.place, t.add)
 	if t.place.events >= longJournal { // even after a timeout, so that the next look gets further
-		s.trees.keep(t)
+		s.trees.Add(job.ID, t)
 	}
 	return storyBuilder{t, job, children, items}.story(), err
 }

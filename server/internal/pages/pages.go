@@ -11,6 +11,9 @@ import (
 	"net/url"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
 	"github.com/remit-run/remit/server/internal/service"
 )
@@ -26,12 +29,14 @@ type Pages struct {
 	origins   *http.CrossOriginProtection
 	templates *template.Template
 	taps      taps
-	trees     trees
+	// trees has those of the long jobs that were last looked at, so that another look reads only what is new.
+	trees *lru.Cache[jobctx.JobID, *tree]
 }
 
 // New returns the pages of a server with a public URL.
 func New(svc *service.Service, public *url.URL) *Pages {
 	s := &Pages{service: svc, public: public, mux: http.NewServeMux(), origins: http.NewCrossOriginProtection()}
+	s.trees, _ = lru.New[jobctx.JobID, *tree](keptTrees) // it refuses only a size below one
 	// without it, only the request's own host is trusted
 	_ = s.origins.AddTrustedOrigin(public.Scheme + "://" + public.Host)
 	s.templates = template.Must(template.New("").Funcs(s.functions()).ParseFS(files, "templates/*.html"))

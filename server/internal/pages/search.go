@@ -41,10 +41,7 @@ type jobList struct {
 
 // With returns the query of this search with other values for some parameters, given as names and values in turn.
 func (l jobList) With(changes ...string) string {
-	query := url.Values{}
-	for name := range l.Query {
-		query.Set(name, l.Query.Get(name))
-	}
+	query := maps.Clone(l.Query) // reply.Query has found one value for each name
 	query.Del("cursor")
 	for change := range slices.Chunk(changes, 2) {
 		query.Set(change[0], change[1])

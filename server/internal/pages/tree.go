@@ -21,8 +21,6 @@ const (
 
 // A tree is a job's timeline, with what its calls wrote and how the job spent its time.
 type tree struct {
-	job jobctx.JobID
-
 	mu       sync.Mutex
 	place    journalPlace
 	timeline jobctx.Timeline
@@ -76,7 +74,7 @@ var openingMemos = []string{"prompt", "program"}
 var modelMemos = []string{"model_reply", "summary"}
 
 func newTree(job jobctx.Job) *tree {
-	t := &tree{job: job.ID, texts: map[jobctx.Position]*callText{}}
+	t := &tree{texts: map[jobctx.Position]*callText{}}
 	for i, step := range job.Plan.AllSteps() { // so that those which have not been reached are shown too
 		record := t.timeline.Call(jobctx.StepPosition(i))
 		record.Step, record.Tool = step.ID, step.Tool

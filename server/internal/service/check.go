@@ -106,19 +106,11 @@ func (s *Service) checker(
 
 // A visibleStore is what a dry run may read on a caller's behalf.
 type visibleStore struct {
-	store *storage.Store
-	by    Caller
+	dryrun.Store
+	by Caller
 }
 
 func (v visibleStore) Routines(ctx context.Context, names ...string) ([]resource.Routine, error) {
-	list, err := v.store.Routines(ctx, names...)
+	list, err := v.Store.Routines(ctx, names...)
 	return visible(v.by, list, routineName), err
-}
-
-func (v visibleStore) Secrets(ctx context.Context) ([]resource.Secret, error) {
-	return v.store.Secrets(ctx)
-}
-
-func (v visibleStore) BuiltTools(ctx context.Context, version int64) ([]resource.BuiltTool, error) {
-	return v.store.BuiltTools(ctx, version)
 }

@@ -37,9 +37,7 @@ func (s *Service) narrow(ctx context.Context, name string, req *scheduler.Reques
 // slots be skipped for it.
 func (s *Service) serves(ctx context.Context, node, queue string) error {
 	workers, err := s.store.Workers(ctx)
-	if err == nil && !slices.ContainsFunc(workers, func(w resource.Worker) bool {
-		return w.Alive && !w.Foreground && w.Name == node && slices.Contains(w.Queues, queue)
-	}) {
+	if err == nil && !slices.Contains(resource.NodesServing(workers, queue), node) {
 		return refusal.Invalidf("no live worker named %q serves the queue %q; nothing was saved or started", node, queue)
 	}
 	return err

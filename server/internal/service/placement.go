@@ -19,11 +19,7 @@ func (s *Service) Placement(ctx context.Context, by Caller, r resource.Routine) 
 			return p, err
 		}
 		workers, err := s.store.Workers(ctx)
-		for _, w := range workers {
-			if w.Alive && !w.Foreground && slices.Contains(w.Queues, cmp.Or(r.Queue, resource.DefaultQueue)) {
-				p.Nodes = append(p.Nodes, w.Name)
-			}
-		}
+		p.Nodes = resource.NodesServing(workers, cmp.Or(r.Queue, resource.DefaultQueue))
 		p.Absent = p.Node != "" && !slices.Contains(p.Nodes, p.Node)
 		p.Stalled = slices.DeleteFunc(pins, func(pin resource.Pin) bool { return slices.Contains(p.Nodes, pin.Node) })
 		return p, err

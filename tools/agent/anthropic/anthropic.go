@@ -3,7 +3,6 @@ package anthropic
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -17,26 +16,13 @@ import (
 // version is the one of the API that these requests are written for.
 const version = "2026-10-21"
 
-type model struct {
-	name  string
-	route wire.Route
-}
-
 // New returns the model of a name. It takes nothing from the environment.
 func New(name string, at agent.Endpoint) agent.Model {
 	header := wire.Bearer(at.Key)
 	header.Set("Anthropic-Version", version)
-	return &model{name, wire.Route{
+	return wire.Model[request]{Name: name, Write: newRequest, Read: read, Route: wire.Route{
 		Base: cmp.Or(at.URL, "https://api.anthropic.com"), Path: "v1/messages", Header: header, Assemble: assemble,
 	}}
-}
-
-func (m *model) Reply(ctx context.Context, t agent.Transcript) (agent.Reply, error) {
-	answer, err := wire.Post(ctx, m.route, t, newRequest(m.name, t))
-	if err != nil {
-		return agent.Reply{}, err
-	}
-	return read(t, answer)
 }
 
 var stops = map[string]agent.Stop{

@@ -61,7 +61,7 @@ func assemble(t agent.Transcript, events *wire.Events) ([]byte, error) {
 			for _, index := range slices.Sorted(maps.Keys(blocks)) {
 				content = append(content, blocks[index].whole())
 			}
-			message["content"], _ = json.Marshal(content) // every member is JSON already
+			message["content"] = wire.Encode(content)
 			message["usage"] = usage.JSON()
 			return message.JSON(), nil
 		}

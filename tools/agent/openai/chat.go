@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -11,25 +10,12 @@ import (
 	"github.com/remit-run/remit/tools/agent/internal/wire"
 )
 
-type chatter struct {
-	name  string
-	route wire.Route
-}
-
 // NewCompatible returns the model of a name on a server of chat completions. The
 // endpoint needs a URL, and may lack a key. It takes nothing from the environment.
 func NewCompatible(name string, at agent.Endpoint) agent.Model {
-	return &chatter{name, wire.Route{
+	return wire.Model[chatRequest]{Name: name, Write: newChatRequest, Read: readCompletion, Route: wire.Route{
 		Base: at.URL, Path: "chat/completions", Header: wire.Bearer(at.Key), Assemble: assembleCompletion,
 	}}
-}
-
-func (m *chatter) Reply(ctx context.Context, t agent.Transcript) (agent.Reply, error) {
-	answer, err := wire.Post(ctx, m.route, t, newChatRequest(m.name, t))
-	if err != nil {
-		return agent.Reply{}, err
-	}
-	return readCompletion(t, answer)
 }
 
 // brokenOff has the values of finish_reason with which servers say that they, and not the model, ended a reply.
@@ -78,7 +64,7 @@ func readCompletion(t agent.Transcript, answer []byte) (agent.Reply, error) {
 		reply.Stop = agent.Unfinished
 	}
 	// Members that hold reasoning go back as they came. Empty ones are refused by some servers.
-	message["tool_calls"], _ = json.Marshal(calls) // every member is JSON already
+	message["tool_calls"] = wire.Encode(calls)
 	maps.DeleteFunc(message, func(_ string, value json.RawMessage) bool {
 		return string(value) == "null" || string(value) == "[]"
 	})

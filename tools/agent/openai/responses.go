@@ -4,7 +4,6 @@ package openai
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -16,11 +15,6 @@ import (
 	"github.com/remit-run/remit/tools/agent/internal/wire"
 )
 
-type responder struct {
-	name  string
-	route wire.Route
-}
-
 // New returns the model of a name on the Responses API, which is told to store nothing.
 // Of the environment it reads OPENAI_ORG_ID and OPENAI_PROJECT_ID.
 func New(name string, at agent.Endpoint) agent.Model {
@@ -31,17 +25,9 @@ func New(name string, at agent.Endpoint) agent.Model {
 	if id := os.Getenv("OPENAI_PROJECT_ID"); id != "" {
 		header.Set("OpenAI-Project", id)
 	}
-	return &responder{name, wire.Route{
+	return wire.Model[responseRequest]{Name: name, Write: newResponseRequest, Read: readResponse, Route: wire.Route{
 		Base: cmp.Or(at.URL, "https://api.openai.com/v1"), Path: "responses", Header: header, Assemble: assembleResponse,
 	}}
-}
-
-func (m *responder) Reply(ctx context.Context, t agent.Transcript) (agent.Reply, error) {
-	answer, err := wire.Post(ctx, m.route, t, newResponseRequest(m.name, t))
-	if err != nil {
-		return agent.Reply{}, err
-	}
-	return readResponse(t, answer)
 }
 
 // unfinished has the statuses of a response that the model has not brought to an end.

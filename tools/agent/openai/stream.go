@@ -75,7 +75,7 @@ func assembleCompletion(t agent.Transcript, events *wire.Events) ([]byte, error)
 		return nil, events.Cut()
 	}
 	choice["message"] = message.whole().JSON()
-	completion["choices"], _ = json.Marshal([]wire.Object{choice}) // every member is JSON already
+	completion["choices"] = wire.Encode([]wire.Object{choice})
 	return completion.JSON(), nil
 }
 
@@ -104,9 +104,7 @@ func (d *draft) add(delta wire.Object) {
 		case name == "content" || value[0] == '"':
 			d.texts.Add(name, delta.Prose(name))
 		case isList:
-			var earlier []wire.Object
-			_ = json.Unmarshal(d.members[name], &earlier) // the first delta has none before it
-			d.members[name], _ = json.Marshal(append(earlier, items...))
+			d.members[name] = wire.Encode(append(d.members.List(name), items...))
 		default:
 			d.members[name] = value
 		}
@@ -122,8 +120,7 @@ func (d *draft) addCall(delta wire.Object) {
 			call = &d.calls[i]
 		}
 	}
-	var function wire.Object
-	_ = json.Unmarshal(delta["function"], &function) // a delta may have only an id
+	function := delta.Object("function") // a delta may have only an id
 	if call == nil || delta.Text("id") == "" && function.Text("name") != "" && json.Valid(call.function["arguments"]) {
 		d.calls = append(d.calls, draftCall{wire.Object{}, wire.Pieces{}})
 		call = &d.calls[len(d.calls)-1]
@@ -150,6 +147,6 @@ func (d *draft) whole() wire.Object {
 		call.members["function"] = function.JSON()
 		calls = append(calls, call.members)
 	}
-	d.members["tool_calls"], _ = json.Marshal(calls) // every member is JSON already
+	d.members["tool_calls"] = wire.Encode(calls)
 	return d.members
 }

@@ -14,7 +14,7 @@ func (s Subject) Committed(ctx context.Context) map[string]string {
 	}
 	var listing strings.Builder
 	const script = "git --no-replace-objects ls-tree -r -z HEAD 2>/dev/null"
-	exit, err := s.Run(ctx, s.Workspace, script, append([]string{top}, gitDirs(top)...), &listing)
+	exit, err := s.Run(ctx, s.Workspace, script, gitFolders(top), &listing)
 	if err != nil || exit != 0 {
 		return nil
 	}

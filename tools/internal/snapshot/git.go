@@ -68,7 +68,7 @@ func Repository(dir string) []string {
 	if top == "" {
 		return nil
 	}
-	return append([]string{top}, gitDirs(top)...)
+	return gitFolders(top)
 }
 
 // inspect adds a repository's state. Git runs only in the sandbox, because a
@@ -83,7 +83,7 @@ func (s Subject) inspect(ctx context.Context, top string, snapshot *Snapshot) {
 	parsed := make(chan State)
 	texts := map[string][]byte{}
 	go func() { parsed <- s.parse(r, mark, texts) }()
-	read := append([]string{top}, gitDirs(top)...)
+	read := gitFolders(top)
 	exit, err := s.Run(ctx, top, strings.ReplaceAll(report, "MARK", mark), read, w)
 	_ = w.Close() // it cannot fail
 	found := <-parsed
@@ -104,6 +104,9 @@ func (s Subject) inspect(ctx context.Context, top string, snapshot *Snapshot) {
 		}
 	}
 }
+
+// gitFolders returns those that git reads in order to work in a work tree.
+func gitFolders(top string) []string { return append([]string{top}, gitDirs(top)...) }
 
 // gitDirs returns the folder that holds the history of a linked work tree or a submodule.
 func gitDirs(top string) []string {

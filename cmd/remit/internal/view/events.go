@@ -45,21 +45,21 @@ func (s *Story) Tell(e jobctx.Event) {
 	case jobctx.JobStart:
 		s.starts++
 		if s.starts > 1 {
-			p.Line(S("resumed on %s", e.Worker).In(Faint))
+			p.LineIn(Faint, "resumed on %s", e.Worker)
 		} else if text := Overrides(e.Overrides, e.Time); text != "" {
-			p.Line(S("overrides: %s", text).In(Warn))
+			p.LineIn(Warn, "overrides: %s", text)
 		}
 	case jobctx.JobRequeued:
-		p.Line(S("back in the queue: %s", strings.TrimSuffix(e.Reason+", "+e.Detail, ", ")).In(Warn))
+		p.LineIn(Warn, "back in the queue: %s", strings.TrimSuffix(e.Reason+", "+e.Detail, ", "))
 	case jobctx.JobParked, jobctx.StateRead, jobctx.StepItems, jobctx.FinallyStart:
 		s.steer(e)
 	case jobctx.StepSkipped:
-		p.Line(S("[%s] %s skipped: %s", e.Call, name(e), e.Detail).In(Faint))
+		p.LineIn(Faint, "[%s] %s skipped: %s", e.Call, name(e), e.Detail)
 	case jobctx.CallStart:
 		s.began[e.Call] = e.Time
 		s.title(e)
 		if e.Detail != "" {
-			p.Line(S("%s    warning: %s", in, e.Detail).In(Warn))
+			p.LineIn(Warn, "%s    warning: %s", in, e.Detail)
 		}
 	case jobctx.CallMemo:
 		if !e.Logged {
@@ -70,7 +70,7 @@ func (s *Story) Tell(e jobctx.Event) {
 	case jobctx.CallDenied:
 		s.title(e)
 		if e.By != "" || e.Decision != "" {
-			p.Line(S("%s    %s", in, e.Reason).In(Bad))
+			p.LineIn(Bad, "%s    %s", in, e.Reason)
 		} else {
 			first, _, _ := strings.Cut(string(e.Call), ".")
 			step, _ := strconv.Atoi(first) // a position without a number has no line to show
@@ -80,7 +80,7 @@ func (s *Story) Tell(e jobctx.Event) {
 		s.title(e)
 		p.Line(S("%s    waits for a person", in).In(Warn), S(": ask %s", e.ApprovalID))
 	case jobctx.ApprovalDecided:
-		p.Line(S("%s    %s", in, describe.Answer(e.Decision, e.By, e.Note)).In(Faint))
+		p.LineIn(Faint, "%s    %s", in, describe.Answer(e.Decision, e.By, e.Note))
 	case jobctx.JobEnd:
 		p.Line(S("job "), State(e.State, jobctx.Reason(e.Reason)),
 			S(" after %s", Took(max(0, e.Time.Sub(s.job.CreatedAt)))).In(Faint))
@@ -99,13 +99,13 @@ func (s *Story) steer(e jobctx.Event) {
 		s.began[e.Call] = e.Time
 		s.p.Line(S("[%s] %s", e.Call, name(e)).In(Strong), S(" for %s", plain.Count(e.Items, "item")))
 	case e.Type == jobctx.StateRead:
-		s.p.Line(S("state: %s", brief(string(e.Data), maxTitle)).In(Faint))
+		s.p.LineIn(Faint, "state: %s", brief(string(e.Data), maxTitle))
 	case e.Type == jobctx.FinallyStart:
 		s.p.Line(S("finally").In(Strong), S(", since the steps have "), State(e.State, jobctx.Reason(e.Reason)))
 	case e.Reason == string(jobctx.ReasonChildren):
-		s.p.Line(S("%s", cmp.Or(e.Detail, "waits for its children")).In(Faint))
+		s.p.LineIn(Faint, "%s", cmp.Or(e.Detail, "waits for its children"))
 	default:
-		s.p.Line(S("waits %s", e.Detail).In(Faint))
+		s.p.LineIn(Faint, "waits %s", e.Detail)
 	}
 }
 
@@ -142,7 +142,7 @@ func (s *Story) title(e jobctx.Event) {
 func (s *Story) end(e jobctx.Event) {
 	p, in := s.p, indent(e.Call)
 	if e.Inherited {
-		p.Line(S("[%s] %s keeps its result from job %s", e.Call, name(e), s.job.Plan.RetryOf).In(Faint))
+		p.LineIn(Faint, "[%s] %s keeps its result from job %s", e.Call, name(e), s.job.Plan.RetryOf)
 		return
 	}
 	began, started := s.began[e.Call]

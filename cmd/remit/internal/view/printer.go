@@ -47,6 +47,12 @@ type Span struct {
 // S returns formatted text in the normal tone.
 func S(format string, args ...any) Span { return Span{Normal, fmt.Sprintf(format, args...)} }
 
+// Text returns text in the normal tone.
+func Text[T ~string](text T) Span { return Span{Normal, string(text)} }
+
+// Time returns a time as When writes it.
+func Time(t time.Time) Span { return Text(When(t)) }
+
 // In returns the span in another tone.
 func (s Span) In(tone Tone) Span { return Span{tone, s.Text} }
 
@@ -114,6 +120,9 @@ func (p *Printer) Prompt(spans ...Span) { p.write(p.join(spans)) }
 
 // Linef writes one formatted line.
 func (p *Printer) Linef(format string, args ...any) { p.Line(S(format, args...)) }
+
+// LineIn writes one formatted line in a tone.
+func (p *Printer) LineIn(tone Tone, format string, args ...any) { p.Line(S(format, args...).In(tone)) }
 
 // Block writes each line of text after a margin, so that none can pass for a line of Remit's own.
 // Remit indents its own lines too, so a margin of spaces gains a bar from the second line on.

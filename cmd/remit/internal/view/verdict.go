@@ -15,10 +15,10 @@ import (
 // Verdict writes a verdict with its layer and rule.
 func (p *Printer) Verdict(margin string, v jobctx.Verdict) {
 	word := map[jobctx.Action]Span{jobctx.Allow: {Good, "allowed"}, jobctx.Ask: {Warn, "asks"}}[v.Action]
-	p.Line(S("%s", margin), cmp.Or(word, Span{Bad, "denied"}),
+	p.Line(Text(margin), cmp.Or(word, Span{Bad, "denied"}),
 		S(" by the %s layer, rule %q: %s", v.Layer, v.Rule, v.Reason))
 	if v.Action != jobctx.Allow && v.Subject != "" {
-		p.Line(S("%sabout: ", margin).In(Faint), S("%s", brief(v.Subject, 2*maxTitle)))
+		p.Line(S("%sabout: ", margin).In(Faint), Text(brief(v.Subject, 2*maxTitle)))
 	}
 }
 
@@ -28,7 +28,7 @@ func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.Tool
 	p.Verdict(margin, v)
 	// Every context allows give_up, which is of no use in place of a call that was denied.
 	allowed = slices.DeleteFunc(slices.Clone(allowed), func(tool jobctx.ToolName) bool { return tool == "give_up" })
-	p.Line(S("%sallowed tools: ", margin).In(Faint), S("%s", cmp.Or(List(allowed), "none")))
+	p.Line(S("%sallowed tools: ", margin).In(Faint), Text(cmp.Or(List(allowed), "none")))
 	if v.Remedy == "" {
 		return
 	}
@@ -49,12 +49,12 @@ func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.Tool
 	file = cmp.Or(placeIn(file, step, v.Remedy), unnamed)
 	switch {
 	case key == "":
-		p.Line(S("%sno file can lift the %s layer", margin, v.Layer).In(Faint))
+		p.LineIn(Faint, "%sno file can lift the %s layer", margin, v.Layer)
 		return
 	case strings.HasPrefix(v.Remedy, "- "):
-		p.Line(S("%sto permit it, add this at the end of rules, under %s, in %s:", margin, key, file).In(Faint))
+		p.LineIn(Faint, "%sto permit it, add this at the end of rules, under %s, in %s:", margin, key, file)
 	default:
-		p.Line(S("%sto permit it, add this under %s in %s:", margin, key, file).In(Faint))
+		p.LineIn(Faint, "%sto permit it, add this under %s in %s:", margin, key, file)
 	}
 	for line := range strings.Lines(v.Remedy + "\n" + v.MoreRemedies) {
 		p.Linef("%s  %s", margin, strings.TrimSuffix(line, "\n"))
@@ -64,21 +64,21 @@ func (p *Printer) Refusal(margin string, v jobctx.Verdict, allowed []jobctx.Tool
 // Scopes writes what a call may touch.
 func (p *Printer) Scopes(margin string, s jobctx.Scopes) {
 	if s.Exec == jobctx.ExecHost {
-		p.Line(S("%sruns on the host: any file and any host that the worker's user can reach", margin).In(Warn))
+		p.LineIn(Warn, "%sruns on the host: any file and any host that the worker's user can reach", margin)
 	}
 	for _, scope := range []struct {
 		label string
 		list  []string
 	}{{"writes", s.Write}, {"reads", s.Read}, {"network", s.Network}, {"secrets", s.Secrets}} {
 		if len(scope.list) > 0 || s.Exec == jobctx.ExecSandbox && scope.label != "reads" {
-			p.Line(S("%s%s: ", margin, scope.label).In(Faint), S("%s", cmp.Or(List(scope.list), "none")))
+			p.Line(S("%s%s: ", margin, scope.label).In(Faint), Text(cmp.Or(List(scope.list), "none")))
 		}
 	}
 	if len(s.Sockets) > 0 {
-		p.Line(S("%ssockets: ", margin).In(Faint), S("%s", List(s.Sockets)))
+		p.Line(S("%ssockets: ", margin).In(Faint), Text(List(s.Sockets)))
 	}
 	if bounds := s.Resources.String(); bounds != "" {
-		p.Line(S("%sresources: ", margin).In(Faint), S("%s", bounds))
+		p.Line(S("%sresources: ", margin).In(Faint), Text(bounds))
 	}
 }
 
@@ -109,14 +109,14 @@ func (p *Printer) Vars(label string, vars jobctx.Vars) {
 // Ask writes a request in full: nothing of the call is cut.
 func (p *Printer) Ask(a jobctx.Approval) {
 	p.Line(S("ask %s", a.ID).In(Warn), S("  %s, job %s, call %s", a.Routine, a.Job, a.Call))
-	p.Field("tool", S("%s", a.Tool).In(Strong))
+	p.Field("tool", Text(a.Tool).In(Strong))
 	for _, param := range describe.Params(a.Params) {
 		if !strings.Contains(param.Text, "\n") {
 			p.Field(param.Label+" ", Span{Strong, cmp.Or(param.Text, `""`)})
 			continue
 		}
 		lines := strings.Count(strings.TrimSuffix(param.Text, "\n"), "\n") + 1
-		p.Field(param.Label+" ", S("%s", plain.Count(lines, "line")).In(Faint))
+		p.Field(param.Label+" ", Text(plain.Count(lines, "line")).In(Faint))
 		p.Block("    | ", Normal, param.Text)
 	}
 	for _, fact := range describe.Ask(a) {
@@ -124,7 +124,7 @@ func (p *Printer) Ask(a jobctx.Approval) {
 	}
 	p.diff(a.Diff)
 	for _, part := range a.Evidence() {
-		p.Line(S("  %s:", part.Title).In(Strong))
+		p.LineIn(Strong, "  %s:", part.Title)
 		for _, fact := range part.Facts {
 			p.Line(S("    %-11s", fact.Label).In(Faint), factText(fact))
 		}
@@ -135,7 +135,7 @@ func (p *Printer) Ask(a jobctx.Approval) {
 		p.Block("    > ", Faint, a.Said)
 	}
 	if a.State == jobctx.Pending {
-		p.Field("expires", S("%s", When(a.ExpiresAt)))
+		p.Field("expires", Time(a.ExpiresAt))
 	} else {
 		p.Field("outcome", S("%s at %s", describe.Answer(a.State, a.DecidedBy, ""), When(a.DecidedAt)))
 	}

@@ -20,6 +20,24 @@ import (
 // A redirect is not followed, because the key would follow it.
 var client = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
+// A Model is an agent.Model that makes one call of a provider's API.
+type Model[Request any] struct {
+	Name string
+	Route
+	// Write makes the request for the model of a name, and Read takes the reply from the answer, which is JSON.
+	Write func(name string, t agent.Transcript) Request
+	Read  func(t agent.Transcript, answer []byte) (agent.Reply, error)
+}
+
+// Reply implements agent.Model.
+func (m Model[Request]) Reply(ctx context.Context, t agent.Transcript) (agent.Reply, error) {
+	answer, err := Post(ctx, m.Route, t, m.Write(m.Name, t))
+	if err != nil {
+		return agent.Reply{}, err
+	}
+	return m.Read(t, answer)
+}
+
 // A Route is one call of a provider's API.
 type Route struct {
 	// Path is relative to Base, which is the provider's URL.
