@@ -42,7 +42,9 @@ func extend(v value, earlier []string) (_ value, bases []string) {
 		_, inherited := base.Get(key)
 		return overridden && inherited && own.Value.Null() && own.Value.Text != "~"
 	}
-	own, inherited := v.withoutKeys(dropped), base.withoutKeys(func(key string) bool { return key == "name" || dropped(key) })
+	own, inherited := v.withoutKeys(dropped), base.withoutKeys(func(key string) bool {
+		return key == "name" || dropped(key)
+	})
 	v.Node = merge(inherited, own)
 	return v, append([]string{base.absoluteFile()}, bases...)
 }

@@ -40,7 +40,8 @@ var jsonObject = form[json.RawMessage]{schema: typed("object"), read: func(v val
 
 func checkManifest(v value, m manifest) manifest {
 	if command, _ := v.get("command"); strings.Contains(m.Command, "${{") || len(m.Command) > maxShellText {
-		command.fail("shell text takes no ${{ }}, and at most 100 KiB: read the parameters from stdin, in a file of the tool's")
+		command.fail(
+			"shell text takes no ${{ }}, and at most 100 KiB: read the parameters from stdin, in a file of the tool's")
 	}
 	parameters, _ := v.get("parameters")
 	var schema jsonschema.Schema

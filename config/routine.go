@@ -111,7 +111,8 @@ var routineForm = then(object(func(r *routine) []field {
 		key("approval", "What its jobs may do. Without it, only tools that need no approval run.",
 			contextForm(false), &r.Approval),
 		key("bash", "With strict, shell text runs with -e -o pipefail.", bashForm, &r.Bash),
-		key("env", "Variables for every step's commands. Values may hold ${{ }}.", routineEnvForm, new(jobctx.Vars)), // each step takes them in
+		// each step takes them in
+		key("env", "Variables for every step's commands. Values may hold ${{ }}.", routineEnvForm, new(jobctx.Vars)),
 		key("steps", "The calls to make, in order.", stepsForm, &r.Steps).needed(),
 		key("finally", "Steps that run once the others have ended, however they did.", finallyForm, &r.Finally),
 		key("finally_timeout", "The running time of finally, or none. The default is 10m.", timeout, &r.FinallyTimeout),
@@ -224,7 +225,8 @@ var notifyForm = pointer(object(func(n *jobctx.Notify) []field {
 	return []field{
 		key("targets", "Names of the server's targets. [] means none.", listOf(text), &n.Targets),
 		key("events", "What to send. The default is all but success.",
-			listOf(oneOf(jobctx.NoticeAsk, jobctx.NoticeFailure, jobctx.NoticeMissed, jobctx.NoticePaused, jobctx.NoticeRecovery, jobctx.NoticeStalled, jobctx.NoticeSuccess)), &n.Events),
+			listOf(oneOf(jobctx.NoticeAsk, jobctx.NoticeFailure, jobctx.NoticeMissed, jobctx.NoticePaused,
+				jobctx.NoticeRecovery, jobctx.NoticeStalled, jobctx.NoticeSuccess)), &n.Events),
 	}
 }))
 
@@ -235,7 +237,8 @@ func webhookForm() form[*jobctx.Webhook] {
 		return []field{
 			key("secret", "The name of the stored secret that requests are signed with.",
 				variableNames.form(), &w.Secret).needed(),
-			key("when", "An expression over the inputs. A request for which it is false starts no job.", whenForm, &w.When),
+			key("when", "An expression over the inputs. A request for which it is false starts no job.", whenForm,
+				&w.When),
 		}
 	}))
 	return form[*jobctx.Webhook]{schema: f.schema, read: func(v value) *jobctx.Webhook {

@@ -10,10 +10,13 @@ import (
 	"github.com/remit-run/remit/tools"
 )
 
-var parameterNames = naming{regexp.MustCompile(`^[^.]+(\.[^.]+)*$`), "write a parameter's name, or a.b for a nested one"}
+var parameterNames = naming{
+	regexp.MustCompile(`^[^.]+(\.[^.]+)*$`), "write a parameter's name, or a.b for a nested one",
+}
 
 var whereForm = func() form[map[string]string] {
-	f := then(mapOf[map[string]string](parameterNames, anyText), func(v value, where map[string]string) map[string]string {
+	patterns := mapOf[map[string]string](parameterNames, anyText)
+	f := then(patterns, func(v value, where map[string]string) map[string]string {
 		if len(where) == 0 { // a rule that was meant to be narrow would be wide
 			v.fail("it names no parameter: write where: {path: \"*/docs/*\"}, or remove it")
 		}

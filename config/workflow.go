@@ -61,8 +61,11 @@ var plainCondition = regexp.MustCompile(`^([\pL\pM\pN_-]+)\.(\w+)$`)
 
 var conditionForm = then(text, func(v value, s string) jobctx.Condition {
 	match := plainCondition.FindStringSubmatch(s)
-	roots := []template.RefKind{template.InputRef, template.StepRef, template.ItemRef, template.StateRef, template.JobRef}
-	if match == nil || slices.Contains(roots, template.RefKind(match[1])) && !slices.Contains(v.loader.steps, match[1]) {
+	roots := []template.RefKind{
+		template.InputRef, template.StepRef, template.ItemRef, template.StateRef, template.JobRef,
+	}
+	if match == nil || slices.Contains(roots, template.RefKind(match[1])) &&
+		!slices.Contains(v.loader.steps, match[1]) {
 		refs, err := template.ConditionRefs(s)
 		v.checkRefs(refs, err, false)
 		return jobctx.Condition{Expression: s}

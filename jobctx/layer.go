@@ -160,7 +160,9 @@ func (l *Layer) addDefaults(autonomy Autonomy, label string) {
 
 func (l *Layer) addRules(autonomy Autonomy, rules []Rule) {
 	for _, r := range rules {
-		p := Permission{Layer: l.Name, Action: r.Action, Tool: r.Tool, Pattern: r.Pattern, Where: r.Where, Reason: r.Reason}
+		p := Permission{
+			Layer: l.Name, Action: r.Action, Tool: r.Tool, Pattern: r.Pattern, Where: r.Where, Reason: r.Reason,
+		}
 		if autonomy == Confirm && r.Action == Allow {
 			asks := p
 			asks.Action, asks.Confirm = Ask, true

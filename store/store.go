@@ -30,6 +30,8 @@ type Options struct {
 }
 
 // A Store is an open database. It is safe for concurrent use, and many processes may share one database.
+//
+// It is the private store under another name, so that only the methods here are public.
 type Store storage.Store
 
 func (s *Store) inside() *storage.Store { return (*storage.Store)(s) }

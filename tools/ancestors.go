@@ -90,7 +90,8 @@ func (a *authority) inheritedContext(from *jobctx.Ancestor, origin jobctx.Origin
 // inheritedLimit evaluates a limit whose relative paths start at the ancestor's workspace.
 // If both jobs work in scratch folders, the heir's stands for the ancestor's.
 func (a *authority) inheritedLimit(limit jobctx.Limit, origin jobctx.Origin, now time.Time) layer {
-	start := cmp.Or(origin.Workspace, origin.Scratch, filepath.Join(a.host.location.Scratches(), string(origin.Caller.Job)))
+	start := cmp.Or(origin.Workspace, origin.Scratch,
+		filepath.Join(a.host.location.Scratches(), string(origin.Caller.Job)))
 	l := layer{Layer: jobctx.NewLimit(limit.Layer, limit.Context, limit.Own, start, now), limit: true}
 	a.realise(&l.Scopes)
 	if origin.Scratch != "" {

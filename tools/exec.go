@@ -100,7 +100,8 @@ func (c *Call) exec(
 	cmd.Grace = execution.StopGrace(r.step)
 	cmd.Killed = func(names []string) { c.reportKilled(names, cmd.Grace) }
 	// Without --norc, bash reads ~/.bashrc when its input is a socket.
-	cmd.Args, cmd.Stdin = slices.Concat([]string{bash(), "--norc"}, c.bashOptions(), []string{"-c", "--", text, "bash"}), stdin
+	cmd.Args = slices.Concat([]string{bash(), "--norc"}, c.bashOptions(), []string{"-c", "--", text, "bash"})
+	cmd.Stdin = stdin
 	cmd.Output, cmd.Errors = c.output().commandWriters()
 	adjust(&cmd)
 	exitCode, err = sandbox.Run(ctx, cmd)

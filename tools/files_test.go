@@ -73,7 +73,7 @@ func TestAnInterruptedPatchHappensExactlyOnce(t *testing.T) {
 		patch := step("apply_patch", `{"path": "f", "old_string": "a", "new_string": "aa", "replace_all": true}`)
 		job, err := routines.NewJob(new(r.routine(listing("*"), patch)), jobctx.Overrides{}, routines.Request{})
 		r.must(err)
-		receipts, err := st.Submit(ctx, []storage.Draft{{Job: job, Holder: dead.ID}}, func(storage.Lane) bool { return true })
+		receipts, err := st.Submit(ctx, []storage.Draft{{Job: job, Holder: dead.ID}}, func(storage.Subqueue) bool { return true })
 		r.must(err)
 		leases, _, err := st.Claim(ctx, &dead, [][]byte{receipts[0].Dispatch.Envelope})
 		r.must(err)

@@ -57,7 +57,9 @@ func (b toolbox) with(tools []Tool) toolbox {
 // withoutShadowed leaves out each tool that yields to another of its name.
 func withoutShadowed(tools []Tool) []Tool {
 	return slices.DeleteFunc(slices.Clone(tools), func(t Tool) bool {
-		return t.yields && slices.ContainsFunc(tools, func(o Tool) bool { return !o.yields && o.info.Name == t.info.Name })
+		return t.yields && slices.ContainsFunc(tools, func(o Tool) bool {
+			return !o.yields && o.info.Name == t.info.Name
+		})
 	})
 }
 

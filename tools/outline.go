@@ -41,7 +41,8 @@ func outlineStep(step *jobctx.Step) string {
 	lines := []string{fmt.Sprintf("%s %s", step.Tool, cmp.Or(string(step.With), "{}"))}
 	var shell map[string]json.RawMessage
 	var command string
-	if json.Unmarshal(step.With, &shell) == nil && len(shell) == 1 && json.Unmarshal(shell["command"], &command) == nil {
+	if json.Unmarshal(step.With, &shell) == nil && len(shell) == 1 &&
+		json.Unmarshal(shell["command"], &command) == nil {
 		lines[0] = fmt.Sprintf("%s: %s", step.Tool, strings.TrimRight(command, "\n"))
 	}
 	add := func(key, text string) {

@@ -156,7 +156,8 @@ func (t *Tool) fill(with json.RawMessage, values execution.Values, secret func(n
 			if !ok || err != nil {
 				return leaf
 			}
-			if template.Has(text) && (key == "command" && t.info.Name == "shell" || key == "until" && t.subTools != nil) {
+			if template.Has(text) && (key == "command" && t.info.Name == "shell" ||
+				key == "until" && t.subTools != nil) {
 				err = errors.New("a ${{ … }} in shell text would make data into code; pass it through env")
 				return text
 			}

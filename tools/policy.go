@@ -13,7 +13,8 @@ type Policy struct {
 	Tools    []Tool
 	// MoreTools, if set, is asked at the start of each job for tools that come and go.
 	MoreTools func(context.Context) []Tool
-	// ParseManifest, if set, reads a remit-tool.yaml, as config.ParseManifest does. Without it no job can register a tool.
+	// ParseManifest, if set, reads a remit-tool.yaml, as config.ParseManifest does.
+	// Without it no job can register a tool.
 	ParseManifest func([]byte) (Manifest, error)
 	// Toolchains are more folders for the sandbox to read.
 	Toolchains []string

@@ -136,7 +136,8 @@ func (h *host) find(p Program) (string, error) {
 		}
 	}
 	if err != nil {
-		return "", fmt.Errorf("%s is not on this worker's PATH, or in its toolchains; install it with `%s`", p.Name, p.Install)
+		return "", fmt.Errorf("%s is not on this worker's PATH, or in its toolchains; install it with `%s`",
+			p.Name, p.Install)
 	}
 	file = resolved(file)
 	version, err := h.versionOf(file)

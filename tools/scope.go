@@ -71,7 +71,8 @@ func unenforceable(command sandbox.Command) *jobctx.Verdict {
 
 // privateTemp reports whether a path is in the sandbox's own /tmp, and not in a scope that is mounted there.
 func (a *authority) privateTemp(r *decision, path string) bool {
-	return r.intent.Shell && fspath.Within("/tmp", path) && !inAny(a.host.location.Private, path) && !r.scopes().Reads(path)
+	return r.intent.Shell && fspath.Within("/tmp", path) && !inAny(a.host.location.Private, path) &&
+		!r.scopes().Reads(path)
 }
 
 func (a *authority) outsidePath(r *decision, path string, write bool) *jobctx.Verdict {

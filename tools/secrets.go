@@ -66,7 +66,8 @@ func (c *Call) BindSecret(name, value string, hosts ...string) (placeholder stri
 		return "", fmt.Errorf("bind %s: %w", name, err)
 	}
 	if _, taken := c.secrets[name]; taken || secret.Plain() || value == "" {
-		return "", fmt.Errorf("bind %s: it needs a value, a host, and a name that no other secret of the call has", name)
+		return "", fmt.Errorf("bind %s: it needs a value, a host, and a name that no other secret of the call has",
+			name)
 	}
 	c.secrets[name], c.bound = binding.Placeholder(name), append(c.bound, secret)
 	return c.secrets[name], nil
@@ -75,8 +76,9 @@ func (c *Call) BindSecret(name, value string, hosts ...string) (placeholder stri
 // refuseOnHost returns an error if the call has a secret that only the sandbox can keep from a command.
 func (c *Call) refuseOnHost() error {
 	for _, secret := range slices.Concat(c.bound, c.keys) {
-		return refuseSecret(c.decision.Tool, secret.Name, "is bound to hosts, and with exec: host a command could read it; "+
-			"remove exec: host, or give the step a plain secret")
+		return refuseSecret(c.decision.Tool, secret.Name,
+			"is bound to hosts, and with exec: host a command could read it; "+
+				"remove exec: host, or give the step a plain secret")
 	}
 	return nil
 }
@@ -157,7 +159,8 @@ func (r *decision) judgeRequest(subject jobctx.Subject) error {
 			}
 		}
 	}
-	v := jobctx.Decide(layers, jobctx.Call{Tool: httpTool, Requirement: jobctx.Always, Subjects: []jobctx.Subject{subject}})
+	v := jobctx.Decide(layers, jobctx.Call{Tool: httpTool, Requirement: jobctx.Always,
+		Subjects: []jobctx.Subject{subject}})
 	if v.Action == jobctx.Allow {
 		return nil
 	}

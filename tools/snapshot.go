@@ -59,7 +59,9 @@ func (s *session) copies() snapshot.Copies {
 }
 
 // takeSnapshot returns a subject's snapshot, and its state as it is stored: masked.
-func (s *session) takeSnapshot(ctx context.Context, subject snapshot.Subject) (snapshot.Snapshot, snapshot.State, error) {
+func (s *session) takeSnapshot(
+	ctx context.Context, subject snapshot.Subject,
+) (snapshot.Snapshot, snapshot.State, error) {
 	if s.job.Plan.Workspace != "" && !s.job.Plan.Portable {
 		s.claim.Lease.PinToMachine() // another machine's folder of that name is not what the person approved
 	}

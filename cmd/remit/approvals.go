@@ -46,7 +46,8 @@ func (a *app) approvalsCommand() *cobra.Command {
 // answerCommand returns a command that gives an answer to the ask that it names.
 func (a *app) answerCommand(verb, short, example string, answer *jobctx.Answer) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: verb + " ID", Short: short, Example: example, Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeAsks(),
+		Use: verb + " ID", Short: short, Example: example, Args: cobra.ExactArgs(1),
+		ValidArgsFunction: a.completeAsks(),
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			ask, err := c.Decide(ctx, jobctx.ApprovalID(args[0]), *answer)
 			if err != nil {

@@ -134,7 +134,9 @@ func workersFinding(ctx context.Context, c *client.Client) client.Finding {
 	}
 	workers = slices.DeleteFunc(workers, func(w client.Worker) bool { return !w.Alive || w.Foreground })
 	if len(workers) == 0 {
-		return client.Finding{Name: "workers", Detail: "none is live, so no job can start", Remedy: "start `remit worker`"}
+		return client.Finding{
+			Name: "workers", Detail: "none is live, so no job can start", Remedy: "start `remit worker`",
+		}
 	}
 	detail := plain.Count(len(workers), "live worker") + "; run `remit doctor` on each to try its sandbox"
 	return client.Finding{Name: "workers", OK: true, Detail: detail}

@@ -74,7 +74,8 @@ func (p *eventPrinter) attendDescendants(ctx context.Context) error {
 		}
 		asks, _ := p.client.Approvals(ctx) // they are read again in a moment
 		for _, ask := range asks {
-			if shown[ask.ID] || !slices.ContainsFunc(ask.Callers, func(c jobctx.Caller) bool { return c.Job == p.job }) {
+			descends := slices.ContainsFunc(ask.Callers, func(c jobctx.Caller) bool { return c.Job == p.job })
+			if shown[ask.ID] || !descends {
 				continue
 			}
 			shown[ask.ID] = true

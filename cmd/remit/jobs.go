@@ -127,7 +127,8 @@ func (a *app) retryCommand() *cobra.Command {
 			a.err.Linef("the new job has the old one's context; to use a changed routine, run or trigger it instead")
 		}
 		if len(job.Plan.Finally) > 0 {
-			a.err.Linef("steps that succeeded are not run again; if finally has undone their work, trigger a new job instead")
+			a.err.Linef(
+				"steps that succeeded are not run again; if finally has undone their work, trigger a new job instead")
 		}
 		return a.queued(ctx, c, []jobctx.Job{job}, wait)
 	})

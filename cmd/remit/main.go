@@ -127,7 +127,8 @@ func (a *app) root() *cobra.Command {
 			a.learnCommand(), a.replayCommand(),
 		}},
 		{"Set-up:", []*cobra.Command{
-			a.secretCommand(), a.toolCommand(), a.tokenCommand(), a.loginCommand(), a.auditCommand(), a.workersCommand(),
+			a.secretCommand(), a.toolCommand(), a.tokenCommand(), a.loginCommand(), a.auditCommand(),
+			a.workersCommand(),
 			a.doctorCommand(), onlyLocally(a.backupCommand(), "run it where the database is"), a.schemaCommand(),
 		}},
 	} {

@@ -30,7 +30,8 @@ func (a *app) toolCommand() *cobra.Command {
 		}),
 	}
 	remove := &cobra.Command{
-		Use: "remove NAME", Aliases: []string{"rm", "delete"}, Short: "Take a built tool from the jobs that are made from now on",
+		Use: "remove NAME", Aliases: []string{"rm", "delete"},
+		Short:   "Take a built tool from the jobs that are made from now on",
 		Example: "  remit tool remove wordcount", Args: cobra.ExactArgs(1),
 		RunE: a.removing((*client.Client).RemoveTool, "removed %s; jobs that were made before keep it"),
 	}
@@ -56,7 +57,8 @@ func (a *app) toolAddCommand() *cobra.Command {
 		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
 			if info, err := os.Stat(from); err != nil || !info.IsDir() {
 				if strings.ContainsAny(from, "./") { // no job's id does
-					return usagef("--from %s is not a folder; name the folder that holds %s", from, resource.ManifestFile)
+					return usagef("--from %s is not a folder; name the folder that holds %s",
+						from, resource.ManifestFile)
 				}
 				req.Job = jobctx.JobID(from)
 				return a.addTool(ctx, c, args[0], req)
@@ -105,8 +107,11 @@ func (a *app) checkToolName(ctx context.Context, given string, replace bool) (na
 	return name, err
 }
 
-// tryAndAddTool runs what a job built once, in a job of its own with the build's network, and stores it if that succeeds.
-func (a *app) tryAndAddTool(ctx context.Context, f foreground, o buildOrder, build jobctx.Routine, id jobctx.JobID) error {
+// tryAndAddTool runs what a job built once, in a job of its own with the build's network,
+// and stores it if that succeeds.
+func (a *app) tryAndAddTool(
+	ctx context.Context, f foreground, o buildOrder, build jobctx.Routine, id jobctx.JobID,
+) error {
 	archive, err := a.client.Artifact(ctx, id)
 	if err != nil {
 		return err
@@ -132,7 +137,8 @@ func (a *app) tryAndAddTool(ctx context.Context, f foreground, o buildOrder, bui
 		Work:     jobctx.Work{Steps: []jobctx.Step{{Tool: name, With: manifest.Example}}},
 	}
 	if _, err := a.runRoutine(ctx, f, trial, nil); err != nil {
-		a.printError(fmt.Errorf("%s did not pass its trial, and was not stored; `remit artifacts %s --out DIR` fetches it", name, id))
+		a.printError(fmt.Errorf(
+			"%s did not pass its trial, and was not stored; `remit artifacts %s --out DIR` fetches it", name, id))
 		return err
 	}
 	return a.addTool(ctx, a.client, o.asTool, client.ToolRequest{Job: id, Replace: o.replaceTool})

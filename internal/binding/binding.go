@@ -82,7 +82,8 @@ func checkHost(entry string) (string, error) {
 	_, notAddress := netip.ParseAddr(host)
 	number, badPort := strconv.ParseUint(port, 10, 16)
 	if notAddress != nil && !hostName.MatchString(host) || port != "" && (badPort != nil || number == 0) {
-		return "", fmt.Errorf("%.80q is not host, *.domain or host:port: write it in ASCII, with no scheme or path", entry)
+		return "", fmt.Errorf("%.80q is not host, *.domain or host:port: write it in ASCII, with no scheme or path",
+			entry)
 	}
 	if port == "" {
 		return host, nil

@@ -33,7 +33,8 @@ func (s Secret) Key() (Key, error) {
 		_, err = ssh.NewSignerFromKey(private)
 	}
 	if err != nil { // its text could quote the value
-		return Key{}, errors.New("the value is not an SSH private key: pass a file such as id_ed25519, not id_ed25519.pub")
+		return Key{}, errors.New(
+			"the value is not an SSH private key: pass a file such as id_ed25519, not id_ed25519.pub")
 	}
 	key := Key{Private: private}
 	return key, key.readKnownHosts(s.KnownHosts)
@@ -41,7 +42,8 @@ func (s Secret) Key() (Key, error) {
 
 func (k *Key) readKnownHosts(text string) error {
 	if len(text) > MaxKnownHosts || strings.ContainsRune(text, 0) || strings.ToValidUTF8(text, "") != text {
-		return errors.New("the known-hosts file must be text of at most 256 KiB: keep only the hosts that this key is for")
+		return errors.New(
+			"the known-hosts file must be text of at most 256 KiB: keep only the hosts that this key is for")
 	}
 	lists := map[string]*[]ssh.PublicKey{"": &k.hosts, "cert-authority": &k.authorities, "revoked": &k.revoked}
 	for i, line := range strings.Split(text, "\n") {
@@ -64,7 +66,9 @@ func (k *Key) readKnownHosts(text string) error {
 // Knows reports whether a host's key is a known one, or a valid certificate from a known authority.
 func (k Key) Knows(host ssh.PublicKey) bool {
 	among := func(keys []ssh.PublicKey, key ssh.PublicKey) bool {
-		return slices.ContainsFunc(keys, func(one ssh.PublicKey) bool { return bytes.Equal(one.Marshal(), key.Marshal()) })
+		return slices.ContainsFunc(keys, func(one ssh.PublicKey) bool {
+			return bytes.Equal(one.Marshal(), key.Marshal())
+		})
 	}
 	certificate, certified := host.(*ssh.Certificate)
 	if certified {

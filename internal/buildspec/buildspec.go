@@ -39,7 +39,8 @@ func (p Params) Validate() error {
 		return errors.New("the spec is empty: say what to build")
 	}
 	if p.Language != "" && strings.TrimSpace(p.Until) == "" && LanguageNamed(p.Language) == "" {
-		return fmt.Errorf("there is no check for the language %q: choose go, python, node, rust or bash, or give a command as until", p.Language)
+		return fmt.Errorf("there is no check for the language %q: choose go, python, node, rust or bash, "+
+			"or give a command as until", p.Language)
 	}
 	return nil
 }

@@ -104,7 +104,9 @@ func (c *Checker) Explain(ctx context.Context, req resource.ExplainRequest) (res
 
 // ancestors returns what some routines would hand down to a job of another.
 // Each has the limit of its first step that starts the next, if it has such a step.
-func (c *Checker) ancestors(ctx context.Context, child string, parents []jobctx.Routine) (all []jobctx.Ancestor, _ error) {
+func (c *Checker) ancestors(
+	ctx context.Context, child string, parents []jobctx.Routine,
+) (all []jobctx.Ancestor, _ error) {
 	if len(parents) >= jobctx.MaxLevels {
 		return nil, refusal.Invalidf("a job has at most %d ancestors", jobctx.MaxLevels-1)
 	}

@@ -17,7 +17,8 @@ func (c *Checker) unusable(ctx context.Context, steps []resource.CheckedStep) (w
 			bound := (secret.SSH || len(secret.Hosts) > 0) && c.policy.Secrets[secret.Name] == ""
 			if bound && step.Scopes.Exec == jobctx.ExecHost && slices.Contains(step.Scopes.Secrets, secret.Name) {
 				warnings = append(warnings, fmt.Sprintf("step %d will be refused: the secret %s is bound to hosts, "+
-					"which needs the sandbox; remove exec: host, or give the step a plain secret", step.Step, secret.Name))
+					"which needs the sandbox; remove exec: host, or give the step a plain secret", step.Step,
+					secret.Name))
 			}
 		}
 	}

@@ -185,7 +185,8 @@ func (q *Queue) share(ctx context.Context, subqueue Subqueue, envelopes int) int
 }
 
 func (q *Queue) enqueue(ctx context.Context, subqueue Subqueue, envelopes [][]byte) (id string, err error) {
-	task := asynq.NewTask(TaskType, bytes.Join(envelopes, []byte("\n")), asynq.Queue(q.Name(subqueue)), asynq.MaxRetry(0),
+	task := asynq.NewTask(TaskType, bytes.Join(envelopes, []byte("\n")), asynq.Queue(q.Name(subqueue)),
+		asynq.MaxRetry(0),
 		asynq.Timeout(taskTimeout))
 	var info *asynq.TaskInfo
 	if q.embedded != nil {

@@ -74,7 +74,9 @@ func (l *learner) addTree(ctx context.Context, st *storage.Store, top *jobctx.Jo
 
 func (l *learner) addChild(ctx context.Context, st *storage.Store, top *jobctx.Job, id jobctx.JobID) error {
 	if l.descendants++; l.descendants > learnJobs {
-		l.Notes = union(l.Notes, []string{fmt.Sprintf("only the first %d of the jobs that it started were read", learnJobs)})
+		l.Notes = union(l.Notes, []string{
+			fmt.Sprintf("only the first %d of the jobs that it started were read", learnJobs),
+		})
 		return nil
 	}
 	child, err := st.Job(ctx, id)
@@ -84,7 +86,9 @@ func (l *learner) addChild(ctx context.Context, st *storage.Store, top *jobctx.J
 	if err != nil {
 		return err
 	}
-	l.Notes = union(l.Notes, []string{"it includes what the jobs that it started did, since its context binds them too"})
+	l.Notes = union(l.Notes, []string{
+		"it includes what the jobs that it started did, since its context binds them too",
+	})
 	own := top.Plan.Workspace
 	if workspace := child.Plan.Workspace; workspace != "" && (own == "" || !fspath.Within(own, workspace)) {
 		l.Approval.Write = union(l.Approval.Write, []string{workspace})
@@ -157,7 +161,8 @@ func narrowed(needed []jobctx.Rule, written *jobctx.Context, params json.RawMess
 			candidate := needed[i]
 			candidate.Where = rule.Where
 			// Parameters that were too large to be recorded possibly match.
-			if _, possibly := rule.Where.Match(params); possibly && rule.Action == jobctx.Allow && covers(rule, candidate) {
+			_, possibly := rule.Where.Match(params)
+			if possibly && rule.Action == jobctx.Allow && covers(rule, candidate) {
 				needed[i] = candidate
 				break
 			}

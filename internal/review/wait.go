@@ -23,7 +23,8 @@ func WaitsFor(ctx context.Context, st *storage.Store, job jobctx.Job, sees func(
 	case err != nil:
 		return "", err
 	case w.Children > 0 && w.Stopping:
-		return fmt.Sprintf("its children to stop (%d left); `remit jobs --parent %s` lists them", w.Children, job.ID), nil
+		return fmt.Sprintf("its children to stop (%d left); `remit jobs --parent %s` lists them",
+			w.Children, job.ID), nil
 	case w.Children > 0:
 		return fmt.Sprintf("its children (%d left); `remit jobs --parent %s` lists them", w.Children, job.ID), nil
 	case w.Lock != "" && w.Holder.Job != "" && sees(w.Holder.Routine):
@@ -31,7 +32,8 @@ func WaitsFor(ctx context.Context, st *storage.Store, job jobctx.Job, sees func(
 	case w.Lock != "":
 		return "the lock " + w.Lock, nil
 	case w.Width > 0:
-		return fmt.Sprintf("its turn among the children of job %s, whose step has parallel: %d", job.Parent, w.Width), nil
+		return fmt.Sprintf("its turn among the children of job %s, whose step has parallel: %d",
+			job.Parent, w.Width), nil
 	case !w.Until.IsZero() && job.State == jobctx.Waiting:
 		return "a time: it waits until " + until, nil
 	case !w.Until.IsZero():

@@ -14,8 +14,8 @@ const widenedNote = "a model never makes quite the same call twice, so its calls
 
 // exactPrograms remove things, reach other machines or run other commands, so their arguments are the point.
 var exactPrograms = []string{
-	"rm", "rmdir", "shred", "dd", "truncate", "chmod", "chown", "kill", "pkill", "killall", "sudo", "su", "env", "xargs",
-	"curl", "wget", "ssh", "scp", "sftp", "rsync", "nc", "eval", "exec", "source", ".", "psql", "mysql",
+	"rm", "rmdir", "shred", "dd", "truncate", "chmod", "chown", "kill", "pkill", "killall", "sudo", "su", "env",
+	"xargs", "curl", "wget", "ssh", "scp", "sftp", "rsync", "nc", "eval", "exec", "source", ".", "psql", "mysql",
 }
 
 // subcommandPrograms take a subcommand, or a script, as their first argument.

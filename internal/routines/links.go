@@ -71,7 +71,8 @@ func NewGraph(stored []resource.Routine, fresh ...jobctx.Routine) Graph {
 	return g
 }
 
-// Faults returns, for each of some routines that has one, a link of its own that closes a cycle or makes too deep a tree.
+// Faults returns, for each of some routines that has one,
+// a link of its own that closes a cycle or makes too deep a tree.
 func (g Graph) Faults(names ...string) map[string]error {
 	w := walker{onward: map[string][]Link{}, callers: map[string][]Link{}, below: chains{}, above: chains{}}
 	for _, owner := range slices.Sorted(maps.Keys(g)) {

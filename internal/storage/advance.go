@@ -66,7 +66,8 @@ func (t tx) wake(id jobctx.JobID) error {
 func (s *Store) advanceLines(ctx context.Context) error {
 	const query = `
 		SELECT id FROM jobs AS p WHERE width > 0
-			AND width > (SELECT COUNT(*) FROM jobs WHERE parent = p.id AND ` + isLiveChild + ` AND hold < ` + sqlInLine + `)`
+			AND width > (
+				SELECT COUNT(*) FROM jobs WHERE parent = p.id AND ` + isLiveChild + ` AND hold < ` + sqlInLine + `)`
 	return s.changeFound(ctx, s.reader(ctx).Raw(query), tx.advanceLine)
 }
 
@@ -82,7 +83,8 @@ func (t tx) advanceLine(parent jobctx.JobID) error {
 	}
 	const release = `
 		UPDATE jobs SET hold = ` + sqlReleased + ` WHERE hold + 0 = ` + sqlInLine + ` AND id IN (
-			SELECT id FROM jobs WHERE parent = ? AND ` + isLiveChild + ` AND hold = ` + sqlInLine + ` ORDER BY id LIMIT ?)`
+			SELECT id FROM jobs WHERE parent = ? AND ` + isLiveChild + ` AND hold = ` + sqlInLine + `
+			ORDER BY id LIMIT ?)`
 	released := t.Exec(release, parent, room)
 	if released.Error != nil || int(released.RowsAffected) == room {
 		return released.Error

@@ -60,7 +60,8 @@ func (s *Store) Envelopes(
 	return envelopes, jobctx.JobID(ids[len(ids)-1]), nil
 }
 
-// Promote marks up to limit of a subqueue's pending jobs that are due as dispatched, and returns their envelopes for that.
+// Promote marks up to limit of a subqueue's pending jobs that are due as dispatched,
+// and returns their envelopes for that.
 func (s *Store) Promote(ctx context.Context, subqueue Subqueue, limit int) ([][]byte, error) {
 	ids, envelopes, err := s.queued(ctx, isPending+" AND lane = ? AND ready_at <= ?", limit, subqueue, at(s.Now()))
 	if err != nil || len(ids) == 0 {

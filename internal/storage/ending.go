@@ -16,7 +16,8 @@ func (e ending) encode() string {
 func (r *jobRow) deferredEnding() ending {
 	var e ending
 	if err := json.Unmarshal([]byte(r.Ending), &e); err != nil {
-		return ending{jobctx.Failed, jobctx.ReasonToolError, fmt.Sprintf("the record of its ending is damaged: %v", err)}
+		return ending{jobctx.Failed, jobctx.ReasonToolError,
+			fmt.Sprintf("the record of its ending is damaged: %v", err)}
 	}
 	return e
 }

@@ -29,7 +29,8 @@ func (s *Store) NoteOverdue(ctx context.Context) error {
 		}
 		overdue := notice.Overdue(row.Name, row.LastSuccess.time(), every)
 		errs = append(errs, s.transact(ctx, func(t tx) error {
-			marked := t.Exec("UPDATE routines SET overdue_at = ? WHERE name = ? AND overdue_at = ? AND last_success = ?",
+			marked := t.Exec(
+				"UPDATE routines SET overdue_at = ? WHERE name = ? AND overdue_at = ? AND last_success = ?",
 				at(t.now), row.Name, row.OverdueAt, row.LastSuccess)
 			if marked.Error != nil || marked.RowsAffected == 0 { // another server was first
 				return marked.Error
@@ -53,7 +54,8 @@ func (s *Store) NoteLate(ctx context.Context) error {
 	const began = "CASE WHEN cause IN ('batch', 'backfill', 'parent') THEN started_at ELSE created_at END"
 	const query = `
 		SELECT MIN(jobs.id) AS id, name, finish_within
-		FROM (SELECT id, routine, late, ` + began + ` AS began FROM jobs WHERE ` + isLive + ` AND cause <> 'run') AS jobs
+		FROM (SELECT id, routine, late, ` + began + ` AS began
+			FROM jobs WHERE ` + isLive + ` AND cause <> 'run') AS jobs
 		JOIN routines ON name = jobs.` + routineUnindexed + `
 		WHERE finish_within > 0 AND began > 0 AND began + finish_within <= ?
 		GROUP BY name, finish_within HAVING COUNT(CASE WHEN late THEN 1 END) = 0`

@@ -40,12 +40,14 @@ func (s *Store) RetryOf(ctx context.Context, job jobctx.Job) (retry jobctx.JobID
 // backfillMemory is how many later jobs of its routine it takes for a backfill that has ended to be forgotten.
 const backfillMemory = 200
 
-// BackfillProgress sums up the backfill of a routine that is running, or else its latest. It has no jobs if there is none.
+// BackfillProgress sums up the backfill of a routine that is running, or else its latest.
+// It has no jobs if there is none.
 func (s *Store) BackfillProgress(ctx context.Context, routine string) (p resource.BackfillProgress, _ error) {
 	// The jobs of one backfill are stored together, and so share the time of their making.
 	const latest = `
 		SELECT COALESCE(
-			(SELECT MIN(created_at) FROM jobs WHERE ` + isRunning + ` AND cause = 'backfill' AND ` + routineUnindexed + ` = ?),
+			(SELECT MIN(created_at) FROM jobs
+			WHERE ` + isRunning + ` AND cause = 'backfill' AND ` + routineUnindexed + ` = ?),
 			(SELECT MAX(created_at) FROM (
 				SELECT cause, created_at FROM jobs WHERE routine = ? ORDER BY id DESC LIMIT ?) AS recent
 			WHERE cause = 'backfill'), 0)`

@@ -19,7 +19,8 @@ const isMovable = isQueued + " AND lane LIKE '%/node/%' AND started_at = 0 AND c
 // Pins returns the nodes that a routine's queued jobs are pinned to.
 func (s *Store) Pins(ctx context.Context, routine string) (pins []resource.Pin, err error) {
 	err = s.reader(ctx).
-		Raw("SELECT node, COUNT(*) AS jobs FROM jobs WHERE "+isMovable+" GROUP BY node ORDER BY node", storable(routine)).
+		Raw("SELECT node, COUNT(*) AS jobs FROM jobs WHERE "+isMovable+" GROUP BY node ORDER BY node",
+			storable(routine)).
 		Scan(&pins).Error
 	return pins, err
 }

@@ -33,7 +33,8 @@ func (s *Store) connectPostgres(ctx context.Context, address string) error {
 	if s.write, err = gorm.Open(postgres.New(postgres.Config{Conn: pool}), gormConfig()); err == nil {
 		s.read, err = s.write, pool.PingContext(ctx)
 	}
-	if pg, ok := errors.AsType[*pgconn.PgError](err); ok && strings.Contains(pg.Message, "unsupported startup parameter") {
+	pg, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && strings.Contains(pg.Message, "unsupported startup parameter") {
 		return wrap("reach PostgreSQL (through PgBouncer, add pgbouncer=true to the URL's query)", err)
 	}
 	return wrap("reach PostgreSQL (check --db)", err)

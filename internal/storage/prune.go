@@ -35,7 +35,8 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 					workerMemory.Milliseconds()).Error)
 		}
 		for _, from := range []string{
-			"journal WHERE job", "approvals WHERE job", "artifacts WHERE job", "requesters WHERE job", "trees WHERE job",
+			"journal WHERE job", "approvals WHERE job", "artifacts WHERE job", "requesters WHERE job",
+			"trees WHERE job",
 			"jobs WHERE id",
 		} {
 			if err := in(t.sql("DELETE FROM "+from), ids).exec(); err != nil {

@@ -19,13 +19,16 @@ func (toolRow) TableName() string { return "tools" }
 
 // toolsVersion returns the number of the latest change to the built tools.
 func (t tx) toolsVersion() (version int64, _ error) {
-	err := t.sql("SELECT tools_version FROM installation").query(func(rows *sql.Rows) error { return rows.Scan(&version) })
+	err := t.sql("SELECT tools_version FROM installation").query(func(rows *sql.Rows) error {
+		return rows.Scan(&version)
+	})
 	return version, err
 }
 
 // nextToolsVersion takes a number for a change. On PostgreSQL its row lock orders all such changes.
 func (t tx) nextToolsVersion() (version int64, _ error) {
-	err := t.Raw("UPDATE installation SET tools_version = tools_version + 1 RETURNING tools_version").Scan(&version).Error
+	const next = "UPDATE installation SET tools_version = tools_version + 1 RETURNING tools_version"
+	err := t.Raw(next).Scan(&version).Error
 	return version, err
 }
 
@@ -63,7 +66,8 @@ func (s *Store) RemoveTool(ctx context.Context, name string) error {
 			return err
 		}
 		removed := t.Exec("UPDATE tools SET removed = ? WHERE name = ? AND removed = 0", version, storable(name))
-		return requireRow(removed, refusal.NotFoundf("there is no tool built.%.80s; `remit tool list` names them", name))
+		return requireRow(removed,
+			refusal.NotFoundf("there is no tool built.%.80s; `remit tool list` names them", name))
 	})
 }
 

@@ -36,7 +36,9 @@ func (g *guards) required(operand, other ast.Node) ast.Node {
 	if _, named := member.Property.(*ast.StringNode); !named || g.fetchedBy(root.Node).Field != JSON {
 		return operand
 	}
-	return &ast.CallNode{Callee: &ast.IdentifierNode{Value: "Member"}, Arguments: []ast.Node{member.Node, member.Property}}
+	return &ast.CallNode{
+		Callee: &ast.IdentifierNode{Value: "Member"}, Arguments: []ast.Node{member.Node, member.Property},
+	}
 }
 
 // checkState refuses to compare job.state with a word that it never is.
@@ -46,7 +48,8 @@ func (g *guards) checkState(operand, other ast.Node) {
 		return
 	}
 	if !slices.Contains([]jobctx.State{jobctx.Succeeded, jobctx.Failed, jobctx.Cancelled}, jobctx.State(text.Value)) {
-		g.err = fmt.Errorf(`job.state is never %q: write "succeeded", "failed" or "cancelled", or test job.reason`, text.Value)
+		g.err = fmt.Errorf(
+			`job.state is never %q: write "succeeded", "failed" or "cancelled", or test job.reason`, text.Value)
 	}
 }
 

@@ -17,7 +17,8 @@ var claudeCode = adapter{
 		args := []string{
 			"--print", "--bare", "--model", s.model, "--append-system-prompt-file", "instructions.md",
 			"--tools", "", "--setting-sources", "", "--disable-slash-commands",
-			"--strict-mcp-config", "--mcp-config", "mcp.json", "--allowedTools", "mcp__remit", "--permission-mode", "dontAsk",
+			"--strict-mcp-config", "--mcp-config", "mcp.json", "--allowedTools", "mcp__remit",
+			"--permission-mode", "dontAsk",
 		}
 		if s.effort != "" {
 			args = append(args, "--effort", s.effort)
@@ -35,7 +36,8 @@ var claudeCode = adapter{
 				"ANTHROPIC_BASE_URL": s.url, "ANTHROPIC_API_KEY": s.token,
 				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
 				"ENABLE_TOOL_SEARCH":                       "false",
-				"MCP_TOOL_TIMEOUT":                         "86400000", // a day, in milliseconds: the gate keeps the time
+				// a day, in milliseconds: the gate keeps the time
+				"MCP_TOOL_TIMEOUT": "86400000",
 			},
 		}
 	},

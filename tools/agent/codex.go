@@ -60,7 +60,8 @@ var codex = adapter{
 		if s.effort != "" {
 			effort = "model_reasoning_effort = " + tomlString(s.effort)
 		}
-		settings := fmt.Sprintf(codexSettings, tomlString(s.model), tomlString(s.instructions), effort, s.url, s.url+toolsPath)
+		settings := fmt.Sprintf(codexSettings, tomlString(s.model), tomlString(s.instructions), effort, s.url,
+			s.url+toolsPath)
 		return tools.Launch{
 			Args: append(args, "-"), Files: map[string]string{".codex/config.toml": settings},
 			Env: jobctx.Vars{"REMIT_TOKEN": s.token},

@@ -19,7 +19,9 @@ import (
 const maxRequest = 64 << 20
 
 // upstream follows no redirect, which could take the key elsewhere.
-var upstream = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var upstream = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error {
+	return http.ErrUseLastResponse
+}}
 
 // serveReply passes a program's request on to its model, if the budget has room, and records the reply.
 func (b *bridge) serveReply(w http.ResponseWriter, r *http.Request) {
@@ -60,7 +62,9 @@ func (b *bridge) serveReply(w http.ResponseWriter, r *http.Request) {
 	b.outage = nil
 	reply := passReply(w, resp)
 	if reply.Usage == (jobctx.Usage{}) { // a server that does not count
-		reply.Usage = jobctx.Usage{Input: int(req.ContentLength) / bytesPerToken, Output: len(reply.Text) / bytesPerToken}
+		reply.Usage = jobctx.Usage{
+			Input: int(req.ContentLength) / bytesPerToken, Output: len(reply.Text) / bytesPerToken,
+		}
 	}
 	reply.Usage.Turns, reply.Usage.Cost = 1, profile.Price.cost(reply)
 	if err := b.noteReply(b.ctx, reply); err != nil {
@@ -133,7 +137,8 @@ func (b *bridge) passRefusal(w http.ResponseWriter, resp *http.Response, key str
 	if key != "" {
 		text = strings.ReplaceAll(text, key, b.token)
 	}
-	if b.outage = nil; resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError {
+	b.outage = nil
+	if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError {
 		b.outage = &Transient{Err: fmt.Errorf("%s: %.300s", resp.Status, text)}
 	}
 	for _, name := range []string{"Content-Type", "Retry-After"} {

@@ -73,7 +73,8 @@ func prepareHTTP(site tools.Site, p httpParams) (tools.Intent, error) {
 	}
 	address := tools.Address{Host: req.URL.Hostname(), Port: egress.Port(req.URL)}
 	intent := tools.Intent{
-		Subjects: []jobctx.Subject{egress.Subject(req.Method, req.URL)}, Hosts: []tools.Address{address}, Repeatable: reads,
+		Subjects: []jobctx.Subject{egress.Subject(req.Method, req.URL)}, Hosts: []tools.Address{address},
+		Repeatable: reads,
 	}
 	if !reads || credentials || p.Body != "" {
 		intent.Requirement = jobctx.Always

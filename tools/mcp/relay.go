@@ -86,7 +86,8 @@ func (r *Relay) run(ctx context.Context, gate tools.Gate) (string, error) {
 	}
 }
 
-// pass makes the call, or replays it. One that the client has cancelled keeps its place in the journal, and does not start.
+// pass makes the call, or replays it. One that the client has cancelled keeps its place in the journal,
+// and does not start.
 func (c *relayed) pass(ctx context.Context, gate tools.Gate) error {
 	own, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)

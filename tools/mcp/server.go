@@ -25,7 +25,8 @@ func newServer(offered []tools.Info, call Caller) *sdk.Server {
 	server := sdk.NewServer(&sdk.Implementation{Name: "remit", Version: "1"}, nil)
 	handle := func(ctx context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		defer reportProgress(ctx, req)()
-		text, failed := call(ctx, tools.Request{Tool: jobctx.ToolName(req.Params.Name), Params: req.Params.Arguments, ByModel: true})
+		request := tools.Request{Tool: jobctx.ToolName(req.Params.Name), Params: req.Params.Arguments, ByModel: true}
+		text, failed := call(ctx, request)
 		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: failed}, nil
 	}
 	for _, tool := range offered {

@@ -27,10 +27,12 @@ const (
 )
 
 type eventsRequest struct {
-	ID     jobctx.JobID `path:"id"`
-	Cursor string       `query:"cursor" default:"0.0" pattern:"^\\d{1,15}\\.\\d{1,15}$" doc:"The next of the page before."`
-	Wait   bool         `query:"wait" doc:"Wait up to five seconds for an event, if there is none yet."`
-	Output bool         `query:"output" doc:"Include call_output entries."`
+	ID jobctx.JobID `path:"id"`
+
+	Cursor string `query:"cursor" default:"0.0" pattern:"^\\d{1,15}\\.\\d{1,15}$" doc:"The next of the page before."`
+
+	Wait   bool `query:"wait" doc:"Wait up to five seconds for an event, if there is none yet."`
+	Output bool `query:"output" doc:"Include call_output entries."`
 }
 
 type streamRequest struct {

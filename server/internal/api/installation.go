@@ -20,7 +20,8 @@ type linkBody struct {
 	Name     string           `json:"name"`
 	Scopes   []resource.Scope `json:"scopes" doc:"What the session may do besides read."`
 	Routines []string         `json:"routines,omitzero" doc:"Patterns of the only routines that it reaches."`
-	URL      string           `json:"url,omitzero" doc:"The server's address. The default is that of the last one started."`
+
+	URL string `json:"url,omitzero" doc:"The server's address. The default is that of the last one started."`
 }
 
 type secretRequest struct {

@@ -28,8 +28,8 @@ func (a *API) jobRoutes() {
 	s := a.service
 	handle(a, route{service.ReadJobs, "list-jobs", "GET /jobs", "List jobs, newest first"}, a.jobs)
 	handle(a, route{service.ReadJobs, "search-jobs", "GET /jobs/search", "Search jobs, newest first"}, a.searchJobs)
-	handle(a, route{service.Repin, "repin", "POST /routines/{name}/repin", "Free the jobs that wait to start on a node"},
-		a.repin)
+	handle(a, route{service.Repin, "repin", "POST /routines/{name}/repin",
+		"Free the jobs that wait to start on a node"}, a.repin)
 	handle(a, route{service.ShowJob, "get-job", "GET /jobs/{id}", "Show a job"}, byJob(s.Job))
 	handle(a, route{service.ShowJob, "get-status", "GET /jobs/{id}/status", "Show a job, and why it is not moving"},
 		byJob(s.Status))

@@ -49,7 +49,8 @@ func (a *API) routineRoutes() {
 	handle(a, route{
 		service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times",
 	}, a.upcoming)
-	handle(a, route{service.ReadState, "list-state", "GET /routines/{name}/state", "List what its jobs have remembered"},
+	handle(a, route{service.ReadState, "list-state", "GET /routines/{name}/state",
+		"List what its jobs have remembered"},
 		func(ctx context.Context, by service.Caller, in *named) (*answer[page[resource.Remembered]], error) {
 			return okAll(s.State(ctx, by, in.Name))
 		})

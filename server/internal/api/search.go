@@ -28,8 +28,10 @@ func (a *API) searchJobs(ctx context.Context, by service.Caller, in *searchReque
 		return nil, err
 	}
 	found, err := a.service.SearchJobs(ctx, by, resource.JobSearch{
-		JobFilter: resource.JobFilter{Routine: in.Routine, State: in.State, Before: jobctx.JobID(before), Limit: in.Limit},
-		Text:      in.Text, Reason: in.Reason, Since: in.Since, Until: in.Until,
+		JobFilter: resource.JobFilter{
+			Routine: in.Routine, State: in.State, Before: jobctx.JobID(before), Limit: in.Limit,
+		},
+		Text: in.Text, Reason: in.Reason, Since: in.Since, Until: in.Until,
 	})
 	result := whole(found.Jobs)
 	if found.Next != "" {

@@ -16,9 +16,11 @@ func (a *API) toolRoutes() {
 	s := a.service
 	listing(a, route{service.ReadTools, "list-tools", "GET /tools", "List the built tools"},
 		s.Tools, func(tool resource.BuiltTool) string { return tool.Name })
-	handle(a, route{service.AddTool, "add-tool", "PUT /tools/{name}", "Store a build's artifact, or an archive, as a tool"},
+	handle(a, route{service.AddTool, "add-tool", "PUT /tools/{name}",
+		"Store a build's artifact, or an archive, as a tool"},
 		func(ctx context.Context, by service.Caller, in *toolRequest) (*answer[resource.BuiltTool], error) {
 			return ok(s.AddTool(ctx, by, in.Name, in.Body))
 		}, option{body: routinesBody})
-	handle(a, route{service.RemoveTool, "remove-tool", "DELETE /tools/{name}", "Remove a built tool"}, removing(s.RemoveTool))
+	handle(a, route{service.RemoveTool, "remove-tool", "DELETE /tools/{name}", "Remove a built tool"},
+		removing(s.RemoveTool))
 }

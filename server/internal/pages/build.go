@@ -66,7 +66,8 @@ func (s *Pages) builtFile(v *visit) error {
 	query := v.r.URL.Query()
 	entry, found := built.Entry(query.Get("path"))
 	if !found {
-		return reply.Refuse(http.StatusNotFound, "the build has no file %.200q; its job's page lists them", query.Get("path"))
+		return reply.Refuse(http.StatusNotFound, "the build has no file %.200q; its job's page lists them",
+			query.Get("path"))
 	}
 	if query.Has("download") {
 		attach(v, path.Base(entry.Name), "application/octet-stream", entry.Data)

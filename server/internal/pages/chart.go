@@ -147,20 +147,25 @@ func (c *chart) addCall(of call, nested bool) {
 	if of.Result == nil && of.Status != jobctx.StatusDenied && of.Status != jobctx.StatusStopped {
 		end = c.To
 	}
-	c.add(chartRow{Name: of.Name(), Call: of.Position, Nested: nested, Status: string(of.Status)}, of.First, end, c.waits)
+	row := chartRow{Name: of.Name(), Call: of.Position, Nested: nested, Status: string(of.Status)}
+	c.add(row, of.First, end, c.waits)
 }
 
 // addChild draws as a wait the time before the child started. Its own page has its later waits.
 func (c *chart) addChild(child jobctx.Job) {
 	end := cmp.Or(child.EndedAt, c.To)
-	row := chartRow{Name: string(child.ParentCall) + " → " + child.Routine, Job: child.ID, Nested: true, Status: string(child.State)}
+	row := chartRow{
+		Name: string(child.ParentCall) + " → " + child.Routine, Job: child.ID, Nested: true,
+		Status: string(child.State),
+	}
 	c.add(row, child.CreatedAt, end, []stretch{c.stretch(child.CreatedAt, cmp.Or(child.StartedAt, end))})
 }
 
 func (c *chart) add(row chartRow, from, to time.Time, waits []stretch) {
 	row.Bar, row.Took = c.stretch(from, to), max(0, to.Sub(from))
 	for _, w := range waits {
-		if within := (stretch{max(w.From, row.Bar.From), min(w.To, row.Bar.To)}); within.To-within.From >= leastStretch {
+		within := stretch{max(w.From, row.Bar.From), min(w.To, row.Bar.To)}
+		if within.To-within.From >= leastStretch {
 			row.Waits = append(row.Waits, within)
 		}
 	}

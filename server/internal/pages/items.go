@@ -25,7 +25,8 @@ func readItemChoice(v *visit) (itemChoice, error) {
 	query := v.r.URL.Query()
 	skip, err := strconv.Atoi(cmp.Or(query.Get("skip"), "0"))
 	if err != nil || skip < 0 {
-		return itemChoice{}, reply.Refuse(http.StatusUnprocessableEntity, "skip=%.40q is no number of items", query.Get("skip"))
+		return itemChoice{}, reply.Refuse(http.StatusUnprocessableEntity, "skip=%.40q is no number of items",
+			query.Get("skip"))
 	}
 	return itemChoice{jobctx.Position(query.Get("step")), jobctx.CallStatus(query.Get("status")), skip}, nil
 }
@@ -89,7 +90,9 @@ func (b storyBuilder) itemList(step *jobctx.CallRecord) *itemList {
 	} else if !chosen && len(shown) < len(step.Items) {
 		list.More = itemChoice{step: step.Position}.link()
 	}
-	slices.SortFunc(shown, func(a, b *jobctx.CallRecord) int { return a.Position.ItemNumber() - b.Position.ItemNumber() })
+	slices.SortFunc(shown, func(a, b *jobctx.CallRecord) int {
+		return a.Position.ItemNumber() - b.Position.ItemNumber()
+	})
 	list.Calls = b.calls(shown)
 	return list
 }

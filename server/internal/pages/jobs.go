@@ -121,7 +121,8 @@ func (s *Pages) rerun(v *visit, job jobctx.Job) *rerun {
 	}
 	return &rerun{
 		Changed: !reflect.DeepEqual(routines.Overridden(r.Approval, r.Overrides), job.Approval),
-		Plain:   maps.Equal(r.Inputs, job.Plan.Inputs) && job.Plan.Limit == nil && job.Node == cmp.Or(r.Overrides.Node, r.Node),
+		Plain: maps.Equal(r.Inputs, job.Plan.Inputs) && job.Plan.Limit == nil &&
+			job.Node == cmp.Or(r.Overrides.Node, r.Node),
 	}
 }
 

@@ -8,7 +8,8 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// A phrase is a part of a message. It may name a job, which a page links to, or a time, which it shows in the reader's zone.
+// A phrase is a part of a message. It may name a job, which a page links to, or a time,
+// which it shows in the reader's zone.
 type phrase struct {
 	Text string
 	Job  jobctx.JobID

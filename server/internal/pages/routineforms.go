@@ -78,7 +78,8 @@ func (f *runForm) keep(typed url.Values) {
 func typedInputs(form url.Values) jobctx.Vars {
 	inputs := jobctx.Vars{}
 	for field := range form {
-		if name, ok := strings.CutPrefix(field, valueField); ok && (form.Get(field) != "" || form.Has(emptyField+name)) {
+		name, ok := strings.CutPrefix(field, valueField)
+		if ok && (form.Get(field) != "" || form.Has(emptyField+name)) {
 			inputs[name] = form.Get(field)
 		}
 	}
@@ -147,7 +148,8 @@ func (s *Pages) backfill(v *visit) error {
 	done, err := s.service.Backfill(v.ctx, v.Caller, name, days)
 	if err == nil && len(done.Jobs) == 0 {
 		return reply.Refuse(http.StatusConflict,
-			"no job was made: every slot of those days (%s) has succeeded or is under way", plain.Count(done.LeftAlone, "slot"))
+			"no job was made: every slot of those days (%s) has succeeded or is under way",
+			plain.Count(done.LeftAlone, "slot"))
 	}
 	return s.goTo(v, routinePath(name)+"#backfill", err)
 }

@@ -77,7 +77,8 @@ func (s *Pages) row(r resource.Routine, jobs []jobctx.Job) routineRow {
 			set, row.Bars = len(row.Bars), append(row.Bars, barSet{State: job.State})
 		}
 		row.Bars[set].Jobs++
-		row.Bars[set].Path += fmt.Sprintf("M%d %dv-%dh%dV%[2]dz", (stripJobs-1-i)*barPitch, stripHeight, height, barWidth)
+		row.Bars[set].Path += fmt.Sprintf("M%d %dv-%dh%dV%[2]dz",
+			(stripJobs-1-i)*barPitch, stripHeight, height, barWidth)
 	}
 	return row
 }

@@ -120,7 +120,8 @@ func (b storyBuilder) call(record *jobctx.CallRecord) call {
 	if (c.grant != "" || len(c.Answers) > 0) && c.Verdict.Action == jobctx.Allow {
 		c.Verdict.Action = jobctx.Ask // the rule only asked; a person allowed it
 	}
-	if i := slices.IndexFunc(b.children, func(child jobctx.Job) bool { return child.ParentCall == c.Position }); i >= 0 {
+	i := slices.IndexFunc(b.children, func(child jobctx.Job) bool { return child.ParentCall == c.Position })
+	if i >= 0 {
 		c.Child = b.children[i].ID
 	}
 	if c.Result != nil {

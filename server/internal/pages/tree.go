@@ -13,7 +13,8 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// How much of the end of a call's output its page shows. A step may have 10,000 items, so one that succeeded keeps less.
+// How much of the end of a call's output its page shows.
+// A step may have 10,000 items, so one that succeeded keeps less.
 const (
 	maxOutput     = 16 << 10
 	maxItemOutput = 1 << 10

@@ -38,7 +38,8 @@ func (s *Service) narrow(ctx context.Context, name string, req *scheduler.Reques
 func (s *Service) serves(ctx context.Context, node, queue string) error {
 	workers, err := s.store.Workers(ctx)
 	if err == nil && !slices.Contains(resource.NodesServing(workers, queue), node) {
-		return refusal.Invalidf("no live worker named %q serves the queue %q; nothing was saved or started", node, queue)
+		return refusal.Invalidf("no live worker named %q serves the queue %q; nothing was saved or started",
+			node, queue)
 	}
 	return err
 }

@@ -44,6 +44,7 @@ func (s *Service) RecentJobs(
 	ctx context.Context, by Caller, routines []string, limit int,
 ) (map[string][]jobctx.Job, error) {
 	return perform(ctx, s, request{by, ReadJobs, ""}, func(ctx context.Context) (map[string][]jobctx.Job, error) {
-		return s.store.RecentJobs(ctx, visible(by, slices.Clone(routines), func(name string) string { return name }), limit)
+		seen := visible(by, slices.Clone(routines), func(name string) string { return name })
+		return s.store.RecentJobs(ctx, seen, limit)
 	})
 }

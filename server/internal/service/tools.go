@@ -59,12 +59,14 @@ func manifestIn(archive []byte, builtBy jobctx.JobID) (resource.Manifest, error)
 		return resource.Manifest{}, refusal.Invalid(err.Error())
 	}
 	if builtBy != "" && !files.Report.Verified {
-		return resource.Manifest{}, refusal.Invalidf("the build of job %s did not pass its check; retry it first", builtBy)
+		return resource.Manifest{}, refusal.Invalidf("the build of job %s did not pass its check; retry it first",
+			builtBy)
 	}
 	text, found := files.File(resource.ManifestFile)
 	if !found {
-		return resource.Manifest{}, refusal.Invalidf("there is no %s at the top of its files; write one with description, "+
-			"command and parameters, or build with --as-tool", resource.ManifestFile)
+		return resource.Manifest{}, refusal.Invalidf(
+			"there is no %s at the top of its files; write one with description, "+
+				"command and parameters, or build with --as-tool", resource.ManifestFile)
 	}
 	manifest, err := config.ParseManifest(text)
 	if err != nil {

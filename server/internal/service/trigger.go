@@ -57,7 +57,8 @@ func (s *Service) Backfill(
 	ctx context.Context, by Caller, name string, days resource.BackfillRequest,
 ) (resource.Backfill, error) {
 	return onRoutine(ctx, s, request{by, Backfill, name}, func(ctx context.Context) (resource.Backfill, error) {
-		return s.scheduler.Backfill(ctx, name, days.From, days.To, scheduler.Request{Inputs: days.Inputs, Reach: by.reach()})
+		return s.scheduler.Backfill(ctx, name, days.From, days.To,
+			scheduler.Request{Inputs: days.Inputs, Reach: by.reach()})
 	})
 }
 

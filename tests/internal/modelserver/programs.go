@@ -29,7 +29,8 @@ func ForPrograms(t testing.TB, steps ...Step) *Server {
 func (s *Server) serveProgram(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body) // half a body is not JSON
 	var sent struct{ Model string }
-	if json.Unmarshal(body, &sent) != nil || r.Header.Get("Authorization") != "Bearer "+Key && r.Header.Get("X-Api-Key") != Key {
+	if json.Unmarshal(body, &sent) != nil ||
+		r.Header.Get("Authorization") != "Bearer "+Key && r.Header.Get("X-Api-Key") != Key {
 		s.t.Errorf("the request for %s is not JSON, or lacks the key", r.URL.Path)
 		return
 	}

@@ -128,7 +128,8 @@ func writeMessage(step Step, reply []item) object {
 	return object{
 		"id": "msg_1", "type": "message", "role": "assistant", "content": content,
 		"stop_reason": step.ending("end_turn", "tool_use", "max_tokens", "refusal"),
-		"usage":       object{"input_tokens": step.Input, "output_tokens": step.Output, "cache_read_input_tokens": step.Cached},
+		"usage": object{"input_tokens": step.Input, "output_tokens": step.Output,
+			"cache_read_input_tokens": step.Cached},
 	}
 }
 
@@ -156,7 +157,9 @@ func readResponses(r request) (transcript, error) {
 func writeResponse(step Step, reply []item) object {
 	var output []object
 	for _, it := range reply {
-		o := object{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": it.text}}}
+		o := object{
+			"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": it.text}},
+		}
 		switch it.kind {
 		case thought:
 			o = object{"type": "reasoning", "id": "rs_1", "summary": []object{}, "encrypted_content": it.text}
@@ -167,9 +170,11 @@ func writeResponse(step Step, reply []item) object {
 		output = append(output, o)
 	}
 	return object{
-		"id": "resp_1", "object": "response", "output": output, "status": step.ending("completed", "completed", "incomplete", "incomplete"),
+		"id": "resp_1", "object": "response", "output": output,
+		"status":             step.ending("completed", "completed", "incomplete", "incomplete"),
 		"incomplete_details": object{"reason": step.ending("", "", "max_output_tokens", "content_filter")},
-		"usage":              object{"input_tokens": step.Input + step.Cached, "output_tokens": step.Output, "input_tokens_details": object{"cached_tokens": step.Cached}},
+		"usage": object{"input_tokens": step.Input + step.Cached, "output_tokens": step.Output,
+			"input_tokens_details": object{"cached_tokens": step.Cached}},
 	}
 }
 
@@ -202,12 +207,18 @@ func readChat(r request) (transcript, error) {
 func writeChat(step Step, reply []item) object {
 	calls := []object{}
 	for _, it := range slices.DeleteFunc(slices.Clone(reply), func(it item) bool { return it.kind != call }) {
-		calls = append(calls, object{"id": it.id, "type": "function", "function": object{"name": it.name, "arguments": it.text}})
+		calls = append(calls, object{"id": it.id, "type": "function",
+			"function": object{"name": it.name, "arguments": it.text}})
 	}
-	said := object{"role": "assistant", "content": step.Text, "reasoning_content": reply[0].text, "tool_calls": calls, "refusal": nil}
+	said := object{
+		"role": "assistant", "content": step.Text, "reasoning_content": reply[0].text,
+		"tool_calls": calls, "refusal": nil,
+	}
 	return object{
 		"id": "chat_1", "object": "chat.completion",
-		"choices": []object{{"index": 0, "message": said, "finish_reason": step.ending("stop", "tool_calls", "length", "content_filter")}},
-		"usage":   object{"prompt_tokens": step.Input + step.Cached, "completion_tokens": step.Output, "prompt_tokens_details": object{"cached_tokens": step.Cached}},
+		"choices": []object{{"index": 0, "message": said,
+			"finish_reason": step.ending("stop", "tool_calls", "length", "content_filter")}},
+		"usage": object{"prompt_tokens": step.Input + step.Cached, "completion_tokens": step.Output,
+			"prompt_tokens_details": object{"cached_tokens": step.Cached}},
 	}
 }

@@ -26,7 +26,8 @@ func New(name string, at agent.Endpoint) agent.Model {
 		header.Set("OpenAI-Project", id)
 	}
 	return wire.Model[responseRequest]{Name: name, Write: newResponseRequest, Read: readResponse, Route: wire.Route{
-		Base: cmp.Or(at.URL, "https://api.openai.com/v1"), Path: "responses", Header: header, Assemble: assembleResponse,
+		Base: cmp.Or(at.URL, "https://api.openai.com/v1"), Path: "responses", Header: header,
+		Assemble: assembleResponse,
 	}}
 }
 
@@ -39,7 +40,8 @@ func readResponse(t agent.Transcript, answer []byte) (agent.Reply, error) {
 		return agent.Reply{}, failedResponse(response["error"])
 	}
 	var raw struct{ Output []wire.Object }
-	if json.Unmarshal(answer, &raw) != nil || raw.Output == nil || slices.Contains(unfinished, response.Text("status")) {
+	if json.Unmarshal(answer, &raw) != nil || raw.Output == nil ||
+		slices.Contains(unfinished, response.Text("status")) {
 		return agent.Reply{}, &agent.Transient{
 			Err: errors.New("the answer is not a finished response of the Responses API"),
 		}
@@ -64,7 +66,8 @@ func readResponse(t agent.Transcript, answer []byte) (agent.Reply, error) {
 	for i, item := range output {
 		switch item.Text("type") {
 		case "message":
-			if slices.ContainsFunc(item.List("content"), func(p wire.Object) bool { return p.Text("type") == "refusal" }) {
+			isRefusal := func(part wire.Object) bool { return part.Text("type") == "refusal" }
+			if slices.ContainsFunc(item.List("content"), isRefusal) {
 				reply.Stop = agent.Declined
 			}
 		case "function_call":

@@ -116,7 +116,8 @@ func (d *draft) addCall(delta wire.Object) {
 	var call *draftCall
 	for i := range d.calls {
 		known := d.calls[i].members
-		if bytes.Equal(known["index"], delta["index"]) && (delta.Text("id") == "" || delta.Text("id") == known.Text("id")) {
+		if bytes.Equal(known["index"], delta["index"]) &&
+			(delta.Text("id") == "" || delta.Text("id") == known.Text("id")) {
 			call = &d.calls[i]
 		}
 	}

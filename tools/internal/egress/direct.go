@@ -96,7 +96,9 @@ func (d *Direct) Connect(ctx context.Context, to netip.AddrPort) (func(net.Conn)
 			return
 		}
 		defer func() { _ = client.Close() }()
-		hosts := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool { return g.Allow(name, port) == Refused })
+		hosts := slices.DeleteFunc(slices.Clone(hosts), func(name string) bool {
+			return g.Allow(name, port) == Refused
+		})
 		d.Guard.carry(ctx, link{client: client, server: server, hosts: hosts, port: port})
 	}, nil
 }

@@ -30,7 +30,8 @@ type link struct {
 
 const tlsHandshake = 0x16
 
-// requestLine knows a usual method by its start, since a long URL may not have arrived whole, and any other by its version.
+// requestLine knows a usual method by its start, since a long URL may not have arrived whole,
+// and any other by its version.
 var requestLine = regexp.MustCompile(`^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS) /|^[\w-]+ \S+ HTTP/1\.`)
 
 // carry serves a link until it or ctx ends. HTTP for a host that a secret is bound to is read,

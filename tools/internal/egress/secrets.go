@@ -32,7 +32,9 @@ type Secrets struct {
 type deniedError struct{ error }
 
 func (s *Secrets) covers(host string, port int) bool {
-	return s != nil && slices.ContainsFunc(s.Bound, func(secret binding.Secret) bool { return secret.Covers(host, port) })
+	return s != nil && slices.ContainsFunc(s.Bound, func(secret binding.Secret) bool {
+		return secret.Covers(host, port)
+	})
 }
 
 func (s *Secrets) tell(text string) {

@@ -119,7 +119,8 @@ func (c *client) Sign(public ssh.PublicKey, data []byte) (*ssh.Signature, error)
 
 func (c *client) SignWithFlags(public ssh.PublicKey, data []byte, flags agent.SignatureFlags) (*ssh.Signature, error) {
 	if c.host == nil || !c.isLogin(data) {
-		c.tell("the SSH agent signs only a login, for a client that says which host it is for, as OpenSSH does from 8.9 on")
+		c.tell("the SSH agent signs only a login, for a client that says which host it is for, " +
+			"as OpenSSH does from 8.9 on")
 		return nil, errors.New("it is not a login to a known host")
 	}
 	for _, k := range c.usable() {

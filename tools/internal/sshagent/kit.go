@@ -37,7 +37,8 @@ func (a *Agent) Kit(dir, path string) ([]sandbox.File, []string) {
 		}
 	}
 	return files, []string{
-		"SSH_AUTH_SOCK=" + dir + "/" + Socket, "SSH_KNOWN_HOSTS=" + dir + "/known_hosts", "PATH=" + dir + "/bin:" + path,
+		"SSH_AUTH_SOCK=" + dir + "/" + Socket, "SSH_KNOWN_HOSTS=" + dir + "/known_hosts",
+		"PATH=" + dir + "/bin:" + path,
 	}
 }
 

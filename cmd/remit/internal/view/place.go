@@ -8,7 +8,8 @@ import (
 	"github.com/remit-run/remit/internal/document"
 )
 
-// placeIn returns "file:line" for where a remedy goes: the last rule, the scope's entries, or the block that lacks them.
+// placeIn returns "file:line" for where a remedy goes:
+// the last rule, the scope's entries, or the block that lacks them.
 // That is in a step's limit, or in approval if step is 0. It returns the file alone if it cannot be read here.
 func placeIn(file string, step int, remedy string) string {
 	if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > document.MaxBytes {
