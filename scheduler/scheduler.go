@@ -41,11 +41,11 @@ type Options struct {
 // A sender is the sending side of a queue.Queue. With the struct itself in a Scheduler, the compiler
 // would go through go-redis's thousands of methods again for each importer of this package, at seconds each.
 type sender interface {
-	Post(lane queue.Lane, envelope []byte)
-	Send(ctx context.Context, lane queue.Lane, envelopes [][]byte) error
-	Reaches(lane queue.Lane) bool
-	Empty(ctx context.Context, lane queue.Lane) (bool, error)
-	Turn(ctx context.Context, lane queue.Lane, period time.Duration) (bool, error)
+	Post(subqueue queue.Subqueue, envelope []byte)
+	Send(ctx context.Context, subqueue queue.Subqueue, envelopes [][]byte) error
+	Reaches(subqueue queue.Subqueue) bool
+	Empty(ctx context.Context, subqueue queue.Subqueue) (bool, error)
+	Turn(ctx context.Context, subqueue queue.Subqueue, period time.Duration) (bool, error)
 	Wiped(ctx context.Context) (bool, error)
 	Ping(ctx context.Context) error
 	Close() error

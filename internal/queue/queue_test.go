@@ -82,7 +82,7 @@ func TestAnIdleConsumerWaitsAndIsWoken(t *testing.T) {
 		t.Fatal("the consumer was not woken")
 	}
 	if q.Reaches("other") || !q.Reaches("slow") {
-		t.Error("an embedded Redis reaches exactly the lanes that are consumed")
+		t.Error("an embedded Redis reaches exactly the subqueues that are consumed")
 	}
 }
 
