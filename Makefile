@@ -31,9 +31,10 @@ FAULTS ?= 200
 SEED ?= 1
 # The percentage of jobs whose steps are commands. The rest make requests, which cost far less.
 SHELL_SHARE ?= 60
+SLOTS ?= 32
 # DB names some of: sqlite,postgres,pgbouncer,embedded. Two run side by side.
 faults:
-	go test ./tests -count 1 -timeout 0 -parallel 2 -v -run '^TestFaults$$' -faults.jobs $(JOBS) -faults.count $(FAULTS) -faults.shell $(SHELL_SHARE) -faults.seed $(SEED) -faults.db '$(DB)'
+	go test ./tests -count 1 -timeout 0 -parallel 2 -v -run '^TestFaults$$' -faults.jobs $(JOBS) -faults.count $(FAULTS) -faults.shell $(SHELL_SHARE) -faults.slots $(SLOTS) -faults.seed $(SEED) -faults.db '$(DB)'
 
 # Each fuzzer whose name matches FUZZ runs for FUZZTIME. What it finds is kept in its package's testdata/fuzz.
 FUZZ ?=

@@ -46,7 +46,7 @@ func newFleet(s *site, setting faultSetting) *fleet {
 		f.schedulers = append(f.schedulers, scheduler)
 	}
 	for i := range 3 {
-		f.workers = append(f.workers, member(fmt.Sprint("w", i), "worker", "--slots", "32"))
+		f.workers = append(f.workers, member(fmt.Sprint("w", i), "worker", "--slots", fmt.Sprint(*faultSlots)))
 	}
 	return f
 }

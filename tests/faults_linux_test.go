@@ -28,6 +28,7 @@ var (
 	faultJobs  = flag.Int("faults.jobs", 200, "how many jobs the fault suite submits")
 	faultShell = flag.Int("faults.shell", 60, "the percentage of them whose steps are commands, and not requests")
 	faultCount = flag.Int("faults.count", 9, "how many faults it causes")
+	faultSlots = flag.Int("faults.slots", 32, "how many slots each worker has")
 	faultPace  = flag.Duration("faults.pace", 1400*time.Millisecond, "the mean time between faults, at the least")
 	faultSeed  = flag.Uint64("faults.seed", 1, "which faults, and when")
 	faultDB    = flag.String("faults.db", "", "some of sqlite, postgres, pgbouncer and embedded, with commas")
@@ -73,8 +74,8 @@ func inOwnMounts(t *testing.T, setting faultSetting) {
 	t.Cleanup(func() { _ = os.Remove(disk) })
 	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=0", "-test.run=^TestFaults$",
 		"-faults.disk="+disk, "-faults.db="+string(setting))
-	for _, name := range []string{"faults.jobs", "faults.shell", "faults.count", "faults.pace", "faults.seed"} {
-		cmd.Args = append(cmd.Args, fmt.Sprintf("-%s=%s", name, flag.Lookup(name).Value))
+	for _, name := range []string{"jobs", "shell", "count", "slots", "pace", "seed"} {
+		cmd.Args = append(cmd.Args, fmt.Sprintf("-faults.%s=%s", name, flag.Lookup("faults."+name).Value))
 	}
 	cmd.Env = append(os.Environ(), "REMIT_TEST_BINARY="+binary)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNS}
@@ -123,6 +124,14 @@ type storm struct {
 	violations int
 }
 
+// stormPostgres keeps the server small. It also vacuums early: the server seldom lives for the default's minute, and
+// each crash resets its count of dead rows, so it would never vacuum and a long round would get ever slower.
+var stormPostgres = []string{
+	"max_wal_size=64MB", "min_wal_size=32MB", "shared_buffers=64MB",
+	"autovacuum_naptime=3s", "autovacuum_vacuum_cost_delay=0",
+	"autovacuum_vacuum_scale_factor=0", "autovacuum_vacuum_threshold=1000",
+}
+
 func newStorm(t *testing.T, setting faultSetting) *storm {
 	s := &storm{
 		site: newSite(t), setting: setting, disk: mountRAMDisk(t, *faultDisk),
@@ -134,7 +143,7 @@ func newStorm(t *testing.T, setting faultSetting) *storm {
 	case onSQLite, onEmbedded:
 	case onPostgres, onPgBouncer:
 		t.Setenv("TMPDIR", *faultDisk)
-		s.postgres = testkit.OwnPostgres(t, "max_wal_size=64MB", "min_wal_size=32MB", "shared_buffers=64MB")
+		s.postgres = testkit.OwnPostgres(t, stormPostgres...)
 		must(t, os.Unsetenv("TMPDIR"))
 		addr := s.postgres.Addr
 		direct, url = s.postgres.URL, s.postgres.URL
@@ -274,7 +283,7 @@ func (s *storm) awaitProgress(count func() (left int, known bool)) {
 			return true
 		})
 		if least > 0 {
-			time.Sleep(200 * time.Millisecond)
+			time.Sleep(500 * time.Millisecond)
 		}
 	}
 }
