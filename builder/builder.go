@@ -81,7 +81,7 @@ type build struct {
 }
 
 func (b *build) run(ctx context.Context, models agent.Models) (_ string, err error) {
-	b.began, err = remember(ctx, b.call, "began", "", func() (time.Time, error) { return time.Now(), nil })
+	b.began, err = remember(ctx, b.call, "began", tools.Memo{}, func() (time.Time, error) { return time.Now(), nil })
 	if err != nil {
 		return "", err
 	}
@@ -148,22 +148,21 @@ func (b *build) enter(ctx context.Context, next phase) error {
 		return nil
 	}
 	b.phase = next
-	_, err := remember(ctx, b.call, "phase", "phase: "+string(next), func() (phase, error) { return next, nil })
+	memo := tools.Memo{Summary: "phase: " + string(next)}
+	_, err := remember(ctx, b.call, "phase", memo, func() (phase, error) { return next, nil })
 	return err
 }
 
-// remember returns a value from the call's journal or, the first time, finds it and records it with
-// a summary for people.
+// remember returns a value from the call's journal or, the first time, finds it and records it as the data of blank.
 func remember[T any](
-	ctx context.Context, call *tools.Call, kind, summary string, find func() (T, error),
+	ctx context.Context, call *tools.Call, kind string, blank tools.Memo, find func() (T, error),
 ) (value T, _ error) {
 	memo, err := call.Once(ctx, kind, func() (tools.Memo, error) {
 		found, err := find()
-		if err != nil {
-			return tools.Memo{}, err
+		if err == nil {
+			blank.Data, err = json.Marshal(found)
 		}
-		data, err := json.Marshal(found)
-		return tools.Memo{Data: data, Summary: summary}, err
+		return blank, err
 	})
 	if err == nil {
 		err = json.Unmarshal(memo.Data, &value)

@@ -126,19 +126,10 @@ func (s snapshot) sameWork(earlier snapshot) bool {
 }
 
 // rememberSnapshot keeps a snapshot in the journal, sealed, since the job may have no right to show its files.
-func (b *build) rememberSnapshot(ctx context.Context, kind string, room int) (files snapshot, _ error) {
-	memo, err := b.call.Once(ctx, kind, func() (tools.Memo, error) {
-		taken, err := takeSnapshot(ctx, b.call.Workspace(), room)
-		if err != nil {
-			return tools.Memo{}, err
-		}
-		data, err := json.Marshal(taken)
-		return tools.Memo{Data: data, Sealed: true}, err
+func (b *build) rememberSnapshot(ctx context.Context, kind string, room int) (snapshot, error) {
+	return remember(ctx, b.call, kind, tools.Memo{Sealed: true}, func() (snapshot, error) {
+		return takeSnapshot(ctx, b.call.Workspace(), room)
 	})
-	if err == nil {
-		err = json.Unmarshal(memo.Data, &files)
-	}
-	return files, err
 }
 
 // noteBaseline records the project as the build finds it. A journal that goes on without a baseline gets none.
@@ -154,7 +145,7 @@ func (b *build) unchanged(ctx context.Context) (bool, error) {
 	if b.baseline == nil {
 		return false, nil
 	}
-	return remember(ctx, b.call, "unchanged", "", func() (bool, error) {
+	return remember(ctx, b.call, "unchanged", tools.Memo{}, func() (bool, error) {
 		now, err := takeSnapshot(ctx, b.call.Workspace(), 0)
 		return now.sameWork(b.baseline) || now.sameWork(b.checked), err
 	})

@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -35,10 +36,7 @@ func survey(ctx context.Context, workspace string) (*project, error) {
 	err = fs.WalkDir(root.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case name == "." || ctx.Err() != nil:
-			if err == nil {
-				err = ctx.Err()
-			}
-			return err
+			return cmp.Or(err, ctx.Err())
 		case entry.IsDir() && (err != nil || fspath.Generated(root.FS(), name)):
 			p.skipped = append(p.skipped, name)
 			return fs.SkipDir

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/remit-run/remit/tools"
 )
 
 // toolInstructions tells the model how to make its project a built tool, if it is to be one.
@@ -28,7 +30,7 @@ func (b *build) manifestComplaint(ctx context.Context) (string, error) {
 	if !b.AsTool {
 		return "", nil
 	}
-	return remember(ctx, b.call, "manifest", "", func() (string, error) {
+	return remember(ctx, b.call, "manifest", tools.Memo{}, func() (string, error) {
 		manifest, err := b.call.ReadManifest(b.call.Workspace())
 		if err == nil && manifest.Example == nil && needsParameters(manifest.Parameters) {
 			err = errors.New("remit-tool.yaml has required parameters, and no example")

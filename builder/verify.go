@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/remit-run/remit/internal/artifact"
+	"github.com/remit-run/remit/tools"
 )
 
 // A runner runs shell text through the gate, as agent.Task's Verify describes.
@@ -18,7 +19,7 @@ func (b *build) verify(ctx context.Context, run runner) (string, error) {
 	}
 	check := recipe{Language: b.Language, Test: b.Until}
 	if b.Until == "" {
-		check, err = remember(ctx, b.call, "check", "", func() (recipe, error) {
+		check, err = remember(ctx, b.call, "check", tools.Memo{}, func() (recipe, error) {
 			return choose(ctx, b.call.Workspace(), b.Language)
 		})
 		if err != nil {

@@ -1,6 +1,7 @@
 package jobctx
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -198,10 +199,7 @@ func (f *finding) verdict(call *Call) Verdict {
 		v.Rule = Rule{Action: Allow, Tool: f.by.Tool, Pattern: f.by.Pattern, Where: f.by.Where}.String()
 		v.Reason = "under confirm, every allowed call asks"
 	default:
-		v.Rule, v.Reason = f.by.rule().String(), f.by.Reason
-		if v.Reason == "" {
-			v.Reason = "it is the last rule that matches"
-		}
+		v.Rule, v.Reason = f.by.rule().String(), cmp.Or(f.by.Reason, "it is the last rule that matches")
 	}
 	if f.action == Allow {
 		return v

@@ -1,6 +1,7 @@
 package jobctx
 
 import (
+	"cmp"
 	"slices"
 	"time"
 )
@@ -124,10 +125,7 @@ func NewLimit(name LayerName, c *Context, own ToolName, workspace string, now ti
 func (c *Context) expired(now time.Time) bool { return !c.Expires.IsZero() && !now.Before(c.Expires) }
 
 func (l *Layer) addContext(c *Context, own ToolName) {
-	autonomy := c.Autonomy
-	if autonomy == "" {
-		autonomy = Strict
-	}
+	autonomy := cmp.Or(c.Autonomy, Strict)
 	l.Permissions = make([]Permission, 0, 3+len(c.Tools)+len(c.Rules)+min(len(own), 1))
 	l.addDefaults(autonomy, string(autonomy))
 	for _, tool := range c.Tools {

@@ -12,7 +12,7 @@ func (l Layer) AllowsByPattern(call Call) bool {
 	matched := false
 	for i := range call.Subjects {
 		subject := &call.Subjects[i]
-		if subject.Kind == Free || subject.Kind == Redirection {
+		if !subject.needsRule() {
 			continue
 		}
 		f := l.judge(&call, subject)

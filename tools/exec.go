@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/execution"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/egress"
@@ -183,9 +184,7 @@ func (c *Call) reportKilled(names []string, grace time.Duration) {
 		}
 		list = append(list, name)
 	}
-	if len(list) > maxNamed {
-		list = append(list[:maxNamed], fmt.Sprintf("and %d more", len(list)-maxNamed))
-	}
+	list = plain.First(list, maxNamed)
 	c.say(fmt.Sprintf("killed what was still running after the stop_grace of %s: %s; "+
 		"end it or `wait` for it in the command, or raise stop_grace", grace, strings.Join(list, ", ")))
 }

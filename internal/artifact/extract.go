@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/remit-run/remit/internal/plain"
 )
 
 // An Artifact is the files that a build left, with its report.
@@ -122,10 +124,7 @@ func (a *Artifact) Extract(dir string, replace bool) error {
 		}
 	}
 	if len(taken) > 0 && !replace {
-		if len(taken) > 5 {
-			taken = append(taken[:5], fmt.Sprintf("and %d more", len(taken)-5))
-		}
-		return fmt.Errorf("%w: %s", ErrExists, strings.Join(taken, ", "))
+		return fmt.Errorf("%w: %s", ErrExists, strings.Join(plain.First(taken, 5), ", "))
 	}
 	for _, e := range pending {
 		if err := e.write(root); err != nil {

@@ -101,22 +101,3 @@ func runCheck(ctx context.Context, call *tools.Call, command string) (output, co
 	}
 	return result.Output, complaint, nil
 }
-
-// remember returns a value from a call's journal or, the first time, finds and records it.
-// Whatever steers the loop must pass through it, so that a replay takes the same path. Find must not use the gate.
-func remember[T any](
-	ctx context.Context, call *tools.Call, kind string, find func(*tools.Memo) (T, error),
-) (value T, _ tools.Memo, err error) {
-	memo, err := call.Once(ctx, kind, func() (memo tools.Memo, err error) {
-		found, err := find(&memo)
-		if err == nil {
-			memo.Data, err = json.Marshal(found)
-		}
-		return memo, err
-	})
-	if err == nil {
-		// A first run reads back what it wrote, so that it sees the very bytes that a replay will.
-		err = json.Unmarshal(memo.Data, &value)
-	}
-	return value, memo, err
-}

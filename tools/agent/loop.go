@@ -12,6 +12,7 @@ import (
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
+	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 // A Task is work for a model.
@@ -143,7 +144,7 @@ var errEmptyPrompt = failf(jobctx.ReasonToolError, "the prompt is empty: say wha
 // open returns the conversation's opening.
 func open(ctx context.Context, call *tools.Call, task Task) (opening, tools.Memo, error) {
 	offered, system := offeredTools(call), systemPrompt(call, task)
-	return remember(ctx, call, openingMemo, func(*tools.Memo) (opening, error) {
+	return journal.Remember(ctx, call, openingMemo, func(*tools.Memo) (opening, error) {
 		if strings.TrimSpace(task.Prompt) == "" {
 			return opening{}, errEmptyPrompt
 		}

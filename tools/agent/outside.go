@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/tools"
+	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 // The memos of an outside agent, besides the model's replies.
@@ -55,7 +56,7 @@ func runOutside(ctx context.Context, call *tools.Call, models Models, task Task,
 		functions[i].Name = string(functions[i].Tool)
 	}
 	system := systemPrompt(call, task) + "\n\n" + outsideNote
-	first, _, err := remember(ctx, call, programMemo, func(*tools.Memo) (opening, error) {
+	first, _, err := journal.Remember(ctx, call, programMemo, func(*tools.Memo) (opening, error) {
 		return opening{model, loopVersion, Transcript{System: call.Mask(system), Prompt: call.Mask(task.Prompt)}}, nil
 	})
 	if err != nil {
@@ -91,7 +92,9 @@ func (o *outside) advance(ctx context.Context) (done bool, err error) {
 		return false, o.park(ctx, transient)
 	}
 	if err == nil {
-		o.outcome.Text, _, err = remember(ctx, o.call, exitMemo, func(*tools.Memo) (string, error) { return last, nil })
+		o.outcome.Text, _, err = journal.Remember(ctx, o.call, exitMemo, func(*tools.Memo) (string, error) {
+			return last, nil
+		})
 	}
 	if err != nil {
 		return false, err
@@ -102,7 +105,7 @@ func (o *outside) advance(ctx context.Context) (done bool, err error) {
 
 // noteReply records a reply that the program has been given, or replays the next one.
 func (o *outside) noteReply(ctx context.Context, reply Reply) error {
-	_, memo, err := remember(ctx, o.call, replyMemo, func(memo *tools.Memo) (struct{}, error) {
+	_, memo, err := journal.Remember(ctx, o.call, replyMemo, func(memo *tools.Memo) (struct{}, error) {
 		memo.Summary, memo.Usage = reply.Text, reply.Usage
 		return struct{}{}, nil
 	})
@@ -114,7 +117,7 @@ func (o *outside) noteReply(ctx context.Context, reply Reply) error {
 
 // makeCall records a call of the program's and makes it, or replays the next one.
 func (o *outside) makeCall(ctx context.Context, c Call) (Result, error) {
-	c, _, err := remember(ctx, o.call, callMemo, func(*tools.Memo) (Call, error) { return c, nil })
+	c, _, err := journal.Remember(ctx, o.call, callMemo, func(*tools.Memo) (Call, error) { return c, nil })
 	if err != nil {
 		return Result{}, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/tools"
+	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 // maxProtected bounds the files that are kept in the journal in order to be put back.
@@ -38,7 +39,7 @@ func (l *loop) protect(ctx context.Context) error {
 		if next := l.call.NextMemo(); next != "" && next != protectMemo {
 			return nil
 		}
-		files, memo, err := remember(ctx, l.call, protectMemo, func(memo *tools.Memo) ([]protectedFile, error) {
+		files, memo, err := journal.Remember(ctx, l.call, protectMemo, func(memo *tools.Memo) ([]protectedFile, error) {
 			files, err := findProtected(ctx, l.call.Workspace(), l.task.Protect)
 			l.noteCommitted(ctx, files)
 			memo.Sealed = true // the job may have no right to show them
@@ -125,7 +126,7 @@ func (l *loop) restore(ctx context.Context) (string, error) {
 	if err := l.protect(ctx); err != nil {
 		return "", err
 	}
-	notice, _, err := remember(ctx, l.call, restoredMemo, func(memo *tools.Memo) (string, error) {
+	notice, _, err := journal.Remember(ctx, l.call, restoredMemo, func(memo *tools.Memo) (string, error) {
 		notice, err := l.putBack()
 		memo.Summary = strings.TrimSpace(notice + "\n" + l.committedChanges(ctx))
 		return l.call.Mask(memo.Summary), errors.Join(err, context.Cause(ctx)) // a stop may have cut git short

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/tools"
+	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 // The kinds of a conversation's memos. Only the opening and the replies are sure to be there.
@@ -65,7 +66,7 @@ func (l *loop) next(ctx context.Context) (Reply, error) {
 }
 
 func (l *loop) replayOutage(ctx context.Context) error {
-	wait, memo, err := remember[time.Duration](ctx, l.call, outageMemo, nil)
+	wait, memo, err := journal.Remember[time.Duration](ctx, l.call, outageMemo, nil)
 	if !memo.Inherited {
 		l.outage.parks++
 		l.outage.waited += wait
@@ -75,7 +76,7 @@ func (l *loop) replayOutage(ctx context.Context) error {
 
 // changeTask tells the model of a prompt that reads differently in a retry, because an earlier step ran again.
 func (l *loop) changeTask(ctx context.Context) (err error) {
-	l.prompt, _, err = remember(ctx, l.call, newTaskMemo, func(*tools.Memo) (string, error) {
+	l.prompt, _, err = journal.Remember(ctx, l.call, newTaskMemo, func(*tools.Memo) (string, error) {
 		return l.call.Mask(l.task.Prompt), nil
 	})
 	if turns := l.transcript.Turns; len(turns) > 0 {
@@ -88,7 +89,7 @@ func (l *loop) changeTask(ctx context.Context) (err error) {
 }
 
 func (l *loop) reply(ctx context.Context) (Reply, error) {
-	recorded, memo, err := remember(ctx, l.call, replyMemo, func(memo *tools.Memo) (recordedReply, error) {
+	recorded, memo, err := journal.Remember(ctx, l.call, replyMemo, func(memo *tools.Memo) (recordedReply, error) {
 		t := l.transcript
 		t.Live = func(text string) {
 			memo.Logged = true

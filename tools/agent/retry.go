@@ -10,6 +10,7 @@ import (
 	"github.com/remit-run/remit/internal/retry"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
+	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 const (
@@ -63,7 +64,7 @@ func (l *loop) park(ctx context.Context, cause *Transient) error {
 		}
 		wait = min(wait, left)
 	}
-	_, _, err := remember(ctx, l.call, outageMemo, func(memo *tools.Memo) (time.Duration, error) {
+	_, _, err := journal.Remember(ctx, l.call, outageMemo, func(memo *tools.Memo) (time.Duration, error) {
 		memo.Summary = fmt.Sprintf("%s: %v; trying again in %s", l.outcome.Model, cause, wait)
 		return wait, nil
 	})

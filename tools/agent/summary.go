@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/tools"
+	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 const summarySystem = `Summarise the record of an agent's work that follows, so that the agent can carry on from ` +
@@ -35,7 +36,7 @@ type summary struct {
 // summarise starts the transcript afresh, from the task and a summary.
 // It keeps no turn as it was, because a provider may refuse thinking whose earlier messages have changed.
 func (l *loop) summarise(ctx context.Context) error {
-	s, memo, err := remember(ctx, l.call, summaryMemo, func(memo *tools.Memo) (summary, error) {
+	s, memo, err := journal.Remember(ctx, l.call, summaryMemo, func(memo *tools.Memo) (summary, error) {
 		size, turns := l.transcript.size(), l.transcript.Turns
 		room := size
 		if l.window.limit > 0 {

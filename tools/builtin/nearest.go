@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/remit-run/remit/internal/plain"
 )
 
 const (
@@ -84,8 +86,5 @@ func likeness(line, wanted string) int {
 
 func shownLine(line string) string {
 	line = strings.TrimSuffix(line, "\r")
-	if len(line) <= maxShownLine {
-		return line
-	}
-	return fmt.Sprintf("%s[… %d bytes cut]", strings.ToValidUTF8(line[:maxShownLine], ""), len(line)-maxShownLine)
+	return plain.Head(line, maxShownLine, fmt.Sprintf("[… %d bytes cut]", len(line)-maxShownLine))
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +20,7 @@ import (
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
+	"github.com/remit-run/remit/tools/internal/journal"
 	"github.com/remit-run/remit/tools/internal/realpath"
 )
 
@@ -170,15 +170,10 @@ func change(ctx context.Context, call *tools.Call, path string, apply edit) (str
 		// The advice quotes the file, which this job may change but not read.
 		editErr = errors.New(strings.SplitN(editErr.Error(), nearestLead, 2)[0])
 	}
-	memo, err := call.Once(ctx, "file_digests", func() (tools.Memo, error) {
+	planned, _, err := journal.Remember(ctx, call, "file_digests", func(*tools.Memo) (digests, error) {
 		after := sha256.Sum256([]byte(text))
-		data, err := json.Marshal(digests{old.digest, hex.EncodeToString(after[:]), len(text)})
-		return tools.Memo{Data: data}, errors.Join(editErr, err)
+		return digests{old.digest, hex.EncodeToString(after[:]), len(text)}, editErr
 	})
-	var planned digests
-	if err == nil {
-		err = json.Unmarshal(memo.Data, &planned)
-	}
 	switch {
 	case err != nil: // it is returned below
 	case old.digest == planned.After: // the write has happened, or would change nothing

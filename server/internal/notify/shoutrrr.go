@@ -112,9 +112,4 @@ func render(scheme string, m Message) string {
 	return strings.TrimSpace(m.Title + "\n" + text + "\n" + m.Link)
 }
 
-func shorten(text string) string {
-	if len(text) <= maxText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxText], "") + "… (cut short)"
-}
+func shorten(text string) string { return plain.Head(text, maxText, "… (cut short)") }

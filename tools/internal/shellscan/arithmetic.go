@@ -36,7 +36,7 @@ func (s *scanner) arithmetic(expr syntax.ArithmExpr) {
 		s.expand(expr, quoted)
 		text, source := expr.Lit(), s.source(expr)
 		if syntax.ValidName(text) {
-			s.facts = append(s.facts, fact{name: text, kind: mustBeNumber, source: source})
+			s.require(text, mustBeNumber, source)
 		} else if !s.needNumber(arg{text: text, node: expr}, source) && !constant.MatchString(text) {
 			s.opaque(source, whyArithmetic)
 		}
@@ -65,7 +65,7 @@ func (s *scanner) count(target syntax.ArithmExpr) {
 		name = word.Lit()
 		if element, ok := word.Parts[0].(*syntax.ParamExp); ok && !element.Dollar.IsValid() && element.Param != nil {
 			name = element.Param.Value
-			s.facts = append(s.facts, fact{name: name, kind: isArray})
+			s.note(name, isArray)
 		}
 	}
 	s.assignNamed(arg{text: name}, arg{text: "0"}, s.source(target))
@@ -99,7 +99,7 @@ func (s *scanner) needNumber(a arg, source string) bool {
 	names, ok := a.number()
 	if ok {
 		for _, name := range names {
-			s.facts = append(s.facts, fact{name: name, kind: mustBeNumber, source: source})
+			s.require(name, mustBeNumber, source)
 		}
 	}
 	return ok

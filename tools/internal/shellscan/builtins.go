@@ -158,7 +158,7 @@ func (s *scanner) read(name string, args []arg, source string) bool {
 	for _, variable := range names {
 		s.assignNamed(variable, unknown, source)
 		if _, array := given["a"]; array || name != "read" {
-			s.facts = append(s.facts, fact{name: variable.text, kind: isArray})
+			s.note(variable.text, isArray)
 		}
 	}
 	return ok
@@ -167,7 +167,7 @@ func (s *scanner) read(name string, args []arg, source string) bool {
 func (s *scanner) unset(args []arg, source string) bool {
 	_, names, ok := options{flags: "fv"}.parse(args)
 	for _, name := range names {
-		s.facts = append(s.facts, fact{name: name.text, kind: mustNotBeFunction, source: source})
+		s.require(name.text, mustNotBeFunction, source)
 		if !syntax.ValidName(name.text) {
 			s.opaque(source, whySubscript)
 		} else if name.text == "PATH" { // bash then looks in the working folder

@@ -74,12 +74,12 @@ func (s *scanner) declareWord(d *declaration, variant string, word arg, source s
 // declared records what a declaration's attributes mean for one name.
 func (s *scanner) declared(d declaration, name string, mayBeList bool, source string) {
 	if d.array {
-		s.facts = append(s.facts, fact{name: name, kind: isArray})
+		s.note(name, isArray)
 	}
 	if d.integer {
-		s.facts = append(s.facts, fact{name: name, kind: mustBeNumber, source: source})
+		s.require(name, mustBeNumber, source)
 	}
 	if mayBeList {
-		s.facts = append(s.facts, fact{name: name, kind: mustBeScalar, source: source})
+		s.require(name, mustBeScalar, source)
 	}
 }

@@ -67,12 +67,12 @@ func (o options) read(word arg, given map[string]arg) (pending string, ok bool) 
 	return "", true
 }
 
-// anyOf returns the value of the first of some options that was given.
-func anyOf(given map[string]arg, names ...string) (arg, bool) {
+// anyGiven reports whether one of some options was given.
+func anyGiven(given map[string]arg, names ...string) bool {
 	for _, name := range names {
-		if value, ok := given[name]; ok {
-			return value, true
+		if _, ok := given[name]; ok {
+			return true
 		}
 	}
-	return arg{}, false
+	return false
 }

@@ -146,12 +146,8 @@ func onlyRead(name, text string, env jobctx.Vars) bool {
 	if _, set := env[name]; !set {
 		return false
 	}
-	for _, use := range regexp.MustCompile(`(\$\{?)?\b`+regexp.QuoteMeta(name)+`\b`).FindAllString(text, -1) {
-		if use == name {
-			return false
-		}
-	}
-	return true
+	uses := regexp.MustCompile(`(\$\{?)?\b`+regexp.QuoteMeta(name)+`\b`).FindAllString(text, -1)
+	return !slices.Contains(uses, name)
 }
 
 var (

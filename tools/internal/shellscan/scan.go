@@ -17,6 +17,7 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -186,12 +187,7 @@ func parse(text string) (file *syntax.File, err error) {
 // maxMessage bounds a message of the parser's, which may quote a word of any length.
 const maxMessage = 200
 
-func brief(message string) string {
-	if len(message) <= maxMessage {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessage], "") + "…"
-}
+func brief(message string) string { return plain.Head(message, maxMessage, "…") }
 
 // opaque records that source could run anything.
 func (s *scanner) opaque(source, why string) {

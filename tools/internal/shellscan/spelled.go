@@ -1,6 +1,7 @@
 package shellscan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ func (s *scanner) assignSpelt(name string, value arg, source string, spelt *spel
 		s.assign(name, value, source)
 		return
 	}
-	s.facts = append(s.facts, fact{name: name, kind: holdsText})
+	s.note(name, holdsText)
 	spelt.text += name + "=" + value.text + " "
 	if holdsCommand[name] {
 		s.restrictOnly(value, source)
@@ -75,9 +76,7 @@ func (s *scanner) spellLead(subject *jobctx.Subject, c call) {
 
 func steer(subject *jobctx.Subject, why string) {
 	subject.Kind = jobctx.Steered
-	if subject.Why == "" {
-		subject.Why = why + whySpelt
-	}
+	subject.Why = cmp.Or(subject.Why, why+whySpelt)
 }
 
 // mustSpell makes the latest command one that a pattern allows only if it has a start of the command's text.

@@ -180,7 +180,7 @@ func (s *scanner) function(decl *syntax.FuncDecl) {
 		s.opaque(s.between(decl.Pos(), decl.Body.Pos()),
 			"the function replaces a command whose meaning the analysis relies on")
 	} else {
-		s.facts = append(s.facts, fact{name: decl.Name.Value, kind: isFunction})
+		s.note(decl.Name.Value, isFunction)
 	}
 	s.later(func() { s.stmt(decl.Body) })
 }

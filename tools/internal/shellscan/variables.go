@@ -78,6 +78,16 @@ var (
 	ownArrays = set(`MAPFILE DIRSTACK FUNCNAME GROUPS COPROC PIPESTATUS`)
 )
 
+// note records something that the text does with a name.
+func (s *scanner) note(name string, kind factKind) {
+	s.facts = append(s.facts, fact{name: name, kind: kind})
+}
+
+// require records that source is opaque unless something is true of a name.
+func (s *scanner) require(name string, kind factKind, source string) {
+	s.facts = append(s.facts, fact{name: name, kind: kind, source: source})
+}
+
 // assign records that a variable is given a value.
 func (s *scanner) assign(name string, value arg, source string) {
 	from, numeric := value.number()
@@ -90,7 +100,7 @@ func (s *scanner) assign(name string, value arg, source string) {
 	case s.steers(name, value):
 		s.opaque(source, "setting "+name+" changes what other commands run")
 	case ownNumbers[name]:
-		s.facts = append(s.facts, fact{name: name, kind: mustBeNumber, source: source})
+		s.require(name, mustBeNumber, source)
 	case name == "CDPATH" || name == "PWD":
 		s.lost = true
 	case name == "GLOBIGNORE":
@@ -130,7 +140,7 @@ func (s *scanner) assignment(a *syntax.Assign, spelt *spelling) arg {
 		s.bashOnly(a)
 	}
 	if a.Index != nil || a.Array != nil {
-		s.facts = append(s.facts, fact{name: name, kind: isArray})
+		s.note(name, isArray)
 		s.arithmetic(a.Index)
 	}
 	if a.Array != nil {

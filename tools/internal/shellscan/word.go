@@ -369,7 +369,7 @@ func (s *scanner) parameter(exp *syntax.ParamExp, in quoting) {
 	if op == syntax.AssignUnset || op == syntax.AssignUnsetOrNull {
 		s.assign(exp.Param.Value, arg{text: jobctx.AnyText, node: word}, s.source(exp))
 		if exp.Index != nil {
-			s.facts = append(s.facts, fact{name: exp.Param.Value, kind: isArray})
+			s.note(exp.Param.Value, isArray)
 		}
 	}
 }

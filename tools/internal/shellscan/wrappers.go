@@ -1,6 +1,7 @@
 package shellscan
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -85,7 +86,7 @@ func (s *scanner) wrapper(c call, name string, w *wrapper) {
 	}
 	inner := c.running(rest)
 	inner.steering = spelt.text
-	_, writesFile := anyOf(given, "o", "output")
+	writesFile := anyGiven(given, "o", "output")
 	if program := c.args[0].text; w.clear && len(rest) > 0 && !writesFile &&
 		(program == name || systemFolders[path.Dir(program)]) {
 		inner.lead = c.lead + join(program, c.args[1:len(c.args)-len(rest)]) + " "
@@ -105,11 +106,11 @@ func (s *scanner) wrapper(c call, name string, w *wrapper) {
 func (s *scanner) wrapped(c call, wrapper string, given map[string]arg) {
 	switch wrapper {
 	case "command":
-		if _, looksUp := anyOf(given, "v", "V"); looksUp {
+		if anyGiven(given, "v", "V") {
 			return
 		}
 	case "env", "sudo":
-		if _, moves := anyOf(given, "C", "D", "chdir"); moves {
+		if anyGiven(given, "C", "D", "chdir") {
 			s.moveTo(unknown)
 		}
 	case "flock":
@@ -140,12 +141,9 @@ func xargsWords(args []arg, given map[string]arg) []arg {
 		if !placeholder.literal() || placeholders > 1 {
 			return []arg{unknown}
 		}
-		if placeholder.text == "" {
-			placeholder.text = "{}"
-		}
-		args, replaces = substitute(args, placeholder.text), true
+		args, replaces = substitute(args, cmp.Or(placeholder.text, "{}")), true
 	}
-	if _, batches := anyOf(given, "L", "n", "max-args"); replaces && !batches { // those options may cancel -I
+	if replaces && !anyGiven(given, "L", "n", "max-args") { // those options may cancel -I
 		return args
 	}
 	return append(slices.Clip(args), unknownWords)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/mask"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -123,10 +124,7 @@ func (s State) Changes(now State) []string {
 			changes = append(changes, "changed: "+name)
 		}
 	}
-	if len(changes) > maxChanges {
-		changes = append(changes[:maxChanges], fmt.Sprintf("and %d more", len(changes)-maxChanges))
-	}
-	return changes
+	return plain.First(changes, maxChanges)
 }
 
 // commit shortens "HASH rest".

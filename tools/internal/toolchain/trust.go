@@ -42,7 +42,7 @@ func Bundles(env []string) (bundles []Bundle) {
 	}
 	system := paths["SSL_CERT_FILE"]
 	for _, path := range systemBundles {
-		if _, err := os.Stat(path); err == nil {
+		if exists(path) {
 			system = cmp.Or(system, path)
 		}
 	}
