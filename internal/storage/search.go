@@ -81,7 +81,7 @@ func (s *Store) SearchJobs(
 // candidatesFor selects, newest first, by those parts of a search that an index serves.
 func (s *Store) candidatesFor(ctx context.Context, q resource.JobSearch, patterns []string) *gorm.DB {
 	query := s.filtered(ctx, q.JobFilter, patterns)
-	if q.State.Ended() && q.State != jobctx.Succeeded {
+	if q.State != "" && q.State != jobctx.Succeeded && q.State.Ended() {
 		// This is true of every such job, and with it jobs_state has them in the order of their ids.
 		query = query.Where(isDispatched + " AND lane = ''")
 	}
