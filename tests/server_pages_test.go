@@ -196,7 +196,7 @@ func TestListsGoOnToTheirNextPage(t *testing.T) {
 	web := s.front("--slots", "0").signIn("read")
 	more := regexp.MustCompile(`href="(\?cursor=[^"]+)"`)
 	for list, last := range map[string]string{"/jobs": "/jobs/" + oldest, "/routines": "/routines/r50"} {
-		first := web.call("GET "+list, "").is(http.StatusOK, "?cursor=").lacks(last)
-		web.call("GET "+list+more.FindStringSubmatch(first.body)[1], "").is(http.StatusOK, last).lacks("?cursor=", "r01")
+		first := web.call("GET "+list, "").is(http.StatusOK, "?cursor=", ">r01<").lacks(last)
+		web.call("GET "+list+more.FindStringSubmatch(first.body)[1], "").is(http.StatusOK, last).lacks("?cursor=", ">r01<")
 	}
 }
