@@ -23,7 +23,8 @@ type site struct {
 
 func (b *bench) site(db, redisURL string) site {
 	dir := b.folder()
-	return site{*binary, dir, append(os.Environ(), "REMIT_DATA="+filepath.Join(dir, "data"), "REMIT_DB="+db, "REMIT_REDIS="+redisURL)}
+	env := append(os.Environ(), "REMIT_DATA="+filepath.Join(dir, "data"), "REMIT_DB="+db, "REMIT_REDIS="+redisURL)
+	return site{*binary, dir, env}
 }
 
 func (s site) command(args ...string) *exec.Cmd {
@@ -116,7 +117,8 @@ func (b *bench) sandbox() {
 	const steps = 100
 	s := b.site("", "")
 	call := func(where jobctx.Exec) time.Duration {
-		s.write("r.yaml", fmt.Sprintf("approval: {tools: [shell], exec: %s}\nsteps:\n%s", where, strings.Repeat("- shell: 'true'\n", steps)))
+		list := strings.Repeat("- shell: 'true'\n", steps)
+		s.write("r.yaml", fmt.Sprintf("approval: {tools: [shell], exec: %s}\nsteps:\n%s", where, list))
 		out, _ := s.run("run", "r.yaml", "--json")
 		var ends []time.Time
 		for line := range strings.Lines(out) {
@@ -133,7 +135,9 @@ func (b *bench) sandbox() {
 		for range steps {
 			must(exec.Command("bash", "-c", "true").Run())
 		}
-		plain, host, confined = append(plain, time.Since(began)/steps), append(host, call(jobctx.ExecHost)), append(confined, call(jobctx.ExecSandbox))
+		plain = append(plain, time.Since(began)/steps)
+		host = append(host, call(jobctx.ExecHost))
+		confined = append(confined, call(jobctx.ExecSandbox))
 	}
 	span("plain bash", median(plain))
 	span("a whole step on the host, with its journal", median(host))

@@ -35,7 +35,8 @@ func (b *bench) shellJobs(name string, where jobctx.Exec, count int) side {
 	return side{name, func() time.Duration {
 		s := b.site("", "")
 		s.write("policy.yaml", "approval: {tools: [shell], read: ['*'], write: ['*'], exec: host}")
-		s.apply(fmt.Sprintf("approval: {rules: [{allow: shell(/bin/true)}], exec: %s}\nsteps: [{shell: /bin/true}]", where))
+		const routine = "approval: {rules: [{allow: shell(/bin/true)}], exec: %s}\nsteps: [{shell: /bin/true}]"
+		s.apply(fmt.Sprintf(routine, where))
 		defer s.serve("--slots", strconv.Itoa(defaultSlots), "--policy", "policy.yaml").kill()
 		return s.batch(count)
 	}}

@@ -34,11 +34,14 @@ steps: [{tool: echo, with: {text: x}}]
 `
 
 // startRemit runs a scheduler and a worker in this process, as the peers run.
-func (b *bench) startRemit(slots int, data, db, redisURL, routine string, more ...tools.Tool) (s *scheduler.Scheduler, st *storage.Store, stop func()) {
+func (b *bench) startRemit(
+	slots int, data, db, redisURL, routine string, more ...tools.Tool,
+) (s *scheduler.Scheduler, st *storage.Store, stop func()) {
 	st = get(storage.Open(b.ctx, storage.Options{Data: data, URL: db}))
 	s = get(scheduler.New((*store.Store)(st), scheduler.Options{Redis: redisURL, Log: quiet}))
 	all := append(builtin.Tools(), more...)
-	w := get(worker.New((*store.Store)(st), worker.Options{Policy: tools.Policy{Approval: tools.OpenContext(all), Tools: all}, Redis: redisURL, Slots: slots, Log: quiet}))
+	policy := tools.Policy{Approval: tools.OpenContext(all), Tools: all}
+	w := get(worker.New((*store.Store)(st), worker.Options{Policy: policy, Redis: redisURL, Slots: slots, Log: quiet}))
 	must(s.Apply(b.ctx, "bench", get(config.ParseRoutine([]byte(routine), "noop.yaml", nil))))
 	ctx, cancel := context.WithCancel(b.ctx)
 	var services sync.WaitGroup
@@ -99,8 +102,11 @@ func (b *bench) sqlite() {
 
 func (b *bench) onPostgres() {
 	db := func() string { return get(b.postgres.Database()) }
-	r := b.race(*jobs, b.bareAsynq(), b.tunedRiver("River, single inserts", false), b.tunedRiver("River, bulk insert", true),
-		b.remit("Remit, PostgreSQL and Redis", *slots, b.folder, db, b.redis.URL), b.batch("trigger --batch --wait, PostgreSQL", db, b.redis.URL))
+	r := b.race(*jobs, b.bareAsynq(),
+		b.tunedRiver("River, single inserts", false),
+		b.tunedRiver("River, bulk insert", true),
+		b.remit("Remit, PostgreSQL and Redis", *slots, b.folder, db, b.redis.URL),
+		b.batch("trigger --batch --wait, PostgreSQL", db, b.redis.URL))
 	ratio("Remit to bare asynq", r[3], r[0])
 	ratio("Remit to River with single inserts", r[3], r[1])
 	ratio("trigger --batch --wait to River's bulk insert", r[4], r[2])
@@ -122,11 +128,13 @@ func (b *bench) latency() {
 	client, stop := b.startAsynq(asynq.Config{}, func() { called <- time.Now() })
 	peer := sample(func() { get(client.Enqueue(noop)) })
 	stop()
-	probe := get(tools.New(tools.Definition[struct{}]{Name: "probe", Run: func(context.Context, *tools.Call, struct{}) (string, error) {
+	noteTime := func(context.Context, *tools.Call, struct{}) (string, error) {
 		called <- time.Now()
 		return "", nil
-	}}))
-	s, _, stop := b.startRemit(defaultSlots, b.folder(), "", b.redis.URL, "approval: {tools: [probe]}\nsteps: [{tool: probe}]", probe)
+	}
+	probe := get(tools.New(tools.Definition[struct{}]{Name: "probe", Run: noteTime}))
+	const routine = "approval: {tools: [probe]}\nsteps: [{tool: probe}]"
+	s, _, stop := b.startRemit(defaultSlots, b.folder(), "", b.redis.URL, routine, probe)
 	defer stop()
 	ours := sample(func() { get(s.Trigger(b.ctx, "noop", scheduler.Request{})) })
 	span("default asynq, median", peer)

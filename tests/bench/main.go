@@ -41,10 +41,18 @@ var measures = []struct {
 	name string
 	run  func(*bench)
 }{
-	{"defaults", (*bench).defaults}, {"commands", (*bench).commands},
-	{"sqlite", (*bench).sqlite}, {"postgres", (*bench).onPostgres}, {"latency", (*bench).latency}, {"sandbox", (*bench).sandbox},
-	{"recovery", (*bench).recovery}, {"idle", (*bench).idle}, {"history", (*bench).history}, {"children", (*bench).children},
-	{"pages", (*bench).pages}, {"build", (*bench).build},
+	{"defaults", (*bench).defaults},
+	{"commands", (*bench).commands},
+	{"sqlite", (*bench).sqlite},
+	{"postgres", (*bench).onPostgres},
+	{"latency", (*bench).latency},
+	{"sandbox", (*bench).sandbox},
+	{"recovery", (*bench).recovery},
+	{"idle", (*bench).idle},
+	{"history", (*bench).history},
+	{"children", (*bench).children},
+	{"pages", (*bench).pages},
+	{"build", (*bench).build},
 }
 
 func main() {

@@ -30,7 +30,8 @@ func (b *bench) recovery() {
 func (b *bench) killedWorker() time.Duration {
 	s := b.site(get(b.postgres.Database()), b.redis.URL)
 	s.write("ws/log", "")
-	s.apply("workspace: ws\nportable: true\napproval: {tools: [shell]}\nsteps: [{shell: 'echo >> log; sleep 60', retries: 1}]")
+	s.apply("workspace: ws\nportable: true\napproval: {tools: [shell]}\n" +
+		"steps: [{shell: 'echo >> log; sleep 60', retries: 1}]")
 	starts := func() int { return len(get(os.ReadFile(filepath.Join(s.dir, "ws/log")))) }
 	first := s.serve()
 	defer first.kill()
@@ -43,7 +44,8 @@ func (b *bench) killedWorker() time.Duration {
 	return time.Since(began)
 }
 
-// wipedRedis empties the Redis that holds a running server's backlog, and returns the longest gap between two jobs' starts.
+// wipedRedis empties the Redis that holds a running server's backlog.
+// It returns the longest gap between two jobs' starts.
 func (b *bench) wipedRedis() (gap time.Duration) {
 	const nap = 100 * time.Millisecond
 	s := b.site("", b.redis.URL)
@@ -94,7 +96,8 @@ func (b *bench) idle() {
 	const routines = 10000
 	due := time.Now().Add(2 * time.Minute).Truncate(time.Minute).UTC()
 	for i := range routines {
-		s.write(fmt.Sprintf("routines/r%d.yaml", i), fmt.Sprintf("schedule: %d %d * * *\nsteps: [{tool: time}]", due.Minute(), due.Hour()))
+		routine := fmt.Sprintf("schedule: %d %d * * *\nsteps: [{tool: time}]", due.Minute(), due.Hour())
+		s.write(fmt.Sprintf("routines/r%d.yaml", i), routine)
 	}
 	p = s.serve("--slots", "16", "--routines", "routines")
 	defer p.kill()
@@ -107,7 +110,8 @@ func (b *bench) idle() {
 		panic(fmt.Sprintf("%d jobs for %d routines", len(all), routines))
 	}
 	span("all due together, to the last one queued", all[0].CreatedAt.Sub(due))
-	span("and to the last one finished", slices.MaxFunc(all, func(a, b jobctx.Job) int { return a.EndedAt.Compare(b.EndedAt) }).EndedAt.Sub(due))
+	lastEnded := slices.MaxFunc(all, func(a, b jobctx.Job) int { return a.EndedAt.Compare(b.EndedAt) })
+	span("and to the last one finished", lastEnded.EndedAt.Sub(due))
 }
 
 // history fills a database through one server on the embedded Redis, and then races it against empty ones.
@@ -127,7 +131,8 @@ func (b *bench) history() {
 	small.batch(100)
 	p.kill()
 	r := b.race(*jobs, b.remit("Remit, an empty database", *slots, b.folder, onSQLite, b.redis.URL),
-		b.remit("Remit, with the jobs stored", *slots, func() string { return filepath.Join(full.dir, "data") }, onSQLite, b.redis.URL))
+		b.remit("Remit, with the jobs stored", *slots,
+			func() string { return filepath.Join(full.dir, "data") }, onSQLite, b.redis.URL))
 	ratio("full to empty", r[1], r[0])
 	for name, args := range map[string]func(id string) []string{
 		"jobs":                 func(string) []string { return []string{"jobs"} },

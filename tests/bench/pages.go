@@ -23,9 +23,10 @@ steps: [{tool: echo, with: {text: "${{ item }}"}, for_each: "${{ inputs.rows }}"
 // copyJobs stores earlier copies of one job, spread over the routines. One in 49 has failed.
 const copyJobs = `
 	WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < %d)
-	INSERT INTO jobs (id, routine, state, reason, hold, lane, detail, cause, queue, node, machine, holder, dedupe, scratch,
-		missed, scheduled_at, created_at, started_at, ended_at, digest, envelope)
-	SELECT '500000000' || (1000000000 + n) || substr('0123456789abcdefghjkmnpqrstvwxyz', n %% 32 + 1, 1), 'r' || (1000 + n %% %d),
+	INSERT INTO jobs (id, routine, state, reason, hold, lane, detail, cause, queue, node, machine, holder,
+		dedupe, scratch, missed, scheduled_at, created_at, started_at, ended_at, digest, envelope)
+	SELECT '500000000' || (1000000000 + n) || substr('0123456789abcdefghjkmnpqrstvwxyz', n %% 32 + 1, 1),
+		'r' || (1000 + n %% %d),
 		CASE WHEN n %% 49 = 0 THEN 'failed' ELSE state END, CASE WHEN n %% 49 = 0 THEN 'timeout' ELSE reason END,
 		hold, lane, detail, cause, queue, node, machine, holder, dedupe, scratch,
 		missed, scheduled_at, created_at, started_at, ended_at, digest, envelope
@@ -54,8 +55,10 @@ func (b *bench) pages() {
 		span("its calls, which follow", large.load("/jobs/ITEMS?calls"))
 		yesterday := time.Now().AddDate(0, 0, -1).Format(time.DateOnly)
 		for _, page := range []string{
-			"/", "/routines", "/routines?q=r100", "/routines/r1000", "/jobs", "/jobs?routine=r1000", "/jobs?q=nowhere", "/jobs?q=JOB",
-			"/jobs?state=failed&since=" + yesterday, "/jobs?reason=timeout", "/jobs/JOB", "/jobs/ITEMS", "/workers", "/audit",
+			"/", "/routines", "/routines?q=r100", "/routines/r1000",
+			"/jobs", "/jobs?routine=r1000", "/jobs?q=nowhere", "/jobs?q=JOB",
+			"/jobs?state=failed&since=" + yesterday, "/jobs?reason=timeout",
+			"/jobs/JOB", "/jobs/ITEMS", "/workers", "/audit",
 		} {
 			var took [2][]time.Duration
 			for range 21 {
@@ -78,7 +81,8 @@ func (b *bench) visit(postgres bool, routines, jobs, items int) visitor {
 		s = b.site(source, "")
 	}
 	for i := range routines {
-		s.write(fmt.Sprintf("routines/r%d.yaml", 1000+i), strings.Replace(noopRoutine, "name: noop", "inputs: {to: staging}", 1))
+		routine := strings.Replace(noopRoutine, "name: noop", "inputs: {to: staging}", 1)
+		s.write(fmt.Sprintf("routines/r%d.yaml", 1000+i), routine)
 	}
 	s.write("routines/items.yaml", itemsRoutine)
 	s.run("apply", "routines")

@@ -14,7 +14,8 @@ import (
 	"github.com/riverqueue/river/rivermigrate"
 )
 
-// Each side runs as many jobs at once as suits it: more than this slows asynq, while the other two gain from larger batches.
+// Each side runs as many jobs at once as suits it.
+// More than this slows asynq, while the other two gain from larger batches.
 const asynqWorkers = 32
 
 // defaultSlots is what a worker has unless it is told otherwise.
@@ -43,7 +44,8 @@ var noop = asynq.NewTask("noop", []byte(`{"text":"x"}`))
 func (b *bench) bareAsynq() side {
 	return side{"bare asynq", func() time.Duration {
 		var done atomic.Int64
-		client, stop := b.startAsynq(asynq.Config{Concurrency: asynqWorkers, TaskCheckInterval: 5 * time.Millisecond}, func() { done.Add(1) })
+		config := asynq.Config{Concurrency: asynqWorkers, TaskCheckInterval: 5 * time.Millisecond}
+		client, stop := b.startAsynq(config, func() { done.Add(1) })
 		defer stop()
 		began := time.Now()
 		submitAll(func(int) { get(client.Enqueue(noop)) })
@@ -58,7 +60,8 @@ type riverArgs struct {
 
 func (riverArgs) Kind() string { return "noop" }
 
-// tunedRiver fetches often and has many workers, as River's own benchmark does. Its jobs count once they are stored as completed.
+// tunedRiver fetches often and has many workers, as River's own benchmark does.
+// Its jobs count once they are stored as completed.
 func (b *bench) tunedRiver(name string, bulk bool) side {
 	return side{name, func() time.Duration {
 		pool := get(pgxpool.New(b.ctx, get(b.postgres.Database())+"&pool_max_conns=32"))
@@ -85,7 +88,8 @@ func (b *bench) tunedRiver(name string, bulk bool) side {
 		}
 		await(func() bool { return done.Load() >= int64(*jobs) })
 		await(func() (ended bool) {
-			must(pool.QueryRow(b.ctx, "SELECT NOT EXISTS (SELECT FROM river_job WHERE state IN ('available', 'running'))").Scan(&ended))
+			const noneLeft = "SELECT NOT EXISTS (SELECT FROM river_job WHERE state IN ('available', 'running'))"
+			must(pool.QueryRow(b.ctx, noneLeft).Scan(&ended))
 			return ended
 		})
 		return time.Since(began)

@@ -21,7 +21,10 @@ func (b *bench) printStatements() {
 	conn := get(pgx.Connect(b.ctx, b.postgres.URL))
 	defer func() { must(conn.Close(b.ctx)) }()
 	get(conn.Exec(b.ctx, "CREATE EXTENSION pg_stat_statements"))
-	rows := get(conn.Query(b.ctx, "SELECT sum(total_exec_time), sum(calls), query FROM pg_stat_statements GROUP BY query ORDER BY 1 DESC LIMIT 12"))
+	const slowest = `
+		SELECT sum(total_exec_time), sum(calls), query FROM pg_stat_statements
+		GROUP BY query ORDER BY 1 DESC LIMIT 12`
+	rows := get(conn.Query(b.ctx, slowest))
 	var millis float64
 	var calls int64
 	var query string
