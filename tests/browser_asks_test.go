@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/cdproto/animation"
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -124,6 +126,69 @@ func TestTwoTapsAreOne(t *testing.T) {
 	b.lacks("main", "changed nothing")
 	if jobs := s.jobs(); len(jobs) != 3 || !s.exists("ws/first") || s.exists("ws/second") {
 		t.Errorf("there are %d jobs, or the wrong calls ran", len(jobs))
+	}
+}
+
+// Pause becomes Resume in the same place, so a second tap on the next page would undo the first.
+func TestASecondTapMissesAPageThatStillLoads(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply("r", quietRoutine)
+	f := s.front()
+	b := f.browse()
+	b.open(f.url + "/routines/r")
+	x, y := b.reach("#pause button")
+	// With the page's clock stopped, the moment lasts however slow the machine is.
+	b.do(send(animation.Enable, cdp.Empty{}), send(animation.SetPlaybackRate, animation.SetPlaybackRateParams{}))
+	release := b.holdScripts()
+	b.do(chromedp.MouseClickXY(x, y))
+	b.untilLoading("document.querySelector('#pause').innerText == 'Resume'")
+	b.want("getComputedStyle(document.querySelector('#pause button')).pointerEvents", "none")
+
+	release()
+	b.do(send(animation.SetPlaybackRate, animation.SetPlaybackRateParams{PlaybackRate: 1}))
+	b.tap("#pause button")
+	b.await("#pause", "Pause")
+}
+
+func TestTwoTapsAreOneOnARoutinesForms(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply("r", "schedule: '0 0 29 2 *'\napproval: {tools: [remember]}\nsteps: [{remember: {cursor: '41'}}]")
+	f := s.front()
+	b := f.browse()
+	s.trigger("r", "--wait")
+	for _, button := range []string{"#remembered button", "#overrides button", "#backfill button", "#pause button", ".top button"} {
+		b.open(f.url + "/routines/r")
+		b.fill("[name=settings]", "verbose=true")
+		b.fill("[name=from]", "2024-02-01")
+		b.fill("[name=to]", "2024-03-01")
+		first, second := b.sendTwice(button)
+		if signsOut := button == ".top button"; second != first || strings.HasPrefix(first, "200 ") == signsOut {
+			t.Errorf("two taps on %s led to %s and %s", button, first, second)
+		}
+	}
+	audit := s.run(0, "audit").stdout.String()
+	if changes := strings.Count(audit, "web ann"); changes != 6 { // with signing in
+		t.Errorf("ann made %d changes:\n%s", changes, audit)
+	}
+}
+
+func TestAPushIsSeenBeforeItIsApproved(t *testing.T) {
+	t.Parallel()
+	s := pushSite(t, "", "git push")
+	s.apply("r", s.read("r.yaml"))
+	f := s.front()
+	b := f.browse()
+	id := s.trigger("r")
+	for _, text := range []string{"What the push would send", "main: fast-forward", "Add a line", "+outgoing line"} {
+		b.await("article .verified", text)
+	}
+	b.look("push")
+	b.tap("button[value=approve]")
+	s.awaitEnd(id, jobctx.Succeeded, "")
+	if s.sh("git -C origin rev-parse main") != s.sh("git -C ws/repo rev-parse HEAD") {
+		t.Error("the commit was not pushed")
 	}
 }
 

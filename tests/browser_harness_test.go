@@ -11,6 +11,8 @@ import (
 
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/fetch"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
 	"github.com/remit-run/remit/internal/testkit"
@@ -49,6 +51,43 @@ func newBrowser(t *testing.T) browser {
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	must(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+// send returns a step that sends one command of the DevTools protocol.
+func send[P, R any](command cdp.Command[P, R], params P) chromedp.Action[chromedp.Void] {
+	return chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
+		_, err := cdp.Call(ctx, t, command, params)
+		return err
+	})
+}
+
+// holdScripts keeps the pages' scripts from arriving, as a slow network does, until release is called.
+func (b browser) holdScripts() (release func()) {
+	b.do(send(fetch.Enable, fetch.EnableParams{Patterns: []*fetch.RequestPattern{{URLPattern: "*/remit.js"}}}))
+	return func() { b.do(send(fetch.Disable, cdp.Empty{})) }
+}
+
+// untilLoading is until for a page whose scripts are held.
+func (b browser) untilLoading(expression string) {
+	b.t.Helper()
+	testkit.Await(b.t, expression, func() bool {
+		return b.holds("document.readyState == 'interactive' && document.styleSheets.length && (" + expression + ")")
+	})
+}
+
+// block fails the requests for some addresses, and no others.
+func (b browser) block(addresses ...string) {
+	patterns := []*network.BlockPattern{{URLPattern: "*://*:*/none"}} // an empty list would not be sent
+	for _, address := range addresses {
+		patterns = append(patterns, &network.BlockPattern{URLPattern: address, Block: true})
+	}
+	b.do(send(network.SetBlockedURLs, network.SetBlockedURLsParams{URLPatterns: patterns}))
+}
+
+// inView waits until the top of an element is in the window.
+func (b browser) inView(selector string) {
+	b.t.Helper()
+	b.until(fmt.Sprintf("(box => box && box.top > -1 && box.top < innerHeight)(document.querySelector(%q)?.getClientRects()[0])", selector))
 }
 
 // holds is false, too, while a page is being replaced.
@@ -130,7 +169,7 @@ func (b browser) fill(selector, text string) {
 // sendTwice posts a button's form twice at once, as two taps with no script would, and returns the two pages' addresses and statuses.
 func (b browser) sendTwice(selector string) (first, second string) {
 	b.t.Helper()
-	b.holds(fmt.Sprintf(`(button => {
+	b.holds(fmt.Sprintf(`window.sent = null, (button => {
 		const send = () => fetch(button.form.action, {method: "POST", body: new URLSearchParams(new FormData(button.form, button))});
 		Promise.all([send(), send()]).then(pages => window.sent = pages.map(page => page.status + " " + page.url));
 	})(document.querySelector(%q))`, selector))
@@ -177,10 +216,7 @@ func (b browser) look(name string) {
 			b.t.Errorf("%s has no style, or is wider than %d pixels", name, width)
 		}
 		for _, scheme := range []string{"dark", "light"} {
-			b.do(chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
-				_, err := cdp.Call(ctx, t, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-				return err
-			}))
+			b.do(send(emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}))
 			if (scheme == "dark") == (width == 1100) {
 				b.audit(name + ", " + scheme)
 			}

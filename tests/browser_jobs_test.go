@@ -1,15 +1,13 @@
 package tests
 
 import (
-	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
-	"github.com/chromedp/chromedp"
 
 	"github.com/remit-run/remit/jobctx"
 	model "github.com/remit-run/remit/tests/internal/modelserver"
@@ -32,6 +30,9 @@ func TestABuildsPage(t *testing.T) {
 	if archive := b.fetch("#build a[download]"); !strings.HasPrefix(archive, "200 application/gzip\n\x1f") {
 		t.Errorf("the download is %.60q", archive)
 	}
+	if report := b.fetch("#build a[href$='remit-report.json']"); !strings.HasPrefix(report, "200 ") || !strings.Contains(report, "sum.sh") {
+		t.Errorf("the report is %s", report)
+	}
 	b.want("document.querySelectorAll('.files a').length", "2")
 	if page := b.fetch(".files li:last-child a"); !strings.Contains(page, "bash sum.sh | grep 5") {
 		t.Errorf("the second file's page is %s", page)
@@ -49,7 +50,7 @@ func TestAQueuedJobSaysWhy(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.apply("flaky", caller+"steps: [{shell: exit 1, retries: 1, backoff: 1h}]")
-	s.apply("slow", caller+"overlap: queue\nsteps: ["+holdingStep+", {shell: echo never reached}]")
+	s.apply("slow", caller+"overlap: queue\nsteps: ["+holdingStep+", {shell: echo never reached}]\nfinally: [{shell: echo tidied}]")
 	s.apply("quiet", quietRoutine)
 	s.write("policy.yaml", openPolicy)
 	f := s.front("--slots", "1", "--policy", "policy.yaml")
@@ -75,6 +76,7 @@ func TestAQueuedJobSaysWhy(t *testing.T) {
 	b.await("#call-2", "echo never reached")
 	b.await("#call-2 .badge", "not run")
 	b.lacks("#calls", "failed")
+	b.want("document.querySelector('#finally .count').innerText", "the steps had ended as cancelled")
 }
 
 func TestAKilledWorkerStaysOnThePages(t *testing.T) {
@@ -182,6 +184,10 @@ inputs: {rows: "[1]"}
 	b.await("#timeline .legend", "for its children")
 	b.await("#timeline .legend", "for a time")
 	b.count("#timeline a[href^='/jobs/']", 3)
+	b.count("#timeline .nested a[href^='#call-2']", 8)
+	b.want(`(row => [row.querySelectorAll(".wait").length, row.innerText.includes("wait")])(document.querySelector("#timeline li:has([href='#call-3'])"))`, "1,true")
+	b.count("#timeline li:has([href='#call-2']) .wait", 0)
+	b.want(`(time => (time.textContent = "59 min 59 s", time.scrollWidth <= time.clientWidth))(document.querySelector(".chart li > .faint"))`, "true")
 	b.look("workflow")
 	b.open(f.url + "/jobs/" + id + "?step=2&skip=70")
 	b.count("#call-2 li", 50)
@@ -232,6 +238,39 @@ steps: [{tool: echo, with: {text: "${{ item }}"}, for_each: "${{ inputs.rows }}"
 	b.await("#timeline", "the whole job")
 }
 
+func TestALongJobsCallsFollowAfterAFailure(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply("wide", asksOfTouch+`inputs: {rows: ""}
+steps:
+  - {tool: echo, with: {text: "${{ item }}"}, for_each: "${{ inputs.rows }}", parallel: 64}
+  - {shell: touch $ITEM, for_each: [last]}`)
+	f := s.front()
+	b := f.browse()
+	page := f.url + "/jobs/" + s.trigger("wide", "--input", "rows="+s.sh("seq 1100"))
+	s.awaitAsk()
+
+	release := b.holdScripts()
+	b.holds(fmt.Sprintf("location.href = %q", page+"#call-2%5b1%5d"))
+	b.untilLoading("document.querySelector('#deferred')")
+	b.block(page)
+	release()
+	b.await("#deferred", "could not be fetched")
+	b.fill("textarea", "typed meanwhile")
+	b.holds("scrollTo(0, document.body.scrollHeight)")
+	b.until("scrollY > 100")
+	b.inView("#stale")
+	b.holds("scrollTo(0, 0)")
+
+	b.block()
+	b.await("#call-1 .tallies", "1100 succeeded")
+	b.inView("[id='call-2[1]']")
+	b.until("document.querySelector('#stale').hidden")
+	b.tap("button[value=approve]")
+	b.await("#state", "succeeded")
+	b.await(".given", "typed meanwhile")
+}
+
 func TestFindingJobs(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
@@ -242,10 +281,7 @@ func TestFindingJobs(t *testing.T) {
 	s.pipe(strings.Repeat("{}\n", 600), 0, "trigger", "export", "--batch", "-", "--wait")
 	s.sql("UPDATE jobs SET created_at = 1709335800000, ended_at = 1709335800000 WHERE id = '" + old + "'") // 1 March 2024, 23:30 UTC
 	b := f.browse()
-	b.do(chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
-		_, err := cdp.Call(ctx, t, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Tokyo"})
-		return err
-	}))
+	b.do(send(emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Asia/Tokyo"}))
 	finds := func(ids ...string) {
 		t.Helper()
 		b.until(`!document.querySelector("#further") && [...document.querySelectorAll("#jobs li")].map(li => li.id.slice(4)).join() == "` + strings.Join(ids, ",") + `"`)
@@ -260,8 +296,13 @@ func TestFindingJobs(t *testing.T) {
 		b.tap("#search button")
 		finds(ids...)
 	}
-	b.open(f.url + "/jobs?reason=denied")
+	b.open(f.url + "/jobs")
+	b.fill("[name=reason]", "denied")
+	b.tap("#search button")
 	finds(recent, old)
+	b.fill("[name=until]", "2024-03-01")
+	b.tap("#search button")
+	finds()
 	b.open(f.url + "/jobs?state=failed&since=2024-03-02&until=" + time.Now().AddDate(0, 0, 2).Format(time.DateOnly))
 	finds(recent, old) // in Tokyo it was the 2nd
 	b.open(f.url + "/jobs/" + old)

@@ -119,7 +119,7 @@ func (s *Pages) answer(v *visit) error {
 	case onOwnPage:
 		return s.goTo(v, "/asks/"+id, err)
 	default:
-		return s.goTo(v, jobPath(ask.Job)+afterTap, err)
+		return s.goTo(v, jobPath(ask.Job), err)
 	}
 }
 

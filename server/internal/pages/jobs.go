@@ -128,10 +128,10 @@ func (s *Pages) rerun(v *visit, job jobctx.Job) *rerun {
 
 func (s *Pages) cancel(v *visit) error {
 	job, err := s.service.Cancel(v.ctx, v.Caller, jobID(v))
-	return s.goTo(v, jobPath(job.ID)+afterTap, err)
+	return s.goTo(v, jobPath(job.ID), err)
 }
 
 func (s *Pages) retry(v *visit) error {
 	job, err := s.service.Retry(v.ctx, v.Caller, jobID(v))
-	return s.goTo(v, jobPath(job.ID)+afterTap, err)
+	return s.goTo(v, jobPath(job.ID), err)
 }

@@ -47,10 +47,6 @@ func show[T any](s *Pages, v *visit, name string, f frame[T]) error {
 	return nil
 }
 
-// afterTap ends the address of a page that follows a tap and may hold an ask.
-// On a page with a target, the style sheet keeps the answer buttons from being pressed for a moment.
-const afterTap = "#top"
-
 // goTo ends a form that has had its effect.
 func (s *Pages) goTo(v *visit, path string, err error) error {
 	if err == nil {

@@ -105,19 +105,19 @@ func (s *Pages) trigger(v *visit) error {
 	if len(once) > 0 {
 		path += "?once"
 	}
-	return s.goTo(v, path+afterTap, err)
+	return s.goTo(v, path, err)
 }
 
 func (s *Pages) pause(v *visit) error {
 	name := v.r.PathValue("name")
 	_, err := s.service.Pause(v.ctx, v.Caller, name)
-	return s.goTo(v, routinePath(name)+afterTap, err)
+	return s.goTo(v, routinePath(name), err)
 }
 
 func (s *Pages) resume(v *visit) error {
 	name := v.r.PathValue("name")
 	_, err := s.service.Resume(v.ctx, v.Caller, name)
-	return s.goTo(v, routinePath(name)+afterTap, err)
+	return s.goTo(v, routinePath(name), err)
 }
 
 func (s *Pages) overrides(v *visit) error {
@@ -135,7 +135,7 @@ func (s *Pages) overrides(v *visit) error {
 func (s *Pages) repin(v *visit) error {
 	name := v.r.PathValue("name")
 	_, err := s.service.Repin(v.ctx, v.Caller, name, v.form.Get("from"))
-	return s.goTo(v, routinePath(name)+"?saved"+afterTap, err)
+	return s.goTo(v, routinePath(name)+"?saved", err)
 }
 
 func (s *Pages) forget(v *visit) error {

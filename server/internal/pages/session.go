@@ -113,7 +113,7 @@ func (s *Pages) goOn(v *visit) error {
 		spent.MaxAge = -1
 		http.SetCookie(v.w, spent)
 	}
-	return s.goTo(v, next+afterTap, nil)
+	return s.goTo(v, next, nil)
 }
 
 // returnable matches the pages that are worth returning to. No address on another site is among them.

@@ -11,20 +11,32 @@ const longestRest = 30_000;
 
 /** @param {HTMLElement} main */
 export async function keepCurrent(main) {
-  const stale = /** @type {HTMLElement} */ (document.getElementById("stale"));
   const address = main.dataset.address ?? location.href;
-  if (document.getElementById("deferred")) { // a long job's page came without its calls
-    await refresh(main, address).catch(() => false);
-    document.getElementById(location.hash.slice(1))?.scrollIntoView();
-  }
+  if (document.getElementById("deferred")) await update(main, address);
   for (let took = 0; Number(main.dataset.live) > 0; ) {
     const rest = Math.max(Number(main.dataset.live) * 1000, Math.min(took * restFactor, longestRest));
     await new Promise((wake) => setTimeout(wake, rest));
     if (document.hidden || leaving()) continue;
     const began = performance.now();
-    const current = await refresh(main, address).catch(() => false);
-    armMoved(() => (stale.hidden = current));
+    await update(main, address);
     took = performance.now() - began;
+  }
+}
+
+/**
+ * Refreshes the page, or tells the reader that it could not.
+ * @type {(main: HTMLElement, address: string) => Promise<void>}
+ */
+async function update(main, address) {
+  const stale = /** @type {HTMLElement} */ (document.getElementById("stale"));
+  const deferred = document.querySelector("#deferred span"); // a long job's page comes without its calls
+  const current = await refresh(main, address).catch(() => false);
+  armMoved(() => (stale.hidden = current));
+  if (!deferred) return;
+  if (!current) {
+    deferred.textContent = "The calls could not be fetched. Trying again…";
+  } else if (location.hash && scrollY === 0 && !leaving()) {
+    location.replace(location.hash); // the call that the address names was not there when the browser looked for it
   }
 }
 

@@ -9,9 +9,7 @@ import { localise, rememberZone } from "./times.js";
 const main = /** @type {HTMLElement} */ (document.getElementById("main"));
 
 // A page that answers a form takes the address at which it can be loaded again.
-if (main.dataset.address || location.hash === "#top") {
-  addEventListener("load", () => history.replaceState(null, "", main.dataset.address ?? location.pathname + location.search));
-}
+if (main.dataset.address) addEventListener("load", () => history.replaceState(null, "", main.dataset.address));
 rememberZone();
 localise(document);
 watchAsks();
