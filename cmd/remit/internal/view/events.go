@@ -101,7 +101,7 @@ func (s *Story) steer(e jobctx.Event) {
 	case e.Type == jobctx.StateRead:
 		s.p.LineIn(Faint, "state: %s", brief(string(e.Data), maxTitle))
 	case e.Type == jobctx.FinallyStart:
-		s.p.Line(S("finally").In(Strong), S(", since the steps have "), State(e.State, jobctx.Reason(e.Reason)))
+		s.p.Line(S("finally").In(Strong), S(", after the outcome "), State(e.State, jobctx.Reason(e.Reason)))
 	case e.Reason == string(jobctx.ReasonChildren):
 		s.p.LineIn(Faint, "%s", cmp.Or(e.Detail, "waits for its children"))
 	default:
