@@ -94,12 +94,12 @@ func Local(svc *service.Service, by service.Caller) *API {
 	a := newAPI(context.Background(), svc, nil)
 	a.local = &by
 	for _, r := range a.routes {
-		handler := sync.OnceValue(func() http.Handler {
+		lazy := sync.OnceValue(func() http.Handler {
 			mux := http.NewServeMux()
 			r.register(newHuma(mux, ""))
 			return mux
 		})
-		a.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, r *http.Request) { handler().ServeHTTP(w, r) })
+		a.mux.HandleFunc(r.pattern, func(w http.ResponseWriter, r *http.Request) { lazy().ServeHTTP(w, r) })
 	}
 	return a
 }

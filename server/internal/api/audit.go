@@ -23,15 +23,15 @@ type auditRequest struct {
 func (a *API) auditRoutes() {
 	const of cursor.Listing = "list-audit"
 	handle(a, route{service.ReadAudit, string(of), "GET /audit", "List changes and refusals, newest first"},
-		func(ctx context.Context, by service.Caller, in *auditRequest) (*answer[page[resource.AuditEntry]], error) {
+		func(ctx context.Context, by service.Caller, in *auditRequest) (page[resource.AuditEntry], error) {
 			before, err := of.Key(in.Cursor)
 			if err != nil {
-				return nil, err
+				return page[resource.AuditEntry]{}, err
 			}
 			entries, err := a.service.Audit(ctx, by, resource.AuditFilter{
 				By: in.By, Action: in.Action, Routine: in.Routine, Since: in.Since, Refused: in.Refused,
 				Before: cmp.Or(before, in.Before), Limit: in.Limit + 1,
 			})
-			return ok(cut(of, entries, in.Limit, func(e resource.AuditEntry) string { return e.ID }), err)
+			return cut(of, entries, in.Limit, func(e resource.AuditEntry) string { return e.ID }), err
 		})
 }

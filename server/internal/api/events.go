@@ -45,7 +45,7 @@ func (a *API) eventRoutes() {
 	handle(a, route{
 		service.ReadEvents, "list-events", "GET /jobs/{id}/events", "Read a page of a job's events",
 	}, a.events)
-	handle(a, route{
+	handleRaw(a, route{
 		service.ReadEvents, "stream-events", "GET /jobs/{id}/stream", "Follow a job's events until it ends",
 	},
 		func(ctx context.Context, by service.Caller, in *streamRequest) (*huma.StreamResponse, error) {
@@ -58,10 +58,10 @@ func (a *API) eventRoutes() {
 }
 
 // events gives a next cursor for as long as more may come.
-func (a *API) events(ctx context.Context, by service.Caller, in *eventsRequest) (*answer[page[jobctx.Event]], error) {
+func (a *API) events(ctx context.Context, by service.Caller, in *eventsRequest) (page[jobctx.Event], error) {
 	cursor := resource.Cursor{Output: in.Output}
 	if _, err := fmt.Sscanf(in.Cursor, "%d.%d", &cursor.Seq, &cursor.Part); err != nil {
-		return nil, err
+		return page[jobctx.Event]{}, err
 	}
 	ctx, cancel := a.untilClosing(ctx)
 	defer cancel()
@@ -70,7 +70,7 @@ func (a *API) events(ctx context.Context, by service.Caller, in *eventsRequest) 
 	if found.Next != nil {
 		out.Next = fmt.Sprintf("%d.%d", found.Next.Seq, found.Next.Part)
 	}
-	return ok(out, err)
+	return out, err
 }
 
 // stream sends events until the job ends, the reader leaves, its token is revoked or the server stops.

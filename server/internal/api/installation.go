@@ -44,9 +44,9 @@ func (a *API) installationRoutes() {
 	s := a.service
 	listing(a, route{service.ReadWorkers, "list-workers", "GET /workers", "List the workers"},
 		s.Workers, func(w resource.Worker) string { return string(w.ID) })
-	handle(a, route{service.Diagnose, "diagnose", "GET /diagnosis", "Say whether storage and the key work"},
-		func(ctx context.Context, by service.Caller, _ *nothing) (*answer[page[resource.Finding]], error) {
-			return okAll(s.Diagnose(ctx, by))
+	handleList(a, route{service.Diagnose, "diagnose", "GET /diagnosis", "Say whether storage and the key work"},
+		func(ctx context.Context, by service.Caller, _ *nothing) ([]resource.Finding, error) {
+			return s.Diagnose(ctx, by)
 		})
 
 	listing(a, route{service.ReadTokens, "list-tokens", "GET /tokens", "List the tokens"},
@@ -57,7 +57,7 @@ func (a *API) installationRoutes() {
 				Name: in.Name, Scopes: in.Scopes, Routines: in.Routines, ExpiresAt: in.ExpiresAt,
 			})
 		}))
-	handle(a, route{service.RevokeToken, "revoke-token", "DELETE /tokens/{name}", "Revoke a token"},
+	handleRaw(a, route{service.RevokeToken, "revoke-token", "DELETE /tokens/{name}", "Revoke a token"},
 		removing(s.RevokeToken))
 	handle(a, route{service.Login, "create-link", "POST /sessions", "Make a link that signs one browser in"},
 		byBody(func(ctx context.Context, by service.Caller, in linkBody) (resource.SignInLink, error) {
@@ -65,7 +65,7 @@ func (a *API) installationRoutes() {
 				Name: in.Name, Scopes: in.Scopes, Routines: in.Routines,
 			})
 		}))
-	handle(a, route{service.SignOutAll, "end-sessions", "DELETE /sessions", "Sign every browser out"},
+	handleRaw(a, route{service.SignOutAll, "end-sessions", "DELETE /sessions", "Sign every browser out"},
 		func(ctx context.Context, by service.Caller, _ *nothing) (*nothing, error) {
 			return nil, s.SignOutAll(ctx, by)
 		})
@@ -75,11 +75,11 @@ func (a *API) installationRoutes() {
 	handle(a, route{
 		service.SetSecret, "set-secret", "PUT /secrets/{name}", "Store a secret, which cannot be read back",
 	},
-		func(ctx context.Context, by service.Caller, in *secretRequest) (*answer[resource.Secret], error) {
-			return ok(s.SetSecret(ctx, by,
-				binding.Secret{Name: in.Name, Value: string(in.Body.Value), Binding: in.Body.Binding}))
+		func(ctx context.Context, by service.Caller, in *secretRequest) (resource.Secret, error) {
+			return s.SetSecret(ctx, by,
+				binding.Secret{Name: in.Name, Value: string(in.Body.Value), Binding: in.Body.Binding})
 		})
-	handle(a, route{service.DeleteSecret, "delete-secret", "DELETE /secrets/{name}", "Remove a secret"},
+	handleRaw(a, route{service.DeleteSecret, "delete-secret", "DELETE /secrets/{name}", "Remove a secret"},
 		removing(s.DeleteSecret))
 	handle(a, route{service.RotateKey, "rotate-key", "POST /secrets/rotate", "Change the key; only in process"},
 		byBody(func(ctx context.Context, by service.Caller, in rotationBody) (out rotated, err error) {

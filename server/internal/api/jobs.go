@@ -16,11 +16,9 @@ type oneJob struct {
 }
 
 // byJob adapts an operation on the job that the path names.
-func byJob[T any](
-	run func(context.Context, service.Caller, jobctx.JobID) (T, error),
-) func(context.Context, service.Caller, *oneJob) (*answer[T], error) {
-	return func(ctx context.Context, by service.Caller, in *oneJob) (*answer[T], error) {
-		return ok(run(ctx, by, in.ID))
+func byJob[T any](run func(context.Context, service.Caller, jobctx.JobID) (T, error)) handler[oneJob, T] {
+	return func(ctx context.Context, by service.Caller, in *oneJob) (T, error) {
+		return run(ctx, by, in.ID)
 	}
 }
 
@@ -36,20 +34,21 @@ func (a *API) jobRoutes() {
 	handle(a, route{service.Cancel, "cancel-job", "POST /jobs/{id}/cancel", "Cancel a job"}, byJob(s.Cancel))
 	handle(a, route{service.Retry, "retry-job", "POST /jobs/{id}/retry", "Carry on from a failed job, in a new one"},
 		byJob(s.Retry))
-	handle(a, route{service.ShowJob, "wait", "POST /jobs/wait", "Give a batch's jobs, if all end within five seconds"},
-		func(ctx context.Context, by service.Caller, in *body[[]jobctx.JobID]) (*answer[page[jobctx.Job]], error) {
+	handleList(a, route{service.ShowJob, "wait", "POST /jobs/wait",
+		"Give a batch's jobs, if all end within five seconds"},
+		func(ctx context.Context, by service.Caller, in *body[[]jobctx.JobID]) ([]jobctx.Job, error) {
 			ctx, cancel := a.untilClosing(ctx)
 			defer cancel()
-			return okAll(s.Outcomes(ctx, by, in.Body))
+			return s.Outcomes(ctx, by, in.Body)
 		})
-	handle(a, route{service.ReadArtifact, "get-artifact", "GET /jobs/{id}/artifact", "Download what a job built"},
+	handleRaw(a, route{service.ReadArtifact, "get-artifact", "GET /jobs/{id}/artifact", "Download what a job built"},
 		func(ctx context.Context, by service.Caller, in *oneJob) (*download, error) {
 			archive, err := s.Artifact(ctx, by, in.ID)
 			return &download{archiveType, archive}, err
 		}, option{media: archiveType})
 	handle(a, route{service.Report, "report", "GET /report", "Sum up what needs a person, and what has happened"},
-		func(ctx context.Context, by service.Caller, in *reportRequest) (*answer[resource.Report], error) {
-			return ok(s.Report(ctx, by, cmp.Or(in.Since, s.Now().Add(-24*time.Hour))))
+		func(ctx context.Context, by service.Caller, in *reportRequest) (resource.Report, error) {
+			return s.Report(ctx, by, cmp.Or(in.Since, s.Now().Add(-24*time.Hour)))
 		})
 }
 
@@ -61,16 +60,16 @@ type jobsRequest struct {
 	State   jobctx.State `query:"state" enum:"queued,running,waiting,succeeded,failed,cancelled,skipped"`
 }
 
-func (a *API) jobs(ctx context.Context, by service.Caller, in *jobsRequest) (*answer[page[jobctx.Job]], error) {
+func (a *API) jobs(ctx context.Context, by service.Caller, in *jobsRequest) (page[jobctx.Job], error) {
 	const of cursor.Listing = "list-jobs"
 	before, err := of.Key(in.Cursor)
 	if err != nil {
-		return nil, err
+		return page[jobctx.Job]{}, err
 	}
 	filter := resource.JobFilter{Routine: in.Routine, State: in.State, Parent: in.Parent, Limit: in.Limit + 1}
 	filter.Before = cmp.Or(jobctx.JobID(before), in.Before)
 	jobs, err := a.service.Jobs(ctx, by, filter)
-	return ok(cut(of, jobs, in.Limit, func(job jobctx.Job) string { return string(job.ID) }), err)
+	return cut(of, jobs, in.Limit, func(job jobctx.Job) string { return string(job.ID) }), err
 }
 
 const archiveType = "application/gzip"

@@ -13,16 +13,16 @@ import (
 
 func (a *API) overrideRoutes() {
 	handle(a, route{service.SetOverrides, "set-overrides", "PUT /routines/{name}/overrides", "Save overrides"},
-		func(ctx context.Context, by service.Caller, in *overridesRequest) (*answer[savedOverrides], error) {
+		func(ctx context.Context, by service.Caller, in *overridesRequest) (savedOverrides, error) {
 			o, err := a.service.SetOverrides(ctx, by, in.Name, in.Body.settings(), in.Clear)
-			return ok(savedOverrides{true, o}, err)
+			return savedOverrides{true, o}, err
 		})
 	handle(a, route{
 		service.SetOverrides, "clear-overrides", "DELETE /routines/{name}/overrides", "Remove all overrides",
 	},
-		func(ctx context.Context, by service.Caller, in *named) (*answer[savedOverrides], error) {
+		func(ctx context.Context, by service.Caller, in *named) (savedOverrides, error) {
 			o, err := a.service.SetOverrides(ctx, by, in.Name, nil, true)
-			return ok(savedOverrides{true, o}, err)
+			return savedOverrides{true, o}, err
 		})
 }
 

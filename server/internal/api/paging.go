@@ -23,8 +23,13 @@ type page[T any] struct {
 // whole makes one page of all the items. Without any, its JSON still has a list.
 func whole[T any](items []T) page[T] { return page[T]{Items: append([]T{}, items...)} }
 
-// okAll gives a whole list as the result of a handler.
-func okAll[T any](items []T, err error) (*answer[page[T]], error) { return ok(whole(items), err) }
+// handleList adds a route that answers with a whole list as one page.
+func handleList[In, T any](a *API, rt route, run handler[In, []T], options ...option) {
+	handle(a, rt, func(ctx context.Context, by service.Caller, in *In) (page[T], error) {
+		items, err := run(ctx, by, in)
+		return whole(items), err
+	}, options...)
+}
 
 // cut makes a page of items that start at the cursor, and may run past the limit.
 func cut[T any](of cursor.Listing, items []T, limit int, key func(T) string) page[T] {
@@ -53,11 +58,11 @@ func pageOf[T any](of cursor.Listing, in WholePaging, items []T, key func(T) str
 
 // listing adds a route for a list that the store reads whole.
 func listing[T any](a *API, rt route, list func(context.Context, service.Caller) ([]T, error), key func(T) string) {
-	handle(a, rt, func(ctx context.Context, by service.Caller, in *WholePaging) (*answer[page[T]], error) {
+	handle(a, rt, func(ctx context.Context, by service.Caller, in *WholePaging) (page[T], error) {
 		items, err := list(ctx, by)
 		if err != nil {
-			return nil, err
+			return page[T]{}, err
 		}
-		return ok(pageOf(cursor.Listing(rt.id), *in, items, key))
+		return pageOf(cursor.Listing(rt.id), *in, items, key)
 	})
 }

@@ -43,10 +43,20 @@ type option struct {
 
 type callerKey struct{}
 
-// handle adds a route. Its handler runs only after the token, the scope and the body's size have been checked.
-func handle[In, Out any](
-	a *API, rt route, run func(context.Context, service.Caller, *In) (*Out, error), options ...option,
-) {
+// A handler takes a request's parameters and body as In. It runs only after the token, the scope and the body's size
+// have been checked.
+type handler[In, Out any] = func(context.Context, service.Caller, *In) (Out, error)
+
+// handle adds a route that answers with JSON.
+func handle[In, Out any](a *API, rt route, run handler[In, Out], options ...option) {
+	handleRaw(a, rt, func(ctx context.Context, by service.Caller, in *In) (*body[Out], error) {
+		out, err := run(ctx, by, in)
+		return &body[Out]{out}, err
+	}, options...)
+}
+
+// handleRaw adds a route whose handler gives the whole response, in huma's form.
+func handleRaw[In, Out any](a *API, rt route, run handler[In, *Out], options ...option) {
 	opt := cmp.Or(options...)
 	method, path, _ := strings.Cut(rt.pattern, " ")
 	op := huma.Operation{
@@ -61,7 +71,7 @@ func handle[In, Out any](
 			"200": {Description: "OK", Content: map[string]*huma.MediaType{opt.media: {}}},
 		}
 	}
-	handler := func(ctx context.Context, in *In) (*Out, error) {
+	serve := func(ctx context.Context, in *In) (*Out, error) {
 		by, _ := ctx.Value(callerKey{}).(service.Caller)
 		out, err := run(ctx, by, in)
 		if err != nil {
@@ -69,7 +79,7 @@ func handle[In, Out any](
 		}
 		return out, nil
 	}
-	register := func(api huma.API) { huma.Register(api, op, handler) }
+	register := func(api huma.API) { huma.Register(api, op, serve) }
 	a.routes = append(a.routes, registration{method + " " + Prefix + path, register})
 }
 
@@ -153,31 +163,21 @@ func (a *API) untilClosing(ctx context.Context) (context.Context, context.Cancel
 	}
 }
 
-// An answer is a JSON body.
-type answer[T any] struct{ Body T }
-
-// ok gives the results of a call as those of a handler.
-func ok[T any](body T, err error) (*answer[T], error) { return &answer[T]{body}, err }
-
 // nothing is a request with no parameters, or the answer 204.
 type nothing struct{}
 
-// A body is a request that is only that.
+// A body is a request or a response that is only that.
 type body[T any] struct{ Body T }
 
 // byName adapts an operation on what the path's {name} names.
-func byName[T any](
-	run func(context.Context, service.Caller, string) (T, error),
-) func(context.Context, service.Caller, *named) (*answer[T], error) {
-	return func(ctx context.Context, by service.Caller, in *named) (*answer[T], error) {
-		return ok(run(ctx, by, in.Name))
+func byName[T any](run func(context.Context, service.Caller, string) (T, error)) handler[named, T] {
+	return func(ctx context.Context, by service.Caller, in *named) (T, error) {
+		return run(ctx, by, in.Name)
 	}
 }
 
 // removing adapts an operation that removes what the path's {name} names.
-func removing(
-	run func(context.Context, service.Caller, string) error,
-) func(context.Context, service.Caller, *named) (*nothing, error) {
+func removing(run func(context.Context, service.Caller, string) error) handler[named, *nothing] {
 	return func(ctx context.Context, by service.Caller, in *named) (*nothing, error) {
 		return nil, run(ctx, by, in.Name)
 	}
@@ -186,9 +186,9 @@ func removing(
 // byBody adapts an operation that takes the request's body.
 func byBody[In, Out any](
 	run func(context.Context, service.Caller, In) (Out, error),
-) func(context.Context, service.Caller, *body[In]) (*answer[Out], error) {
-	return func(ctx context.Context, by service.Caller, in *body[In]) (*answer[Out], error) {
-		return ok(run(ctx, by, in.Body))
+) handler[body[In], Out] {
+	return func(ctx context.Context, by service.Caller, in *body[In]) (Out, error) {
+		return run(ctx, by, in.Body)
 	}
 }
 

@@ -23,38 +23,30 @@ func (a *API) routineRoutes() {
 	handle(a, route{service.ReadRoutines, "get-routine", "GET /routines/{name}", "Show a routine"}, byName(s.Routine))
 	handle(a, route{service.Apply, "apply-routine", "PUT /routines/{name}", "Store a routine from its YAML or JSON"},
 		a.applyFile, option{body: rawBody})
-	handle(a, route{
+	handleList(a, route{
 		service.Apply, "apply-routines", "POST /routines", "Store routines that have been read, all or none",
 	},
-		func(
-			ctx context.Context, by service.Caller, in *body[[]jobctx.Routine],
-		) (*answer[page[resource.Routine]], error) {
-			return okAll(s.Apply(ctx, by, in.Body))
-		}, option{body: routinesBody})
-	handle(a, route{service.Delete, "delete-routine", "DELETE /routines/{name}", "Remove a routine and its grants"},
+		byBody(s.Apply), option{body: routinesBody})
+	handleRaw(a, route{service.Delete, "delete-routine", "DELETE /routines/{name}", "Remove a routine and its grants"},
 		removing(s.Delete))
 	handle(a, route{service.Pause, "pause-routine", "POST /routines/{name}/pause", "Stop its schedule and webhook"},
 		byName(s.Pause))
 	handle(a, route{service.Resume, "resume-routine", "POST /routines/{name}/resume", "Undo a pause or a revocation"},
 		byName(s.Resume))
 	handle(a, route{service.Revoke, "revoke-routine", "POST /routines/{name}/revoke", "Pause it and stop its jobs"},
-		func(ctx context.Context, by service.Caller, in *named) (*answer[revocation], error) {
+		func(ctx context.Context, by service.Caller, in *named) (revocation, error) {
 			stopped, err := s.Revoke(ctx, by, in.Name)
-			return ok(revocation{stopped}, err)
+			return revocation{stopped}, err
 		})
-	handle(a, route{service.ReadRoutines, "list-changes", "GET /routines/{name}/changes", "List its last 100 changes"},
-		func(ctx context.Context, by service.Caller, in *named) (*answer[page[resource.Change]], error) {
-			return okAll(s.Changes(ctx, by, in.Name))
-		})
-	handle(a, route{
-		service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times",
-	}, a.upcoming)
-	handle(a, route{service.ReadState, "list-state", "GET /routines/{name}/state",
+	handleList(a, route{service.ReadRoutines, "list-changes", "GET /routines/{name}/changes",
+		"List its last 100 changes"},
+		byName(s.Changes))
+	handleList(a, route{service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times"},
+		a.upcoming)
+	handleList(a, route{service.ReadState, "list-state", "GET /routines/{name}/state",
 		"List what its jobs have remembered"},
-		func(ctx context.Context, by service.Caller, in *named) (*answer[page[resource.Remembered]], error) {
-			return okAll(s.State(ctx, by, in.Name))
-		})
-	handle(a, route{service.Forget, "forget", "DELETE /routines/{name}/state/{key}", "Drop a remembered value"},
+		byName(s.State))
+	handleRaw(a, route{service.Forget, "forget", "DELETE /routines/{name}/state/{key}", "Drop a remembered value"},
 		func(ctx context.Context, by service.Caller, in *stateKey) (*nothing, error) {
 			return nil, s.Forget(ctx, by, in.Name, in.Key)
 		})
@@ -83,12 +75,12 @@ type routinesRequest struct {
 
 func (a *API) routines(
 	ctx context.Context, by service.Caller, in *routinesRequest,
-) (*answer[page[resource.Routine]], error) {
+) (page[resource.Routine], error) {
 	list, err := a.service.Routines(ctx, by, resource.RoutineFilter{Name: in.Name, Newest: in.Newest})
 	if err != nil {
-		return nil, err
+		return page[resource.Routine]{}, err
 	}
-	return ok(pageOf("list-routines", in.WholePaging, list, func(r resource.Routine) string { return r.Name }))
+	return pageOf("list-routines", in.WholePaging, list, func(r resource.Routine) string { return r.Name })
 }
 
 type revocation struct {
@@ -101,19 +93,19 @@ type applyRequest struct {
 	RawBody []byte `contentType:"application/yaml"`
 }
 
-func (a *API) applyFile(ctx context.Context, by service.Caller, in *applyRequest) (*answer[resource.Routine], error) {
+func (a *API) applyFile(ctx context.Context, by service.Caller, in *applyRequest) (resource.Routine, error) {
 	r, err := a.parse(in.RawBody, in.Dir, in.Name)
 	if err != nil {
-		return nil, err
+		return resource.Routine{}, err
 	}
 	if r.Name != in.Name {
-		return nil, refusal.Invalidf("the path names the routine %q, and the body %q", in.Name, r.Name)
+		return resource.Routine{}, refusal.Invalidf("the path names the routine %q, and the body %q", in.Name, r.Name)
 	}
 	stored, err := a.service.Apply(ctx, by, []jobctx.Routine{r})
 	if len(stored) == 0 {
-		return nil, cmp.Or(err, refusal.Conflict("the routine was deleted as soon as it was stored"))
+		return resource.Routine{}, cmp.Or(err, refusal.Conflict("the routine was deleted as soon as it was stored"))
 	}
-	return ok(stored[0], err)
+	return stored[0], err
 }
 
 // parse reads a routine that has no file. Without a folder, one whose meaning would depend on it is refused.
@@ -143,15 +135,14 @@ type slot struct {
 	At time.Time `json:"at"`
 }
 
-func (a *API) upcoming(ctx context.Context, by service.Caller, in *slotsRequest) (*answer[page[slot]], error) {
+func (a *API) upcoming(ctx context.Context, by service.Caller, in *slotsRequest) (slots []slot, _ error) {
 	r, err := a.service.Routine(ctx, by, in.Name)
 	if err != nil {
 		return nil, err
 	}
 	times, err := routines.Upcoming(r.Routine, a.service.Now(), in.Count)
-	slots := make([]slot, len(times))
-	for i, t := range times {
-		slots[i].At = t
+	for _, at := range times {
+		slots = append(slots, slot{at})
 	}
-	return ok(page[slot]{Items: slots}, err)
+	return slots, err
 }

@@ -21,11 +21,11 @@ type searchRequest struct {
 }
 
 // searchJobs may give a page with few items or none, and yet a next one.
-func (a *API) searchJobs(ctx context.Context, by service.Caller, in *searchRequest) (*answer[page[jobctx.Job]], error) {
+func (a *API) searchJobs(ctx context.Context, by service.Caller, in *searchRequest) (page[jobctx.Job], error) {
 	const of cursor.Listing = "search-jobs"
 	before, err := of.Key(in.Cursor)
 	if err != nil {
-		return nil, err
+		return page[jobctx.Job]{}, err
 	}
 	found, err := a.service.SearchJobs(ctx, by, resource.JobSearch{
 		JobFilter: resource.JobFilter{
@@ -37,7 +37,7 @@ func (a *API) searchJobs(ctx context.Context, by service.Caller, in *searchReque
 	if found.Next != "" {
 		result.Next = of.After(string(found.Next))
 	}
-	return ok(result, err)
+	return result, err
 }
 
 type repinRequest struct {
@@ -49,6 +49,6 @@ type repinBody struct {
 	From string `json:"from" minLength:"1" doc:"The node that the jobs are pinned to."`
 }
 
-func (a *API) repin(ctx context.Context, by service.Caller, in *repinRequest) (*answer[resource.Pin], error) {
-	return ok(a.service.Repin(ctx, by, in.Name, in.Body.From))
+func (a *API) repin(ctx context.Context, by service.Caller, in *repinRequest) (resource.Pin, error) {
+	return a.service.Repin(ctx, by, in.Name, in.Body.From)
 }

@@ -18,9 +18,9 @@ func (a *API) toolRoutes() {
 		s.Tools, func(tool resource.BuiltTool) string { return tool.Name })
 	handle(a, route{service.AddTool, "add-tool", "PUT /tools/{name}",
 		"Store a build's artifact, or an archive, as a tool"},
-		func(ctx context.Context, by service.Caller, in *toolRequest) (*answer[resource.BuiltTool], error) {
-			return ok(s.AddTool(ctx, by, in.Name, in.Body))
+		func(ctx context.Context, by service.Caller, in *toolRequest) (resource.BuiltTool, error) {
+			return s.AddTool(ctx, by, in.Name, in.Body)
 		}, option{body: routinesBody})
-	handle(a, route{service.RemoveTool, "remove-tool", "DELETE /tools/{name}", "Remove a built tool"},
+	handleRaw(a, route{service.RemoveTool, "remove-tool", "DELETE /tools/{name}", "Remove a built tool"},
 		removing(s.RemoveTool))
 }

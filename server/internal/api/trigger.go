@@ -16,16 +16,16 @@ func (a *API) triggerRoutes() {
 	},
 		a.triggerBatch, option{body: inputsBody})
 	handle(a, route{service.Backfill, "backfill", "POST /routines/{name}/backfill", "Queue a job for each past slot"},
-		func(ctx context.Context, by service.Caller, in *backfillRequest) (*answer[resource.Backfill], error) {
-			return ok(a.service.Backfill(ctx, by, in.Name, in.Body))
+		func(ctx context.Context, by service.Caller, in *backfillRequest) (resource.Backfill, error) {
+			return a.service.Backfill(ctx, by, in.Name, in.Body)
 		})
 	handle(a, route{service.Submit, "submit-job", "POST /jobs", "Queue a job of a routine that is not stored"},
-		func(ctx context.Context, by service.Caller, in *submitRequest) (*answer[jobctx.Job], error) {
+		func(ctx context.Context, by service.Caller, in *submitRequest) (jobctx.Job, error) {
 			r, err := a.parse(in.RawBody, in.Dir, "api")
 			if err != nil {
-				return nil, err
+				return jobctx.Job{}, err
 			}
-			return ok(a.service.Submit(ctx, by, r, in.Key))
+			return a.service.Submit(ctx, by, r, in.Key)
 		}, option{body: rawBody})
 }
 
@@ -52,13 +52,13 @@ type triggeredJob struct {
 	Message string `json:"message,omitempty"`
 }
 
-func (a *API) trigger(ctx context.Context, by service.Caller, in *triggerRequest) (*answer[triggeredJob], error) {
+func (a *API) trigger(ctx context.Context, by service.Caller, in *triggerRequest) (triggeredJob, error) {
 	body := cmp.Or(in.Body, &triggerBody{})
 	job, err := a.service.Trigger(ctx, by, in.Name, resource.Trigger{
 		Inputs: body.Inputs, Key: in.Key, Limit: body.Limit, Overrides: body.Overrides.settings(),
 	})
 	if err != nil || len(body.Overrides) == 0 && body.Limit == nil {
-		return ok(triggeredJob{Job: job}, err)
+		return triggeredJob{Job: job}, err
 	}
 	message := service.NotSaved
 	if body.Limit != nil {
@@ -67,7 +67,7 @@ func (a *API) trigger(ctx context.Context, by service.Caller, in *triggerRequest
 	if in.Key != "" {
 		message += " If the Idempotency-Key was used before, this is the earlier job, unchanged."
 	}
-	return ok(triggeredJob{Job: job, Saved: new(false), Message: message}, nil)
+	return triggeredJob{Job: job, Saved: new(false), Message: message}, nil
 }
 
 // A batch is one transaction, so its length is bounded for the sake of other writers.
@@ -94,7 +94,7 @@ type batchAnswer struct {
 	Jobs  []jobctx.Job `json:"jobs,omitempty"`
 }
 
-func (a *API) triggerBatch(ctx context.Context, by service.Caller, in *batchRequest) (*answer[batchAnswer], error) {
+func (a *API) triggerBatch(ctx context.Context, by service.Caller, in *batchRequest) (batchAnswer, error) {
 	jobs, err := a.service.TriggerBatch(ctx, by, in.Name, in.Body)
 	var out batchAnswer
 	for _, job := range jobs {
@@ -103,5 +103,5 @@ func (a *API) triggerBatch(ctx context.Context, by service.Caller, in *batchRequ
 	if in.Full {
 		out.Jobs = jobs
 	}
-	return ok(out, err)
+	return out, err
 }
