@@ -17,6 +17,7 @@ import (
 	ignore "github.com/sabhiram/go-gitignore"
 
 	"github.com/remit-run/remit/internal/artifact"
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
@@ -169,10 +170,9 @@ func (b *build) reportChanges(p *project) {
 		now[name] = p.digest(name)
 	}
 	names := slices.Concat(p.files, slices.Collect(maps.Keys(b.baseline)))
-	slices.Sort(names)
 	var diff strings.Builder
 	kinds := map[string]artifact.ChangeKind{}
-	for _, name := range slices.Compact(names) {
+	for _, name := range distinct.Sorted(names) {
 		old, existed := b.baseline[name]
 		digest, exists := now[name]
 		kind, before, after := artifact.Modified, old.Text, new("")

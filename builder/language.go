@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/internal/buildspec"
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/shellword"
 )
 
@@ -198,9 +199,7 @@ func pythonRecipe(p *project) recipe {
 		if !strings.HasPrefix(path.Base(name), "test") {
 			run += " -p '*_test.py'"
 		}
-		if !slices.Contains(runs, run) {
-			runs = append(runs, run)
-		}
+		runs = distinct.Append(runs, run)
 	}
 	r.Test = strings.Join(runs, " && ")
 	return r

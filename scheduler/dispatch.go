@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/remit-run/remit/internal/queue"
 	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -49,12 +49,12 @@ func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
 	}
 	wait := dispatchEvery
 	for _, subqueue := range backlog.Pending {
-		if !d.carries(subqueue) {
+		if !d.queue.Reaches(subqueue) {
 			continue
 		}
 		due, err := d.store.Promote(ctx, subqueue, page)
 		if err == nil {
-			err = d.queue.Send(ctx, queue.Subqueue(subqueue), due)
+			err = d.queue.Send(ctx, subqueue, due)
 		}
 		errs = append(errs, err)
 		if len(due) == page {
@@ -82,7 +82,7 @@ func (d *dispatcher) mend(ctx context.Context, oldest map[storage.Subqueue]jobct
 			h = &head{id: id, since: time.Now()}
 		}
 		d.heads[subqueue] = h
-		if d.carries(subqueue) {
+		if d.queue.Reaches(subqueue) {
 			errs = append(errs, d.mendSubqueue(ctx, subqueue, h, wiped))
 		}
 	}
@@ -95,11 +95,11 @@ func (d *dispatcher) mendSubqueue(ctx context.Context, subqueue storage.Subqueue
 		if stuck < settle {
 			return nil
 		}
-		empty, err := d.queue.Empty(ctx, queue.Subqueue(subqueue))
+		empty, err := d.queue.Empty(ctx, subqueue)
 		if err != nil || !empty && stuck < min(stall<<min(h.tries, 8), maxStall) {
 			return err
 		}
-		if mine, err := d.queue.Turn(ctx, queue.Subqueue(subqueue), settle); err != nil || !mine {
+		if mine, err := d.queue.Turn(ctx, subqueue, settle); err != nil || !mine {
 			return err
 		}
 		if !empty {
@@ -111,7 +111,7 @@ func (d *dispatcher) mendSubqueue(ctx context.Context, subqueue storage.Subqueue
 	for after := jobctx.JobID(""); most > 0; most -= page {
 		jobs, last, err := d.store.Envelopes(ctx, subqueue, after, min(most, page))
 		if err == nil {
-			err = d.queue.Send(ctx, queue.Subqueue(subqueue), jobs)
+			err = d.queue.Send(ctx, subqueue, jobs)
 		}
 		after = last
 		if err != nil || len(jobs) < page {
@@ -130,9 +130,6 @@ func (s *Scheduler) wakeOnDispatchable(ctx context.Context, woken chan<- struct{
 		case <-dispatchable:
 		}
 		dispatchable = s.store.Dispatchable() // before the pass starts, so that nothing after its reading is missed
-		select {
-		case woken <- struct{}{}:
-		default:
-		}
+		wakeup.Send(woken)
 	}
 }

@@ -59,7 +59,7 @@ func (l *firingLoop) pass(ctx context.Context) (time.Duration, error) {
 		l.last = now
 		return min(fireEvery, due.Sub(now)), nil
 	}
-	receipts, err := l.store.Fire(ctx, fireBatch, l.carries, l.plan)
+	receipts, err := l.store.Fire(ctx, fireBatch, l.queue.Reaches, l.plan)
 	if err != nil {
 		return 0, err
 	}

@@ -43,7 +43,7 @@ func (s *Scheduler) RetryWithin(ctx context.Context, id jobctx.JobID, reach []st
 	draft := storage.Draft{Job: retryOf(history.Job), Overlap: overlap, Alone: overlap != ""}
 	draft.Job.Plan.Confine(reach)
 	inherited := routines.CarryOn(&draft.Job, history)
-	receipt, err := s.store.SubmitRetry(ctx, draft, inherited, s.carries)
+	receipt, err := s.store.SubmitRetry(ctx, draft, inherited, s.queue.Reaches)
 	if err != nil {
 		return jobctx.Job{}, err
 	}

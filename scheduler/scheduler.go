@@ -14,6 +14,7 @@ import (
 	"github.com/remit-run/remit/internal/queue"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/store"
 )
 
@@ -84,10 +85,14 @@ func (s *Scheduler) Ping(ctx context.Context) error {
 func (s *Scheduler) Run(ctx context.Context) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	loops.Go(func() { s.repeat(ctx, "fire schedules", (&firingLoop{Scheduler: s}).pass, nil) })
-	loops.Go(func() { s.repeat(ctx, "prune old jobs", s.pruneJobs, nil) })
-	loops.Go(func() { s.repeat(ctx, "look for jobs that cannot start", (&stallWatcher{Scheduler: s}).pass, nil) })
-	loops.Go(func() { s.repeat(ctx, "check what routines expect", s.checkExpectations, nil) })
+	for what, run := range map[string]pass{
+		"fire schedules":                  (&firingLoop{Scheduler: s}).pass,
+		"prune old jobs":                  s.pruneJobs,
+		"look for jobs that cannot start": (&stallWatcher{Scheduler: s}).pass,
+		"check what routines expect":      s.checkExpectations,
+	} {
+		loops.Go(func() { s.repeat(ctx, what, run, nil) })
+	}
 	return s.Reconcile(ctx)
 }
 
@@ -103,12 +108,16 @@ func (s *Scheduler) Reconcile(ctx context.Context) error {
 		}
 	})
 	loops.Go(func() { s.wakeOnDispatchable(ctx, woken) })
-	loops.Go(func() { s.repeat(ctx, "start jobs that follow others", s.startFollowers, nil) })
-	loops.Go(func() { s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass, woken) })
-	loops.Go(func() { s.repeat(ctx, "remove unused scratch folders", s.pruneScratch, nil) })
-	loops.Go(func() { s.repeat(ctx, "remove unused home folders", s.pruneHomes, nil) })
-	loops.Go(func() { s.repeat(ctx, "finish revocations", s.finishRevocations, nil) })
-	s.repeat(ctx, "expire leases and asks", (&reaper{Scheduler: s}).pass, nil)
+	for what, run := range map[string]pass{
+		"start jobs that follow others": s.startFollowers,
+		"remove unused scratch folders": s.pruneScratch,
+		"remove unused home folders":    s.pruneHomes,
+		"finish revocations":            s.finishRevocations,
+		"expire leases and asks":        (&reaper{Scheduler: s}).pass,
+	} {
+		loops.Go(func() { s.repeat(ctx, what, run, nil) })
+	}
+	s.repeat(ctx, "dispatch jobs", (&dispatcher{Scheduler: s}).pass, woken)
 	return nil
 }
 
@@ -117,22 +126,17 @@ const (
 	passTimeout = 30 * time.Second
 )
 
+// A pass is one round of a loop. It returns how long to wait before the next.
+type pass func(context.Context) (time.Duration, error)
+
 // repeat runs a pass, waits as long as it says or until it is woken, and runs it again.
 // It logs when passes start and stop failing.
-func (s *Scheduler) repeat(
-	ctx context.Context, what string, pass func(context.Context) (time.Duration, error), wake <-chan struct{},
-) {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for failing := false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-timer.C:
-		case <-wake:
-		}
+func (s *Scheduler) repeat(ctx context.Context, what string, run pass, wake <-chan struct{}) {
+	var wait time.Duration
+	for failing := false; wakeup.Await(ctx, wait, wake); {
 		bounded, cancel := context.WithTimeout(ctx, passTimeout)
-		wait, err := pass(bounded)
+		var err error
+		wait, err = run(bounded)
 		cancel()
 		switch {
 		case ctx.Err() != nil:
@@ -146,6 +150,6 @@ func (s *Scheduler) repeat(
 		if failing {
 			wait = max(wait, errorPause)
 		}
-		timer.Reset(wait)
+
 	}
 }

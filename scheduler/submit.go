@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/remit-run/remit/internal/queue"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
@@ -67,13 +66,9 @@ func (s *Scheduler) draft(r *resource.Routine, by jobctx.Trigger, req Request) (
 	return d, err
 }
 
-func (s *Scheduler) carries(subqueue storage.Subqueue) bool {
-	return s.queue.Reaches(queue.Subqueue(subqueue))
-}
-
 // submit stores jobs, and sends them on their way.
 func (s *Scheduler) submit(ctx context.Context, drafts ...storage.Draft) ([]jobctx.Job, error) {
-	receipts, err := s.store.Submit(ctx, drafts, s.carries)
+	receipts, err := s.store.Submit(ctx, drafts, s.queue.Reaches)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +81,7 @@ func (s *Scheduler) post(receipts ...storage.Receipt) []jobctx.Job {
 	for i, r := range receipts {
 		jobs[i] = r.Job
 		if r.Dispatch != nil {
-			s.queue.Post(queue.Subqueue(r.Dispatch.Subqueue), r.Dispatch.Envelope)
+			s.queue.Post(r.Dispatch.Subqueue, r.Dispatch.Envelope)
 		} else if r.Job.State == jobctx.Queued && !r.Repeat {
 			left = true
 		}

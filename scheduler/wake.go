@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 
 	"github.com/fsnotify/fsnotify"
+
+	"github.com/remit-run/remit/internal/wakeup"
 )
 
 // A wakeFile is a file in the data folder, by which a process tells the others on its
@@ -45,10 +47,7 @@ func (w wakeFile) listen(ctx context.Context, woken chan<- struct{}) error {
 				err = nil // one signal does for many
 			}
 		case <-watcher.Events:
-			select {
-			case woken <- struct{}{}:
-			default:
-			}
+			wakeup.Send(woken)
 		}
 	}
 	return errors.Join(err, watcher.Close())

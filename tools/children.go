@@ -20,11 +20,11 @@ var runRoutine = Definition[runParams]{
 	Name: jobctx.RunTool, Main: "routine", Timeout: JobTimeout, Recovery: Resumes,
 	Description: "Starts a job of a stored routine, waits for it to end, and returns its last output. " +
 		"It may do only what both that routine and this job may.",
-	Run: func(ctx context.Context, c *Call, p runParams) (string, error) { return "", c.startChild(ctx, p) },
+	Run: startChild,
 }
 
 // startChild halts the job with a child to store. The write that parks the job stores it, or neither happens.
-func (c *Call) startChild(ctx context.Context, p runParams) error {
+func startChild(ctx context.Context, c *Call, p runParams) (string, error) {
 	s, r := c.session, c.decision
 	self := handDown(s.job, c.pos.Step(), r.bounds)
 	s.mu.Lock()
@@ -42,11 +42,11 @@ func (c *Call) startChild(ctx context.Context, p runParams) error {
 	child, err := s.claim.Children.Prepare(ctx, req)
 	switch {
 	case refusal.Is(err):
-		return r.placed(err)
+		return "", r.placed(err)
 	case err != nil:
-		return s.cutOff(ctx, err)
+		return "", s.cutOff(ctx, err)
 	}
-	return s.halt(&execution.Suspend{Reason: jobctx.ReasonChildren, Start: []*execution.NewChild{child}})
+	return "", s.halt(&execution.Suspend{Reason: jobctx.ReasonChildren, Start: []*execution.NewChild{child}})
 }
 
 // collectChild ends an open call with the result of the child that it started, or halts to wait for that.

@@ -2,6 +2,7 @@ package tools
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -29,7 +30,7 @@ func (c *clip) String() string {
 		return strings.ToValidUTF8(string(c.head), "?")
 	}
 	half := (c.limit - cutRoom) / 2
-	all := append(c.head[:len(c.head):len(c.head)], c.tail...)
+	all := append(slices.Clip(c.head), c.tail...)
 	head, tail := all[:half], all[len(all)-half:]
 	for i := 0; i < utf8.UTFMax && !utf8.RuneStart(all[len(head)]); i++ {
 		head = head[:len(head)-1]

@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
 
@@ -30,8 +31,8 @@ func (a *authority) confine(r *decision) sandbox.Command {
 		}
 	}
 	for _, path := range slices.Concat(c.Read, c.Write) {
-		if inAny(a.own(), path) && !slices.Contains(c.Own, path) {
-			c.Own = append(c.Own, path)
+		if inAny(a.own(), path) {
+			c.Own = distinct.Append(c.Own, path)
 		}
 	}
 	return c

@@ -18,6 +18,7 @@ import (
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/template"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/egress"
 	"github.com/remit-run/remit/tools/internal/sandbox"
@@ -108,10 +109,8 @@ func (c *Call) exec(
 	exitCode, err = sandbox.Run(ctx, cmd)
 	c.exitCode = max(exitCode, 0)
 	if errors.Is(err, sandbox.ErrTimedOut) {
-		select {
-		case <-ctx.Done(): // the worker's own timer is due as well, and its cause says which timeout this was
-		case <-time.After(time.Second):
-		}
+		// The worker's own timer is due as well, and its cause says which timeout this was.
+		wakeup.Sleep(ctx, time.Second)
 	}
 	if over, ok := errors.AsType[*sandbox.LimitError](err); ok {
 		err = r.overLimit(over)

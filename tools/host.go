@@ -121,8 +121,5 @@ func (h *host) maskerFor(stored []string) *mask.Masker {
 // ("namespaces", "landlock" or "none") and what each trial showed.
 func (*host) Probe() (mechanism string, findings []resource.Finding) {
 	report := sandbox.Probe()
-	for _, f := range report.Findings {
-		findings = append(findings, resource.Finding(f))
-	}
-	return string(report.Mechanism), findings
+	return string(report.Mechanism), report.Findings
 }

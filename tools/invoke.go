@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/execution"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
@@ -21,10 +22,8 @@ func (t callTimeout) Error() string { return "it ran past its timeout of " + tim
 // was journalled, as it has if the worker was frozen in between.
 func (c *Call) awaitLease(ctx context.Context) error {
 	for c.decision.tool.requirement != jobctx.Never && time.Until(c.session.claim.Lease.Deadline()) < time.Second {
-		select {
-		case <-ctx.Done():
+		if !wakeup.Sleep(ctx, 20*time.Millisecond) {
 			return c.session.stopped(ctx)
-		case <-time.After(20 * time.Millisecond):
 		}
 	}
 	return nil
@@ -66,10 +65,8 @@ func (c *Call) invoke(ctx context.Context) (text string, err error) {
 
 func watchLease(ctx context.Context, deadline func() time.Time, cancel context.CancelCauseFunc) {
 	for left := time.Until(deadline()); left > 0; left = time.Until(deadline()) {
-		select {
-		case <-ctx.Done():
+		if !wakeup.Sleep(ctx, left) {
 			return
-		case <-time.After(left):
 		}
 	}
 	cancel(sandbox.ErrLeaseExpired)

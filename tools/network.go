@@ -19,7 +19,7 @@ func (c *Call) guard(refused func(*jobctx.Verdict)) egress.Guard {
 	return egress.Guard{
 		Allow:   func(host string, port int) egress.Access { return c.decision.access(Address{host, port}) },
 		Reached: func(host string, port int) { c.noteHost(Address{host, port}) },
-		Refused: func(e *egress.RefusedError) { refused(c.decision.verdictOn(e)) },
+		Refused: func(e *egress.RefusedError) { refused(c.decision.verdictOn(Address{e.Host, e.Port})) },
 	}
 }
 
@@ -45,16 +45,16 @@ func (c *Call) noteHost(address Address) {
 	c.hosts = withEntry(c.hosts, address.entry())
 }
 
-func (r *decision) verdictOn(e *egress.RefusedError) *jobctx.Verdict {
+func (r *decision) verdictOn(refused Address) *jobctx.Verdict {
 	if r.offline != nil {
 		v := *r.offline
-		v.Subject = Address{e.Host, e.Port}.entry()
+		v.Subject = refused.entry()
 		return &v
 	}
-	if v := r.unreachable(Address{e.Host, e.Port}); v != nil {
+	if v := r.unreachable(refused); v != nil {
 		return v
 	}
-	return r.privateAddress(Address{e.Host, e.Port})
+	return r.privateAddress(refused)
 }
 
 func (c *Call) reached() []string {
@@ -89,7 +89,7 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := t.inner.RoundTrip(req)
 	if refused, ok := errors.AsType[*egress.RefusedError](err); ok {
-		err = denial(t.call.decision.Tool, *t.call.decision.verdictOn(refused))
+		err = denial(t.call.decision.Tool, *t.call.decision.verdictOn(Address{refused.Host, refused.Port}))
 	}
 	return resp, err
 }

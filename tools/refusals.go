@@ -164,7 +164,7 @@ func (c *Call) adviseOnMisses(misses []egress.Miss, text string, failed bool) {
 					address.Host + ":PORT")
 			}
 		}
-		c.advise(c.decision.verdictOn(&egress.RefusedError{Host: address.Host, Port: address.Port}))
+		c.advise(c.decision.verdictOn(address))
 	}
 }
 

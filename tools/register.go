@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -35,7 +34,7 @@ func Registrar() Tool {
 			"description, a command (shell text that reads JSON on stdin, with its files in $REMIT_TOOL_DIR) " +
 			"and parameters (a JSON Schema).",
 		Prepare: prepareRegistration,
-		Run:     func(ctx context.Context, c *Call, p registerParams) (string, error) { return c.register(ctx, p) },
+		Run:     register,
 	}, traits{asks: true})
 }
 
@@ -89,12 +88,10 @@ func listFiles(dir string) string {
 
 // ReadManifest reads the remit-tool.yaml in a folder, given by its real path.
 func (c *Call) ReadManifest(dir string) (Manifest, error) {
-	file, _, err := realpath.Open(filepath.Join(dir, resource.ManifestFile))
-	if err != nil {
+	data, opened, err := realpath.Read(filepath.Join(dir, resource.ManifestFile), document.MaxBytes+1)
+	if opened == nil {
 		return Manifest{}, fmt.Errorf("a tool needs a file %s: %w", resource.ManifestFile, err)
 	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, document.MaxBytes+1))
 	if err != nil {
 		return Manifest{}, err
 	}
@@ -105,7 +102,7 @@ func (c *Call) ReadManifest(dir string) (Manifest, error) {
 	return parse(data)
 }
 
-func (c *Call) register(ctx context.Context, p registerParams) (string, error) {
+func register(ctx context.Context, c *Call, p registerParams) (string, error) {
 	s, dir := c.session, c.Intent().Reads[0]
 	tool := resource.BuiltTool{Name: c.Intent().Subjects[0].Text, Job: s.job.ID, AddedBy: c.approver}
 	archive, err := c.packTool(dir)

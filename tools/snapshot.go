@@ -21,11 +21,13 @@ func (s *session) subjectOf(r *decision) snapshot.Subject {
 		targets = r.intent.Targets()
 	}
 	unseen := func(path string) bool {
-		if r.intent.Shell && r.exec == jobctx.ExecHost {
-			return inAny(kernelFolders, path) || path == "/" ||
-				s.hidden(path)
+		switch {
+		case inAny(kernelFolders, path) || path == "/":
+			return true
+		case r.intent.Shell && r.exec == jobctx.ExecHost:
+			return s.hidden(path)
 		}
-		return inAny(kernelFolders, path) || path == "/" || s.outsidePath(r, path, false) != nil
+		return s.outsidePath(r, path, false) != nil
 	}
 	subject := snapshot.Subject{
 		Workspace: s.workspace, Words: targets.Words, Run: s.inspect, Ceiling: s.host.location.Scratches(),

@@ -127,7 +127,9 @@ func (c *children) Prepare(ctx context.Context, req execution.ChildRequest) (*ex
 	if own := time.Duration(plan.Timeout); req.Timeout > 0 && (own < 0 || req.Timeout < cmp.Or(own, defaultTimeout)) {
 		plan.Timeout = jobctx.Duration(req.Timeout)
 	}
-	child := &execution.NewChild{Job: job, Attempt: req.Attempt, Version: r.Version, Overlap: routines.InTurn(r.Overlap)}
+	child := &execution.NewChild{
+		Job: job, Attempt: req.Attempt, Version: r.Version, Overlap: routines.InTurn(r.Overlap),
+	}
 	if err := c.carryOn(ctx, child); err != nil {
 		return nil, err
 	}
@@ -142,10 +144,10 @@ func checkLineage(req execution.ChildRequest) error {
 	}
 	switch path := strings.Join(line, " → "); {
 	case slices.Index(line, req.Routine) < len(line)-1:
-		return refusal.Invalid(fmt.Sprintf("%s is a cycle; take one of those `run` steps out, or loop with for_each", path))
+		return refusal.Invalidf("%s is a cycle; take one of those `run` steps out, or loop with for_each", path)
 	case len(line) > jobctx.MaxLevels:
-		return refusal.Invalid(fmt.Sprintf("%s is %d levels of jobs, and the most is %d; "+
-			"move a routine's steps into its caller", path, len(line), jobctx.MaxLevels))
+		return refusal.Invalidf("%s is %d levels of jobs, and the most is %d; "+
+			"move a routine's steps into its caller", path, len(line), jobctx.MaxLevels)
 	}
 	return nil
 }
@@ -160,8 +162,8 @@ func (c *children) count(ctx context.Context, top jobctx.Caller) error {
 		c.descendants = &stored
 	}
 	if *c.descendants >= jobctx.MaxDescendants {
-		return refusal.Conflict(fmt.Sprintf("%s has started %d jobs, directly or through others, which is the most; "+
-			"give each child a batch of the work", top, jobctx.MaxDescendants))
+		return refusal.Conflictf("%s has started %d jobs, directly or through others, which is the most; "+
+			"give each child a batch of the work", top, jobctx.MaxDescendants)
 	}
 	*c.descendants++
 	return nil

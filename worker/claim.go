@@ -3,6 +3,8 @@ package worker
 import (
 	"context"
 	"time"
+
+	"github.com/remit-run/remit/internal/wakeup"
 )
 
 const (
@@ -27,14 +29,7 @@ func (w *Worker) room(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	for ctx.Err() == nil && !w.fresh() {
-		pause(ctx, claimPause)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
+		wakeup.Sleep(ctx, claimPause)
 	}
 }
 
@@ -68,7 +63,7 @@ func (w *Worker) claim(ctx, recording context.Context, envelopes [][]byte) {
 	}
 	if err != nil && ctx.Err() == nil {
 		w.log.Warn("cannot claim jobs", "error", err)
-		pause(ctx, claimPause)
+		wakeup.Sleep(ctx, claimPause)
 	}
 	w.release(len(envelopes) - len(leases))
 	for _, lease := range leases {

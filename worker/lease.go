@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -99,7 +100,7 @@ func (w *Worker) rest(ctx context.Context, d time.Duration) {
 	case <-ctx.Done():
 	case <-timer.C:
 	case <-w.started:
-		pause(ctx, watchEvery)
+		wakeup.Sleep(ctx, watchEvery)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -43,9 +44,6 @@ func (r *run) stop(halt execution.Halt) {
 	}
 }
 
-// drain lets the present call finish, and starts no other.
-func (r *run) drain(why jobctx.Reason) { r.drained.Store(&why) }
-
 // Deadline implements execution.Lease.
 func (r *run) Deadline() time.Time { return *r.deadline.Load() }
 
@@ -71,10 +69,7 @@ func (w *Worker) start(recording context.Context, lease *storage.Lease, covered 
 	w.mu.Lock()
 	w.running[r.key] = r
 	w.mu.Unlock()
-	select {
-	case w.started <- struct{}{}:
-	default:
-	}
+	wakeup.Send(w.started)
 	w.occupy(func() {
 		recording, release := r.outlastCommands(recording)
 		defer release()
@@ -199,7 +194,7 @@ func (r *run) outlastCommands(parent context.Context) (context.Context, context.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
 	unhook := context.AfterFunc(parent, func() {
 		for r.commands.Load() > 0 && ctx.Err() == nil {
-			pause(ctx, watchEvery)
+			wakeup.Sleep(ctx, watchEvery)
 		}
 		cancel()
 	})

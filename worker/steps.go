@@ -50,7 +50,7 @@ func runSteps(ctx context.Context, session execution.Session, job *jobctx.Job) (
 func (f *flow) runStep(ctx context.Context, index int) (*execution.Ending, error) {
 	step := f.job.Plan.StepAt(index)
 	call := execution.StepCall{
-		Index: index, Values: f.value, Env: f.variables(), Keep: f.needs.keeps(index), Warning: f.cutWarning(step),
+		Index: index, Values: f.value, Env: f.variables(), Keep: f.needs.streams[index], Warning: f.cutWarning(step),
 	}
 	var outcome *execution.Outcome
 	var err error
@@ -73,7 +73,9 @@ func (f *flow) runStep(ctx context.Context, index int) (*execution.Ending, error
 }
 
 // runCall makes a call if a condition holds. The outcome is nil if it does not.
-func (f *flow) runCall(ctx context.Context, call execution.StepCall, when jobctx.Condition) (*execution.Outcome, error) {
+func (f *flow) runCall(
+	ctx context.Context, call execution.StepCall, when jobctx.Condition,
+) (*execution.Outcome, error) {
 	if proceed, outcome := f.admit(call, when); !proceed {
 		return outcome, nil
 	}

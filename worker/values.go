@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
@@ -42,8 +43,6 @@ func needsOf(plan *jobctx.Plan) needs {
 	}
 	return n
 }
-
-func (n needs) keeps(index int) bool { return n.streams[index] }
 
 // An ended step is what later steps can know of one.
 type ended struct {
@@ -188,6 +187,5 @@ func (f *flow) cutOutputs(refs []template.Ref) string {
 	if cut == nil {
 		return ""
 	}
-	slices.Sort(cut)
-	return strings.Join(slices.Compact(cut), " and ") + " was cut to its first and last 25 KiB; .stdout is whole"
+	return strings.Join(distinct.Sorted(cut), " and ") + " was cut to its first and last 25 KiB; .stdout is whole"
 }

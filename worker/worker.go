@@ -120,7 +120,7 @@ func (w *Worker) SetPolicy(policy tools.Policy) error {
 	w.folders.add(host)
 	next := &setup{host, hex.EncodeToString(digest[:6])}
 	if old := w.setup.Swap(next); old != nil && old.digest != next.digest {
-		w.each(func(r *run) { r.drain(jobctx.ReasonPolicyChanged) })
+		w.drain(jobctx.ReasonPolicyChanged)
 	}
 	return nil
 }
@@ -149,19 +149,15 @@ func (w *Worker) Run(ctx context.Context) error {
 	var keeper sync.WaitGroup
 	keeper.Go(func() { w.keepLeases(recording) })
 
-	var subqueues []queue.Subqueue
-	for _, subqueue := range storage.SubqueuesOf(w.self) {
-		subqueues = append(subqueues, queue.Subqueue(subqueue))
-	}
-	stopDraining := context.AfterFunc(ctx, func() { w.each(func(r *run) { r.drain(jobctx.ReasonShutdown) }) })
+	stopDraining := context.AfterFunc(ctx, func() { w.drain(jobctx.ReasonShutdown) })
 	defer stopDraining()
 	err = q.Consume(ctx, queue.Consumer{
-		Subqueues: subqueues, Room: w.room, Log: w.log, Ready: func() { close(w.ready) },
+		Subqueues: storage.SubqueuesOf(w.self), Room: w.room, Log: w.log, Ready: func() { close(w.ready) },
 		Take: func(ctx context.Context, envelopes [][]byte) [][]byte { return w.take(ctx, recording, envelopes) },
 	})
 
 	w.claims.Wait()
-	w.each(func(r *run) { r.drain(jobctx.ReasonShutdown) })
+	w.drain(jobctx.ReasonShutdown)
 	grace := cmp.Or(w.opts.Grace, defaultGrace)
 	defer time.AfterFunc(grace, w.Abort).Stop()
 	defer time.AfterFunc(grace+lastWrites, giveUp).Stop()
@@ -195,6 +191,11 @@ func (w *Worker) Abort() {
 	w.each(func(r *run) {
 		r.stop(&execution.Suspend{Reason: jobctx.ReasonShutdown, Detail: "the worker was shutting down"})
 	})
+}
+
+// drain lets each job's present call finish, and starts no other.
+func (w *Worker) drain(why jobctx.Reason) {
+	w.each(func(r *run) { r.drained.Store(&why) })
 }
 
 func (w *Worker) each(do func(*run)) {

@@ -174,11 +174,7 @@ func (a *app) buildRoutine(o buildOrder) (jobctx.Routine, error) {
 	if err != nil {
 		return jobctx.Routine{}, err
 	}
-	known, err := a.knownTools()
-	if err != nil {
-		return jobctx.Routine{}, err
-	}
-	routine, err := config.ParseRoutine(text, "build.json", known)
+	routine, err := config.ParseRoutine(text, "build.json", knownTools())
 	if fault, ok := errors.AsType[*config.Error](err); ok {
 		for key, flag := range map[string]string{
 			"network": "--allow-network", "model": "--model", "until": "--until", "language": "--language",

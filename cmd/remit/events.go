@@ -8,6 +8,7 @@ import (
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -83,10 +84,8 @@ func (p *eventPrinter) attendDescendants(ctx context.Context) error {
 				return err
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if !wakeup.Sleep(ctx, lookEvery) {
 			return context.Cause(ctx)
-		case <-time.After(lookEvery):
 		}
 	}
 }

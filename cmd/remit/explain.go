@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
@@ -91,7 +92,7 @@ func (a *app) routineNamed(ctx context.Context, name string) (_ jobctx.Routine, 
 			return stored.Routine, true, err
 		}
 	}
-	r, err := a.loadRoutine(name)
+	r, err := config.LoadRoutine(name, knownTools())
 	return r, false, err
 }
 

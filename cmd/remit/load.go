@@ -13,21 +13,10 @@ import (
 	"github.com/remit-run/remit/tools"
 )
 
-func (a *app) loadRoutine(path string) (jobctx.Routine, error) {
-	known, err := a.knownTools()
-	if err != nil {
-		return jobctx.Routine{}, err
-	}
-	return config.LoadRoutine(path, known)
-}
-
 // loadRoutines reads files and folders of routines, and reports the faults of all of them.
 // In a folder, it passes over the files in except.
 func (a *app) loadRoutines(paths []string, except ...string) (routines []jobctx.Routine, err error) {
-	known, err := a.knownTools()
-	if err != nil {
-		return nil, err
-	}
+	known := knownTools()
 	type failure struct {
 		file string
 		err  error
@@ -86,15 +75,9 @@ func routineFiles(path string, except []string) ([]string, error) {
 }
 
 // knownTools are those that files may name.
-func (a *app) knownTools() ([]tools.Info, error) {
-	set, err := newToolset(config.Policy{}, a.log)
-	if err != nil {
-		return nil, err
+func knownTools() (known []tools.Info) {
+	for _, t := range newToolset(config.Policy{}, nil).tools { // with no MCP servers, it has nothing to log or close
+		known = append(known, t.Info())
 	}
-	defer set.close()
-	known := make([]tools.Info, len(set.tools))
-	for i, t := range set.tools {
-		known[i] = t.Info()
-	}
-	return known, nil
+	return known
 }

@@ -63,11 +63,7 @@ func (a *app) serveMCP(ctx context.Context, f foreground, path string) error {
 
 // connectionRoutine returns the routine of one connection, whose step has yet to be given its tool.
 func (a *app) connectionRoutine(path string) (jobctx.Routine, error) {
-	known, err := a.knownTools()
-	if err != nil {
-		return jobctx.Routine{}, err
-	}
-	routine, err := config.LoadConnection(path, known)
+	routine, err := config.LoadConnection(path, knownTools())
 	if err != nil {
 		return routine, err
 	}

@@ -22,11 +22,7 @@ type policy struct {
 // loadPolicy reads a policy file, or returns the built-in policy for no path. The caller closes it.
 func (a *app) loadPolicy(path string) (p policy, err error) {
 	if path != "" {
-		known, err := a.knownTools()
-		if err != nil {
-			return p, err
-		}
-		if p.file, err = config.LoadPolicy(path, known); err != nil {
+		if p.file, err = config.LoadPolicy(path, knownTools()); err != nil {
 			return p, err
 		}
 		p.Files, a.out.PolicyFile, a.err.PolicyFile = []string{p.file.File}, p.file.File, p.file.File
@@ -34,10 +30,7 @@ func (a *app) loadPolicy(path string) (p policy, err error) {
 			return p, err
 		}
 	}
-	set, err := newToolset(p.file, a.log)
-	if err != nil {
-		return p, err
-	}
+	set := newToolset(p.file, a.log)
 	p.Tools, p.MoreTools, p.Masked, p.close = set.tools, set.more, set.masked, set.close
 	p.Approval, p.Toolchains, p.Secrets = p.file.Approval, p.file.Toolchains, environmentSecrets()
 	if path == "" {

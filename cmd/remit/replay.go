@@ -7,6 +7,7 @@ import (
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
+	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -34,7 +35,7 @@ func (a *app) replayCommand() *cobra.Command {
 			a.policy.Store(&p.Policy)
 			req := client.ReplayRequest{Policy: p.stored()}
 			if len(args) == 1 {
-				routine, err := a.loadRoutine(args[0])
+				routine, err := config.LoadRoutine(args[0], knownTools())
 				if err != nil {
 					return err
 				}

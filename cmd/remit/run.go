@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/client"
+	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/audit"
 	"github.com/remit-run/remit/internal/lint"
 	"github.com/remit-run/remit/internal/routines"
@@ -30,7 +31,7 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			routine, err := a.loadRoutine(args[0])
+			routine, err := config.LoadRoutine(args[0], knownTools())
 			if err != nil {
 				return err
 			}

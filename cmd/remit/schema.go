@@ -17,15 +17,11 @@ func (a *app) schemaCommand() *cobra.Command {
 		Args:      cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs),
 		ValidArgs: []string{"routine", "policy"},
 		RunE: func(_ *cobra.Command, args []string) error {
-			known, err := a.knownTools()
-			if err != nil {
-				return err
-			}
 			describe := config.RoutineSchema
 			if len(args) == 1 && args[0] == "policy" {
 				describe = config.PolicySchema
 			}
-			schema, err := describe(known)
+			schema, err := describe(knownTools())
 			if err != nil {
 				return err
 			}

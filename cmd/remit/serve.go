@@ -95,9 +95,7 @@ func (a *app) newServer(ctx context.Context, f serverFlags, w workerFlags) (_ *s
 	if len(w.folders) > 0 {
 		opts.Routines, opts.NotRoutines = w.folders[0], append(slices.Clone(w.files), w.policy)
 	}
-	if opts.Tools, err = a.knownTools(); err != nil {
-		return nil, err
-	}
+	opts.Tools = knownTools()
 	opts.Listener, err = net.Listen("tcp", f.listen)
 	if errors.Is(err, syscall.EADDRINUSE) && !f.chosen {
 		a.log.Warn("the default address is taken, so this server has no API or pages; it still schedules, "+

@@ -39,11 +39,11 @@ type toolset struct {
 const minKey = 8
 
 // newToolset starts nothing, so it is cheap enough to call only for the tools' schemas.
-func newToolset(policy config.Policy, log *slog.Logger) (toolset, error) {
+func newToolset(policy config.Policy, log *slog.Logger) toolset {
 	agentTool, agentErr := agent.Tool(models(policy))
 	buildTool, buildErr := builder.Tool(models(policy))
 	if err := errors.Join(agentErr, buildErr); err != nil {
-		return toolset{}, err
+		panic(err) // the definitions are constants, and every test makes them
 	}
 	set := toolset{tools: append(builtin.Tools(), agentTool, buildTool, tools.Registrar()), close: func() {}}
 	for name, p := range providers {
@@ -63,7 +63,7 @@ func newToolset(policy config.Policy, log *slog.Logger) (toolset, error) {
 		set.more, set.close = running.Tools, running.Close
 	}
 	set.masked = slices.DeleteFunc(set.masked, func(key string) bool { return len(key) < minKey })
-	return set, nil
+	return set
 }
 
 // A provider is a protocol for models, and the variables that say where it is served.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 )
 
 // maxFolderFiles bounds the files that ReadFolder takes.
@@ -60,9 +59,6 @@ func readEntry(root *os.Root, name string, room int64) (e Entry, _ error) {
 
 // File returns the content of one of the artifact's files.
 func (a *Artifact) File(name string) (data []byte, found bool) {
-	i := slices.IndexFunc(a.entries, func(e Entry) bool { return e.Name == name && e.Link == "" })
-	if i < 0 {
-		return nil, false
-	}
-	return a.entries[i].Data, true
+	e, found := a.Entry(name)
+	return e.Data, found && e.Link == ""
 }

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/publicsuffix"
+
+	"github.com/remit-run/remit/internal/distinct"
 )
 
 const maxHosts = 100
@@ -63,7 +65,7 @@ func (s Secret) Checked() (Secret, error) {
 		}
 		hosts = append(hosts, entry)
 	}
-	s.Hosts = slices.Compact(slices.Sorted(slices.Values(hosts)))
+	s.Hosts = distinct.Sorted(hosts)
 	return s, nil
 }
 

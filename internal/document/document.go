@@ -84,6 +84,10 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
+func errorAt(line int, format string, args ...any) *Error {
+	return &Error{Line: line, Message: fmt.Sprintf(format, args...)}
+}
+
 // Parse reads one document. An empty file gives an empty node.
 func Parse(data []byte) (*Node, *Error) {
 	text, err := Decode(data)
@@ -92,13 +96,11 @@ func Parse(data []byte) (*Node, *Error) {
 	}
 	for i, r := range text {
 		if _, width := utf8.DecodeRuneInString(text[i:]); r == utf8.RuneError && width == 1 {
-			return nil, &Error{
-				Line: lineAt(text, i), Message: "this is not UTF-8 or UTF-16 text: save the file as UTF-8",
-			}
+			return nil, errorAt(lineAt(text, i), "this is not UTF-8 or UTF-16 text: save the file as UTF-8")
 		}
 		if r < ' ' && r != '\n' && r != '\t' || reveal(r) != r {
-			return nil, &Error{Line: lineAt(text, i), Message: fmt.Sprintf(
-				"there is a control character (%U): remove it, or escape it within double quotes", r)}
+			return nil, errorAt(lineAt(text, i),
+				"there is a control character (%U): remove it, or escape it within double quotes", r)
 		}
 	}
 	if strings.HasPrefix(strings.TrimSpace(text), "{") && json.Valid([]byte(text)) {
@@ -110,17 +112,15 @@ func Parse(data []byte) (*Node, *Error) {
 // Decode returns a file's text with no byte-order mark, and with "\n" for every kind of line ending.
 func Decode(data []byte) (string, *Error) {
 	if len(data) > MaxBytes {
-		return "", &Error{
-			Line: 1, Message: "the file is over the limit of 1 MiB: split it, or move long text into files of its own",
-		}
+		return "", errorAt(1, "the file is over the limit of 1 MiB: split it, or move long text into files of its own")
 	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	text := string(decoded)
 	if err != nil || strings.HasSuffix(text, "\ufffd") && !bytes.HasSuffix(data, []byte("\ufffd")) {
-		return "", &Error{Line: 1, Message: "the file starts as UTF-16 but is cut short: save it as UTF-8"}
+		return "", errorAt(1, "the file starts as UTF-16 but is cut short: save it as UTF-8")
 	}
 	if strings.ContainsRune(text[:min(len(text), 2)], 0) {
-		return "", &Error{Line: 1, Message: "this looks like UTF-16 with no byte-order mark: save the file as UTF-8"}
+		return "", errorAt(1, "this looks like UTF-16 with no byte-order mark: save the file as UTF-8")
 	}
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
 }
@@ -160,20 +160,18 @@ func (seen keyLines) add(key string, line int) *Error {
 }
 
 func tooBig(line int) *Error {
-	return &Error{Line: line, Message: "with its aliases expanded, the file is over the limit of 1 MiB: use fewer"}
+	return errorAt(line, "with its aliases expanded, the file is over the limit of 1 MiB: use fewer")
 }
 
 func tooDeep(line int) *Error {
-	return &Error{
-		Line: line, Message: fmt.Sprintf("this is nested deeper than the limit of %d levels: flatten it", maxLevels),
-	}
+	return errorAt(line, "this is nested deeper than the limit of %d levels: flatten it", maxLevels)
 }
 
 func tooManyKeys(line int) *Error {
-	return &Error{Line: line, Message: "this map is over the limit of 2,000 keys: split it"}
+	return errorAt(line, "this map is over the limit of 2,000 keys: split it")
 }
 
 func tooManyValues(line int) *Error {
-	return &Error{Line: line, Message: "the file has more values than the limits of 1,000 steps and 10,000 " +
-		"rules leave room for: split it"}
+	return errorAt(line, "the file has more values than the limits of 1,000 steps and 10,000 "+
+		"rules leave room for: split it")
 }

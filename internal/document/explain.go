@@ -85,7 +85,7 @@ func (r *yamlReader) explain(line int, complaint string) *Error {
 	line = max(1, min(line, len(r.lines)))
 	for i, text := range r.lines[:line] { // the parser notices this one only some lines on
 		if gluedKey.MatchString(text) {
-			return &Error{Line: i + 1, Message: "this line has a no-break space where YAML needs a plain one"}
+			return errorAt(i+1, "this line has a no-break space where YAML needs a plain one")
 		}
 	}
 	for _, trap := range traps {
@@ -98,7 +98,7 @@ func (r *yamlReader) explain(line int, complaint string) *Error {
 	}
 	for _, at := range []int{line, line - 1} { // such a line is text, which runs on into the next
 		if unspacedKey.MatchString(r.line(at)) {
-			return &Error{Line: at, Message: whyUnspaced}
+			return errorAt(at, whyUnspaced)
 		}
 	}
 	return r.fault(line, fmt.Sprintf("this is not valid YAML: %.200s", complaint))
@@ -139,9 +139,9 @@ func (r *yamlReader) shallowBlock(line int) *Error {
 			case indent <= len(match[1]) && entryStart.MatchString(text):
 				return nil
 			default:
-				return &Error{Line: at, Message: fmt.Sprintf(
+				return errorAt(at,
 					"this line is not indented enough for the block of text that starts on line %d: "+
-						"indent every line of it deeper than its key, and no less than its first line", header)}
+						"indent every line of it deeper than its key, and no less than its first line", header)
 			}
 		}
 		return nil

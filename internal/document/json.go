@@ -25,7 +25,7 @@ func (r *jsonReader) next() (json.Token, *Error) {
 	r.line += strings.Count(r.text[r.offset:offset], "\n")
 	r.offset = offset
 	if err != nil {
-		return nil, &Error{Line: r.line, Message: err.Error()}
+		return nil, errorAt(r.line, "%v", err)
 	}
 	r.tokens++
 	if r.tokens > maxValues {

@@ -46,7 +46,7 @@ func parseYAML(text string) (*Node, *Error) {
 	}
 	if found := comment.FindAllStringIndex(text, maxComments+1); len(found) > maxComments {
 		const why = "the file is over the limit of 50,000 comments: remove some"
-		return nil, &Error{Line: lineAt(text, found[maxComments][1]), Message: why}
+		return nil, errorAt(lineAt(text, found[maxComments][1]), why)
 	}
 	source := strings.Map(hide, version.ReplaceAllString(text, "$1#"))
 	limits := loaderlimits.New(loaderlimits.DepthValue(maxLevels))
@@ -66,7 +66,7 @@ func parseYAML(text string) (*Node, *Error) {
 			root = body
 		case !body.Empty():
 			const why = "a second document starts here, and a file holds only one: move it to a file of its own"
-			return nil, &Error{Line: body.Line, Message: why}
+			return nil, errorAt(body.Line, why)
 		}
 	}
 	if !errors.Is(err, io.EOF) {
@@ -184,7 +184,7 @@ func (r *yamlReader) mapping(from *yaml.Node) (*Node, *Error) {
 	var own, merged []Pair
 	for entry := range slices.Chunk(entries, 2) {
 		if from.Style&yaml.FlowStyle != 0 && !separate(entry[0], entry[1]) {
-			return nil, &Error{Line: entry[0].Line, Message: whyUnspaced}
+			return nil, errorAt(entry[0].Line, whyUnspaced)
 		}
 		key, err := r.node(entry[0], line)
 		if err != nil {

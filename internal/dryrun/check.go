@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
@@ -95,18 +96,10 @@ func (w *walk) checkNames(r *jobctx.Routine) {
 	}
 }
 
-func (w *walk) fault(text string) {
-	if !slices.Contains(w.result.Faults, text) {
-		w.result.Faults = append(w.result.Faults, text)
-	}
-}
+func (w *walk) fault(text string) { w.result.Faults = distinct.Append(w.result.Faults, text) }
 
 func (w *walk) warn(texts ...string) {
-	for _, text := range texts {
-		if !slices.Contains(w.result.Warnings, text) {
-			w.result.Warnings = append(w.result.Warnings, text)
-		}
-	}
+	w.result.Warnings = distinct.Append(w.result.Warnings, texts...)
 }
 
 func (w *walk) checkJob(ctx context.Context, job jobctx.Job) {

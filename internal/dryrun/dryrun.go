@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/execution"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
@@ -75,7 +76,7 @@ func (c *Checker) missing(ctx context.Context, workspace string, secrets []strin
 		warnings = append(warnings, fmt.Sprintf("the workspace %s does not exist on this machine", workspace))
 	}
 	stored, _ := c.store.Secrets(ctx) // after an error, all count as missing
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(secrets))) {
+	for _, name := range distinct.Sorted(secrets) {
 		isStored := slices.ContainsFunc(stored, func(s resource.Secret) bool { return s.Name == name })
 		if !isStored && c.policy.Secrets[name] == "" {
 			warnings = append(warnings,

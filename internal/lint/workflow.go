@@ -3,8 +3,8 @@ package lint
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/template"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -32,8 +32,7 @@ func workflowWarnings(r jobctx.Routine) (warnings []string) {
 			}
 		}
 	}
-	slices.Sort(read)
-	for _, key := range slices.Compact(read) {
+	for _, key := range distinct.Sorted(read) {
 		if !kept[key] {
 			warnings = append(warnings, fmt.Sprintf("state.%s is read, but no step has remember: {%[1]s: …}", key))
 		}

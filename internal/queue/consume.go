@@ -12,6 +12,8 @@ import (
 
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
+
+	"github.com/remit-run/remit/internal/wakeup"
 )
 
 const (
@@ -104,10 +106,7 @@ type waiter struct {
 // listen also wakes on each subscription, since a message may have been missed before it.
 func (w *waiter) listen(wakeups *redis.PubSub) {
 	for range wakeups.ChannelWithSubscriptions(redis.WithChannelHealthCheckInterval(time.Minute)) {
-		select {
-		case w.wake <- struct{}{}:
-		default:
-		}
+		wakeup.Send(w.wake)
 	}
 }
 
@@ -137,24 +136,14 @@ func (w *waiter) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 		switch {
 		case err == nil || redis.HasErrorPrefix(err, "NOSCRIPT"):
 		case !errors.Is(err, redis.Nil):
-			w.pause(errorBackoff, nil)
+			wakeup.Sleep(w.ctx, errorBackoff)
 			if key != w.last && redis.HasErrorPrefix(err, "") {
 				return redis.Nil // Redis answered, so only this subqueue is broken, and the next may be sound
 			}
 		case key == w.last:
-			w.pause(w.poll, w.wake)
+			wakeup.Await(w.ctx, w.poll, w.wake)
 		}
 		return err
-	}
-}
-
-func (w *waiter) pause(most time.Duration, wake <-chan struct{}) {
-	timer := time.NewTimer(most)
-	defer timer.Stop()
-	select {
-	case <-wake:
-	case <-timer.C:
-	case <-w.ctx.Done():
 	}
 }
 

@@ -16,10 +16,12 @@ import (
 	"github.com/hibiken/asynq"
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
+
+	"github.com/remit-run/remit/internal/resource"
 )
 
 // A Subqueue names one asynq queue of an installation.
-type Subqueue string
+type Subqueue = resource.Subqueue
 
 // TaskType is the asynq type of a task whose payload is envelopes, one on each line.
 const TaskType = "remit:jobs"

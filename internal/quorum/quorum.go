@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -67,9 +68,8 @@ func tally(a *jobctx.Approval) {
 	for _, group := range a.Approvers {
 		a.Needs = max(a.Needs, missing(a, group))
 		for _, name := range group.Names {
-			wanted := missing(a, group) > 0 && counts(a, group, name) && !among(voters(a), name)
-			if wanted && !slices.Contains(a.MayApprove, name) {
-				a.MayApprove = append(a.MayApprove, name)
+			if missing(a, group) > 0 && counts(a, group, name) && !among(voters(a), name) {
+				a.MayApprove = distinct.Append(a.MayApprove, name)
 			}
 		}
 	}

@@ -10,6 +10,9 @@ import (
 // DefaultQueue is the queue of a routine that names none.
 const DefaultQueue = "default"
 
+// A Subqueue is the part of a queue that the same workers may take.
+type Subqueue string
+
 // A Worker is one running worker, as others see it. One heartbeat renews the leases of all its jobs.
 type Worker struct {
 	ID      jobctx.WorkerID `json:"id"`

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
@@ -74,9 +75,8 @@ func (l *learner) addTree(ctx context.Context, st *storage.Store, top *jobctx.Jo
 
 func (l *learner) addChild(ctx context.Context, st *storage.Store, top *jobctx.Job, id jobctx.JobID) error {
 	if l.descendants++; l.descendants > learnJobs {
-		l.Notes = union(l.Notes, []string{
-			fmt.Sprintf("only the first %d of the jobs that it started were read", learnJobs),
-		})
+		l.Notes = distinct.Append(l.Notes,
+			fmt.Sprintf("only the first %d of the jobs that it started were read", learnJobs))
 		return nil
 	}
 	child, err := st.Job(ctx, id)
@@ -86,12 +86,11 @@ func (l *learner) addChild(ctx context.Context, st *storage.Store, top *jobctx.J
 	if err != nil {
 		return err
 	}
-	l.Notes = union(l.Notes, []string{
-		"it includes what the jobs that it started did, since its context binds them too",
-	})
+	l.Notes = distinct.Append(l.Notes,
+		"it includes what the jobs that it started did, since its context binds them too")
 	own := top.Plan.Workspace
 	if workspace := child.Plan.Workspace; workspace != "" && (own == "" || !fspath.Within(own, workspace)) {
-		l.Approval.Write = union(l.Approval.Write, []string{workspace})
+		l.Approval.Write = distinct.Append(l.Approval.Write, workspace)
 	}
 	return l.addTree(ctx, st, top, id)
 }
@@ -105,17 +104,17 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 	}
 	c, u := l.Approval, new(*e.Uses)
 	u.Rules = narrowed(u.Rules, context, e.Params)
-	c.Rules = union(c.Rules, u.Rules)
+	c.Rules = distinct.Append(c.Rules, u.Rules...)
 	for _, rule := range u.Rules {
 		if u.ByModel {
-			c.Rules = union(c.Rules, widened(rule))
+			c.Rules = distinct.Append(c.Rules, widened(rule)...)
 		}
 		if rule.Tool == "search" { // it finds only what read_file may read
-			c.Rules = union(c.Rules, []jobctx.Rule{{Action: jobctx.Allow, Tool: "read_file"}})
+			c.Rules = distinct.Append(c.Rules, jobctx.Rule{Action: jobctx.Allow, Tool: "read_file"})
 		}
 	}
 	if u.ByModel {
-		l.Notes = union(l.Notes, []string{widenedNote})
+		l.Notes = distinct.Append(l.Notes, widenedNote)
 	}
 	if context != nil && e.By == "" {
 		for _, written := range context.Rules {
@@ -126,11 +125,11 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 			}
 		}
 	}
-	c.Read = union(c.Read, u.Read)
-	c.Write = union(c.Write, u.Write)
-	c.Network = union(c.Network, u.Network)
-	c.Secrets = union(c.Secrets, u.Secrets)
-	c.Sockets = union(c.Sockets, u.Sockets)
+	c.Read = distinct.Append(c.Read, u.Read...)
+	c.Write = distinct.Append(c.Write, u.Write...)
+	c.Network = distinct.Append(c.Network, u.Network...)
+	c.Secrets = distinct.Append(c.Secrets, u.Secrets...)
+	c.Sockets = distinct.Append(c.Sockets, u.Sockets...)
 	if u.Refused != nil {
 		l.addRefused(*u.Refused)
 	}
@@ -138,19 +137,21 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 		c.Exec = jobctx.ExecHost
 	}
 	if u.Exec == jobctx.ExecSandbox && context != nil && len(context.Read)+len(context.Write) > 0 {
-		c.Read, c.Write = union(c.Read, context.Read), union(c.Write, context.Write)
-		l.Notes = union(l.Notes, []string{
-			"read and write are kept as they were, because the files that commands open are not recorded",
-		})
+		c.Read, c.Write = distinct.Append(c.Read, context.Read...), distinct.Append(c.Write, context.Write...)
+		l.Notes = distinct.Append(l.Notes,
+			"read and write are kept as they were, because the files that commands open are not recorded")
 	}
 }
 
 // addRefused grants what the sandbox refused a command that was allowed, and says so, since nobody has yet chosen to.
 func (l *learner) addRefused(refused jobctx.Scopes) {
 	c := l.Approval
-	c.Read, c.Write = union(c.Read, refused.Read), union(c.Write, refused.Write)
-	c.Network, c.Sockets = union(c.Network, refused.Network), union(c.Sockets, refused.Sockets)
-	l.refused = union(l.refused, slices.Concat(refused.Read, refused.Write, refused.Network, refused.Sockets))
+	c.Read = distinct.Append(c.Read, refused.Read...)
+	c.Write = distinct.Append(c.Write, refused.Write...)
+	c.Network = distinct.Append(c.Network, refused.Network...)
+	c.Sockets = distinct.Append(c.Sockets, refused.Sockets...)
+	l.refused = distinct.Append(l.refused,
+		slices.Concat(refused.Read, refused.Write, refused.Network, refused.Sockets)...)
 }
 
 // narrowed gives the rules that a call needed the `where` of the written allow that let it through.
@@ -264,13 +265,4 @@ func outermost(paths []string) []string {
 			return root != path && (jobctx.Scopes{Read: []string{root}}).Reads(path)
 		})
 	})
-}
-
-func union[T comparable](have, more []T) []T {
-	for _, item := range more {
-		if !slices.Contains(have, item) {
-			have = append(have, item)
-		}
-	}
-	return have
 }

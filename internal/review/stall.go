@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/jobctx"
@@ -31,8 +32,7 @@ func Stalls(ctx context.Context, st *storage.Store) ([]resource.Stall, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.Sort(subqueues)
-	for _, subqueue := range slices.Compact(subqueues) {
+	for _, subqueue := range distinct.Sorted(subqueues) {
 		found, err := c.stallsIn(ctx, subqueue, backlog.Dispatched[subqueue])
 		if err != nil {
 			return nil, err

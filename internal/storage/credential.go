@@ -13,6 +13,7 @@ import (
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
 )
@@ -80,7 +81,7 @@ func (t tx) issue(kind CredentialKind, p *resource.Credential) (string, error) {
 	if err := t.Delete(&credentialRow{}, "NOT "+inForce, at(t.now)).Error; err != nil {
 		return "", err
 	}
-	p.CreatedAt, p.Scopes = t.now, slices.Compact(slices.Sorted(slices.Values(p.Scopes)))
+	p.CreatedAt, p.Scopes = t.now, distinct.Sorted(p.Scopes)
 	var scopes string
 	for _, scope := range p.Scopes {
 		scopes += string(scope) + " "

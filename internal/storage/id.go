@@ -4,11 +4,11 @@ import (
 	"context"
 	"database/sql"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/refusal"
 )
 
@@ -102,5 +102,5 @@ func (s *Store) candidates(ctx context.Context, l listing, short string) (ids []
 	var endings []string
 	err = db.Raw(l.endings+" LIMIT 2", sql.Named("last", short[len(short)-1:]), sql.Named("pattern", "%"+short)).
 		Scan(&endings).Error
-	return slices.Compact(slices.Sorted(slices.Values(append(ids, endings...)))), err
+	return distinct.Sorted(append(ids, endings...)), err
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"gorm.io/gorm"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/notice"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -100,7 +100,7 @@ func (s *Store) SpreadNotices(ctx context.Context) (unknown []string, err error)
 	for _, n := range notices {
 		names = append(names, n.Routine)
 	}
-	routines, err := s.Routines(ctx, slices.Compact(slices.Sorted(slices.Values(names)))...)
+	routines, err := s.Routines(ctx, distinct.Sorted(names)...)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 
 // A Subqueue is the part of a queue that the same workers may take. A job's row names its subqueue,
 // in the column lane, so moving an envelope within Redis changes nothing.
-type Subqueue string
+type Subqueue = resource.Subqueue
 
 // A Dispatch is an envelope that is due in a subqueue.
 type Dispatch struct {

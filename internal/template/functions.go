@@ -24,12 +24,12 @@ type function struct {
 }
 
 var functions = map[string]*function{
-	"replace":  {new(func(string, string, string) string), replace},
-	"split":    {new(func(string, string) []Value), splitText},
+	"replace":  {new(func(string, string, string) string), onTexts(replace)},
+	"split":    {new(func(string, string) []Value), onTexts(splitText)},
 	"join":     {new(func(Value, string) string), join},
 	"keys":     {new(func(Value) []Value), keys},
 	"toJSON":   {new(func(Value) string), func(args ...Value) (Value, error) { return encode(args[0]) }},
-	"fromJSON": {new(func(string) Value), fromJSON},
+	"fromJSON": {new(func(string) Value), onTexts(fromJSON)},
 }
 
 var language = func() []expr.Option {
@@ -43,24 +43,22 @@ var language = func() []expr.Option {
 	return options
 }()
 
-// texts returns arguments that must be text. Those that come from JSON were not checked at load.
-func texts(args []Value) ([]string, error) {
-	out := make([]string, len(args))
-	for i, arg := range args {
-		text, ok := arg.(string)
-		if !ok {
-			return nil, fmt.Errorf("a function that takes text was given %s", kindOf(arg))
+// onTexts refuses arguments that are not text. Those that come from JSON were not checked at load.
+func onTexts(call func(given []string) (Value, error)) func(...Value) (Value, error) {
+	return func(args ...Value) (Value, error) {
+		given := make([]string, len(args))
+		for i, arg := range args {
+			text, ok := arg.(string)
+			if !ok {
+				return nil, fmt.Errorf("a function that takes text was given %s", kindOf(arg))
+			}
+			given[i] = text
 		}
-		out[i] = text
+		return call(given)
 	}
-	return out, nil
 }
 
-func replace(args ...Value) (Value, error) {
-	given, err := texts(args)
-	if err != nil {
-		return nil, err
-	}
+func replace(given []string) (Value, error) {
 	text, old, replacement := given[0], given[1], given[2]
 	if strings.Count(text, old)*len(replacement) > maxText {
 		return nil, errTooLong
@@ -68,11 +66,7 @@ func replace(args ...Value) (Value, error) {
 	return strings.ReplaceAll(text, old, replacement), nil
 }
 
-func splitText(args ...Value) (Value, error) {
-	given, err := texts(args)
-	if err != nil {
-		return nil, err
-	}
+func splitText(given []string) (Value, error) {
 	text, separator := given[0], given[1]
 	if strings.Count(text, separator)*2*valueSize > maxMemory {
 		return nil, errTooLarge
@@ -108,10 +102,6 @@ func keys(args ...Value) (Value, error) {
 	return listOf(slices.Sorted(maps.Keys(object))), nil
 }
 
-func fromJSON(args ...Value) (Value, error) {
-	given, err := texts(args)
-	if err != nil {
-		return nil, err
-	}
+func fromJSON(given []string) (Value, error) {
 	return ParseJSON(given[0])
 }

@@ -2,7 +2,6 @@ package testkit
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,13 +43,7 @@ func PgBouncer(t testing.TB, postgres string) *Server {
 	}
 	s := &Server{Addr: addr, quit: syscall.SIGKILL}
 	s.command = func() *exec.Cmd { return exec.Command(program, args...) }
-	s.ready = func() error {
-		conn, err := net.Dial("tcp", addr)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	}
+	s.ready = s.listens
 	check(t, s.Start())
 	t.Cleanup(s.Stop)
 	return s

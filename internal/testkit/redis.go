@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"strings"
@@ -33,13 +32,7 @@ func StartRedis(args ...string) (*Server, error) {
 		return exec.Command(program,
 			append([]string{"--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", os.TempDir()}, args...)...)
 	}
-	s.ready = func() error {
-		conn, err := net.Dial("tcp", addr)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
-	}
+	s.ready = s.listens
 	return s, s.Start()
 }
 

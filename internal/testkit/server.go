@@ -56,6 +56,15 @@ func (s *Server) Start() error {
 	}
 }
 
+// listens returns an error unless the server takes a connection.
+func (s *Server) listens() error {
+	conn, err := net.Dial("tcp", s.Addr)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 // Stop ends the server abruptly, as a crash would.
 func (s *Server) Stop() {
 	if s.cmd != nil {

@@ -2,12 +2,10 @@ package agent
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 
 	"github.com/remit-run/remit/jobctx"
-	"github.com/remit-run/remit/tools"
 )
 
 const bytesPerToken = 4 // for a server that does not count
@@ -37,7 +35,7 @@ func (l *loop) spent(limit, key string) error {
 	if l.claims > 0 {
 		return l.unverified(text)
 	}
-	return &tools.Failure{Reason: jobctx.ReasonBudget, Err: errors.New(text)}
+	return failf(jobctx.ReasonBudget, "%s", text)
 }
 
 // size returns the bytes of a transcript that every server shows its model. That leaves out thinking.

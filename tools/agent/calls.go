@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -78,7 +77,7 @@ func gaveUp(c Call, reply Reply) *tools.Failure {
 	var params struct{ Reason string }
 	_ = json.Unmarshal(c.Params, &params) // it gives up even if it gets the form wrong
 	reason := cmp.Or(params.Reason, reply.Text, "it gave no reason")
-	return &tools.Failure{Reason: jobctx.ReasonGaveUp, Err: errors.New("the model gave up: " + reason)}
+	return failf(jobctx.ReasonGaveUp, "the model gave up: %s", reason)
 }
 
 func (l *loop) attempt(ctx context.Context, reply Reply, c Call) (tools.Result, error) {

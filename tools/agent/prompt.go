@@ -2,7 +2,6 @@ package agent
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -114,12 +113,7 @@ func guide(call *tools.Call) string {
 	if verdict.Action != jobctx.Allow && !strings.HasPrefix(verdict.Rule, "default") {
 		return ""
 	}
-	file, info, err := realpath.Open(path)
-	if err != nil {
-		return ""
-	}
-	defer func() { _ = file.Close() }()
-	text, err := io.ReadAll(io.LimitReader(file, maxGuide))
+	text, info, err := realpath.Read(path, maxGuide)
 	if err != nil {
 		return ""
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/retry"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/internal/journal"
@@ -37,10 +38,8 @@ func persist(ctx context.Context, model Model, t Transcript, waiting func(error,
 			return Reply{}, err
 		}
 		waiting(err, wait)
-		select {
-		case <-ctx.Done():
+		if !wakeup.Sleep(ctx, wait) {
 			return Reply{}, context.Cause(ctx)
-		case <-time.After(wait):
 		}
 	}
 }

@@ -63,7 +63,8 @@ var readFile = tools.Definition[readParams]{
 			return "", fmt.Errorf("%s is not text (%d bytes); use the shell for binary files", p.Path, info.Size())
 		}
 		var text strings.Builder
-		for line, first := 1, max(p.Offset, 1); ctx.Err() == nil && (p.Limit <= 0 || line-first < p.Limit); {
+		first := max(p.Offset, 1)
+		for line := 1; ctx.Err() == nil && (p.Limit <= 0 || line-first < p.Limit); {
 			piece, err := r.ReadSlice('\n')
 			if line >= first {
 				text.Write(piece)
@@ -79,7 +80,7 @@ var readFile = tools.Definition[readParams]{
 				return "", err
 			}
 		}
-		return forReader(call, text.String(), max(p.Offset, 1)), ctx.Err()
+		return forReader(call, text.String(), first), ctx.Err()
 	},
 }
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -93,13 +92,7 @@ func (s *searcher) visit(path string, entry fs.DirEntry, err error) error {
 }
 
 func (s *searcher) scan(path, name string) {
-	file, info, err := realpath.Open(path)
-	if err != nil {
-		s.unread++
-		return
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFile))
+	data, info, err := realpath.Read(path, maxFile)
 	if err != nil || info.Size() > maxFile {
 		s.unread++
 		return

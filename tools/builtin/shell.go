@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/internal/realpath"
@@ -130,8 +131,8 @@ func candidates(site tools.Site, word string, dirs []string) (paths []string) {
 		if !filepath.IsAbs(dir) {
 			dir = filepath.Join(site.Workspace, dir)
 		}
-		if real, err := realpath.Resolve(dir, word); err == nil && !slices.Contains(paths, real) {
-			paths = append(paths, real)
+		if real, err := realpath.Resolve(dir, word); err == nil {
+			paths = distinct.Append(paths, real)
 		}
 	}
 	return paths
@@ -164,9 +165,7 @@ func targets(site tools.Site, script shellscan.Script) (t tools.Targets) {
 			}
 		}
 	}
-	slices.Sort(t.Files)
-	slices.Sort(t.Dirs)
-	t.Files, t.Dirs = slices.Compact(t.Files), slices.Compact(t.Dirs)
+	t.Files, t.Dirs = distinct.Sorted(t.Files), distinct.Sorted(t.Dirs)
 	return t
 }
 
@@ -175,8 +174,8 @@ func ShellRules(text string, env jobctx.Vars) ([]jobctx.Rule, error) {
 	script, err := scan(text, env)
 	var rules []jobctx.Rule
 	for _, c := range script.Commands {
-		if rule := c.Rule("shell"); c.Kind != jobctx.Free && !slices.Contains(rules, rule) {
-			rules = append(rules, rule)
+		if c.Kind != jobctx.Free {
+			rules = distinct.Append(rules, c.Rule("shell"))
 		}
 	}
 	if err == nil && rules == nil {

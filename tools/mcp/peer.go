@@ -88,7 +88,7 @@ func (l *link) launch() (peer, error) {
 		code, err := sandbox.Run(running, sandbox.Command{
 			Args: append([]string{"/bin/sh", "-c", `exec 2>"$1"; shift; exec "$@"`, "sh", stderr.pipe.Name()},
 				l.Command...),
-			Dir: l.Dir, Env: env, Stdin: stdin, Output: &greeted{stdout, stderr.unlink}, Host: true,
+			Dir: l.Dir, Env: env, Stdin: stdin, Output: greeted{stdout, sync.OnceFunc(stderr.unlink)}, Host: true,
 		})
 		exit = err
 		if err == nil {
@@ -117,16 +117,13 @@ func (l *link) launch() (peer, error) {
 	return peer{&sdk.IOTransport{Reader: answers, Writer: requests}, stop, explain}, nil
 }
 
-// A greeted writer calls first before its first write.
+// A greeted writer calls first, which acts only once, before each write.
 type greeted struct {
 	io.Writer
 	first func()
 }
 
-func (g *greeted) Write(p []byte) (int, error) {
-	if g.first != nil {
-		g.first()
-		g.first = nil
-	}
+func (g greeted) Write(p []byte) (int, error) {
+	g.first()
 	return g.Writer.Write(p)
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/remit-run/remit/internal/resource"
+	"github.com/remit-run/remit/internal/wakeup"
 )
 
 const (
@@ -58,10 +59,8 @@ func (f *Folder) awaitProtection(ctx context.Context, waited bool) error {
 		if err := f.renew(ctx); err != nil {
 			return errors.Join(ctx.Err(), err)
 		}
-		select {
-		case <-ctx.Done():
+		if !wakeup.Sleep(ctx, protectionPoll) {
 			return ctx.Err()
-		case <-time.After(protectionPoll):
 		}
 	}
 }

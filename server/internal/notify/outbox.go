@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit-run/remit/internal/retry"
 	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/wakeup"
 )
 
 const (
@@ -82,17 +83,8 @@ func (o *Outbox) Run(ctx context.Context, url string) {
 			o.Log.Warn("cannot read the outbox; trying again", "error", err)
 		}
 		failing = err != nil
-		sleep(ctx, pollPause, nil)
-		sleep(ctx, pollEvery-pollPause, changed)
-	}
-}
-
-// sleep waits for a time, or until ctx ends or wake fires.
-func sleep(ctx context.Context, d time.Duration, wake <-chan struct{}) {
-	select {
-	case <-ctx.Done():
-	case <-wake:
-	case <-time.After(d):
+		wakeup.Sleep(ctx, pollPause)
+		wakeup.Await(ctx, pollEvery-pollPause, changed)
 	}
 }
 
@@ -105,10 +97,7 @@ func (o *Outbox) poll(ctx context.Context, wakes map[string]chan struct{}) error
 	boxes, err := o.Store.Outboxes(ctx)
 	for _, box := range boxes {
 		if box.Due > 0 {
-			select {
-			case wakes[box.Target] <- struct{}{}:
-			default:
-			}
+			wakeup.Send(wakes[box.Target])
 		}
 	}
 	return errors.Join(spreadErr, err)
@@ -135,7 +124,7 @@ func (o *Outbox) sendLoop(ctx context.Context, t Target, url string, wake <-chan
 			failures++
 			o.Log.Warn("a notification was not delivered; it stays in the outbox",
 				"target", t.Name, "attempt", d.Attempts, "error", err)
-			sleep(ctx, retry.Delay(firstDelay, maxTargetPause, failures), nil)
+			wakeup.Sleep(ctx, retry.Delay(firstDelay, maxTargetPause, failures))
 		}
 	}
 }

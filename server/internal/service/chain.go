@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
 )
@@ -54,9 +55,7 @@ func (s *Service) follow(
 				continue
 			}
 			walked = append(walked, link)
-			if !slices.Contains(reached, far(link)) {
-				reached = append(reached, far(link))
-			}
+			reached = distinct.Append(reached, far(link))
 		}
 	}
 	return walked, nil

@@ -59,11 +59,7 @@ func (a *App) action(w http.ResponseWriter, r *http.Request) error {
 			press.Container.MessageTs, compose(m))
 	} else {
 		outcome := fmt.Sprintf("Remit: %s by %s", ask.State, ask.DecidedBy)
-		body, whole := sections(notify.Describe(ask))
-		if !whole {
-			body = append(body, aside(tooLong))
-		}
-		blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(outcome))}, body...)
+		blocks, _ := titled(outcome, notify.Describe(ask))
 		_, _, _, err = a.client.UpdateMessageContext(ctx, press.Container.ChannelID, press.Container.MessageTs,
 			content(outcome, blocks...))
 	}

@@ -56,6 +56,16 @@ func aside(text string) slack.Block {
 	return slack.NewContextBlock("", plainText(notify.SlackText.Replace(text)))
 }
 
+// titled is sections under a heading, with a note if the text does not fit.
+func titled(title, text string) (blocks []slack.Block, whole bool) {
+	body, whole := sections(text)
+	blocks = append([]slack.Block{slack.NewHeaderBlock(plainText(title))}, body...)
+	if !whole {
+		blocks = append(blocks, aside(tooLong))
+	}
+	return blocks, whole
+}
+
 // Send posts a message.
 func (a *App) Send(ctx context.Context, m notify.Message) error {
 	_, _, err := a.client.PostMessageContext(ctx, a.settings.Channel, compose(m))
@@ -68,11 +78,7 @@ func compose(m notify.Message) slack.MsgOption {
 	if m.Ask != nil {
 		text = notify.Describe(*m.Ask)
 	}
-	body, whole := sections(text)
-	blocks := append([]slack.Block{slack.NewHeaderBlock(plainText(m.Title))}, body...)
-	if !whole {
-		blocks = append(blocks, aside(tooLong))
-	}
+	blocks, whole := titled(m.Title, text)
 	var buttons []slack.BlockElement
 	if m.Ask != nil {
 		if said := plain.Line(m.Ask.Said); said != "" {

@@ -4,7 +4,6 @@ package anthropic
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
@@ -20,9 +19,10 @@ const version = "2026-10-21"
 func New(name string, at agent.Endpoint) agent.Model {
 	header := wire.Bearer(at.Key)
 	header.Set("Anthropic-Version", version)
-	return wire.Model[request]{Name: name, Write: newRequest, Read: read, Route: wire.Route{
+	return wire.Model[request]{
+		Name: name, Write: newRequest, Read: read,
 		Base: cmp.Or(at.URL, "https://api.anthropic.com"), Path: "v1/messages", Header: header, Assemble: assemble,
-	}}
+	}
 }
 
 var stops = map[string]agent.Stop{
@@ -34,7 +34,7 @@ var stops = map[string]agent.Stop{
 func read(t agent.Transcript, answer []byte) (agent.Reply, error) {
 	var raw struct{ Content []wire.Object }
 	if json.Unmarshal(answer, &raw) != nil || raw.Content == nil {
-		return agent.Reply{}, &agent.Transient{Err: errors.New("the answer is not a message of the Messages API")}
+		return agent.Reply{}, wire.Transientf("the answer is not a message of the Messages API")
 	}
 	whole := wire.ObjectOf(answer)
 	reason, u := whole.Text("stop_reason"), whole.Object("usage")

@@ -2,7 +2,6 @@ package openai
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -13,9 +12,10 @@ import (
 // NewCompatible returns the model of a name on a server of chat completions. The
 // endpoint needs a URL, and may lack a key. It takes nothing from the environment.
 func NewCompatible(name string, at agent.Endpoint) agent.Model {
-	return wire.Model[chatRequest]{Name: name, Write: newChatRequest, Read: readCompletion, Route: wire.Route{
+	return wire.Model[chatRequest]{
+		Name: name, Write: newChatRequest, Read: readCompletion,
 		Base: at.URL, Path: "chat/completions", Header: wire.Bearer(at.Key), Assemble: assembleCompletion,
-	}}
+	}
 }
 
 // brokenOff has the values of finish_reason with which servers say that they, and not the model, ended a reply.
@@ -28,7 +28,7 @@ func readCompletion(t agent.Transcript, answer []byte) (agent.Reply, error) {
 	}
 	choices := completion.List("choices")
 	if len(choices) == 0 || choices[0].Object("message") == nil {
-		return agent.Reply{}, &agent.Transient{Err: fmt.Errorf("the answer is not a chat completion: %.300s", answer)}
+		return agent.Reply{}, wire.Transientf("the answer is not a chat completion: %.300s", answer)
 	}
 	choice, u := choices[0], completion.Object("usage")
 	message, reason := choice.Object("message"), choice.Text("finish_reason")
@@ -36,7 +36,7 @@ func readCompletion(t agent.Transcript, answer []byte) (agent.Reply, error) {
 		return agent.Reply{}, wire.Failed(wire.Object{"error": choice["error"]}.JSON())
 	}
 	if slices.Contains(brokenOff, reason) {
-		return agent.Reply{}, &agent.Transient{Err: fmt.Errorf("the reply ended in an error: %.300s", choice.JSON())}
+		return agent.Reply{}, wire.Transientf("the reply ended in an error: %.300s", choice.JSON())
 	}
 	reply := agent.Reply{
 		Text:  message.Prose("content"),

@@ -5,7 +5,6 @@ package openai
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"os"
 	"slices"
@@ -25,10 +24,11 @@ func New(name string, at agent.Endpoint) agent.Model {
 	if id := os.Getenv("OPENAI_PROJECT_ID"); id != "" {
 		header.Set("OpenAI-Project", id)
 	}
-	return wire.Model[responseRequest]{Name: name, Write: newResponseRequest, Read: readResponse, Route: wire.Route{
+	return wire.Model[responseRequest]{
+		Name: name, Write: newResponseRequest, Read: readResponse,
 		Base: cmp.Or(at.URL, "https://api.openai.com/v1"), Path: "responses", Header: header,
 		Assemble: assembleResponse,
-	}}
+	}
 }
 
 // unfinished has the statuses of a response that the model has not brought to an end.
@@ -42,9 +42,7 @@ func readResponse(t agent.Transcript, answer []byte) (agent.Reply, error) {
 	var raw struct{ Output []wire.Object }
 	if json.Unmarshal(answer, &raw) != nil || raw.Output == nil ||
 		slices.Contains(unfinished, response.Text("status")) {
-		return agent.Reply{}, &agent.Transient{
-			Err: errors.New("the answer is not a finished response of the Responses API"),
-		}
+		return agent.Reply{}, wire.Transientf("the answer is not a finished response of the Responses API")
 	}
 	u := response.Object("usage")
 	reply := agent.Reply{

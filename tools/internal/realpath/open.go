@@ -3,6 +3,7 @@ package realpath
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -120,6 +121,18 @@ func Open(real string) (*os.File, fs.FileInfo, error) {
 	defer func() { _ = dir.Close() }()
 	f, info, err := OpenIn(dir, filepath.Base(real))
 	return f, info, describe(real, err)
+}
+
+// Read returns up to limit bytes of a resolved regular file, without following any link.
+// The file's description is nil if it could not be opened.
+func Read(real string, limit int64) ([]byte, fs.FileInfo, error) {
+	f, info, err := Open(real)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer func() { _ = f.Close() }() // it is only read
+	data, err := io.ReadAll(io.LimitReader(f, limit))
+	return data, info, err
 }
 
 // describe names the whole path in an error, where os.Root names only its last part.

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
 
@@ -21,11 +22,7 @@ type Report struct {
 }
 
 // A Finding is the outcome of one trial. Remedy is set when it is not OK.
-type Finding struct {
-	Name           string
-	OK             bool
-	Detail, Remedy string
-}
+type Finding = resource.Finding
 
 const (
 	forceVariable = "REMIT_SANDBOX"

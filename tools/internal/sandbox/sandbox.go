@@ -20,6 +20,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
@@ -255,7 +256,7 @@ func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 	}
 	spec.Questions = c.Network != nil || len(c.Sockets)+len(c.Services) > 0
 	if c.Proxy != nil {
-		spec.Proxy, spec.Loopback = true, slices.Compact(slices.Sorted(slices.Values(c.Loopback)))
+		spec.Proxy, spec.Loopback = true, distinct.Sorted(c.Loopback)
 		spec.Env = slices.DeleteFunc(spec.Env, func(entry string) bool {
 			name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
 			return name == "HTTP_PROXY" || name == "HTTPS_PROXY" || name == "NO_PROXY"

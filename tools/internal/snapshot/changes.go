@@ -3,9 +3,7 @@ package snapshot
 import (
 	"context"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -32,14 +30,8 @@ var leadingID = regexp.MustCompile(`^[0-9a-f]{40,}`)
 // snapshot's own, as it is stored.
 func (s Subject) Diff(ctx context.Context, before, state State, now Snapshot, copies Copies) string {
 	var out strings.Builder
-	all := State{}
-	maps.Copy(all, before)
-	maps.Copy(all, state)
 	moves := map[[2]string]bool{} // HEAD and its branch mostly move together
-	for _, name := range slices.Sorted(maps.Keys(all)) {
-		if before[name] == state[name] {
-			continue
-		}
+	for _, name := range before.differing(state) {
 		if out.Len() > MaxDiff {
 			break
 		}

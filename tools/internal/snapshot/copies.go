@@ -3,7 +3,6 @@ package snapshot
 import (
 	"bytes"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -81,12 +80,7 @@ func fileText(path string) (text string, ok bool) {
 	if credentialFile.MatchString(name) || mask.Credential(name) {
 		return "", false
 	}
-	f, _, err := realpath.Open(path)
-	if err != nil {
-		return "", false
-	}
-	defer func() { _ = f.Close() }() // it is only read
-	data, err := io.ReadAll(io.LimitReader(f, MaxDiff+1))
+	data, _, err := realpath.Read(path, MaxDiff+1)
 	isText := len(data) <= MaxDiff && utf8.Valid(data) && !bytes.Contains(data, []byte{0})
 	return string(data), err == nil && isText && !strings.Contains(string(data), "PRIVATE KEY-----")
 }

@@ -110,12 +110,7 @@ func gitFolders(top string) []string { return append([]string{top}, gitDirs(top)
 
 // gitDirs returns the folder that holds the history of a linked work tree or a submodule.
 func gitDirs(top string) []string {
-	f, _, err := realpath.Open(filepath.Join(top, ".git"))
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = f.Close() }()
-	text, _ := io.ReadAll(io.LimitReader(f, 4096)) // what was not read names no folder
+	text, _, _ := realpath.Read(filepath.Join(top, ".git"), 4096) // what was not read names no folder
 	target, ok := strings.CutPrefix(strings.TrimSpace(string(text)), "gitdir: ")
 	dir, err := realpath.Resolve(top, target)
 	if !ok || err != nil {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -98,7 +97,7 @@ func (s Subject) preview(ctx context.Context, push Push) (shown jobctx.Push) {
 	for _, warning := range args.warnings {
 		warn("%s", warning)
 	}
-	out, err := s.sections(ctx, push.Dir, slices.Concat([]string{top}, gitDirs(top), s.GitSettings),
+	out, err := s.sections(ctx, push.Dir, append(gitFolders(top), s.GitSettings...),
 		pushScript, variables{
 			"user_home": {s.Home}, "remote": {args.remote}, "settings": args.settings, "options": args.options,
 			"refspecs": args.refspecs, "deletions": args.deletions,

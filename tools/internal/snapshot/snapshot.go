@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/jobctx"
@@ -92,28 +91,23 @@ func Take(ctx context.Context, s Subject) (Snapshot, error) {
 }
 
 // shown writes a path for a person: relative, if it lies in the workspace.
-func (s Subject) shown(path string) string {
-	if rel, err := filepath.Rel(s.Workspace, path); err == nil && fspath.Within(s.Workspace, path) {
-		return rel
-	}
-	return path
-}
+func (s Subject) shown(path string) string { return jobctx.PathSubject(s.Workspace, path).Text }
 
 // maxChanges keeps a request readable.
 const maxChanges = 20
 
+// differing returns the names whose state is not the same now, in order.
+func (s State) differing(now State) []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(s)), maps.Keys(now))
+	return slices.DeleteFunc(distinct.Sorted(names), func(name string) bool { return s[name] == now[name] })
+}
+
 // Changes says how now differs from s. It is empty if they are the same.
 func (s State) Changes(now State) []string {
-	all := maps.Clone(now)
-	if all == nil {
-		all = State{}
-	}
-	maps.Copy(all, s)
 	var changes []string
-	for _, name := range slices.Sorted(maps.Keys(all)) {
+	for _, name := range s.differing(now) {
 		before, after := s[name], now[name]
 		switch {
-		case before == after:
 		case strings.HasPrefix(name, "HEAD") || strings.HasPrefix(name, "refs/"):
 			changes = append(changes, fmt.Sprintf("%s moved from %s to %s", name, commit(before), commit(after)))
 		case before == "":

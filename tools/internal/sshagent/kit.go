@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
+	"github.com/remit-run/remit/internal/shellword"
 	"github.com/remit-run/remit/tools/internal/sandbox"
 )
 
@@ -32,7 +32,8 @@ func (a *Agent) Kit(dir, path string) ([]sandbox.File, []string) {
 	}
 	for _, name := range []string{"ssh", "scp", "sftp"} {
 		if program, err := exec.LookPath(name); err == nil && filepath.IsAbs(program) {
-			script := fmt.Sprintf("#!/bin/sh\nexec %s -F %s \"$@\"\n", quote(program), quote(dir+"/ssh_config"))
+			script := fmt.Sprintf("#!/bin/sh\nexec %s -F %s \"$@\"\n",
+				shellword.Quote(program), shellword.Quote(dir+"/ssh_config"))
 			files = append(files, sandbox.File{Name: "bin/" + name, Mode: 0o500, Data: []byte(script)})
 		}
 	}
@@ -41,5 +42,3 @@ func (a *Agent) Kit(dir, path string) ([]sandbox.File, []string) {
 		"PATH=" + dir + "/bin:" + path,
 	}
 }
-
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/fspath"
 )
 
@@ -73,8 +74,7 @@ func (s *Set) findFolders() []string {
 			safe = append(safe, withoutCredentials(filepath.Clean(path))...)
 		}
 	}
-	slices.Sort(safe)
-	return slices.Compact(safe)
+	return distinct.Sorted(safe)
 }
 
 // installation returns a folder of programs and what those programs need.

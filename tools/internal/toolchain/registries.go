@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/remit-run/remit/internal/distinct"
 )
 
 func (s *Set) findRegistries() []string {
@@ -25,8 +27,7 @@ func (s *Set) findRegistries() []string {
 			entries = append(entries, entry)
 		}
 	}
-	slices.Sort(entries)
-	return slices.Compact(entries)
+	return distinct.Sorted(entries)
 }
 
 // entryFor returns the network entry for a web URL, or nothing for any other text.

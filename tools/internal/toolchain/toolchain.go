@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/remit-run/remit/internal/distinct"
 )
 
 // A Set is the toolchains of one worker. Each answer is worked out on first
@@ -48,8 +50,8 @@ func Discover(extra []string) *Set {
 	}
 	for _, dir := range filepath.SplitList(s.env["PATH"]) {
 		dir = filepath.Clean(dir)
-		if filepath.IsAbs(dir) && !slices.Contains(s.path, dir) {
-			s.path = append(s.path, dir)
+		if filepath.IsAbs(dir) {
+			s.path = distinct.Append(s.path, dir)
 		}
 	}
 	if len(s.path) == 0 {

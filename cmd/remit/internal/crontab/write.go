@@ -12,6 +12,7 @@ import (
 
 	"github.com/remit-run/remit/cmd/remit/internal/yamltext"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/shellword"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -39,11 +40,7 @@ func (c *importer) write(e entry) {
 	}
 	var rules []jobctx.Rule
 	if c.opts.Rules != nil {
-		for _, rule := range c.opts.Rules(text, e.env) {
-			if !slices.Contains(rules, rule) {
-				rules = append(rules, rule)
-			}
-		}
+		rules = distinct.Append(rules, c.opts.Rules(text, e.env)...)
 	}
 	everything := jobctx.Rule{Action: jobctx.Allow, Tool: "shell"}
 	broad := slices.Contains(rules, everything)

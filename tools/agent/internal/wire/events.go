@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/remit-run/remit/tools/agent"
@@ -52,7 +51,7 @@ func (e *Events) Cut() error {
 // Decode reads the data of the event which Next found.
 func Decode[Event any](e *Events) (event Event, err error) {
 	if err := json.Unmarshal(e.Data, &event); err != nil {
-		return event, &agent.Transient{Err: fmt.Errorf("read an event: %w", err)}
+		return event, Transientf("read an event: %w", err)
 	}
 	return event, nil
 }

@@ -27,7 +27,8 @@ func TestFailuresOfARequest(t *testing.T) {
 		{httptest.NewServer(answering(strings.Repeat(" ", maxBody+1))), "over 16 MiB", false},
 		{httptest.NewTLSServer(answering("{}")), "certificate", false},
 	} {
-		_, err := Post(t.Context(), Route{Base: tt.server.URL + "/s3cret"}, agent.Transcript{}, Object{})
+		model := Model[Object]{Base: tt.server.URL + "/s3cret", Write: func(string, agent.Transcript) Object { return nil }}
+		_, err := model.Reply(t.Context(), agent.Transcript{})
 		tt.server.Close()
 		_, again := errors.AsType[*agent.Transient](err)
 		if err == nil || again != tt.again || !strings.Contains(err.Error(), tt.says) || strings.Contains(err.Error(), "s3cret") {

@@ -40,6 +40,11 @@ func Show(t agent.Transcript, text string) {
 	}
 }
 
+// Transientf returns an error that is worth another try.
+func Transientf(format string, args ...any) error {
+	return &agent.Transient{Err: fmt.Errorf(format, args...)}
+}
+
 var rejected = regexp.MustCompile(`invalid_request|authentication_error|permission_error|"code": ?4(0[0-7]|22)\b`)
 
 // Failed returns the error that a provider reports within an answer that began as a success.

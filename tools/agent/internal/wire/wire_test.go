@@ -50,7 +50,8 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 	defer other.Close()
 	server := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
 	defer server.Close()
-	if _, err := Post(t.Context(), Route{Base: server.URL}, agent.Transcript{}, Object{}); err == nil {
+	model := Model[Object]{Base: server.URL, Write: func(string, agent.Transcript) Object { return nil }}
+	if _, err := model.Reply(t.Context(), agent.Transcript{}); err == nil {
 		t.Error("a redirect counts as an answer")
 	}
 }
