@@ -4,8 +4,6 @@ import (
 	"context"
 	"runtime"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"github.com/remit-run/remit/internal/audit"
 )
@@ -14,10 +12,7 @@ import (
 // one transaction, with no timer. It has no goroutine of its own. The first
 // caller of each batch commits it, once the batch before is done.
 type writer struct {
-	turn   sync.Mutex    // held while a batch commits
-	shared bool          // the last batch had several members; guarded by turn
-	took   time.Duration // to commit it; likewise
-
+	turn sync.Mutex // held while a batch commits
 	mu   sync.Mutex
 	open *batch
 }
@@ -39,7 +34,6 @@ type batch struct {
 	submissions []*submission
 	claims      []*claim
 	writes      []*journalWrite
-	members     atomic.Int32 // the callers who wait for it
 	done        chan struct{}
 	err         error
 }
@@ -56,7 +50,6 @@ func (s *Store) commit(ctx context.Context, w *writer, join func(*batch)) error 
 	}
 	b := w.open
 	join(b)
-	b.members.Add(1)
 	w.mu.Unlock()
 	if !first {
 		<-b.done
@@ -66,34 +59,13 @@ func (s *Store) commit(ctx context.Context, w *writer, join func(*batch)) error 
 	w.turn.Lock()
 	defer w.turn.Unlock()
 	defer close(b.done)
-	w.gather(b)
+	runtime.Gosched() // those whom the last batch released are about to write again
 	w.mu.Lock()
 	w.open = nil
 	w.mu.Unlock()
-	began := time.Now()
 	b.err = s.transact(audit.Without(context.WithoutCancel(ctx)), b.apply) // the batch is not its first caller's alone
-	w.shared, w.took = b.members.Load() > 1, time.Since(began)
 	return b.err
 }
-
-// lull is how long a batch must have had no newcomer before it is taken as complete.
-const lull = 60 * time.Microsecond
-
-// gather lets those whom the last batch released write again, so that they need not wait for a second sync.
-// It yields and does not sleep, because a timer is no finer than the sync that it would save.
-func (w *writer) gather(b *batch) {
-	began := time.Now()
-	members, grown := b.members.Load(), began
-	for runtime.Gosched(); w.shared && time.Since(began) < min(w.took, maxGather); runtime.Gosched() {
-		if now := b.members.Load(); now > members {
-			members, grown = now, time.Now()
-		} else if time.Since(grown) > lull {
-			return
-		}
-	}
-}
-
-const maxGather = 2 * time.Millisecond
 
 func (b *batch) apply(t tx) error {
 	if err := t.record(b.writes); err != nil {
