@@ -29,7 +29,13 @@ func (c *Client) TriggerBatch(ctx context.Context, routine string, inputs []jobc
 	}
 	r := post("routines", routine, "batch").flag("full", true).sending(objects)
 	answer, err := call[struct{ Jobs []jobctx.Job }](ctx, c, r)
-	return answer.Jobs, err
+	jobs := answer.Jobs
+	for i := 1; i < len(jobs); i++ { // the server sends what they share only with the first
+		own := jobs[i].Plan.Inputs
+		jobs[i].Approval, jobs[i].Plan = jobs[0].Approval, jobs[0].Plan
+		jobs[i].Plan.Inputs = own
+	}
+	return jobs, err
 }
 
 // Backfill queues a job for each past slot of some days that has neither succeeded nor is under way.

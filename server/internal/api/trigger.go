@@ -73,7 +73,7 @@ func (a *API) trigger(ctx context.Context, by service.Caller, in *triggerRequest
 // A batch is one transaction, so its length is bounded for the sake of other writers.
 type batchRequest struct {
 	Name string        `path:"name"`
-	Full bool          `query:"full" doc:"Give each job whole, as jobs."`
+	Full bool          `query:"full" doc:"Add jobs. Only the first has the approval, and the plan but for its inputs, which all share."`
 	Body []jobctx.Vars `minItems:"1" maxItems:"10000" nullable:"false" doc:"The inputs of each job."`
 }
 
@@ -102,6 +102,10 @@ func (a *API) triggerBatch(ctx context.Context, by service.Caller, in *batchRequ
 	}
 	if in.Full {
 		out.Jobs = jobs
+		for i := 1; i < len(jobs); i++ { // ten thousand copies would take as long to send as their jobs to store
+			jobs[i].Approval = nil
+			jobs[i].Plan = jobctx.Plan{Work: jobctx.Work{Inputs: jobs[i].Plan.Inputs}}
+		}
 	}
 	return out, err
 }
