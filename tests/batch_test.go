@@ -23,3 +23,25 @@ func TestABatchPrintsEachJobAsItIsStored(t *testing.T) {
 		}
 	}
 }
+
+func TestWaitingForManyJobsPrintsEachAsItEnded(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.apply("r", "schedule: '0 0 29 2 *'\ntimezone: UTC\napproval: {tools: [shell]}\nsteps: [{shell: 'true'}]")
+	s.write("batch.jsonl", "{}\n{}\n")
+	s.serve()
+	for _, command := range [][]string{
+		{"trigger", "r", "--batch", "batch.jsonl", "--wait"},
+		{"backfill", "r", "--from", "2020-01-01", "--to", "2024-12-31", "--wait"},
+	} {
+		printed := query[jobctx.Job](s, command...)
+		if len(printed) != 2 {
+			t.Fatalf("%s printed %d jobs", command[0], len(printed))
+		}
+		for _, job := range printed {
+			if stored := s.job(string(job.ID)); !reflect.DeepEqual(job, stored) {
+				t.Errorf("%s printed\n%+v\nand stored\n%+v", command[0], job, stored)
+			}
+		}
+	}
+}

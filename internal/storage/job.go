@@ -145,13 +145,15 @@ func (s *Store) Between(
 	ctx context.Context, routine string, first, last jobctx.JobID,
 ) (map[jobctx.JobID]jobctx.Job, error) {
 	const query = `
-		SELECT id, state, reason, detail, worker, cause, queue, node, created_at, started_at, ended_at
+		SELECT id, state, reason, detail, worker, cause, queue, node, machine, tools_version,
+			scheduled_at, created_at, started_at, ended_at
 		FROM jobs WHERE routine = ? AND id BETWEEN ? AND ?`
 	jobs := map[jobctx.JobID]jobctx.Job{}
 	err := s.each(ctx, func(rows *sql.Rows) error {
 		r := jobRow{Routine: routine}
 		err := rows.Scan(&r.ID, (*string)(&r.State), (*string)(&r.Reason), &r.Detail, &r.Worker, (*string)(&r.Cause),
-			&r.Queue, &r.Node, (*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
+			&r.Queue, &r.Node, &r.Machine, &r.ToolsVersion,
+			(*int64)(&r.ScheduledAt), (*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
 		jobs[jobctx.JobID(r.ID)] = r.head()
 		return err
 	}, query, routine, first, last)
