@@ -40,6 +40,9 @@ type Client struct {
 	HTTP *http.Client
 	// Log is told when Follow or Wait has to wait for the server or its database. Nil means slog's default.
 	Log *slog.Logger
+	// Brief makes TriggerBatch and Wait give only each job's id, routine, state, reason and detail.
+	// A large batch then takes the client about half the time.
+	Brief bool
 
 	base, token string
 }

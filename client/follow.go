@@ -6,18 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/remit-run/remit/jobctx"
 )
 
-const (
-	// maxWait is the most jobs that the server waits for at once.
-	maxWait = 10_000
-	// retryPause is how long a follower leaves a server that does not answer alone.
-	retryPause = time.Second
-)
+// retryPause is how long a follower leaves a server that does not answer alone.
+const retryPause = time.Second
 
 // Events passes a job's events so far to see, from a cursor on, and moves the cursor past them.
 func (c *Client) Events(ctx context.Context, id jobctx.JobID, cursor *Cursor, see func(jobctx.Event) error) error {
@@ -37,7 +32,7 @@ func (c *Client) read(
 	r := get("jobs", string(id), "events").flag("output", cursor.Output).flag("wait", follow)
 	for first := true; ; first = false {
 		next := r.with("cursor", fmt.Sprintf("%d.%d", cursor.Seq, cursor.Part))
-		p, err := patiently[jobctx.Event](ctx, c, next, follow, !first)
+		p, err := patiently[page[jobctx.Event]](ctx, c, next, follow, !first)
 		if err != nil {
 			return err
 		}
@@ -60,33 +55,11 @@ func (c *Client) read(
 	}
 }
 
-// Wait returns the jobs, which are those of one trigger or batch, once they have all ended.
-func (c *Client) Wait(ctx context.Context, jobs ...jobctx.Job) (ended []jobctx.Job, _ error) {
-	for some := range slices.Chunk(jobs, maxWait) {
-		ids := make([]jobctx.JobID, len(some))
-		for i := range some {
-			ids[i] = some[i].ID
-		}
-		var p page[jobctx.Job]
-		for len(p.Items) != len(some) {
-			var err error
-			if p, err = patiently[jobctx.Job](ctx, c, post("jobs", "wait").sending(ids), true, true); err != nil {
-				return nil, err
-			}
-		}
-		for i, job := range p.Items {
-			job.Plan, job.Approval = some[i].Plan, some[i].Approval // the server leaves out what cannot have changed
-			ended = append(ended, job)
-		}
-	}
-	return ended, nil
-}
-
 // patiently makes a request that changes nothing. With retry, it makes it again for as long as the server says
 // that this is worth it or, if the server has been reached before, for as long as it is away.
-func patiently[T any](ctx context.Context, c *Client, r request, retry, reached bool) (page[T], error) {
+func patiently[T any](ctx context.Context, c *Client, r request, retry, reached bool) (T, error) {
 	for logged := false; ; logged = true {
-		p, err := call[page[T]](ctx, c, r)
+		answer, err := call[T](ctx, c, r)
 		pause := time.Duration(0)
 		if refused, ok := errors.AsType[*Error](err); ok {
 			pause = refused.RetryAfter
@@ -94,13 +67,13 @@ func patiently[T any](ctx context.Context, c *Client, r request, retry, reached 
 			pause = retryPause
 		}
 		if !retry || pause == 0 {
-			return p, err
+			return answer, err
 		}
 		if !logged {
 			cmp.Or(c.Log, slog.Default()).Warn("cannot follow the job; trying again", "error", err)
 		}
 		if err := sleep(ctx, pause); err != nil {
-			return p, err
+			return answer, err
 		}
 	}
 }

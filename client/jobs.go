@@ -18,26 +18,6 @@ func (c *Client) Trigger(ctx context.Context, routine string, t Trigger) (jobctx
 	return call[jobctx.Job](ctx, c, r)
 }
 
-// TriggerBatch queues a job for each of up to 10,000 sets of inputs, all or none.
-func (c *Client) TriggerBatch(ctx context.Context, routine string, inputs []jobctx.Vars) ([]jobctx.Job, error) {
-	objects := make([]jobctx.Vars, len(inputs))
-	for i := range inputs {
-		objects[i] = inputs[i]
-		if inputs[i] == nil {
-			objects[i] = jobctx.Vars{} // null is no object
-		}
-	}
-	r := post("routines", routine, "batch").flag("full", true).sending(objects)
-	answer, err := call[struct{ Jobs []jobctx.Job }](ctx, c, r)
-	jobs := answer.Jobs
-	for i := 1; i < len(jobs); i++ { // the server sends what they share only with the first
-		own := jobs[i].Plan.Inputs
-		jobs[i].Approval, jobs[i].Plan = jobs[0].Approval, jobs[0].Plan
-		jobs[i].Plan.Inputs = own
-	}
-	return jobs, err
-}
-
 // Backfill queues a job for each past slot of some days that has neither succeeded nor is under way.
 func (c *Client) Backfill(ctx context.Context, routine string, days BackfillRequest) (Backfill, error) {
 	return call[Backfill](ctx, c, post("routines", routine, "backfill").sending(days))

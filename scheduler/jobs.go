@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"context"
+	"slices"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
@@ -37,5 +38,9 @@ func (s *Scheduler) Follow(ctx context.Context, id jobctx.JobID, see func(jobctx
 
 // Wait returns the jobs, which are those of one trigger or batch, once they have all ended.
 func (s *Scheduler) Wait(ctx context.Context, jobs ...jobctx.Job) ([]jobctx.Job, error) {
-	return s.store.Wait(ctx, jobs...)
+	jobs = slices.Clone(jobs)
+	if err := s.store.Wait(ctx, jobs); err != nil {
+		return nil, err
+	}
+	return jobs, nil
 }

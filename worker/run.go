@@ -27,7 +27,6 @@ type run struct {
 	kill     context.CancelFunc      // takes their grace from the job's commands
 	vacate   func()                  // frees its slot, once
 	stopping atomic.Bool
-	commands atomic.Int32  // that are running, or whose result still has time to be written
 	done     chan struct{} // closed once nothing of the run is left
 	drained  atomic.Pointer[jobctx.Reason]
 	deadline atomic.Pointer[time.Time]
@@ -64,15 +63,13 @@ func (w *Worker) start(recording context.Context, lease *storage.Lease, covered 
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(recording))
 	r := &run{key: leaseKey{lease.ID(), lease.Fence()}, lease: lease, cancel: cancel, kill: kill}
 	r.done, r.vacate = make(chan struct{}), sync.OnceFunc(func() { w.release(1) })
-	ctx = execution.WithStop(ctx, execution.Stop{Kill: killed.Done(), Track: r.trackCommand})
+	ctx = execution.WithStop(ctx, execution.Stop{Kill: killed.Done(), Track: w.trackCommand})
 	r.deadline.Store(&covered)
 	w.mu.Lock()
 	w.running[r.key] = r
 	w.mu.Unlock()
 	wakeup.Send(w.started)
 	w.occupy(func() {
-		recording, release := r.outlastCommands(recording)
-		defer release()
 		if err := w.work(ctx, recording, r); err != nil {
 			w.log.Warn("gave up a job; it carries on from its journal", "job", r.key.id, "error", err)
 		}
@@ -112,7 +109,7 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 	if claimed.Job.Plan.RetryOf != "" || r.key.fence > 1 {
 		w.awaitEarlierRuns(ctx, r, &claimed.Job)
 	}
-	if limit, key := timeoutOf(&claimed); limit > 0 {
+	if limit, key := timeoutOf(claimed); limit > 0 {
 		late := func() {
 			r.stop(execution.Fail(jobctx.ReasonTimeout, "the job ran past its "+key+" of "+limit.String()))
 		}
@@ -122,7 +119,7 @@ func (w *Worker) work(ctx, recording context.Context, r *run) error {
 			late()
 		}
 	}
-	family := &children{store: w.store, parent: &claimed}
+	family := &children{store: w.store, parent: claimed}
 	session, err := w.setup.Load().host.Start(ctx, execution.Claim{
 		ClaimedJob: claimed, Journal: r.lease, Lease: r, Secrets: w.store, Grants: r.lease,
 		Memory: w.store, Children: family, Tools: w.store, Now: w.store.Now, Recording: recording,
@@ -183,23 +180,7 @@ func (w *Worker) awaitEarlierRuns(ctx context.Context, r *run, job *jobctx.Job) 
 }
 
 // trackCommand counts a command until lastWrites after its end.
-func (r *run) trackCommand() (release func()) {
-	r.commands.Add(1)
-	return func() { time.AfterFunc(lastWrites, func() { r.commands.Add(-1) }) }
-}
-
-// outlastCommands returns a context that ends with its parent, but not while the run holds a command.
-// A worker that shuts down waits for a command's stop_grace, and so must the writing of its result.
-func (r *run) outlastCommands(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	unhook := context.AfterFunc(parent, func() {
-		for r.commands.Load() > 0 && ctx.Err() == nil {
-			wakeup.Sleep(ctx, watchEvery)
-		}
-		cancel()
-	})
-	return ctx, func() {
-		unhook()
-		cancel()
-	}
+func (w *Worker) trackCommand() (release func()) {
+	w.commands.Add(1)
+	return func() { time.AfterFunc(lastWrites, func() { w.commands.Add(-1) }) }
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/remit-run/remit/internal/queue"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/store"
 	"github.com/remit-run/remit/tools"
@@ -69,6 +70,8 @@ type Worker struct {
 	idle    chan func()   // received from by goroutines whose job has ended
 	claims  sync.WaitGroup
 	jobs    sync.WaitGroup
+	// commands counts those that are running, or whose result still has time to be written.
+	commands atomic.Int32
 
 	mu      sync.Mutex
 	running map[leaseKey]*run
@@ -160,7 +163,12 @@ func (w *Worker) Run(ctx context.Context) error {
 	w.drain(jobctx.ReasonShutdown)
 	grace := cmp.Or(w.opts.Grace, defaultGrace)
 	defer time.AfterFunc(grace, w.Abort).Stop()
-	defer time.AfterFunc(grace+lastWrites, giveUp).Stop()
+	defer time.AfterFunc(grace+lastWrites, func() {
+		// The worker waits for a command's stop_grace, and so must the writing of its result.
+		for w.commands.Load() > 0 && wakeup.Sleep(recording, watchEvery) {
+		}
+		giveUp()
+	}).Stop()
 	close(w.idle)
 	w.jobs.Wait()
 	giveUp()

@@ -40,6 +40,7 @@ func (a *app) triggerCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		c.Brief = !a.json
 		jobs := make([]jobctx.Job, 1)
 		if batch != "" {
 			jobs, err = a.triggerBatch(ctx, c, name, batch, values)

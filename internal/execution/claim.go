@@ -11,7 +11,7 @@ import (
 
 // A Claim is a job that a worker has claimed, with all that it needs of that worker.
 type Claim struct {
-	ClaimedJob
+	*ClaimedJob
 	Journal  Journal
 	Lease    Lease
 	Secrets  Secrets

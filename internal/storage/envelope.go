@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/remit-run/remit/internal/mask"
@@ -14,9 +15,13 @@ import (
 // An envelope is a job as it travels through Redis. The row keeps the same bytes and their digest.
 // What differs between the jobs of one routine comes first, so that the rest need be read only once.
 type envelope struct {
+	envelopeHead
+	contents
+}
+
+type envelopeHead struct {
 	ID     jobctx.JobID `json:"id"`
 	Inputs jobctx.Vars  `json:"inputs,omitzero"`
-	contents
 }
 
 type contents struct {
@@ -26,7 +31,7 @@ type contents struct {
 	// Sealed holds the plan's true work, if Plan and Inputs had to be masked.
 	Sealed []byte `json:"sealed,omitzero"`
 
-	text []byte // as it was read
+	text []byte // as it stands in an envelope
 }
 
 // A lenient context is none if it is damaged, so that its job still runs what needs no approval.
@@ -99,22 +104,37 @@ func (s *Store) reveal(work *jobctx.Work, sealed []byte) error {
 	return decodeKnown(plain, work)
 }
 
-// pack returns the envelope of a new job, and leaves the job's plan masked.
-func (s *Store) pack(masker *mask.Masker, id jobctx.JobID, job *jobctx.Job) ([]byte, error) {
-	e := envelope{ID: id, contents: contents{Routine: job.Routine, Approval: lenient{Context: job.Approval}}}
-	encode := func() ([]byte, error) {
-		e.Plan, e.Inputs = job.Plan, job.Plan.Inputs
-		e.Plan.Inputs = nil
-		return json.Marshal(&e)
+// pack returns the envelope of a new job, and leaves the job's plan masked. Last has the contents that were
+// packed before: the jobs of a batch share them, and encoding them for each takes a sixth of a submission's time.
+func (s *Store) pack(masker *mask.Masker, id jobctx.JobID, job *jobctx.Job, last *contents) ([]byte, error) {
+	e := envelope{envelopeHead{id, job.Plan.Inputs}, contents{
+		Routine: job.Routine, Approval: lenient{Context: job.Approval}, Plan: job.Plan, text: last.text,
+	}}
+	e.Plan.Inputs = nil
+	head, _ := json.Marshal(&e.envelopeHead) // text always encodes
+	unclosed := len(head) - 1
+	if last.text != nil && reflect.DeepEqual(&e.contents, last) && hidesNothing(masker, head) {
+		return slices.Concat(head[:unclosed], last.text), nil
 	}
-	data, err := encode()
-	if masked, _ := masker.JSON(data); err != nil || bytes.Equal(masked, data) {
-		return data, err
+	data, err := json.Marshal(&e)
+	if err != nil {
+		return nil, err
+	}
+	if hidesNothing(masker, data) {
+		*last, last.text = e.contents, data[unclosed:]
+		return data, nil
 	}
 	if job.Plan.Work, e.Sealed, err = s.protect(masker, job.Plan.Work); err != nil {
 		return nil, err
 	}
-	return encode()
+	e.Plan, e.Inputs = job.Plan, job.Plan.Inputs
+	e.Plan.Inputs = nil
+	return json.Marshal(&e)
+}
+
+func hidesNothing(masker *mask.Masker, doc []byte) bool {
+	masked, _ := masker.JSON(doc)
+	return bytes.Equal(masked, doc)
 }
 
 // unpack fills in a job's plan and context, and returns what is sealed.
@@ -124,47 +144,48 @@ func unpack(data []byte, job *jobctx.Job) (sealed []byte, err error) {
 	if err != nil && !errors.Is(err, ErrNewer) {
 		return nil, err
 	}
-	return e.fill(job), err
+	return e.fill(job, e.Inputs), err
 }
 
-func (e *envelope) fill(job *jobctx.Job) (sealed []byte) {
-	job.Routine, job.Approval, job.Plan = e.Routine, e.Approval.Context, e.Plan
-	job.Plan.Inputs = e.Inputs
-	return e.Sealed
+func (c *contents) fill(job *jobctx.Job, inputs jobctx.Vars) (sealed []byte) {
+	job.Routine, job.Approval, job.Plan = c.Routine, c.Approval.Context, c.Plan
+	job.Plan.Inputs = inputs
+	return c.Sealed
 }
 
 // unpackShared is unpack for a worker, which changes nothing in a job: jobs in
 // a row that differ only in their inputs share their steps and context.
 func (s *Store) unpackShared(data []byte, job *jobctx.Job) (sealed []byte, err error) {
-	var e envelope
-	last := s.lastContents.Load()
-	if last != nil && bytes.HasSuffix(data, last.text) {
-		head := data[:len(data)-len(last.text)]
-		if len(head) == len(`{"id":""`)+idLength || decodeKnown(append(slices.Clip(head), '}'), &e) == nil {
-			e.contents = *last
-			return e.fill(job), nil
+	if last := s.lastContents.Load(); last != nil {
+		if head, shares := bytes.CutSuffix(data, last.text); shares {
+			if inputs, ok := readHead(head); ok {
+				return last.fill(job, inputs), nil
+			}
 		}
 	}
-	e = envelope{}
+	var e envelope
 	if err := e.decode(data); err != nil {
 		return nil, err
 	}
-	// An input may be named "routine" too, but then what goes before is no whole object, here or above.
-	if i := bytes.Index(data, []byte(`,"routine":`)); i >= 0 && isHead(append(data[:i:i], '}')) {
-		e.text = bytes.Clone(data[i:])
+	// An input may be named "routine" too, but then what goes before is no head.
+	head, _, _ := bytes.Cut(data, []byte(`,"routine":`))
+	if _, ok := readHead(head); ok {
+		e.text = bytes.Clone(data[len(head):])
 		s.lastContents.Store(&e.contents)
 	}
-	return e.fill(job), nil
+	return e.fill(job, e.Inputs), nil
 }
 
-// isHead reports whether an object has nothing of an envelope's contents. A forged envelope from Redis could
+// readHead reads the start of an envelope, if that has nothing of its contents. A forged envelope from Redis could
 // otherwise put a context before a true one's end: JSON merges the two, and the true job would share the result.
-func isHead(object []byte) bool {
-	var head struct {
-		ID     jobctx.JobID `json:"id"`
-		Inputs jobctx.Vars  `json:"inputs"`
+func readHead(text []byte) (_ jobctx.Vars, ok bool) {
+	if _, named := envelopeID(text); named && len(text) == len(`{"id":""`)+idLength { // it has room for nothing else
+		return nil, true
 	}
-	return json.Valid(object) && decodeKnown(object, &head) == nil
+	var head envelopeHead
+	object := append(slices.Clip(text), '}')
+	ok = json.Valid(object) && decodeKnown(object, &head) == nil
+	return head.Inputs, ok
 }
 
 // envelopeID reads the id that every envelope starts with, without trusting the rest.

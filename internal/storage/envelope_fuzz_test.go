@@ -13,7 +13,7 @@ import (
 // A worker reads whatever Redis holds before it knows whether that is a stored envelope, and keeps
 // what it read last. The forgery is some bytes and then the true envelope's end, from the nth comma on.
 func FuzzEnvelope(f *testing.F) {
-	const id = "01ARZ3NDEKTSV4RRFFQ69G5FAV"
+	const id = "01arz3ndektsv4rrffq6"
 	const start = `{"id":"` + id + `"`
 	for _, head := range []string{
 		"", start, start + `,"inputs":{"a":"b"}`, start + `,"inputs":{"routine":"x"`, start + `,"newer":1`,
@@ -23,6 +23,7 @@ func FuzzEnvelope(f *testing.F) {
 		start + `,"plan":{"workspace":"/"}`,
 		start + `,"APPROVAL":{"write":["*"]}`,
 		start + `,"sealed":"AAAA"`,
+		`{"approval":{"exec":"host"} `, // as long as a true head with no inputs
 	} {
 		f.Add([]byte(head), uint8(1), "", "")
 		f.Add([]byte(head), uint8(2), "routine", `,"routine":`)
@@ -37,7 +38,7 @@ func FuzzEnvelope(f *testing.F) {
 			want.Plan.Inputs = jobctx.Vars{"a": "b", input: value}
 		}
 		var s Store
-		stored, err := s.pack(nil, id, &want)
+		stored, err := s.pack(nil, id, &want, &contents{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -2,7 +2,7 @@ package storage
 
 import (
 	"context"
-	"slices"
+	"database/sql"
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
@@ -90,51 +90,53 @@ func AwaitChange(ctx context.Context, changed <-chan struct{}) error {
 	return nil
 }
 
-// Wait returns the jobs, which are those of one trigger or batch, once they have all ended.
-func (s *Store) Wait(ctx context.Context, jobs ...jobctx.Job) ([]jobctx.Job, error) {
+// Wait brings the jobs of one trigger or batch up to date, once they have all ended. It needs only their ids.
+func (s *Store) Wait(ctx context.Context, jobs []jobctx.Job) error {
 	if len(jobs) == 0 {
-		return nil, nil
+		return nil
 	}
-	first, last := jobs[0], jobs[len(jobs)-1]
 	for {
 		changed := s.Changed()
-		// The last job is the likeliest to be live, and the cheapest to ask about.
-		tail, err := patiently(ctx, s, func() (jobctx.Job, error) { return s.Job(ctx, last.ID) })
-		if err != nil {
-			return nil, err
-		}
-		if tail.State.Ended() && len(jobs) == 1 {
-			return []jobctx.Job{tail}, nil
-		}
-		if tail.State.Ended() {
-			stored, err := patiently(ctx, s, func() (map[jobctx.JobID]jobctx.Job, error) {
-				return s.Between(ctx, first.Routine, first.ID, last.ID)
-			})
-			if err != nil {
-				return nil, err
-			}
-			if ended, ok := outcomes(jobs, stored); ok {
-				return ended, nil
-			}
+		ended, err := patiently(ctx, s, func() (bool, error) { return s.refresh(ctx, jobs) })
+		if ended || err != nil {
+			return err
 		}
 		if err := AwaitChange(ctx, changed); err != nil {
-			return nil, err
+			return err
 		}
 	}
 }
 
-// outcomes returns jobs as they are stored, if all of them have ended.
-func outcomes(jobs []jobctx.Job, stored map[jobctx.JobID]jobctx.Job) ([]jobctx.Job, bool) {
-	jobs = slices.Clone(jobs)
-	for i := range jobs {
-		now, ok := stored[jobs[i].ID]
-		if ok && !now.State.Ended() {
-			return nil, false
-		}
-		if ok {
-			now.Plan, now.Approval = jobs[i].Plan, jobs[i].Approval
-			jobs[i] = now
-		}
+// refresh reports whether a batch has ended. Its jobs are then up to date, and keep their plans and contexts.
+func (s *Store) refresh(ctx context.Context, jobs []jobctx.Job) (ended bool, _ error) {
+	// The last job is the likeliest to be live, and the cheapest to ask about.
+	last, err := s.Job(ctx, jobs[len(jobs)-1].ID)
+	if err != nil || !last.State.Ended() {
+		return false, err
 	}
-	return jobs, true
+	if len(jobs) == 1 {
+		jobs[0] = last
+		return true, nil
+	}
+	const query = `
+		SELECT id, state, reason, detail, worker, cause, queue, node, machine, tools_version,
+			scheduled_at, created_at, started_at, ended_at
+		FROM jobs WHERE routine = ? AND id BETWEEN ? AND ?`
+	byID := make(map[jobctx.JobID]*jobctx.Job, len(jobs))
+	for i := range jobs {
+		byID[jobs[i].ID] = &jobs[i]
+	}
+	r, ended := jobRow{Routine: last.Routine}, true
+	err = s.each(ctx, func(rows *sql.Rows) error {
+		err := rows.Scan(&r.ID, (*string)(&r.State), (*string)(&r.Reason), &r.Detail, &r.Worker, (*string)(&r.Cause),
+			&r.Queue, &r.Node, &r.Machine, &r.ToolsVersion,
+			(*int64)(&r.ScheduledAt), (*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
+		now := r.head()
+		if job := byID[now.ID]; job != nil {
+			now.Plan, now.Approval = job.Plan, job.Approval
+			*job, ended = now, ended && now.State.Ended()
+		}
+		return err
+	}, query, last.Routine, jobs[0].ID, last.ID)
+	return ended, wrap("list jobs", err)
 }

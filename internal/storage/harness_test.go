@@ -126,7 +126,7 @@ func (r *rig) claimAs(w resource.Worker, want int) []*storage.Lease {
 }
 
 // claim takes the one job that is due.
-func (r *rig) claim() (*storage.Lease, execution.ClaimedJob) {
+func (r *rig) claim() (*storage.Lease, *execution.ClaimedJob) {
 	r.t.Helper()
 	l := r.claimAs(r.worker, 1)[0]
 	return l, get(l.Open(r.ctx))(r)

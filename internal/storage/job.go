@@ -140,26 +140,6 @@ func (s *Store) filtered(ctx context.Context, f resource.JobFilter, patterns []s
 	return query
 }
 
-// Between returns a routine's jobs from one id to another, without their plans and contexts.
-func (s *Store) Between(
-	ctx context.Context, routine string, first, last jobctx.JobID,
-) (map[jobctx.JobID]jobctx.Job, error) {
-	const query = `
-		SELECT id, state, reason, detail, worker, cause, queue, node, machine, tools_version,
-			scheduled_at, created_at, started_at, ended_at
-		FROM jobs WHERE routine = ? AND id BETWEEN ? AND ?`
-	jobs := map[jobctx.JobID]jobctx.Job{}
-	err := s.each(ctx, func(rows *sql.Rows) error {
-		r := jobRow{Routine: routine}
-		err := rows.Scan(&r.ID, (*string)(&r.State), (*string)(&r.Reason), &r.Detail, &r.Worker, (*string)(&r.Cause),
-			&r.Queue, &r.Node, &r.Machine, &r.ToolsVersion,
-			(*int64)(&r.ScheduledAt), (*int64)(&r.CreatedAt), (*int64)(&r.StartedAt), (*int64)(&r.EndedAt))
-		jobs[jobctx.JobID(r.ID)] = r.head()
-		return err
-	}, query, routine, first, last)
-	return jobs, wrap("list jobs", err)
-}
-
 // Holder returns the id of the foreground worker that a job is reserved for, or "".
 func (s *Store) Holder(ctx context.Context, id jobctx.JobID) (jobctx.WorkerID, error) {
 	row, err := loadJob(s.reader(ctx), id, "")

@@ -12,8 +12,8 @@ import (
 
 // Open reads the leased job and its journal. Nothing may be recorded before it.
 // After an error the job cannot run here, and the holder should end it.
-func (l *Lease) Open(ctx context.Context) (execution.ClaimedJob, error) {
-	claimed := execution.ClaimedJob{Job: l.row.head(), Ran: time.Duration(l.row.Ran) * time.Millisecond}
+func (l *Lease) Open(ctx context.Context) (*execution.ClaimedJob, error) {
+	claimed := &execution.ClaimedJob{Job: l.row.head(), Ran: time.Duration(l.row.Ran) * time.Millisecond}
 	claimed.InFinally, claimed.HasChildren = l.row.Cleanup == cleanupDue, l.row.HasChildren
 	sealed, unreadable := l.store.unpackShared(l.row.Envelope, &claimed.Job)
 	l.row.Routine = claimed.Job.Routine
@@ -31,8 +31,7 @@ func (l *Lease) Open(ctx context.Context) (execution.ClaimedJob, error) {
 	if unreadable != nil {
 		return claimed, unreadable
 	}
-	err := l.store.reveal(&claimed.Job.Plan.Work, sealed)
-	return claimed, err
+	return claimed, l.store.reveal(&claimed.Job.Plan.Work, sealed)
 }
 
 // catchUp adds to what is known of the leased job's journal and asks whatever has been stored since.
@@ -41,8 +40,7 @@ func (l *Lease) catchUp(ctx context.Context, known *knownJournal) error {
 	var stored []record
 	var asks []jobctx.Approval
 	err := persist(ctx, func() (err error) {
-		err = db.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, l.row.ID).Scan(&l.seq).Error
-		if err != nil {
+		if l.seq, err = lastSeq(db, l.row.ID); err != nil {
 			return err
 		}
 		if stored, err = records(db, l.row.ID, known.seq); err != nil {

@@ -55,12 +55,13 @@ type submission struct {
 }
 
 // Submit stores jobs with their plans and contexts frozen, all or none. They are durable when it returns.
+// It masks the drafts' plans, so none can be submitted again.
 func (s *Store) Submit(ctx context.Context, drafts []Draft, carrier Carrier) ([]Receipt, error) {
 	masker, err := s.masker(ctx)
 	if err != nil {
 		return nil, err
 	}
-	sub, err := s.prepare(masker, slices.Clone(drafts), carrier)
+	sub, err := s.prepare(masker, drafts, carrier)
 	if err == nil {
 		sub.audit = audit.From(ctx)
 		err = s.commit(ctx, s.writers.submissions, func(b *batch) { b.submissions = append(b.submissions, sub) })
@@ -76,11 +77,12 @@ func (s *Store) Submit(ctx context.Context, drafts []Draft, carrier Carrier) ([]
 
 func (s *Store) prepare(masker *mask.Masker, drafts []Draft, carrier Carrier) (*submission, error) {
 	sub := &submission{drafts: drafts, carrier: carrier, rows: make([]*jobRow, len(drafts))}
+	var last contents
 	for i := range drafts {
 		d := &drafts[i]
 		id := newID()
 		lock, hasFinally := lockOf(&d.Job.Plan), len(d.Job.Plan.Finally) > 0 // before masking can hide them
-		packed, err := s.pack(masker, jobctx.JobID(id), &d.Job)
+		packed, err := s.pack(masker, jobctx.JobID(id), &d.Job, &last)
 		if err != nil {
 			return nil, err
 		}

@@ -66,9 +66,14 @@ func (b *bench) remit(name string, slots int, data, db func() string, redisURL s
 		get(s.Wait(b.ctx, jobctx.Job{ID: slices.Max(ids)}))
 		await(func() bool { return len(get(st.Tallies(b.ctx, time.Time{}))) == 0 })
 		took := time.Since(began)
-		for id, job := range get(st.Between(b.ctx, "noop", slices.Min(ids), slices.Max(ids))) {
+		slices.Sort(ids)
+		submitted := make([]jobctx.Job, len(ids))
+		for i, id := range ids {
+			submitted[i].ID = id
+		}
+		for _, job := range get(s.Wait(b.ctx, submitted...)) {
 			if job.State != jobctx.Succeeded {
-				panic(fmt.Sprintf("job %s is %s", id, job.State))
+				panic(fmt.Sprintf("job %s is %s", job.ID, job.State))
 			}
 		}
 		return took

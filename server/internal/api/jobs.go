@@ -34,13 +34,8 @@ func (a *API) jobRoutes() {
 	handle(a, route{service.Cancel, "cancel-job", "POST /jobs/{id}/cancel", "Cancel a job"}, byJob(s.Cancel))
 	handle(a, route{service.Retry, "retry-job", "POST /jobs/{id}/retry", "Carry on from a failed job, in a new one"},
 		byJob(s.Retry))
-	handleList(a, route{service.ShowJob, "wait", "POST /jobs/wait",
-		"Give a batch's jobs, if all end within five seconds"},
-		func(ctx context.Context, by service.Caller, in *body[[]jobctx.JobID]) ([]jobctx.Job, error) {
-			ctx, cancel := a.untilClosing(ctx)
-			defer cancel()
-			return s.Outcomes(ctx, by, in.Body)
-		})
+	handle(a, route{service.ShowJob, "wait", "POST /jobs/wait", "Give a batch's jobs, if all end within five seconds"},
+		a.waitForBatch)
 	handleRaw(a, route{service.ReadArtifact, "get-artifact", "GET /jobs/{id}/artifact", "Download what a job built"},
 		func(ctx context.Context, by service.Caller, in *oneJob) (*download, error) {
 			archive, err := s.Artifact(ctx, by, in.ID)

@@ -70,42 +70,8 @@ func (a *API) trigger(ctx context.Context, by service.Caller, in *triggerRequest
 	return triggeredJob{Job: job, Saved: new(false), Message: message}, nil
 }
 
-// A batch is one transaction, so its length is bounded for the sake of other writers.
-type batchRequest struct {
-	Name string        `path:"name"`
-	Full bool          `query:"full" doc:"Add jobs. Only the first has the approval, and the plan but for its inputs, which all share."`
-	Body []jobctx.Vars `minItems:"1" maxItems:"10000" nullable:"false" doc:"The inputs of each job."`
-}
-
-type batchJob struct {
-	ID    jobctx.JobID `json:"id"`
-	State jobctx.State `json:"state"`
-}
-
 type submitRequest struct {
 	Key     string `header:"Idempotency-Key"`
 	Dir     string `query:"dir" doc:"The folder that relative paths start at."`
 	RawBody []byte `contentType:"application/yaml"`
-}
-
-type batchAnswer struct {
-	Items []batchJob   `json:"items"`
-	Next  string       `json:"next,omitempty" doc:"It is never set."`
-	Jobs  []jobctx.Job `json:"jobs,omitempty"`
-}
-
-func (a *API) triggerBatch(ctx context.Context, by service.Caller, in *batchRequest) (batchAnswer, error) {
-	jobs, err := a.service.TriggerBatch(ctx, by, in.Name, in.Body)
-	var out batchAnswer
-	for _, job := range jobs {
-		out.Items = append(out.Items, batchJob{job.ID, job.State})
-	}
-	if in.Full {
-		out.Jobs = jobs
-		for i := 1; i < len(jobs); i++ { // ten thousand copies would take as long to send as their jobs to store
-			jobs[i].Approval = nil
-			jobs[i].Plan = jobctx.Plan{Work: jobctx.Work{Inputs: jobs[i].Plan.Inputs}}
-		}
-	}
-	return out, err
 }

@@ -116,14 +116,14 @@ func (s *Service) Outcomes(ctx context.Context, by Caller, ids []jobctx.JobID) (
 		return nil, refusal.Invalid("name at least one job")
 	}
 	req := request{by, ShowJob, string(ids[len(ids)-1])}
-	return onJob(ctx, s, req, func(ctx context.Context, last jobctx.Job) ([]jobctx.Job, error) {
+	return onJob(ctx, s, req, func(ctx context.Context, _ jobctx.Job) ([]jobctx.Job, error) {
 		jobs := make([]jobctx.Job, len(ids))
 		for i, id := range ids {
-			jobs[i] = jobctx.Job{ID: id, Routine: last.Routine}
+			jobs[i].ID = id
 		}
 		patience, cancel := context.WithTimeout(ctx, longPoll)
 		defer cancel()
-		jobs, err := s.store.Wait(patience, jobs...)
+		err := s.store.Wait(patience, jobs)
 		if err != nil && patience.Err() != nil && ctx.Err() == nil {
 			return nil, nil
 		}
