@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/storage"
-	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -119,17 +118,4 @@ func (d *dispatcher) mendSubqueue(ctx context.Context, subqueue storage.Subqueue
 		}
 	}
 	return nil
-}
-
-// wakeOnDispatchable wakes the dispatcher when a job of this process has made way for another.
-func (s *Scheduler) wakeOnDispatchable(ctx context.Context, woken chan<- struct{}) {
-	for dispatchable := s.store.Dispatchable(); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-dispatchable:
-		}
-		dispatchable = s.store.Dispatchable() // before the pass starts, so that nothing after its reading is missed
-		wakeup.Send(woken)
-	}
 }

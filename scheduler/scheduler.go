@@ -101,13 +101,12 @@ func (s *Scheduler) Run(ctx context.Context) error {
 func (s *Scheduler) Reconcile(ctx context.Context) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
-	woken := make(chan struct{}, 1)
+	woken := s.store.Dispatchable()
 	loops.Go(func() {
 		if err := s.wakeFile().listen(ctx, woken); err != nil {
 			s.log.Debug("jobs from other processes are found by polling alone", "error", err)
 		}
 	})
-	loops.Go(func() { s.wakeOnDispatchable(ctx, woken) })
 	for what, run := range map[string]pass{
 		"start jobs that follow others": s.startFollowers,
 		"remove unused scratch folders": s.pruneScratch,

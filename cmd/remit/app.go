@@ -105,22 +105,21 @@ func (a *app) open(ctx context.Context) error {
 	return nil
 }
 
-// connect returns the client that a command reads and changes the installation through.
-func (a *app) connect(ctx context.Context) (*client.Client, error) {
+// connect gives the app the client that a command reads and changes the installation through.
+func (a *app) connect(ctx context.Context) (err error) {
 	if a.client != nil {
-		return a.client, nil
+		return nil
 	}
 	if a.server != "" {
-		c, err := client.New(a.server, os.Getenv("REMIT_TOKEN"))
-		a.client = c
-		return c, err
+		a.client, err = client.New(a.server, os.Getenv("REMIT_TOKEN"))
+		return err
 	}
 	if err := a.open(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	opts := server.Options{Policy: a.currentPolicy, Log: a.log}
 	a.client = client.InProcess(server.Local(ctx, a.store, a.scheduler, author(), opts))
-	return a.client, nil
+	return nil
 }
 
 func (a *app) currentPolicy() tools.Policy { return *a.policy.Load() }
@@ -145,13 +144,12 @@ func (a *app) close() error {
 }
 
 // with makes a command of a function that needs the client.
-func (a *app) with(run func(context.Context, *client.Client, []string) error) func(*cobra.Command, []string) error {
+func (a *app) with(run func(context.Context, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		c, err := a.connect(cmd.Context())
-		if err != nil {
+		if err := a.connect(cmd.Context()); err != nil {
 			return err
 		}
-		return run(cmd.Context(), c, args)
+		return run(cmd.Context(), args)
 	}
 }
 

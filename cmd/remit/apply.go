@@ -25,16 +25,15 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			c, err := a.connect(cmd.Context())
-			if err != nil {
+			if err := a.connect(cmd.Context()); err != nil {
 				return err
 			}
-			stored, err := c.Apply(cmd.Context(), given...)
+			stored, err := a.client.Apply(cmd.Context(), given...)
 			if err != nil {
 				return err
 			}
 			for _, r := range given {
-				a.warn(r.File, append(lint.Routine(r), unknownLinks(cmd.Context(), c, r)...))
+				a.warn(r.File, append(lint.Routine(r), a.unknownLinks(cmd.Context(), r)...))
 			}
 			for _, r := range stored {
 				a.printRoutine("applied", r)
@@ -45,9 +44,9 @@ func (a *app) applyCommand() *cobra.Command {
 }
 
 // unknownLinks names the routines that one starts or follows, and that are not stored. They may be applied later.
-func unknownLinks(ctx context.Context, c *client.Client, r jobctx.Routine) (warnings []string) {
+func (a *app) unknownLinks(ctx context.Context, r jobctx.Routine) (warnings []string) {
 	for _, link := range routines.Links(&r) {
-		if _, err := c.Routine(ctx, link.Named()); errors.Is(err, client.ErrNotFound) {
+		if _, err := a.client.Routine(ctx, link.Named()); errors.Is(err, client.ErrNotFound) {
 			warnings = append(warnings, link.Unknown())
 		}
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/internal/describe"
 	"github.com/remit-run/remit/jobctx"
@@ -18,12 +17,12 @@ func (a *app) approvalsCommand() *cobra.Command {
 		Example:           "  remit approvals",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeAsks(),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) (err error) {
+		RunE: a.with(func(ctx context.Context, args []string) (err error) {
 			asks := make([]jobctx.Approval, 1)
 			if len(args) == 1 {
-				asks[0], err = c.Approval(ctx, jobctx.ApprovalID(args[0]))
+				asks[0], err = a.client.Approval(ctx, jobctx.ApprovalID(args[0]))
 			} else {
-				asks, err = c.Approvals(ctx)
+				asks, err = a.client.Approvals(ctx)
 			}
 			if err != nil {
 				return err
@@ -48,8 +47,8 @@ func (a *app) answerCommand(verb, short, example string, answer *jobctx.Answer) 
 	cmd := &cobra.Command{
 		Use: verb + " ID", Short: short, Example: example, Args: cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeAsks(),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
-			ask, err := c.Decide(ctx, jobctx.ApprovalID(args[0]), *answer)
+		RunE: a.with(func(ctx context.Context, args []string) error {
+			ask, err := a.client.Decide(ctx, jobctx.ApprovalID(args[0]), *answer)
 			if err != nil {
 				return err
 			}

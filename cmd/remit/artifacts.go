@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/plain"
@@ -35,7 +34,7 @@ func (d *delivery) flags(cmd *cobra.Command) {
 func (a *app) artifactsCommand() *cobra.Command {
 	var d delivery
 	short := "Fetch the files that a build left, with its report"
-	cmd := a.jobCommand("artifacts", short, func(ctx context.Context, _ *client.Client, id jobctx.JobID) error {
+	cmd := a.jobCommand("artifacts", short, func(ctx context.Context, id jobctx.JobID) error {
 		report, err := a.deliver(ctx, id, d)
 		if err == nil && a.json {
 			view.JSON(a.out, report)

@@ -18,14 +18,14 @@ func (a *app) auditCommand() *cobra.Command {
 		Short:   "List every change and every refused operation, newest first",
 		Example: "  remit audit --routine nightly --since 7d\n  remit audit --refused",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+		RunE: a.with(func(ctx context.Context, _ []string) error {
 			if f.Limit < 1 {
 				return usagef("--limit must be at least 1")
 			}
 			if since > 0 {
 				f.Since = time.Now().Add(-since)
 			}
-			entries, err := c.Audit(ctx, f)
+			entries, err := a.client.Audit(ctx, f)
 			if err != nil {
 				return err
 			}

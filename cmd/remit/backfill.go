@@ -14,18 +14,19 @@ func (a *app) backfillCommand() *cobra.Command {
 	var inputs []string
 	var wait bool
 	short := "Queue a job for each past slot of some days, oldest first"
-	cmd := a.routineCommand("backfill", short, func(ctx context.Context, c *client.Client, name string) (err error) {
+	cmd := a.routineCommand("backfill", short, func(ctx context.Context, name string) (err error) {
 		if days.Inputs, err = a.pairs("--input", inputs); err != nil {
 			return err
 		}
-		made, err := c.Backfill(ctx, name, days)
+		a.client.Brief = !a.json
+		made, err := a.client.Backfill(ctx, name, days)
 		if err != nil {
 			return err
 		}
 		if made.LeftAlone > 0 {
 			a.err.Linef("left alone, as succeeded or under way: %s", plain.Count(made.LeftAlone, "slot"))
 		}
-		return a.queued(ctx, c, made.Jobs, wait)
+		return a.queued(ctx, made.Jobs, wait)
 	})
 	cmd.Long = short + ", with $REMIT_SCHEDULED_AT set to the slot.\n" +
 		"Days count in the routine's zone. A slot that has succeeded or is under way is left alone."

@@ -85,8 +85,8 @@ func (a *app) newChecker(ctx context.Context, policyPath string) (_ checker, p p
 			return nil, p, usagef(
 				"a server decides under its own policy; leave out --policy, or give --server= to use yours")
 		}
-		c, err := a.connect(ctx)
-		return c, policy{close: func() {}}, err
+		err := a.connect(ctx)
+		return a.client, policy{close: func() {}}, err
 	}
 	dir, err := a.dataDir()
 	if err != nil {
@@ -100,8 +100,8 @@ func (a *app) newChecker(ctx context.Context, policyPath string) (_ checker, p p
 		return alone, p, err
 	}
 	a.policy.Store(&p.Policy)
-	c, err := a.connect(ctx)
-	return c, p, err
+	err = a.connect(ctx)
+	return a.client, p, err
 }
 
 func (a *app) check(ctx context.Context, c checker, req client.CheckRequest) (worst status, err error) {

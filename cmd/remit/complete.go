@@ -19,14 +19,10 @@ func complete[T any](
 	a *app, read func(*client.Client, context.Context) ([]T, error), describe func(T) (word, hint string),
 ) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
-		if len(args) > 0 || a.chooseServer(cmd) != nil || !a.installed() {
+		if len(args) > 0 || a.chooseServer(cmd) != nil || !a.installed() || a.connect(cmd.Context()) != nil {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		c, err := a.connect(cmd.Context())
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		items, _ := read(c, cmd.Context()) // a shell has nowhere to show an error
+		items, _ := read(a.client, cmd.Context()) // a shell has nowhere to show an error
 		for _, item := range items {
 			if word, hint := describe(item); strings.HasPrefix(word, typed) {
 				offers = append(offers, cobra.CompletionWithDesc(plain.Line(word), plain.Line(hint)))

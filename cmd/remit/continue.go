@@ -40,11 +40,10 @@ func (a *app) continueCommand() *cobra.Command {
 
 // startedUnder returns the file of the policy whose servers and models an unfinished job was started with, if any.
 func (a *app) startedUnder(ctx context.Context, id jobctx.JobID) (string, error) {
-	c, err := a.connect(ctx)
-	if err != nil {
+	if err := a.connect(ctx); err != nil {
 		return "", err
 	}
-	job, err := c.Job(ctx, id)
+	job, err := a.client.Job(ctx, id)
 	if err != nil || job.State.Ended() || job.Plan.PolicyFile == "" {
 		return "", err
 	}

@@ -45,53 +45,55 @@ func (a *app) doctorCommand() *cobra.Command {
 					"until then a shell step is refused unless it has `exec: host`"
 			}
 			needed := append(a.diagnose(cmd.Context()), program("bash", "shell steps run in it"), sandbox)
-			for _, f := range slices.Concat(needed, trials, []client.Finding{
-				program("git", "approvals are bound to a repository's state through it"),
-			}) {
-				a.finding(f)
-			}
+			a.printFindings(slices.Concat(needed, trials)...)
+			a.printFindings(program("git", "approvals are bound to a repository's state through it"))
 			if policyFile != "" {
 				servers, rules, err := a.checkServers(cmd.Context(), policyFile)
 				if err != nil {
 					return err
 				}
-				for _, f := range slices.Concat(servers, rules) {
-					a.finding(f)
-				}
+				a.printFindings(slices.Concat(servers, rules)...)
 				needed = append(needed, servers...)
 			}
 			// The other trials are of mechanisms that stand in for each other.
 			if i := slices.IndexFunc(trials, func(f client.Finding) bool { return f.Name == "connections" }); i >= 0 {
 				needed = append(needed, trials[i])
 			}
-			if slices.ContainsFunc(needed, func(f client.Finding) bool { return !f.OK }) {
-				return statusFailed
-			}
-			return nil
+			return statusOf(needed)
 		},
 	}
 	cmd.Flags().StringVar(&policyFile, "policy", "", "also start the MCP servers of this `FILE`, and list their tools")
 	return cmd
 }
 
-func (a *app) finding(f client.Finding) {
-	if a.json {
-		view.JSON(a.out, f)
-		return
+// statusOf returns the exit status for the findings that must be good, as a command's error.
+func statusOf(needed []client.Finding) error {
+	if slices.ContainsFunc(needed, func(f client.Finding) bool { return !f.OK }) {
+		return statusFailed
 	}
-	mark := view.S("ok  ").In(view.Good)
-	if !f.OK {
-		mark = view.S("NO  ").In(view.Bad)
+	return nil
+}
+
+func (a *app) printFindings(findings ...client.Finding) {
+	for _, f := range findings {
+		if a.json {
+			view.JSON(a.out, f)
+			continue
+		}
+		mark := view.S("ok  ").In(view.Good)
+		if !f.OK {
+			mark = view.S("NO  ").In(view.Bad)
+		}
+		a.out.Line(mark, view.Text(f.Name).In(view.Strong), view.S(": %s", f.Detail))
+		a.out.Block("    ", view.Normal, f.Remedy)
 	}
-	a.out.Line(mark, view.Text(f.Name).In(view.Strong), view.S(": %s", f.Detail))
-	a.out.Block("    ", view.Normal, f.Remedy)
 }
 
 // diagnose returns the findings about storage and the key.
 func (a *app) diagnose(ctx context.Context) (findings []client.Finding) {
-	c, err := a.connect(ctx)
-	if err = cmp.Or(err, a.checkEnvironment()); err == nil {
-		findings, err = c.Diagnose(ctx)
+	err := cmp.Or(a.connect(ctx), a.checkEnvironment())
+	if err == nil {
+		findings, err = a.client.Diagnose(ctx)
 	}
 	if err != nil {
 		return []client.Finding{{Name: "storage", Detail: err.Error(), Remedy: "check --data, --db and --redis"}}
@@ -109,26 +111,21 @@ func program(name, why string) client.Finding {
 
 // diagnoseServer prints what a server can say of itself. Its workers' sandboxes are tried where they run.
 func (a *app) diagnoseServer(ctx context.Context) error {
-	c, err := a.connect(ctx)
+	if err := a.connect(ctx); err != nil {
+		return err
+	}
+	findings, err := a.client.Diagnose(ctx)
 	if err != nil {
 		return err
 	}
-	findings, err := c.Diagnose(ctx)
-	if err != nil {
-		return err
-	}
-	a.finding(client.Finding{Name: "server", OK: true, Detail: a.server + " answers, and accepts the token"})
-	for _, f := range append(findings, workersFinding(ctx, c)) {
-		a.finding(f)
-		if !f.OK {
-			err = statusFailed
-		}
-	}
-	return err
+	a.printFindings(client.Finding{Name: "server", OK: true, Detail: a.server + " answers, and accepts the token"})
+	findings = append(findings, a.workersFinding(ctx))
+	a.printFindings(findings...)
+	return statusOf(findings)
 }
 
-func workersFinding(ctx context.Context, c *client.Client) client.Finding {
-	workers, err := c.Workers(ctx)
+func (a *app) workersFinding(ctx context.Context) client.Finding {
+	workers, err := a.client.Workers(ctx)
 	if err != nil {
 		return client.Finding{Name: "workers", Detail: err.Error()}
 	}

@@ -34,16 +34,16 @@ func (a *app) explainCommand() *cobra.Command {
 				return err
 			}
 			defer p.close()
-			r, isStored, err := a.routineNamed(ctx, args[0])
+			r, sent, err := a.routineNamed(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			req := client.ExplainRequest{Routine: r, Tool: jobctx.ToolName(args[1])}
-			if isStored {
-				req.Routine = jobctx.Routine{Name: r.Name}
-			}
-			if req.Parents, err = a.parentsNamed(ctx, parents); err != nil {
-				return err
+			req := client.ExplainRequest{Routine: sent, Tool: jobctx.ToolName(args[1])}
+			for _, name := range parents {
+				if _, sent, err = a.routineNamed(ctx, name); err != nil {
+					return err
+				}
+				req.Parents = append(req.Parents, sent)
 			}
 			if len(args) > 2 {
 				req.Argument = &args[2]
@@ -70,30 +70,17 @@ func (a *app) explainCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) parentsNamed(ctx context.Context, names []string) (parents []jobctx.Routine, _ error) {
-	for _, name := range names {
-		r, isStored, err := a.routineNamed(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		if isStored {
-			r = jobctx.Routine{Name: r.Name}
-		}
-		parents = append(parents, r)
-	}
-	return parents, nil
-}
-
 // routineNamed returns the routine in a file or, if there is no such file, the stored one of that name.
-func (a *app) routineNamed(ctx context.Context, name string) (_ jobctx.Routine, isStored bool, _ error) {
+// A request names a stored one, and sends nothing else of it.
+func (a *app) routineNamed(ctx context.Context, name string) (r, sent jobctx.Routine, err error) {
 	if info, err := os.Stat(name); (err != nil || info.IsDir()) && a.client != nil {
 		stored, err := a.client.Routine(ctx, name)
 		if !errors.Is(err, client.ErrNotFound) {
-			return stored.Routine, true, err
+			return stored.Routine, jobctx.Routine{Name: stored.Name}, err
 		}
 	}
-	r, err := config.LoadRoutine(name, knownTools())
-	return r, false, err
+	r, err = config.LoadRoutine(name, knownTools())
+	return r, r, err
 }
 
 func (a *app) explanation(margin string, e resource.Explanation, r jobctx.Routine, step int) {

@@ -54,7 +54,7 @@ func (a *app) runInForeground(ctx context.Context, f foreground, obtain obtainer
 	}
 	defer p.close()
 	p.Tools = append(p.Tools, f.tools...)
-	if _, err := a.connect(ctx); err != nil {
+	if err := a.connect(ctx); err != nil {
 		return "", err
 	}
 	if err := a.scheduler.Ping(ctx); err != nil {

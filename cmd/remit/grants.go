@@ -15,8 +15,8 @@ func (a *app) grantsCommand() *cobra.Command {
 		Short:   "List or remove standing grants",
 		Example: "  remit grants\n  remit grants remove 3fd8",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
-			grants, err := c.Grants(ctx)
+		RunE: a.with(func(ctx context.Context, _ []string) error {
+			grants, err := a.client.Grants(ctx)
 			if err != nil {
 				return err
 			}

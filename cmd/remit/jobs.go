@@ -25,7 +25,7 @@ func (a *app) jobsCommand() *cobra.Command {
 		Short:   "List jobs, newest first",
 		Example: "  remit jobs --routine nightly --state failed",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+		RunE: a.with(func(ctx context.Context, _ []string) error {
 			f.State = jobctx.State(strings.ToLower(string(f.State)))
 			if f.State != "" && !slices.Contains(states, f.State) {
 				return usagef("--state %s is not one of %s", f.State, view.List(states))
@@ -33,7 +33,7 @@ func (a *app) jobsCommand() *cobra.Command {
 			if f.Limit < 1 {
 				return usagef("--limit must be at least 1")
 			}
-			jobs, err := c.Jobs(ctx, f)
+			jobs, err := a.client.Jobs(ctx, f)
 			if err != nil {
 				return err
 			}
@@ -72,14 +72,14 @@ func took(j jobctx.Job) string {
 
 // jobCommand returns a command whose one argument is a job's id.
 func (a *app) jobCommand(
-	verb, short string, do func(context.Context, *client.Client, jobctx.JobID) error,
+	verb, short string, do func(context.Context, jobctx.JobID) error,
 ) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " JOB", Short: short,
 		Example: "  remit " + verb + " 7k2m    # any unique start or ending of the id",
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: a.completeJobs(),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
-			return do(ctx, c, jobctx.JobID(args[0]))
+		RunE: a.with(func(ctx context.Context, args []string) error {
+			return do(ctx, jobctx.JobID(args[0]))
 		}),
 	}
 }
@@ -88,29 +88,29 @@ func (a *app) jobCommand(
 const stopWait = 3 * time.Second
 
 func (a *app) cancelCommand() *cobra.Command {
-	cmd := a.jobCommand("cancel", "Cancel a job, and end its processes",
-		func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
-			job, err := c.Cancel(ctx, id)
-			if err != nil {
-				return err
-			}
-			if job.State.Ended() {
-				return a.printJobs([]jobctx.Job{job})
-			}
-			patience, stop := context.WithTimeout(ctx, stopWait)
-			defer stop()
-			jobs, err := c.Wait(patience, job)
-			if err != nil && (len(job.Plan.Finally) > 0 || job.State == jobctx.Waiting) {
-				a.err.Linef("the job ends once its children have stopped and its finally has run; "+
-					"`remit logs -f %s` follows it", job.ID)
-				jobs = []jobctx.Job{job}
-			} else if err != nil {
-				a.err.Linef("the worker %s has not stopped the job yet; "+
-					"it will be cancelled when that worker answers or its lease runs out", job.Worker)
-				jobs = []jobctx.Job{job}
-			}
-			return a.printJobs(jobs)
-		})
+	short := "Cancel a job, and end its processes"
+	cmd := a.jobCommand("cancel", short, func(ctx context.Context, id jobctx.JobID) error {
+		job, err := a.client.Cancel(ctx, id)
+		if err != nil {
+			return err
+		}
+		if job.State.Ended() {
+			return a.printJobs(job)
+		}
+		patience, stop := context.WithTimeout(ctx, stopWait)
+		defer stop()
+		switch ended, err := a.client.Wait(patience, job); {
+		case err == nil:
+			job = ended[0]
+		case len(job.Plan.Finally) > 0 || job.State == jobctx.Waiting:
+			a.err.Linef("the job ends once its children have stopped and its finally has run; "+
+				"`remit logs -f %s` follows it", job.ID)
+		default:
+			a.err.Linef("the worker %s has not stopped the job yet; "+
+				"it will be cancelled when that worker answers or its lease runs out", job.Worker)
+		}
+		return a.printJobs(job)
+	})
 	cmd.ValidArgsFunction = a.completeLiveJobs()
 	return cmd
 }
@@ -118,19 +118,19 @@ func (a *app) cancelCommand() *cobra.Command {
 func (a *app) retryCommand() *cobra.Command {
 	var wait bool
 	short := "Queue a new job that carries on from a failed one's finished steps"
-	cmd := a.jobCommand("retry", short, func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
-		job, err := c.Retry(ctx, id)
+	cmd := a.jobCommand("retry", short, func(ctx context.Context, id jobctx.JobID) error {
+		job, err := a.client.Retry(ctx, id)
 		if err != nil {
 			return err
 		}
-		if old, _ := c.Job(ctx, job.Plan.RetryOf); old.Reason == jobctx.ReasonDenied {
+		if old, _ := a.client.Job(ctx, job.Plan.RetryOf); old.Reason == jobctx.ReasonDenied {
 			a.err.Linef("the new job has the old one's context; to use a changed routine, run or trigger it instead")
 		}
 		if len(job.Plan.Finally) > 0 {
 			a.err.Linef(
 				"steps that succeeded are not run again; if finally has undone their work, trigger a new job instead")
 		}
-		return a.queued(ctx, c, []jobctx.Job{job}, wait)
+		return a.queued(ctx, []jobctx.Job{job}, wait)
 	})
 	cmd.ValidArgsFunction = a.completeJobs(jobctx.Failed, jobctx.Cancelled)
 	cmd.Flags().BoolVar(&wait, "wait", false, "wait for the end, and exit with the job's status")
@@ -140,8 +140,8 @@ func (a *app) retryCommand() *cobra.Command {
 func (a *app) logsCommand() *cobra.Command {
 	var follow bool
 	cmd := a.jobCommand("logs", "Print a job's steps and their output, or with --json its events",
-		func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
-			job, err := c.Job(ctx, id)
+		func(ctx context.Context, id jobctx.JobID) error {
+			job, err := a.client.Job(ctx, id)
 			if err != nil {
 				return err
 			}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/cmd/remit/internal/yamltext"
 	"github.com/remit-run/remit/internal/plain"
@@ -13,8 +12,8 @@ import (
 
 func (a *app) learnCommand() *cobra.Command {
 	short := "Print the smallest approval block that covers a routine's recorded calls"
-	return a.routineCommand("learn", short, func(ctx context.Context, c *client.Client, name string) error {
-		lesson, err := c.Learn(ctx, name)
+	return a.routineCommand("learn", short, func(ctx context.Context, name string) error {
+		lesson, err := a.client.Learn(ctx, name)
 		if err != nil {
 			return err
 		}

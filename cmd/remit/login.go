@@ -19,9 +19,9 @@ func (a *app) loginCommand() *cobra.Command {
 		Short:   "Print a one-time link that signs a browser in to the pages",
 		Example: "  remit login\n  remit login --name phone --scope approve",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+		RunE: a.with(func(ctx context.Context, _ []string) error {
 			if revoke {
-				if err := c.SignOutAll(ctx); err != nil {
+				if err := a.client.SignOutAll(ctx); err != nil {
 					return err
 				}
 				result(a, removal{Name: "sessions"}, "signed every browser out, and voided the unused links")

@@ -47,8 +47,8 @@ func list[T any](a *app, values []T, none string, heading []string, row func(T) 
 func (a *app) removing(
 	remove func(*client.Client, context.Context, string) error, done string,
 ) func(*cobra.Command, []string) error {
-	return a.with(func(ctx context.Context, c *client.Client, args []string) error {
-		if err := remove(c, ctx, args[0]); err != nil {
+	return a.with(func(ctx context.Context, args []string) error {
+		if err := remove(a.client, ctx, args[0]); err != nil {
 			return err
 		}
 		result(a, removal{Name: args[0]}, done, args[0])

@@ -41,11 +41,10 @@ func (a *app) replayCommand() *cobra.Command {
 				}
 				req.Routine = &routine
 			}
-			c, err := a.connect(cmd.Context())
-			if err != nil {
+			if err := a.connect(cmd.Context()); err != nil {
 				return err
 			}
-			replay, err := c.Replay(cmd.Context(), req)
+			replay, err := a.client.Replay(cmd.Context(), req)
 			if err != nil {
 				return err
 			}

@@ -19,9 +19,9 @@ func (a *app) reportCommand() *cobra.Command {
 		Short:   "Sum up what needs a person, what failed, what was missed and what went well",
 		Example: "  remit report --since 3d",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+		RunE: a.with(func(ctx context.Context, _ []string) error {
 			now := time.Now()
-			r, err := c.Report(ctx, now.Add(-since))
+			r, err := a.client.Report(ctx, now.Add(-since))
 			if err != nil {
 				return err
 			}

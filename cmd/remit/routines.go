@@ -23,11 +23,11 @@ func (a *app) routinesCommand() *cobra.Command {
 		Example:           "  remit routines\n  remit routines nightly --history",
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: a.completeRoutines(),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.with(func(ctx context.Context, args []string) error {
 			if history {
-				return a.listChanges(ctx, c, args)
+				return a.listChanges(ctx, args)
 			}
-			routines, err := c.Routines(ctx, client.RoutineFilter{Name: strings.Join(args, ""), Newest: !a.json})
+			routines, err := a.client.Routines(ctx, client.RoutineFilter{Name: strings.Join(args, ""), Newest: !a.json})
 			if err != nil {
 				return err
 			}
@@ -49,7 +49,7 @@ func (a *app) routinesCommand() *cobra.Command {
 				}
 			}
 			if err == nil && len(args) == 0 {
-				err = a.warnOfFiles(ctx, c)
+				err = a.warnOfFiles(ctx)
 			}
 			return err
 		}),
@@ -59,8 +59,8 @@ func (a *app) routinesCommand() *cobra.Command {
 }
 
 // warnOfFiles names the files of routines folders that no stored routine has come from.
-func (a *app) warnOfFiles(ctx context.Context, c *client.Client) error {
-	files, err := c.FileProblems(ctx)
+func (a *app) warnOfFiles(ctx context.Context) error {
+	files, err := a.client.FileProblems(ctx)
 	for _, file := range files {
 		a.aside().LineIn(view.Bad, "%s is not applied:", file.Path)
 		a.aside().Block("  ", view.Normal, file.Problem)
@@ -68,11 +68,11 @@ func (a *app) warnOfFiles(ctx context.Context, c *client.Client) error {
 	return err
 }
 
-func (a *app) listChanges(ctx context.Context, c *client.Client, args []string) error {
+func (a *app) listChanges(ctx context.Context, args []string) error {
 	if len(args) == 0 {
 		return usagef("--history needs a routine's name")
 	}
-	changes, err := c.Changes(ctx, args[0])
+	changes, err := a.client.Changes(ctx, args[0])
 	if err != nil {
 		return err
 	}
@@ -118,19 +118,19 @@ func nextOf(r client.Routine, now time.Time) view.Span {
 
 // routineCommand returns a command whose one argument is a routine's name.
 func (a *app) routineCommand(
-	verb, short string, do func(ctx context.Context, c *client.Client, name string) error,
+	verb, short string, do func(ctx context.Context, name string) error,
 ) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ROUTINE", Short: short, Example: "  remit " + verb + " nightly",
 		Args: cobra.ExactArgs(1), ValidArgsFunction: a.completeRoutines(),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error { return do(ctx, c, args[0]) }),
+		RunE: a.with(func(ctx context.Context, args []string) error { return do(ctx, args[0]) }),
 	}
 }
 
 func (a *app) pauseCommand() *cobra.Command {
 	return a.routineCommand("pause", "Stop a routine's schedule",
-		func(ctx context.Context, c *client.Client, name string) error {
-			r, err := c.Pause(ctx, name)
+		func(ctx context.Context, name string) error {
+			r, err := a.client.Pause(ctx, name)
 			if err == nil {
 				a.printRoutine("paused", r)
 			}
@@ -140,8 +140,8 @@ func (a *app) pauseCommand() *cobra.Command {
 
 func (a *app) resumeCommand() *cobra.Command {
 	return a.routineCommand("resume", "Start a routine's schedule again, without catching up",
-		func(ctx context.Context, c *client.Client, name string) error {
-			r, err := c.Resume(ctx, name)
+		func(ctx context.Context, name string) error {
+			r, err := a.client.Resume(ctx, name)
 			if err == nil {
 				a.printRoutine("resumed", r)
 			}
@@ -158,9 +158,9 @@ type removal struct {
 
 func (a *app) deleteCommand() *cobra.Command {
 	return a.routineCommand("delete", "Remove a routine; its jobs stay on record",
-		func(ctx context.Context, c *client.Client, name string) error {
-			stored, _ := c.Routine(ctx, name) // only for the warning
-			if err := c.Delete(ctx, name); err != nil {
+		func(ctx context.Context, name string) error {
+			stored, _ := a.client.Routine(ctx, name) // only for the warning
+			if err := a.client.Delete(ctx, name); err != nil {
 				return err
 			}
 			result(a, removal{Name: name}, "deleted %s", name)
@@ -173,8 +173,8 @@ func (a *app) deleteCommand() *cobra.Command {
 
 func (a *app) revokeCommand() *cobra.Command {
 	short := "Pause a routine, drop its grants, stop its jobs and bar their retry"
-	return a.routineCommand("revoke", short, func(ctx context.Context, c *client.Client, name string) error {
-		stopped, err := c.Revoke(ctx, name)
+	return a.routineCommand("revoke", short, func(ctx context.Context, name string) error {
+		stopped, err := a.client.Revoke(ctx, name)
 		if err == nil {
 			result(a, removal{name, stopped}, "revoked %s and stopped %s", name, plain.Count(stopped, "live job"))
 		}

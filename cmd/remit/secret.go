@@ -57,12 +57,12 @@ func (a *app) secretCommand() *cobra.Command {
 			}
 			return a.checkEnvironment()
 		},
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.with(func(ctx context.Context, args []string) error {
 			value, err := a.readSecret(args[0])
 			if err != nil {
 				return err
 			}
-			stored, err := c.SetBoundSecret(ctx, args[0], value, bound)
+			stored, err := a.client.SetBoundSecret(ctx, args[0], value, bound)
 			if err != nil {
 				return err
 			}
@@ -86,8 +86,8 @@ func (a *app) secretCommand() *cobra.Command {
 	set.Flags().StringVar(&knownHosts, "known-hosts", "", "the `FILE` of the only hosts that the SSH key logs in to")
 	ls := &cobra.Command{
 		Use: "list", Short: "List the stored secrets' names", Example: "  remit secret list", Args: cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
-			secrets, err := c.Secrets(ctx)
+		RunE: a.with(func(ctx context.Context, _ []string) error {
+			secrets, err := a.client.Secrets(ctx)
 			if err != nil {
 				return err
 			}
@@ -131,12 +131,12 @@ func (a *app) rotateCommand() *cobra.Command {
 		Example: "  openssl rand -hex 32 | tee new-key | remit secret rotate",
 		Args:    cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) error { return a.checkEnvironment() },
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
+		RunE: a.with(func(ctx context.Context, _ []string) error {
 			key, err := a.readSecret("the new key")
 			if err != nil {
 				return err
 			}
-			replacedFile, err := c.RotateKey(ctx, key)
+			replacedFile, err := a.client.RotateKey(ctx, key)
 			if err != nil {
 				return err
 			}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/internal/resource"
 )
@@ -32,7 +31,7 @@ KEY= with no value removes one override.`,
 		Example:           "  remit set nightly autonomy=supervised verbose=true\n  remit set nightly --clear",
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: a.completeRoutines(),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.with(func(ctx context.Context, args []string) error {
 			settings, err := a.pairs("the setting", args[1:])
 			if err != nil {
 				return err
@@ -40,14 +39,14 @@ KEY= with no value removes one override.`,
 			if len(settings) == 0 && !reset {
 				return usagef("give at least one KEY=VALUE, or --clear")
 			}
-			overrides, err := c.SetOverrides(ctx, args[0], settings, reset)
+			overrides, err := a.client.SetOverrides(ctx, args[0], settings, reset)
 			if err != nil {
 				return err
 			}
 			result(a, overrides, "overrides of %s: %s", args[0],
 				cmp.Or(view.Overrides(overrides, time.Now()), "none"))
 			if settings["node"] != "" {
-				a.warn(args[0], absentNode(ctx, c, args[0], overrides.Node))
+				a.warn(args[0], a.absentNode(ctx, args[0], overrides.Node))
 			}
 			return nil
 		}),
@@ -57,12 +56,12 @@ KEY= with no value removes one override.`,
 }
 
 // absentNode warns if no live worker of that name would take the routine's jobs. One may be started later.
-func absentNode(ctx context.Context, c *client.Client, name, node string) (warnings []string) {
-	r, err := c.Routine(ctx, name)
+func (a *app) absentNode(ctx context.Context, name, node string) (warnings []string) {
+	r, err := a.client.Routine(ctx, name)
 	if err != nil {
 		return nil // the override is saved, and this is only advice
 	}
-	workers, err := c.Workers(ctx)
+	workers, err := a.client.Workers(ctx)
 	if err != nil {
 		return nil
 	}

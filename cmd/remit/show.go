@@ -18,8 +18,8 @@ import (
 
 func (a *app) showCommand() *cobra.Command {
 	const short = "Show a job: its state, its calls and its stored context"
-	return a.jobCommand("show", short, func(ctx context.Context, c *client.Client, id jobctx.JobID) error {
-		status, err := c.Status(ctx, id)
+	return a.jobCommand("show", short, func(ctx context.Context, id jobctx.JobID) error {
+		status, err := a.client.Status(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -29,7 +29,7 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		var timeline jobctx.Timeline
 		var workspace string
-		err = c.Events(ctx, status.ID, nil, func(e jobctx.Event) error {
+		err = a.client.Events(ctx, status.ID, nil, func(e jobctx.Event) error {
 			timeline.Add(&e)
 			workspace = cmp.Or(workspace, e.Workspace)
 			return nil
@@ -37,7 +37,7 @@ func (a *app) showCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		children, err := c.Jobs(ctx, client.JobFilter{Parent: status.ID, Limit: maxShown + 1})
+		children, err := a.client.Jobs(ctx, client.JobFilter{Parent: status.ID, Limit: maxShown + 1})
 		if err == nil {
 			a.show(status, workspace, timeline.Steps, children)
 		}

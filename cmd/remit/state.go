@@ -12,15 +12,15 @@ import (
 func (a *app) stateCommand() *cobra.Command {
 	var forget string
 	short := "List what a routine's jobs have remembered, or drop a value"
-	cmd := a.routineCommand("state", short, func(ctx context.Context, c *client.Client, name string) error {
+	cmd := a.routineCommand("state", short, func(ctx context.Context, name string) error {
 		if forget != "" {
-			err := c.Forget(ctx, name, forget)
+			err := a.client.Forget(ctx, name, forget)
 			if err == nil {
 				result(a, removal{Name: forget}, "%s has forgotten %s", name, forget)
 			}
 			return err
 		}
-		values, err := c.State(ctx, name)
+		values, err := a.client.State(ctx, name)
 		if err != nil {
 			return err
 		}

@@ -16,8 +16,8 @@ const tokenExample = "  remit token create ci --scope read,write"
 func (a *app) tokenCommand() *cobra.Command {
 	ls := &cobra.Command{
 		Use: "list", Short: "List the tokens' names and scopes", Example: "  remit token list", Args: cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
-			tokens, err := c.Tokens(ctx)
+		RunE: a.with(func(ctx context.Context, _ []string) error {
+			tokens, err := a.client.Tokens(ctx)
 			if err != nil {
 				return err
 			}
@@ -58,7 +58,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
   admin    everything, and alone: apply routines, save overrides, standing grants, tokens`,
 		Example: tokenExample,
 		Args:    cobra.MinimumNArgs(1),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.with(func(ctx context.Context, args []string) error {
 			if len(scopes) == 0 {
 				return usagef("a token needs --scope, with any of read, write, approve and admin")
 			}
@@ -75,7 +75,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 			if life > 0 {
 				want.ExpiresAt = time.Now().Add(life)
 			}
-			token, err := c.CreateToken(ctx, want)
+			token, err := a.client.CreateToken(ctx, want)
 			if err == nil {
 				result(a, token, "%s", token.Token)
 			}

@@ -21,8 +21,8 @@ import (
 func (a *app) toolCommand() *cobra.Command {
 	listing := &cobra.Command{
 		Use: "list", Short: "List the built tools", Example: "  remit tool list", Args: cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
-			built, err := c.Tools(ctx)
+		RunE: a.with(func(ctx context.Context, _ []string) error {
+			built, err := a.client.Tools(ctx)
 			if err != nil {
 				return err
 			}
@@ -54,14 +54,14 @@ func (a *app) toolAddCommand() *cobra.Command {
 		Short:   "Store a verified build's artifact, or a folder, as the tool built.NAME",
 		Example: "  remit tool add wordcount --from ./wordcount\n  remit tool add wordcount --from 7k2m --replace",
 		Args:    cobra.ExactArgs(1),
-		RunE: a.with(func(ctx context.Context, c *client.Client, args []string) error {
+		RunE: a.with(func(ctx context.Context, args []string) error {
 			if info, err := os.Stat(from); err != nil || !info.IsDir() {
 				if strings.ContainsAny(from, "./") { // no job's id does
 					return usagef("--from %s is not a folder; name the folder that holds %s",
 						from, resource.ManifestFile)
 				}
 				req.Job = jobctx.JobID(from)
-				return a.addTool(ctx, c, args[0], req)
+				return a.addTool(ctx, args[0], req)
 			}
 			entries, err := artifact.ReadFolder(from)
 			if err == nil {
@@ -70,7 +70,7 @@ func (a *app) toolAddCommand() *cobra.Command {
 			if err != nil {
 				return usageError{err}
 			}
-			return a.addTool(ctx, c, args[0], req)
+			return a.addTool(ctx, args[0], req)
 		}),
 	}
 	cmd.Flags().StringVar(&from, "from", "", "a build's job, or a `DIR` with a remit-tool.yaml")
@@ -83,8 +83,8 @@ func replaceFlag(cmd *cobra.Command, replace *bool) {
 	cmd.Flags().BoolVar(replace, "replace", false, "make it a new version of the tool that has the name")
 }
 
-func (a *app) addTool(ctx context.Context, c *client.Client, name string, req client.ToolRequest) error {
-	tool, err := c.AddTool(ctx, name, req)
+func (a *app) addTool(ctx context.Context, name string, req client.ToolRequest) error {
+	tool, err := a.client.AddTool(ctx, name, req)
 	if err == nil {
 		result(a, tool, "added %s; a routine allows it with `tools: [%[1]s]`", tool.ToolName())
 	}
@@ -96,11 +96,10 @@ func (a *app) checkToolName(ctx context.Context, given string, replace bool) (na
 	if name, err = resource.BuiltName(given); err != nil {
 		return "", err
 	}
-	c, err := a.connect(ctx)
-	if err != nil {
+	if err := a.connect(ctx); err != nil {
 		return "", err
 	}
-	built, err := c.Tools(ctx)
+	built, err := a.client.Tools(ctx)
 	if !replace && slices.ContainsFunc(built, func(t client.BuiltTool) bool { return t.Name == name }) {
 		return "", resource.ToolTaken(name)
 	}
@@ -141,5 +140,5 @@ func (a *app) tryAndAddTool(
 			"%s did not pass its trial, and was not stored; `remit artifacts %s --out DIR` fetches it", name, id))
 		return err
 	}
-	return a.addTool(ctx, a.client, o.asTool, client.ToolRequest{Job: id, Replace: o.replaceTool})
+	return a.addTool(ctx, o.asTool, client.ToolRequest{Job: id, Replace: o.replaceTool})
 }

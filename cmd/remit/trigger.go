@@ -35,22 +35,22 @@ func (a *app) triggerCommand() *cobra.Command {
 	var batch, key string
 	var wait bool
 	short := "Queue a job of a stored routine, and print it"
-	cmd := a.routineCommand("trigger", short, func(ctx context.Context, c *client.Client, name string) error {
+	cmd := a.routineCommand("trigger", short, func(ctx context.Context, name string) error {
 		values, err := a.pairs("--input", inputs)
 		if err != nil {
 			return err
 		}
-		c.Brief = !a.json
+		a.client.Brief = !a.json
 		jobs := make([]jobctx.Job, 1)
 		if batch != "" {
-			jobs, err = a.triggerBatch(ctx, c, name, batch, values)
-		} else if jobs[0], err = c.Trigger(ctx, name, client.Trigger{Inputs: values, Key: key}); err != nil {
+			jobs, err = a.triggerBatch(ctx, name, batch, values)
+		} else if jobs[0], err = a.client.Trigger(ctx, name, client.Trigger{Inputs: values, Key: key}); err != nil {
 			return err
 		}
 		if err != nil {
-			return errors.Join(err, a.printJobs(jobs)) // those that were stored will run
+			return errors.Join(err, a.printJobs(jobs...)) // those that were stored will run
 		}
-		return a.queued(ctx, c, jobs, wait)
+		return a.queued(ctx, jobs, wait)
 	})
 	cmd.Example = "  remit trigger nightly --input branch=dev --wait\n  remit trigger resize --batch images.jsonl"
 	inputFlag(cmd, &inputs)
@@ -62,7 +62,7 @@ func (a *app) triggerCommand() *cobra.Command {
 }
 
 // queued prints jobs that have just been stored, at once or when they have ended.
-func (a *app) queued(ctx context.Context, c *client.Client, jobs []jobctx.Job, wait bool) (err error) {
+func (a *app) queued(ctx context.Context, jobs []jobctx.Job, wait bool) (err error) {
 	if len(jobs) > 0 {
 		a.hint(ctx, jobs[0].ID)
 	}
@@ -70,14 +70,14 @@ func (a *app) queued(ctx context.Context, c *client.Client, jobs []jobctx.Job, w
 		if len(jobs) > 1 && view.Terminal(os.Stderr) {
 			a.err.Linef("queued %d jobs; waiting for them to end", len(jobs))
 		}
-		ended, err := c.Wait(ctx, jobs...)
+		ended, err := a.client.Wait(ctx, jobs...)
 		if err != nil { // whoever took this for a refusal would queue them again
-			return errors.Join(a.printJobs(jobs), fmt.Errorf("queued %s, but cannot wait for the end: %w",
+			return errors.Join(a.printJobs(jobs...), fmt.Errorf("queued %s, but cannot wait for the end: %w",
 				plain.Count(len(jobs), "job"), err))
 		}
 		jobs = ended
 	}
-	err = a.printJobs(jobs)
+	err = a.printJobs(jobs...)
 	for i := 0; wait && err == nil && i < len(jobs); i++ {
 		err = outcome(jobs[i].State, jobs[i].Reason)
 	}
@@ -85,7 +85,7 @@ func (a *app) queued(ctx context.Context, c *client.Client, jobs []jobctx.Job, w
 }
 
 // printJobs prints each job on a line that starts with its id.
-func (a *app) printJobs(jobs []jobctx.Job) error {
+func (a *app) printJobs(jobs ...jobctx.Job) error {
 	buffer := bufio.NewWriter(os.Stdout)
 	p := view.New(buffer)
 	for _, job := range jobs {
@@ -101,9 +101,9 @@ func (a *app) printJobs(jobs []jobctx.Job) error {
 
 // triggerBatch checks every line before it stores any job.
 func (a *app) triggerBatch(
-	ctx context.Context, c *client.Client, name, path string, shared jobctx.Vars,
+	ctx context.Context, name, path string, shared jobctx.Vars,
 ) (jobs []jobctx.Job, err error) {
-	routine, err := c.Routine(ctx, name)
+	routine, err := a.client.Routine(ctx, name)
 	if err != nil && !errors.Is(err, client.ErrForbidden) { // a token that cannot read leaves the inputs to the server
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (a *app) triggerBatch(
 	}
 	jobs = make([]jobctx.Job, 0, len(batch))
 	for some := range slices.Chunk(batch, batchChunk) {
-		stored, err := c.TriggerBatch(ctx, name, some)
+		stored, err := a.client.TriggerBatch(ctx, name, some)
 		if err != nil {
 			return jobs, fmt.Errorf("%d of %d jobs were queued: %w", len(jobs), len(batch), err)
 		}

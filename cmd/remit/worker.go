@@ -110,7 +110,7 @@ func (a *app) operate(ctx context.Context, f *workerFlags, others func(context.C
 		}
 	}()
 	a.warnOfPolicy(p)
-	if _, err := a.connect(ctx); err != nil {
+	if err := a.connect(ctx); err != nil {
 		return err
 	}
 	if err := errors.Join(a.scheduler.Ping(ctx), a.noteEnvironment()); err != nil {

@@ -17,8 +17,8 @@ func (a *app) workersCommand() *cobra.Command {
 		Short:   "List workers with their queues, slots, sandbox, policy and last heartbeat",
 		Example: "  remit workers",
 		Args:    cobra.NoArgs,
-		RunE: a.with(func(ctx context.Context, c *client.Client, _ []string) error {
-			workers, err := c.Workers(ctx)
+		RunE: a.with(func(ctx context.Context, _ []string) error {
+			workers, err := a.client.Workers(ctx)
 			if err != nil {
 				return err
 			}

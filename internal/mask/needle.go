@@ -1,11 +1,13 @@
 package mask
 
 import (
+	"encoding/hex"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/remit-run/remit/internal/distinct"
 )
 
 // A needle is text to find however it is escaped. No two URL or JSON encoders
@@ -18,11 +20,7 @@ type needle struct {
 
 const spaces = " \t\r\n"
 
-func (n needle) firstBytes() []byte {
-	first := []byte{n.text[0], '%', '\\'}
-	slices.Sort(first)
-	return slices.Compact(first)
-}
+func (n needle) firstBytes() []byte { return distinct.Sorted([]byte{n.text[0], '%', '\\'}) }
 
 // match returns how much of the start of text the needle matches, and whether more text could make it match.
 func (n needle) match(text string) (length int, unfinished bool) {
@@ -97,7 +95,7 @@ func spelling(char, text string) (took int, cut bool) {
 	case '%':
 		var escape []byte
 		for i := range len(char) {
-			escape = append(escape, '%', hexDigits[char[i]>>4], hexDigits[char[i]&15])
+			escape = hex.AppendEncode(append(escape, '%'), []byte{char[i]})
 		}
 		escapes = []string{string(escape)}
 	case '\\':
@@ -123,5 +121,3 @@ func spelling(char, text string) (took int, cut bool) {
 	}
 	return 0, cut || strings.HasPrefix(char, text)
 }
-
-const hexDigits = "0123456789abcdef"

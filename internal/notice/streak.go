@@ -114,16 +114,12 @@ func describeInputs(inputs jobctx.Vars) string {
 		return ""
 	}
 	var words []string
-	for i, name := range slices.Sorted(maps.Keys(inputs)) {
-		if i == maxNamedInputs {
-			words = append(words, fmt.Sprintf("and %d more", len(inputs)-i))
-			break
-		}
+	for _, name := range slices.Sorted(maps.Keys(inputs)) {
 		word := fmt.Sprintf("%.*s=%.*s", maxNamedValue, name, maxNamedValue, inputs[name])
 		if len(word) <= len(name)+len(inputs[name]) {
 			word += "…"
 		}
 		words = append(words, plain.Line(word))
 	}
-	return "\nInputs: " + strings.Join(words, ", ")
+	return "\nInputs: " + strings.Join(plain.First(words, maxNamedInputs), ", ")
 }

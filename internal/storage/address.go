@@ -16,8 +16,7 @@ func (s *Store) NoteAddress(ctx context.Context, url string) error {
 
 // Address returns the URL of this machine's latest server, or else of any machine's.
 // It is empty if none has ever listened.
-func (s *Store) Address(ctx context.Context) (url string, err error) {
-	err = s.reader(ctx).Raw("SELECT url FROM addresses ORDER BY machine = ? DESC, noted_at DESC LIMIT 1",
-		s.machine).Scan(&url).Error
-	return url, err
+func (s *Store) Address(ctx context.Context) (string, error) {
+	return raw[string](s.reader(ctx),
+		"SELECT url FROM addresses ORDER BY machine = ? DESC, noted_at DESC LIMIT 1", s.machine)
 }

@@ -29,8 +29,8 @@ func (s *Store) wake(ctx context.Context) error {
 
 // changeFound changes each job whose id a query finds, many to a transaction, in the order of locking.
 func (s *Store) changeFound(ctx context.Context, query *gorm.DB, change func(tx, jobctx.JobID) error) error {
-	var ids []jobctx.JobID
-	errs := []error{query.Scan(&ids).Error}
+	ids, err := scan[[]jobctx.JobID](query)
+	errs := []error{err}
 	slices.Sort(ids)
 	for some := range slices.Chunk(ids, maxRows) {
 		errs = append(errs, s.transact(ctx, func(t tx) error {
@@ -72,9 +72,9 @@ func (s *Store) advanceLines(ctx context.Context) error {
 }
 
 func (t tx) advanceLine(parent jobctx.JobID) error {
-	var width int
 	// Its lock keeps two servers from filling the same room.
-	if err := t.Raw("SELECT width FROM jobs WHERE id = ?"+t.store.dialect.lock, parent).Scan(&width).Error; err != nil {
+	width, err := raw[int](t.DB, "SELECT width FROM jobs WHERE id = ?"+t.store.dialect.lock, parent)
+	if err != nil {
 		return err
 	}
 	room, err := t.roomInLine(string(parent), width)

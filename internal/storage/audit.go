@@ -140,9 +140,8 @@ func (s *Store) Requester(ctx context.Context, id jobctx.JobID) (string, error) 
 	return requester(s.reader(ctx), id)
 }
 
-func requester(db *gorm.DB, id jobctx.JobID) (author string, err error) {
-	err = db.Table("requesters").Select("author").Where("job = ?", id).Scan(&author).Error
-	return author, err
+func requester(db *gorm.DB, id jobctx.JobID) (string, error) {
+	return scan[string](db.Table("requesters").Select("author").Where("job = ?", id))
 }
 
 // requesters returns everyone whose request a job goes back to: through its retries, and through its ancestors.

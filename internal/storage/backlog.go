@@ -23,16 +23,11 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	head := jobRow{Dispatch: dispatched - 1}
 	db := s.reader(ctx)
 	for {
-		var next []jobRow
 		// Every id sorts before "~", so this steps to the head of the next subqueue.
-		err := db.Raw("SELECT hold, lane, id FROM jobs WHERE "+isQueued+
-			" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1",
-			head.Dispatch, head.Subqueue).Scan(&next).Error
-		if err != nil {
-			return b, wrap("survey the queue", err)
-		}
+		next, err := raw[[]jobRow](db, "SELECT hold, lane, id FROM jobs WHERE "+isQueued+
+			" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1", head.Dispatch, head.Subqueue)
 		if len(next) == 0 {
-			return b, nil
+			return b, wrap("survey the queue", err)
 		}
 		switch head = next[0]; head.Dispatch {
 		case dispatched:
@@ -68,8 +63,8 @@ func (s *Store) Promote(ctx context.Context, subqueue Subqueue, limit int) ([][]
 		return nil, err
 	}
 	return envelopes, s.transact(ctx, func(t tx) error {
-		return in(t.sql("UPDATE jobs SET hold = "+sqlDispatched+" WHERE "+stillPending+" AND ready_at <= ? AND id",
-			int64(at(t.now))), ids).exec()
+		return t.execIn("UPDATE jobs SET hold = "+sqlDispatched+" WHERE "+stillPending+" AND ready_at <= ? AND id", ids,
+			int64(at(t.now)))
 	})
 }
 

@@ -109,27 +109,13 @@ func (t tx) areCurrent(children []*execution.NewChild) (bool, error) {
 	for _, child := range children {
 		versions[child.Job.Routine] = child.Version
 	}
-	stored := map[string]int64{}
-	err := t.readVersions(slices.Sorted(maps.Keys(versions)), t.store.dialect.keyShare, stored)
+	stored, err := t.readVersions(slices.Sorted(maps.Keys(versions)), t.store.dialect.keyShare)
 	return maps.Equal(stored, versions), wrap("read the children's routines", err)
 }
 
-// readVersions adds to versions those of the named routines that are stored. Lock ends the query for them.
-func (t tx) readVersions(names []string, lock string, versions map[string]int64) error {
-	for some := range slices.Chunk(names, maxRows) {
-		err := in(t.sql("SELECT name, version FROM routines WHERE name"), some).add(" ORDER BY name" + lock).
-			query(func(rows *sql.Rows) error {
-				var name string
-				var version int64
-				err := rows.Scan(&name, &version)
-				versions[name] = version
-				return err
-			})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+// readVersions returns those of the named routines that are stored. Lock ends the query for them.
+func (t tx) readVersions(names []string, lock string) (map[string]int64, error) {
+	return t.numbers("SELECT name, version FROM routines WHERE name", names, " ORDER BY name"+lock)
 }
 
 // roomInLine returns how many more of a job's children may be under way.

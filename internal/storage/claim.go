@@ -146,9 +146,7 @@ func (t tx) lease(w *resource.Worker, keys []claimKey, condition string) (won []
 
 // diagnose says why the envelopes in lost were not claimed.
 func (s *Store) diagnose(ctx context.Context, c *claim, lost map[[sha256.Size]byte][]byte) (lines []string) {
-	var rows []jobRow
-	err := s.read.WithContext(ctx).Select("id", "state", "hold", "lane", "digest").Where("id IN ?",
-		c.ids).Find(&rows).Error
+	rows, err := raw[[]jobRow](s.reader(ctx), "SELECT id, state, hold, lane, digest FROM jobs WHERE id IN ?", c.ids)
 	if err != nil {
 		return []string{"cannot tell why envelopes did not match: " + err.Error()}
 	}

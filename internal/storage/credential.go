@@ -155,12 +155,10 @@ func (s *Store) SignIn(ctx context.Context, link string) (secret string, session
 
 // SignOut ends the session that a secret opens.
 func (s *Store) SignOut(ctx context.Context, secret string) error {
-	return s.transact(ctx, func(t tx) error {
-		return t.Delete(&credentialRow{}, "kind = ? AND digest = ?", SessionCredential, credentialDigest(secret)).Error
-	})
+	return s.remove(ctx, &credentialRow{}, "kind = ? AND digest = ?", SessionCredential, credentialDigest(secret))
 }
 
 // SignOutAll ends every session, and voids every unused link.
 func (s *Store) SignOutAll(ctx context.Context) error {
-	return s.transact(ctx, func(t tx) error { return t.Delete(&credentialRow{}, "kind <> ?", TokenCredential).Error })
+	return s.remove(ctx, &credentialRow{}, "kind <> ?", TokenCredential)
 }

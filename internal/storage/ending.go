@@ -71,7 +71,6 @@ func (t tx) stopChildren(row *jobRow, why jobctx.Reason) (left int, _ error) {
 	return len(live), err
 }
 
-func (t tx) liveChildren(parent string) (ids []string, err error) {
-	err = t.Table("jobs").Where("parent = ? AND "+isLiveChild, parent).Pluck("id", &ids).Error
-	return ids, err
+func (t tx) liveChildren(parent string) ([]string, error) {
+	return raw[[]string](t.DB, "SELECT id FROM jobs WHERE parent = ? AND "+isLiveChild, parent)
 }

@@ -27,16 +27,9 @@ func (s *Store) NoteOverdue(ctx context.Context) error {
 		if unwatched(row.Paused) || now.Sub(since.time()) < every || told {
 			continue
 		}
+		const mark = "UPDATE routines SET overdue_at = ? WHERE name = ? AND overdue_at = ? AND last_success = ?"
 		overdue := notice.Overdue(row.Name, row.LastSuccess.time(), every)
-		errs = append(errs, s.transact(ctx, func(t tx) error {
-			marked := t.Exec(
-				"UPDATE routines SET overdue_at = ? WHERE name = ? AND overdue_at = ? AND last_success = ?",
-				at(t.now), row.Name, row.OverdueAt, row.LastSuccess)
-			if marked.Error != nil || marked.RowsAffected == 0 { // another server was first
-				return marked.Error
-			}
-			return t.notify(overdue)
-		}))
+		errs = append(errs, s.notifyOnce(ctx, overdue, mark, at(now), row.Name, row.OverdueAt, row.LastSuccess))
 	}
 	return errors.Join(errs...)
 }
@@ -44,11 +37,10 @@ func (s *Store) NoteOverdue(ctx context.Context) error {
 // NoteLate stores a notice for a job that has been live for longer than its routine expects.
 // While that job is live, the routine's others get none.
 func (s *Store) NoteLate(ctx context.Context) error {
-	var rows []routineRow
 	db := s.reader(ctx)
-	errs := []error{db.Select("name", "finish_within").Where("finish_within > 0").Find(&rows).Error}
-	if len(rows) == 0 {
-		return errs[0]
+	expecting, err := raw[int](db, "SELECT COUNT(*) FROM routines WHERE finish_within > 0")
+	if expecting == 0 {
+		return err
 	}
 	// A job that is made as one of many is expected to wait for the others, so its time counts from its start.
 	const began = "CASE WHEN cause IN ('batch', 'backfill', 'parent') THEN started_at ELSE created_at END"
@@ -64,15 +56,22 @@ func (s *Store) NoteLate(ctx context.Context) error {
 		Name         string
 		FinishWithin int64
 	}
-	errs = append(errs, db.Raw(query, at(s.Now())).Scan(&late).Error)
+	errs := []error{db.Raw(query, at(s.Now())).Scan(&late).Error}
 	for _, job := range late {
-		errs = append(errs, s.transact(ctx, func(t tx) error {
-			marked := t.Exec("UPDATE jobs SET late = TRUE WHERE id = ? AND NOT late AND ended_at = 0", job.ID)
-			if marked.Error != nil || marked.RowsAffected == 0 {
-				return marked.Error
-			}
-			return t.notify(notice.Late(job.Name, job.ID, time.Duration(job.FinishWithin)*time.Millisecond))
-		}))
+		const mark = "UPDATE jobs SET late = TRUE WHERE id = ? AND NOT late AND ended_at = 0"
+		n := notice.Late(job.Name, job.ID, time.Duration(job.FinishWithin)*time.Millisecond)
+		errs = append(errs, s.notifyOnce(ctx, n, mark, job.ID))
 	}
 	return errors.Join(errs...)
+}
+
+// notifyOnce stores a notice if a statement marks some row. It marks none if another server was first.
+func (s *Store) notifyOnce(ctx context.Context, n Notice, mark string, args ...any) error {
+	return s.transact(ctx, func(t tx) error {
+		marked := t.Exec(mark, args...)
+		if marked.RowsAffected == 0 {
+			return marked.Error
+		}
+		return t.notify(n)
+	})
 }

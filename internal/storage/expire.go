@@ -15,20 +15,19 @@ const maxCrashes = 5
 
 // ExpireLeases takes back the jobs of workers whose lease has run out.
 func (s *Store) ExpireLeases(ctx context.Context) error {
-	var silent []jobctx.WorkerID
-	err := s.reader(ctx).Raw("SELECT id FROM workers WHERE NOT " + s.isAlive() + " AND id IN " +
-		"(SELECT session FROM jobs WHERE " + isRunning + " UNION SELECT holder FROM jobs WHERE " + isLive +
-		" AND holder <> '' AND " +
-		"EXISTS (SELECT 1 FROM workers WHERE NOT gone AND NOT " + s.isAlive() + "))").Scan(&silent).Error
+	silent, err := raw[[]jobctx.WorkerID](s.reader(ctx), `
+		SELECT id FROM workers WHERE NOT `+s.isAlive()+` AND id IN (
+			SELECT session FROM jobs WHERE `+isRunning+`
+			UNION SELECT holder FROM jobs WHERE `+isLive+` AND holder <> ''
+				AND EXISTS (SELECT 1 FROM workers WHERE NOT gone AND NOT `+s.isAlive()+`))`)
 	return wrap("expire leases", errors.Join(err, transactEach(ctx, s, silent, tx.releaseSilent)))
 }
 
 // releaseSilent frees the jobs of a worker that is still silent.
 func (t tx) releaseSilent(worker jobctx.WorkerID) error {
 	// The lock makes a late heartbeat wait, so that it cannot cover jobs that are being taken away.
-	var last []millis
-	err := t.Raw("SELECT heartbeat FROM workers WHERE id = ? AND NOT "+t.store.isAlive()+t.store.dialect.lock, worker).
-		Scan(&last).Error
+	last, err := raw[[]millis](t.DB,
+		"SELECT heartbeat FROM workers WHERE id = ? AND NOT "+t.store.isAlive()+t.store.dialect.lock, worker)
 	if err != nil || len(last) == 0 {
 		return err
 	}
@@ -37,14 +36,11 @@ func (t tx) releaseSilent(worker jobctx.WorkerID) error {
 
 // release frees the jobs that a worker, last seen at a time, runs or holds.
 func (t tx) release(worker jobctx.WorkerID, seen millis) error {
-	var rows []*jobRow
-	err := t.Raw("SELECT * FROM jobs WHERE "+isLive+
-		" AND (holder = ? OR state = 'running' AND session = ?) ORDER BY id"+t.store.dialect.lock,
-		worker, worker).Scan(&rows).Error
-	for _, listed := range rows {
-		row := listed
-		if err == nil && listed.Parent != "" { // ending its parent may have changed it
-			row, err = t.job(jobctx.JobID(listed.ID))
+	rows, err := raw[[]*jobRow](t.DB, "SELECT * FROM jobs WHERE "+isLive+
+		" AND (holder = ? OR state = 'running' AND session = ?) ORDER BY id"+t.store.dialect.lock, worker, worker)
+	for _, row := range rows {
+		if err == nil && row.Parent != "" { // ending its parent may have changed it
+			row, err = t.job(jobctx.JobID(row.ID))
 		}
 		attached := err == nil && row.Holder == worker && row.job().Plan.Attached
 		if err == nil && row.Holder == worker {
@@ -92,21 +88,16 @@ func (t tx) reclaim(row *jobRow, seen millis) error {
 
 // FailStranded fails the queued jobs that are tied to another machine, which no worker has been seen on for a time.
 func (s *Store) FailStranded(ctx context.Context, away time.Duration) error {
-	var ids []jobctx.JobID
-	err := s.reader(ctx).
-		Raw("SELECT id FROM jobs WHERE "+isQueued+" AND machine NOT IN ('', ?) AND machine NOT IN "+
-			"(SELECT machine FROM workers WHERE heartbeat > "+s.dialect.now+" - ?)",
-			s.machine, max(away, LeaseTime).Milliseconds()).Scan(&ids).Error
-	for i := 0; err == nil && i < len(ids); i++ {
-		err = s.transact(ctx, func(t tx) error {
-			row, err := t.job(ids[i])
-			if err != nil || row.State != jobctx.Queued {
-				return err
-			}
-			return t.end(row, ending{jobctx.Failed, jobctx.ReasonWorkspaceLost,
-				fmt.Sprintf("its files are on the machine of worker %s, which has been away for more than %s",
-					row.Worker, away)})
-		})
-	}
-	return err
+	stranded := s.reader(ctx).Raw(`
+		SELECT id FROM jobs WHERE `+isQueued+` AND machine NOT IN ('', ?)
+			AND machine NOT IN (SELECT machine FROM workers WHERE heartbeat > `+s.dialect.now+` - ?)`,
+		s.machine, max(away, LeaseTime).Milliseconds())
+	return s.changeFound(ctx, stranded, func(t tx, id jobctx.JobID) error {
+		row, err := t.job(id)
+		if err != nil || row.State != jobctx.Queued {
+			return err
+		}
+		return t.end(row, ending{jobctx.Failed, jobctx.ReasonWorkspaceLost, fmt.Sprintf(
+			"its files are on the machine of worker %s, which has been away for more than %s", row.Worker, away)})
+	})
 }

@@ -16,9 +16,7 @@ type Firing struct {
 
 // NextFiring returns when a routine is next due, or the zero time.
 func (s *Store) NextFiring(ctx context.Context) (time.Time, error) {
-	var next millis
-	err := s.reader(ctx).Raw("SELECT COALESCE(MIN(next_at), 0) FROM routines WHERE next_at > 0").
-		Scan(&next).Error
+	next, err := raw[millis](s.reader(ctx), "SELECT COALESCE(MIN(next_at), 0) FROM routines WHERE next_at > 0")
 	return next.time(), err
 }
 
@@ -33,9 +31,8 @@ func (s *Store) Fire(
 		return nil, err
 	}
 	err = s.transact(ctx, func(t tx) error {
-		var rows []routineRow
-		err := t.Raw("SELECT * FROM routines WHERE next_at > 0 AND next_at <= ? ORDER BY next_at LIMIT ?"+
-			s.dialect.skip, at(t.now), limit).Scan(&rows).Error
+		const due = "SELECT * FROM routines WHERE next_at > 0 AND next_at <= ? ORDER BY next_at LIMIT ?"
+		rows, err := raw[[]routineRow](t.DB, due+s.dialect.skip, at(t.now), limit)
 		if err != nil {
 			return err
 		}
@@ -48,9 +45,8 @@ func (s *Store) Fire(
 			drafts, alike[next] = append(drafts, f.Drafts...), append(alike[next], r.Name)
 		}
 		for next, names := range alike {
-			err := in(t.sql("UPDATE routines SET next_slot = ?, next_at = ? WHERE name",
-				int64(next[0]), int64(next[1])), names).exec()
-			if err != nil {
+			const update = "UPDATE routines SET next_slot = ?, next_at = ? WHERE name"
+			if err := t.execIn(update, names, int64(next[0]), int64(next[1])); err != nil {
 				return err
 			}
 		}

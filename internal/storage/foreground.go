@@ -20,8 +20,8 @@ func (s *Store) Hold(ctx context.Context, id jobctx.JobID, worker jobctx.WorkerI
 		if err != nil {
 			return err
 		}
-		var rivals int64
-		if err := t.Table("workers").Where("id = ? AND "+s.isAlive(), row.Holder).Count(&rivals).Error; err != nil {
+		rivals, err := raw[int](t.DB, "SELECT COUNT(*) FROM workers WHERE id = ? AND "+s.isAlive(), row.Holder)
+		if err != nil {
 			return err
 		}
 		switch {

@@ -68,5 +68,5 @@ func (s *Store) RemoveGrant(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	return s.transact(ctx, func(t tx) error { return t.Delete(&grantRow{}, "id = ?", full).Error })
+	return s.remove(ctx, &grantRow{}, "id = ?", full)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/refusal"
+	"gorm.io/gorm"
 )
 
 const (
@@ -48,36 +49,35 @@ func spell(out []byte, n uint64) {
 	}
 }
 
-// A listing is a table whose rows people name by id.
+// A listing is a table whose rows people name by id. The command that lists them has its name.
 type listing struct {
 	table, noun string
-	command     string // the one that lists them
+	// owners is the table with whatever it takes to know a row's routine.
+	owners string
 	// endings selects the ids that are LIKE @pattern, whose last character is @last.
 	endings string
 }
 
 var (
-	jobListing = listing{"jobs", "job", "jobs",
-		"SELECT id FROM jobs WHERE ended_at > 0 AND substr(id, 20) = @last AND id LIKE @pattern " +
-			"UNION ALL SELECT id FROM jobs WHERE " + isLive + " AND id LIKE @pattern"}
-	askListing   = listing{"approvals", "ask", "approvals", "SELECT id FROM approvals WHERE id LIKE @pattern"}
+	jobListing = listing{"jobs", "job", "jobs", `
+		SELECT id FROM jobs WHERE ended_at > 0 AND substr(id, 20) = @last AND id LIKE @pattern
+		UNION ALL SELECT id FROM jobs WHERE ` + isLive + ` AND id LIKE @pattern`}
+	askListing = listing{"approvals", "ask", "approvals JOIN jobs ON jobs.id = approvals.job",
+		"SELECT id FROM approvals WHERE id LIKE @pattern"}
 	grantListing = listing{"grants", "grant", "grants", "SELECT id FROM grants WHERE id LIKE @pattern"}
 )
 
 func (l listing) notFound(id string) error {
-	return refusal.NotFoundf("no %s has the id %q; `remit %s` lists them", l.noun, id, l.command)
+	return refusal.NotFoundf("no %s has the id %q; `remit %s` lists them", l.noun, id, l.table)
 }
 
 // resolve returns the one id of a listing that starts or ends with short.
 // With patterns, it looks only among the records of the routines that one of them matches.
 func (s *Store) resolve(ctx context.Context, l listing, short string, patterns []string) (_ string, err error) {
 	var ids []string
-	switch short = strings.ToLower(strings.TrimSpace(short)); {
-	case short == "" || strings.Trim(short, idAlphabet) != "": // it is part of no id
-	case len(patterns) == 0:
-		ids, err = s.candidates(ctx, l, short)
-	default:
-		ids, err = s.candidatesWithin(ctx, l, short, patterns)
+	short = strings.ToLower(strings.TrimSpace(short))
+	if short != "" && strings.Trim(short, idAlphabet) == "" { // else it is part of no id
+		ids, err = s.candidates(ctx, l, short, patterns)
 	}
 	switch {
 	case err != nil:
@@ -92,15 +92,22 @@ func (s *Store) resolve(ctx context.Context, l listing, short string, patterns [
 }
 
 // candidates returns at least two of the ids that start or end with short, if there are so many.
-func (s *Store) candidates(ctx context.Context, l listing, short string) (ids []string, err error) {
+// No record outside the patterns is found, or makes a short id ambiguous.
+func (s *Store) candidates(ctx context.Context, l listing, short string, patterns []string) ([]string, error) {
 	db := s.reader(ctx)
-	err = db.Table(l.table).Where("id BETWEEN ? AND ?", short, short+"~").Limit(2).Pluck("id", &ids).Error
+	firstTwo := func(ids *gorm.DB) ([]string, error) {
+		query := db.Table("(?) AS named", ids)
+		if len(patterns) > 0 {
+			query = query.Where("EXISTS (?)", s.matching(db.Table(l.owners).Where(l.table+".id = named.id"), patterns))
+		}
+		return scan[[]string](query.Limit(2))
+	}
+	ids, err := firstTwo(db.Table(l.table).Select("id").Where("id BETWEEN ? AND ?", short, short+"~"))
 	plainlyAStart := len(ids) > 1 || len(ids) == 1 && len(short) >= idSure
 	if err != nil || plainlyAStart || len(short) >= idLength {
 		return ids, err
 	}
-	var endings []string
-	err = db.Raw(l.endings+" LIMIT 2", sql.Named("last", short[len(short)-1:]), sql.Named("pattern", "%"+short)).
-		Scan(&endings).Error
+	endings, err := firstTwo(
+		db.Raw(l.endings, sql.Named("last", short[len(short)-1:]), sql.Named("pattern", "%"+short)))
 	return distinct.Sorted(append(ids, endings...)), err
 }

@@ -3,8 +3,6 @@ package storage
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"fmt"
 	"time"
 
 	"gorm.io/gorm"
@@ -82,26 +80,18 @@ func (r *jobRow) job() jobctx.Job {
 }
 
 func loadJob(db *gorm.DB, id jobctx.JobID, lock string) (*jobRow, error) {
-	var row jobRow
-	result := db.Raw("SELECT * FROM jobs WHERE id = ?"+lock, id).Scan(&row)
-	if result.Error != nil {
-		return nil, fmt.Errorf("read job %s: %w", id, result.Error)
+	rows, err := raw[[]*jobRow](db, "SELECT * FROM jobs WHERE id = ?"+lock, id)
+	if len(rows) == 0 || err != nil {
+		return nil, cmp.Or(wrap("read job "+string(id), err), jobListing.notFound(string(id)))
 	}
-	if result.RowsAffected == 0 {
-		return nil, jobListing.notFound(string(id))
-	}
-	return &row, nil
+	return rows[0], nil
 }
 
 func (t tx) job(id jobctx.JobID) (*jobRow, error) { return loadJob(t.DB, id, t.store.dialect.lock) }
 
 // Job returns the job whose id is, starts with or ends with id.
-func (s *Store) Job(ctx context.Context, id jobctx.JobID) (jobctx.Job, error) {
-	return s.JobWithin(ctx, id, nil)
-}
-
-// JobWithin is Job among the jobs of the routines that some patterns match. No pattern means all.
-func (s *Store) JobWithin(ctx context.Context, id jobctx.JobID, patterns []string) (jobctx.Job, error) {
+// With patterns, it looks only among those of the routines that one of them matches.
+func (s *Store) Job(ctx context.Context, id jobctx.JobID, patterns ...string) (jobctx.Job, error) {
 	full, err := s.resolve(ctx, jobListing, string(id), patterns)
 	if err != nil {
 		return jobctx.Job{}, err
@@ -142,11 +132,7 @@ func (s *Store) filtered(ctx context.Context, f resource.JobFilter, patterns []s
 
 // Holder returns the id of the foreground worker that a job is reserved for, or "".
 func (s *Store) Holder(ctx context.Context, id jobctx.JobID) (jobctx.WorkerID, error) {
-	row, err := loadJob(s.reader(ctx), id, "")
-	if err != nil {
-		return "", err
-	}
-	return row.Holder, nil
+	return raw[jobctx.WorkerID](s.reader(ctx), "SELECT holder FROM jobs WHERE id = ?", id)
 }
 
 // Tallies counts the live jobs, and those that ended since a time. The zero time counts live jobs alone.
@@ -165,30 +151,27 @@ func (s *Store) Tallies(ctx context.Context, since time.Time) ([]resource.Tally,
 // NeedsNewer reports whether a job has keys or values that only a newer Remit knows.
 func (s *Store) NeedsNewer(ctx context.Context, id jobctx.JobID) (bool, error) {
 	row, err := loadJob(s.reader(ctx), id, "")
-	if err != nil {
-		return false, err
-	}
-	return s.understands(row.Envelope) != nil, nil
+	return err == nil && s.understands(row.Envelope) != nil, err
 }
 
 // A SlotRecord sums up the jobs of one scheduled time.
 type SlotRecord struct {
+	Slot int64 // in Unix milliseconds
 	Jobs int
 	// Covered is set if one has succeeded or is live.
 	Covered bool
 }
 
-// SlotHistory returns the records of a routine's slots from one time to another, by their Unix milliseconds.
+// SlotHistory returns the records of a routine's slots from one time to another, by their Slot.
 func (s *Store) SlotHistory(ctx context.Context, routine string, first, last time.Time) (map[int64]SlotRecord, error) {
-	slots := map[int64]SlotRecord{}
-	err := s.each(ctx, func(rows *sql.Rows) error {
-		var slot int64
-		var state jobctx.State
-		err := rows.Scan(&slot, (*string)(&state))
-		past := slots[slot]
-		slots[slot] = SlotRecord{past.Jobs + 1, past.Covered || state == jobctx.Succeeded || !state.Ended()}
-		return err
-	}, "SELECT scheduled_at, state FROM jobs WHERE routine = ? AND scheduled_at BETWEEN ? AND ?",
+	rows, err := raw[[]SlotRecord](s.reader(ctx), `
+		SELECT scheduled_at AS slot, COUNT(*) AS jobs,
+			COUNT(CASE WHEN state = 'succeeded' OR ended_at = 0 THEN 1 END) > 0 AS covered
+		FROM jobs WHERE routine = ? AND scheduled_at BETWEEN ? AND ? GROUP BY scheduled_at`,
 		routine, at(first), at(last))
+	slots := map[int64]SlotRecord{}
+	for _, row := range rows {
+		slots[row.Slot] = row
+	}
 	return slots, err
 }

@@ -82,9 +82,8 @@ func (t tx) appendEntries(job string, events []execution.Entry) error {
 	return t.insertJournal([]journalRow{row}, false)
 }
 
-func lastSeq(db *gorm.DB, job string) (seq int64, err error) {
-	err = db.Raw("SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, job).Scan(&seq).Error
-	return seq, err
+func lastSeq(db *gorm.DB, job string) (int64, error) {
+	return raw[int64](db, "SELECT COALESCE(MAX(seq), ?) FROM journal WHERE job = ?", queuedSeq, job)
 }
 
 // JournalLength returns how many events a job has, without reading them.

@@ -122,7 +122,7 @@ func (l *Lease) End(ctx context.Context, state jobctx.State, reason jobctx.Reaso
 	if !l.row.endsAtOnce() {
 		return l.giveUp(ctx, func(t tx, row *jobRow) error { return t.end(row, ending{state, reason, detail}) })
 	}
-	l.Record(jobctx.Event{Type: jobctx.JobEnd, State: state, Reason: string(reason), Detail: detail}, nil)
+	l.Record(ending{state, reason, detail}.event(), nil)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e := l.nextWrite()

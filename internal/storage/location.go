@@ -13,7 +13,7 @@ import (
 	"github.com/remit-run/remit/internal/storage/internal/vault"
 )
 
-// Site returns where the store is.
+// Location returns where the store is.
 func (s *Store) Location() resource.Location {
 	return resource.Location{
 		Installation: s.installation, Machine: s.machine, Data: s.data, Private: append([]string{s.data}, s.files...),

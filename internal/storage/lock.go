@@ -26,8 +26,7 @@ func (s *Store) GrantLocks(ctx context.Context) error {
 	const free = `
 		SELECT lock_name FROM jobs WHERE ` + needsLock + ` GROUP BY lock_name
 		HAVING MIN(hold) >= ` + sqlBlocked + ` AND COUNT(CASE WHEN hold = ` + sqlLocked + ` THEN 1 END) > 0`
-	var names []string
-	err := s.reader(ctx).Raw(free).Scan(&names).Error
+	names, err := raw[[]string](s.reader(ctx), free)
 	return wrap("hand out locks", errors.Join(err, transactEach(ctx, s, names, tx.grantLock)))
 }
 

@@ -21,11 +21,14 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var version int
 	// A database that is up to date needs no write lock. An error here only means that it is new.
-	if s.reader(ctx).Raw("SELECT MAX(version) FROM migrations").Scan(&version).Error != nil ||
-		version < len(files) {
-		if err := s.transact(ctx, func(t tx) (err error) { version, err = t.upgrade(files); return err }); err != nil {
+	version, err := raw[int](s.reader(ctx), "SELECT MAX(version) FROM migrations")
+	if err != nil || version < len(files) {
+		err := s.transact(ctx, func(t tx) (err error) {
+			version, err = t.upgrade(files)
+			return err
+		})
+		if err != nil {
 			return wrap("migrate the database", err)
 		}
 	}

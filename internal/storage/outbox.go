@@ -62,8 +62,6 @@ type targetRow struct {
 
 func (targetRow) TableName() string { return "targets" }
 
-const noticeColumns = "id, kind, routine, job, approval, detail, created_at"
-
 func (t tx) deliveries(target string) *gorm.DB {
 	return t.Model(&deliveryRow{}).Where("target = ?", target)
 }
@@ -150,27 +148,27 @@ type Outbox struct {
 }
 
 // Outboxes returns those that are not empty.
-func (s *Store) Outboxes(ctx context.Context) (list []Outbox, err error) {
+func (s *Store) Outboxes(ctx context.Context) ([]Outbox, error) {
 	now := at(s.Now())
-	err = s.reader(ctx).
-		Raw("SELECT target, COUNT(*) AS waiting, COUNT(CASE WHEN ready_at <= ? AND held_until <= ? THEN 1 END) AS due "+
-			"FROM deliveries GROUP BY target", now, now).Scan(&list).Error
-	return list, err
+	return raw[[]Outbox](s.reader(ctx), `
+		SELECT target, COUNT(*) AS waiting, COUNT(CASE WHEN ready_at <= ? AND held_until <= ? THEN 1 END) AS due
+		FROM deliveries GROUP BY target`, now, now)
 }
 
 // TakeDelivery returns a target's oldest due delivery, or nil, and keeps other servers from it for a time.
 func (s *Store) TakeDelivery(ctx context.Context, target string, lease time.Duration) (*Delivery, error) {
 	var rows []deliveryRow
 	// One that has failed a few times may be at fault itself, so it does not stand before newer ones.
-	const order = " ORDER BY CASE WHEN attempts < 3 THEN 0 ELSE attempts END, id LIMIT 1"
-	const unpaused = " AND NOT EXISTS (SELECT 1 FROM deliveries WHERE target = ? AND ready_at > ? AND held_until > ?)"
+	take := `
+		UPDATE deliveries SET held_until = ?, attempts = attempts + 1
+		WHERE target = ? AND id = (
+				SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?
+				ORDER BY CASE WHEN attempts < 3 THEN 0 ELSE attempts END, id LIMIT 1` + s.dialect.skip + `)
+			AND NOT EXISTS (SELECT 1 FROM deliveries WHERE target = ? AND ready_at > ? AND held_until > ?)
+		RETURNING attempts, id, kind, routine, job, approval, detail, created_at`
 	err := s.transact(ctx, func(t tx) error {
 		now := at(t.now)
-		return t.Raw("UPDATE deliveries SET held_until = ?, attempts = attempts + 1 WHERE target = ? AND id = "+
-			"(SELECT id FROM deliveries WHERE target = ? AND ready_at <= ? AND held_until <= ?"+order+
-			s.dialect.skip+")"+unpaused+
-			" RETURNING attempts, "+noticeColumns,
-			at(t.now.Add(lease)), target, target, now, now, target, now, now).Scan(&rows).Error
+		return t.Raw(take, at(t.now.Add(lease)), target, target, now, now, target, now, now).Scan(&rows).Error
 	})
 	if err != nil || len(rows) == 0 {
 		return nil, err
@@ -183,9 +181,7 @@ func (s *Store) TakeDelivery(ctx context.Context, target string, lease time.Dura
 
 // FinishDelivery removes a delivery that has arrived, or is no longer worth sending.
 func (s *Store) FinishDelivery(ctx context.Context, d *Delivery) error {
-	return s.transact(ctx, func(t tx) error {
-		return t.Delete(&deliveryRow{}, "target = ? AND id = ?", d.Target, d.id).Error
-	})
+	return s.remove(ctx, &deliveryRow{}, "target = ? AND id = ?", d.Target, d.id)
 }
 
 // PauseTarget gives back a delivery whose target asked for a wait. Until that is over, no server

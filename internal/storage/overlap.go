@@ -26,19 +26,13 @@ func (s *Store) Unblock(ctx context.Context) error {
 				SELECT routine FROM jobs WHERE ` + isLive + ` AND (` + isUnblocked + ` OR hold = ` + sqlLocked + `))
 		GROUP BY ` + routineUnindexed
 
-	var ids []string
-	if err := s.reader(ctx).Raw(nextInTurn).Scan(&ids).Error; err != nil {
+	ids, err := raw[[]string](s.reader(ctx), nextInTurn)
+	if len(ids) == 0 {
 		return err
 	}
-	for some := range slices.Chunk(ids, maxRows) {
-		err := s.transact(ctx, func(t tx) error {
-			return in(t.sql("UPDATE jobs SET hold = "+sqlReleased+" WHERE "+stillBlocked+" AND id"), some).exec()
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.transact(ctx, func(t tx) error {
+		return t.execIn("UPDATE jobs SET hold = "+sqlReleased+" WHERE "+stillBlocked+" AND id", ids)
+	})
 }
 
 // leaseInTurn claims the jobs that must not start beside another of their routine, if it is their turn.
@@ -103,7 +97,7 @@ type Turn struct {
 }
 
 // Turn returns what keeps a job from its turn.
-func (s *Store) Turn(ctx context.Context, id jobctx.JobID) (turn Turn, err error) {
+func (s *Store) Turn(ctx context.Context, id jobctx.JobID) (Turn, error) {
 	const query = `
 		SELECT ` + isHeldByPause + ` AS paused, COALESCE((
 			SELECT other.id FROM (SELECT id, routine, hold FROM jobs WHERE ` + isLive + `) AS other
@@ -111,6 +105,5 @@ func (s *Store) Turn(ctx context.Context, id jobctx.JobID) (turn Turn, err error
 				AND (other.hold < ` + sqlBlocked + ` OR other.id < jobs.id)
 			ORDER BY other.hold, other.id LIMIT 1), '') AS behind
 		FROM jobs WHERE id = ? AND ` + isBlocked
-	err = s.reader(ctx).Raw(query, id).Scan(&turn).Error
-	return turn, err
+	return raw[Turn](s.reader(ctx), query, id)
 }

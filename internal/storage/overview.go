@@ -21,9 +21,8 @@ func (s *Store) RecentJobs(ctx context.Context, routines []string, limit int) (m
 	for _, name := range routines {
 		args = append(args, storable(name), limit)
 	}
-	var rows []*jobRow
 	query := strings.Join(slices.Repeat([]string{ofOne}, len(routines)), " UNION ALL ") + " ORDER BY id DESC"
-	err := s.reader(ctx).Raw(query, args...).Scan(&rows).Error
+	rows, err := raw[[]*jobRow](s.reader(ctx), query, args...)
 	for _, row := range rows {
 		recent[row.Routine] = append(recent[row.Routine], row.head())
 	}
@@ -31,10 +30,9 @@ func (s *Store) RecentJobs(ctx context.Context, routines []string, limit int) (m
 }
 
 // RetryOf returns the job that retries one, or "".
-func (s *Store) RetryOf(ctx context.Context, job jobctx.Job) (retry jobctx.JobID, err error) {
-	err = s.reader(ctx).Raw("SELECT id FROM jobs WHERE routine = ? AND dedupe = ? AND dedupe <> ''",
-		job.Routine, retryKey(string(job.ID))).Scan(&retry).Error
-	return retry, err
+func (s *Store) RetryOf(ctx context.Context, job jobctx.Job) (jobctx.JobID, error) {
+	return raw[jobctx.JobID](s.reader(ctx), "SELECT id FROM jobs WHERE routine = ? AND dedupe = ? AND dedupe <> ''",
+		job.Routine, retryKey(string(job.ID)))
 }
 
 // backfillMemory is how many later jobs of its routine it takes for a backfill that has ended to be forgotten.
@@ -52,8 +50,8 @@ func (s *Store) BackfillProgress(ctx context.Context, routine string) (p resourc
 				SELECT cause, created_at FROM jobs WHERE routine = ? ORDER BY id DESC LIMIT ?) AS recent
 			WHERE cause = 'backfill'), 0)`
 	db, routine := s.reader(ctx), storable(routine)
-	var made millis
-	if err := db.Raw(latest, routine, routine, backfillMemory).Scan(&made).Error; err != nil || made == 0 {
+	made, err := raw[millis](db, latest, routine, routine, backfillMemory)
+	if made == 0 {
 		return p, err
 	}
 	var groups []struct {
@@ -61,7 +59,7 @@ func (s *Store) BackfillProgress(ctx context.Context, routine string) (p resourc
 		Jobs             int
 		Earliest, Latest millis
 	}
-	err := db.Raw(`
+	err = db.Raw(`
 		SELECT state, COUNT(*) AS jobs, MIN(scheduled_at) AS earliest, MAX(scheduled_at) AS latest FROM jobs
 		WHERE routine = ? AND id BETWEEN ? AND ? AND cause = 'backfill' AND created_at = ?
 		GROUP BY state ORDER BY earliest`,

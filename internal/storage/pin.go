@@ -17,21 +17,17 @@ const isMovable = isQueued + " AND lane LIKE '%/node/%' AND started_at = 0 AND c
 	routineUnindexed + " = ?"
 
 // Pins returns the nodes that a routine's queued jobs are pinned to.
-func (s *Store) Pins(ctx context.Context, routine string) (pins []resource.Pin, err error) {
-	err = s.reader(ctx).
-		Raw("SELECT node, COUNT(*) AS jobs FROM jobs WHERE "+isMovable+" GROUP BY node ORDER BY node",
-			storable(routine)).
-		Scan(&pins).Error
-	return pins, err
+func (s *Store) Pins(ctx context.Context, routine string) ([]resource.Pin, error) {
+	return raw[[]resource.Pin](s.reader(ctx),
+		"SELECT node, COUNT(*) AS jobs FROM jobs WHERE "+isMovable+" GROUP BY node ORDER BY node", storable(routine))
 }
 
 // Repin moves a routine's jobs that have yet to start from one node to another, which is empty for any worker.
 // It returns how many it moved.
 func (s *Store) Repin(ctx context.Context, routine, from, to, author string) (moved int, _ error) {
 	err := s.transact(ctx, func(t tx) error {
-		var rows []jobRow
-		err := t.Raw("SELECT id, hold, queue, machine, holder FROM jobs WHERE "+isMovable+" AND node = ? ORDER BY id"+
-			s.dialect.lock, routine, storable(from)).Scan(&rows).Error
+		rows, err := raw[[]jobRow](t.DB, "SELECT id, hold, queue, machine, holder FROM jobs WHERE "+isMovable+
+			" AND node = ? ORDER BY id"+s.dialect.lock, routine, storable(from))
 		if err != nil {
 			return err
 		}
@@ -81,11 +77,10 @@ func (s *Store) WorkersAndTies(ctx context.Context) ([]resource.Worker, error) {
 	if err != nil || len(silent) == 0 {
 		return workers, err
 	}
-	var ties []tie
-	err = s.reader(ctx).Raw(`
+	ties, err := raw[[]tie](s.reader(ctx), `
 		SELECT node, machine, worker, COUNT(*) AS jobs, MIN(id) AS oldest FROM jobs
-		WHERE ` + isLive + ` AND (state <> 'queued' OR lane NOT LIKE '%/rest') AND (node <> '' OR machine <> '')
-		GROUP BY node, machine, worker ORDER BY oldest DESC`).Scan(&ties).Error
+		WHERE `+isLive+` AND (state <> 'queued' OR lane NOT LIKE '%/rest') AND (node <> '' OR machine <> '')
+		GROUP BY node, machine, worker ORDER BY oldest DESC`)
 	for _, t := range ties {
 		served := slices.ContainsFunc(workers, func(w resource.Worker) bool {
 			return w.Alive && !w.Foreground && t.admits(w)

@@ -12,13 +12,12 @@ import (
 // Prune deletes one small batch of the jobs that ended before a time, with all
 // that belongs to them, and other records that have run out. It reports whether more may be left.
 func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err error) {
-	var ids []string
 	// Ids follow creation, so old jobs come first, and the search stops at the first young one.
 	// A live parent has yet to read its children's results.
-	err = s.reader(ctx).
-		Raw("SELECT id FROM (SELECT id, parent, ended_at FROM jobs WHERE ended_at > 0 ORDER BY id LIMIT ?) AS oldest "+
-			"WHERE ended_at < ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = oldest.parent AND ended_at = 0) LIMIT ?",
-			64*maxRows, at(before), maxRows).Scan(&ids).Error
+	const query = `
+		SELECT id FROM (SELECT id, parent, ended_at FROM jobs WHERE ended_at > 0 ORDER BY id LIMIT ?) AS oldest
+		WHERE ended_at < ? AND NOT EXISTS (SELECT 1 FROM jobs WHERE id = oldest.parent AND ended_at = 0) LIMIT ?`
+	ids, err := raw[[]string](s.reader(ctx), query, 64*maxRows, at(before), maxRows)
 	if err != nil {
 		return false, wrap("prune jobs", err)
 	}
@@ -39,16 +38,13 @@ func (s *Store) Prune(ctx context.Context, before time.Time) (more bool, err err
 			"trees WHERE job",
 			"jobs WHERE id",
 		} {
-			if err := in(t.sql("DELETE FROM "+from), ids).exec(); err != nil {
+			if err := t.execIn("DELETE FROM "+from, ids); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
-	if err != nil {
-		return false, wrap("prune jobs", err)
-	}
-	return len(ids) > 0, nil
+	return len(ids) > 0 && err == nil, wrap("prune jobs", err)
 }
 
 // workerMemory is how long a silent worker's record is kept.
@@ -56,10 +52,9 @@ const workerMemory = 30 * 24 * time.Hour
 
 // Unused returns those of the named scratch folders that no stored job works in.
 func (s *Store) Unused(ctx context.Context, folders []jobctx.JobID) ([]jobctx.JobID, error) {
-	var used []jobctx.JobID
-	err := s.reader(ctx).
-		Raw("SELECT id FROM jobs WHERE id IN ? UNION SELECT scratch FROM jobs WHERE scratch <> '' AND scratch IN ?",
-			folders, folders).Scan(&used).Error
+	used, err := raw[[]jobctx.JobID](s.reader(ctx),
+		"SELECT id FROM jobs WHERE id IN ? UNION SELECT scratch FROM jobs WHERE scratch <> '' AND scratch IN ?",
+		folders, folders)
 	if err != nil {
 		return nil, wrap("find unused scratch folders", err)
 	}

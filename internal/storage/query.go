@@ -21,6 +21,17 @@ func wrap(doing string, err error) error {
 	return fmt.Errorf("%s: %w", doing, err)
 }
 
+// scan returns what a query finds: a value, a row, or a slice of either. If it finds nothing, that is the zero value.
+func scan[T any](query *gorm.DB) (found T, err error) {
+	err = query.Scan(&found).Error
+	return found, err
+}
+
+// raw is scan for SQL that is written out.
+func raw[T any](db *gorm.DB, query string, args ...any) (T, error) {
+	return scan[T](db.Raw(query, args...))
+}
+
 // findAll returns the rows that a query finds, each converted to the value that it stores.
 func findAll[Row, T any](query *gorm.DB, doing string, convert func(Row) T) ([]T, error) {
 	var rows []Row

@@ -46,10 +46,8 @@ func (t tx) record(writes []*journalWrite) error {
 			return err
 		}
 	}
-	for ids := range slices.Chunk(pinned, maxKeys) {
-		if err := in(t.sql("UPDATE jobs SET machine = ? WHERE id", t.store.machine), ids).exec(); err != nil {
-			return err
-		}
+	if err := t.execIn("UPDATE jobs SET machine = ? WHERE id", pinned, t.store.machine); err != nil {
+		return err
 	}
 	if err := t.insertJournal(rows, again); err != nil {
 		return err
@@ -68,9 +66,9 @@ func (t tx) fence(writes []*journalWrite) error {
 	// Mostly every job is on its first lease and none is to stop, which one number shows.
 	if usual {
 		var count int
-		s := t.sql("SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE " + stillRunning +
-			" AND fence = 1 AND cancel = '' AND id")
-		err := in(s, ids).add(t.store.dialect.lock + ") AS held").query(func(rows *sql.Rows) error {
+		const query = "SELECT COUNT(*) FROM (SELECT 1 FROM jobs WHERE " + stillRunning +
+			" AND fence = 1 AND cancel = '' AND id"
+		err := t.queryIn(query, ids, t.store.dialect.lock+") AS held", func(rows *sql.Rows) error {
 			return rows.Scan(&count)
 		})
 		if err != nil {
@@ -84,8 +82,8 @@ func (t tx) fence(writes []*journalWrite) error {
 		}
 	}
 	current := make(map[string]*jobRow, len(writes))
-	s := t.sql("SELECT id, routine, fence, cancel FROM jobs WHERE " + stillRunning + " AND id")
-	err := in(s, ids).add(t.store.dialect.lock).query(func(rows *sql.Rows) error {
+	const query = "SELECT id, routine, fence, cancel FROM jobs WHERE " + stillRunning + " AND id"
+	err := t.queryIn(query, ids, t.store.dialect.lock, func(rows *sql.Rows) error {
 		var row jobRow
 		err := rows.Scan(&row.ID, &row.Routine, &row.Fence, (*string)(&row.Cancel))
 		current[row.ID] = &row

@@ -46,13 +46,10 @@ func (s *Store) Remembered(ctx context.Context, routine string) ([]resource.Reme
 // Forget drops one of a routine's remembered values.
 func (s *Store) Forget(ctx context.Context, routine, key, author string) error {
 	return s.transact(ctx, func(t tx) error {
-		dropped := t.Delete(&rememberedRow{}, "routine = ? AND name = ?", storable(routine), storable(key))
-		if dropped.Error != nil {
-			return dropped.Error
-		}
-		if dropped.RowsAffected == 0 {
-			return refusal.NotFoundf("the routine %q remembers no %q; `remit state %[1]s` lists its keys",
-				routine, key)
+		err := requireRow(t.Delete(&rememberedRow{}, "routine = ? AND name = ?", storable(routine), storable(key)),
+			refusal.NotFoundf("the routine %q remembers no %q; `remit state %[1]s` lists its keys", routine, key))
+		if err != nil {
+			return err
 		}
 		return t.change(routine, author, "forgot "+key)
 	})

@@ -19,25 +19,23 @@ func (t tx) countResults(results []result) error {
 			byRoutine[r.job.Routine] = append(byRoutine[r.job.Routine], r)
 		}
 	}
-	lock := t.store.dialect.noKeyUpdate
 	var routines []notice.Health
 	followed := map[string]bool{}
-	for names := range slices.Chunk(slices.Sorted(maps.Keys(byRoutine)), maxRows) {
-		s := t.sql("SELECT name, paused <> '', pause_after, notify_success, failures, failing, " +
-			hasFollowers + " FROM routines WHERE name")
-		err := in(s, names).add(" ORDER BY name" + lock).query(func(found *sql.Rows) error {
-			var h notice.Health
-			var streaks string
-			var leads bool
-			err := found.Scan(&h.Routine, &h.Paused, &h.PauseAfter, &h.NotifySuccess, &h.Failures, &streaks, &leads)
-			followed[h.Routine] = leads
-			h.Streaks = notice.DecodeStreaks(streaks)
-			routines = append(routines, h)
-			return err
-		})
-		if err != nil {
-			return err
-		}
+	const query = "SELECT name, paused <> '', pause_after, notify_success, failures, failing, " + hasFollowers +
+		" FROM routines WHERE name"
+	ordered := " ORDER BY name" + t.store.dialect.noKeyUpdate
+	err := t.queryIn(query, slices.Sorted(maps.Keys(byRoutine)), ordered, func(found *sql.Rows) error {
+		var h notice.Health
+		var streaks string
+		var leads bool
+		err := found.Scan(&h.Routine, &h.Paused, &h.PauseAfter, &h.NotifySuccess, &h.Failures, &streaks, &leads)
+		followed[h.Routine] = leads
+		h.Streaks = notice.DecodeStreaks(streaks)
+		routines = append(routines, h)
+		return err
+	})
+	if err != nil {
+		return err
 	}
 	var notices []Notice
 	now := int64(at(t.now))

@@ -58,8 +58,7 @@ func (s *Store) Revoke(ctx context.Context, name, author string) (stopped int, e
 func (t tx) revoke(name, author string) error {
 	_, err := loadRoutine(t.DB, name, t.store.dialect.lock)
 	if errors.Is(err, refusal.ErrNotFound) {
-		var ids []string
-		t.Table("jobs").Where("routine = ?", storable(name)).Limit(1).Pluck("id", &ids)
+		ids, _ := raw[[]string](t.DB, "SELECT id FROM jobs WHERE routine = ? LIMIT 1", storable(name))
 		if len(ids) > 0 {
 			err = nil
 		}
@@ -82,15 +81,12 @@ func (t tx) revoke(name, author string) error {
 func (s *Store) StopRevoked(ctx context.Context, name string) (stopped int, err error) {
 	ctx, name = audit.Without(ctx), storable(name)
 	db := s.reader(ctx)
-	var pending []revocationRow
-	if err := db.Where("routine = ?", name).Find(&pending).Error; err != nil {
+	revokedAt, err := scan[millis](db.Model(&revocationRow{}).Select("revoked_at").Where("routine = ?", name))
+	if err != nil {
 		return 0, err
 	}
-	var live []string
-	err = db.Table("jobs").
-		Where(isLive).Where(routineUnindexed+" = ?", name).Where(isRevoked).
-		Order("state = 'queued', id"). // those under way first
-		Pluck("id", &live).Error
+	live, err := raw[[]string](db, "SELECT id FROM jobs WHERE "+isLive+" AND "+routineUnindexed+" = ? AND "+isRevoked+
+		" ORDER BY state = 'queued', id", name) // those under way first
 	if err != nil {
 		return 0, err
 	}
@@ -102,12 +98,11 @@ func (s *Store) StopRevoked(ctx context.Context, name string) (stopped int, err 
 		stopped += len(some)
 		time.Sleep(revokePause)
 	}
-	if len(pending) == 0 {
+	if revokedAt == 0 {
 		return stopped, nil
 	}
-	return stopped, s.transact(ctx, func(t tx) error {
-		return t.Where("revoked_at = ?", pending[0].RevokedAt).Delete(&pending[0]).Error // not a later one
-	})
+	// A later revocation stays.
+	return stopped, s.remove(ctx, &revocationRow{}, "routine = ? AND revoked_at = ?", name, revokedAt)
 }
 
 // FinishRevocations stops the jobs of revocations that were cut short.
@@ -123,8 +118,8 @@ func (s *Store) FinishRevocations(ctx context.Context) error {
 
 // stopIfRevoked stops a locked job that a revocation has yet to reach.
 func (t tx) stopIfRevoked(job *jobRow) error {
-	var revoked []string
-	if err := t.Table("jobs").Where("id = ?", job.ID).Where(isRevoked).Pluck("id", &revoked).Error; err != nil {
+	revoked, err := raw[[]string](t.DB, "SELECT id FROM jobs WHERE id = ? AND "+isRevoked, job.ID)
+	if err != nil {
 		return err
 	}
 	return t.stop(revoked, jobctx.ReasonRevoked, "")

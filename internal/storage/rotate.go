@@ -98,9 +98,8 @@ func (s *Store) settleKey(ctx context.Context) (err error) {
 	return nil // another process was first
 }
 
-func readKeyCheck(db *gorm.DB) (check string, err error) {
-	err = db.Raw("SELECT key_check FROM installation").Scan(&check).Error
-	return check, err
+func readKeyCheck(db *gorm.DB) (string, error) {
+	return raw[string](db, "SELECT key_check FROM installation")
 }
 
 // refuseRotated returns an error if the key has been rotated since the store was opened.

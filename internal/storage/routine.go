@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"gorm.io/gorm"
@@ -85,15 +86,11 @@ func (s *Store) revealed(row *routineRow) (resource.Routine, error) {
 }
 
 func loadRoutine(db *gorm.DB, name, lock string) (*routineRow, error) {
-	var row routineRow
-	result := db.Raw("SELECT * FROM routines WHERE name = ?"+lock, storable(name)).Scan(&row)
-	if result.Error != nil {
-		return nil, fmt.Errorf("read routine %q: %w", name, result.Error)
+	rows, err := raw[[]*routineRow](db, "SELECT * FROM routines WHERE name = ?"+lock, storable(name))
+	if len(rows) == 0 || err != nil {
+		return nil, cmp.Or(wrap("read routine "+strconv.Quote(name), err), refusal.NoRoutine(name))
 	}
-	if result.RowsAffected == 0 {
-		return nil, refusal.NoRoutine(name)
-	}
-	return &row, nil
+	return rows[0], nil
 }
 
 // Routine returns a routine with its true steps and inputs, to make a job from.

@@ -8,8 +8,8 @@ import (
 // processes' writes do not close it, so a reader polls as well.
 func (s *Store) Changed() <-chan struct{} { return s.changed.wait() }
 
-// Dispatchable returns a channel that closes when this Store next makes way for a job that a dispatcher must then send.
-func (s *Store) Dispatchable() <-chan struct{} { return s.dispatchable.wait() }
+// Dispatchable returns the channel that wakes a dispatcher. This Store sends on it when it makes way for a job.
+func (s *Store) Dispatchable() chan struct{} { return s.dispatchable }
 
 // A signal wakes all who wait for it.
 type signal struct {

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/remit-run/remit/internal/notice"
@@ -22,15 +21,14 @@ type Waiters struct {
 }
 
 // Waiters returns the due jobs of a subqueue, by routine.
-func (s *Store) Waiters(ctx context.Context, subqueue Subqueue) (list []Waiters, err error) {
+func (s *Store) Waiters(ctx context.Context, subqueue Subqueue) ([]Waiters, error) {
 	const query = `
 		SELECT MIN(routine) AS routine, COUNT(*) AS count, COUNT(CASE WHEN cause = 'batch' THEN 1 END) AS batched,
 			MIN(id) AS oldest
 		FROM jobs WHERE ` + isQueued + `
 			AND hold IN (` + sqlDispatched + `, ` + sqlPending + `) AND lane = ? AND ready_at <= ?
 		GROUP BY ` + routineUnindexed + ` ORDER BY 1`
-	err = s.reader(ctx).Raw(query, subqueue, at(s.Now())).Scan(&list).Error
-	return list, err
+	return raw[[]Waiters](s.reader(ctx), query, subqueue, at(s.Now()))
 }
 
 // An Occupant is a running job, as it holds a slot.
@@ -43,14 +41,10 @@ type Occupant struct {
 
 // Occupants returns the running jobs, oldest first.
 func (s *Store) Occupants(ctx context.Context) ([]Occupant, error) {
-	var rows []jobRow
-	err := s.reader(ctx).Select("id", "routine", "session", "claimed_at").Where(isRunning).Find(&rows).Error
-	occupants := make([]Occupant, len(rows))
-	for i, row := range rows {
-		occupants[i] = Occupant{jobctx.JobID(row.ID), row.Routine, row.Session, row.ClaimedAt.time()}
-	}
-	slices.SortFunc(occupants, func(a, b Occupant) int { return a.Since.Compare(b.Since) })
-	return occupants, err
+	query := s.reader(ctx).Select("id, routine, session, claimed_at").Where(isRunning).Order("claimed_at")
+	return findAll(query, "list running jobs", func(row jobRow) Occupant {
+		return Occupant{jobctx.JobID(row.ID), row.Routine, row.Session, row.ClaimedAt.time()}
+	})
 }
 
 type stallRow struct {

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -68,6 +69,38 @@ func (s *statement) query(scan func(*sql.Rows) error) error {
 		return err
 	}
 	return scanAll(rows, scan)
+}
+
+// execIn runs a statement that ends with a column, for the rows in which that is one of any number of keys.
+func (t tx) execIn(text string, keys []string, args ...any) error {
+	for some := range slices.Chunk(keys, maxKeys) {
+		if err := in(t.sql(text, args...), some).exec(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// queryIn is execIn for a query, which goes on after the keys with ending.
+func (t tx) queryIn(text string, keys []string, ending string, scan func(*sql.Rows) error) error {
+	for some := range slices.Chunk(keys, maxKeys) {
+		if err := in(t.sql(text), some).add(ending).query(scan); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// numbers is queryIn for a query that gives a number for each key.
+func (t tx) numbers(text string, keys []string, ending string) (map[string]int64, error) {
+	found := map[string]int64{}
+	return found, t.queryIn(text, keys, ending, func(rows *sql.Rows) error {
+		var key string
+		var number int64
+		err := rows.Scan(&key, &number)
+		found[key] = number
+		return err
+	})
 }
 
 // insert adds rows to a table, given as "table (columns)". Values are strings, int64s or byte slices.

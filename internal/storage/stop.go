@@ -16,32 +16,28 @@ func (t tx) stop(ids []string, reason jobctx.Reason, lock string) error {
 	var running, involved []string
 	var idle []*jobRow
 	const columns = "id, routine, state, cause, fence, has_children, cleanup, ending, parent, lock_name"
-	for some := range slices.Chunk(slices.Sorted(slices.Values(ids)), maxKeys) {
-		err := in(t.sql("SELECT "+columns+" FROM jobs WHERE id"), some).add(" ORDER BY id" + lock).
-			query(func(rows *sql.Rows) error {
-				var row jobRow
-				err := rows.Scan(&row.ID, &row.Routine, (*string)(&row.State), (*string)(&row.Cause), &row.Fence,
-					&row.HasChildren, (*string)(&row.Cleanup), &row.Ending, &row.Parent, &row.LockName)
-				switch {
-				case row.outlasts(reason):
-				case row.State == jobctx.Running:
-					running = append(running, row.ID)
-				case row.endsAtOnce():
-					idle = append(idle, &row)
-				default:
-					involved = append(involved, row.ID)
-				}
-				return err
-			})
-		if err != nil {
-			return err
+	inOrder := slices.Sorted(slices.Values(ids))
+	err := t.queryIn("SELECT "+columns+" FROM jobs WHERE id", inOrder, " ORDER BY id"+lock, func(rows *sql.Rows) error {
+		var row jobRow
+		err := rows.Scan(&row.ID, &row.Routine, (*string)(&row.State), (*string)(&row.Cause), &row.Fence,
+			&row.HasChildren, (*string)(&row.Cleanup), &row.Ending, &row.Parent, &row.LockName)
+		switch {
+		case row.outlasts(reason):
+		case row.State == jobctx.Running:
+			running = append(running, row.ID)
+		case row.endsAtOnce():
+			idle = append(idle, &row)
+		default:
+			involved = append(involved, row.ID)
 		}
+		return err
+	})
+	if err != nil {
+		return err
 	}
-	for some := range slices.Chunk(running, maxKeys) {
-		mark := t.sql("UPDATE jobs SET cancel = ? WHERE cancel <> 'revoked' AND id", string(reason))
-		if err := in(mark, some).exec(); err != nil {
-			return err
-		}
+	const mark = "UPDATE jobs SET cancel = ? WHERE cancel <> 'revoked' AND id"
+	if err := t.execIn(mark, running, string(reason)); err != nil {
+		return err
 	}
 	if err := t.cancel(idle, reason); err != nil {
 		return err
@@ -84,8 +80,8 @@ func (t tx) cancel(jobs []*jobRow, reason jobctx.Reason) error {
 	seqs, err := t.lastSeqs(ids)
 	rows := make([]journalRow, len(ids))
 	for i := 0; err == nil && i < len(ids); i++ {
-		end := jobctx.Event{Seq: max(seqs[ids[i]], queuedSeq) +
-			1, Time: t.now, Type: jobctx.JobEnd, State: jobctx.Cancelled, Reason: string(reason)}
+		end := results[i].event()
+		end.Seq, end.Time = max(seqs[ids[i]], queuedSeq)+1, t.now
 		rows[i] = journalRow{Job: ids[i], Seq: end.Seq}
 		rows[i].Body, err = t.store.encode(nil, &execution.Entry{Event: end}, "")
 	}
@@ -100,21 +96,7 @@ func (t tx) cancel(jobs []*jobRow, reason jobctx.Reason) error {
 
 // lastSeqs returns the seq of each job's last stored event.
 func (t tx) lastSeqs(ids []string) (map[string]int64, error) {
-	seqs := map[string]int64{}
-	for some := range slices.Chunk(ids, maxKeys) {
-		err := in(t.sql("SELECT job, MAX(seq) FROM journal WHERE job"), some).add(" GROUP BY job").
-			query(func(rows *sql.Rows) error {
-				var job string
-				var seq int64
-				err := rows.Scan(&job, &seq)
-				seqs[job] = seq
-				return err
-			})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return seqs, nil
+	return t.numbers("SELECT job, MAX(seq) FROM journal WHERE job", ids, " GROUP BY job")
 }
 
 // Cancel ends a job that is queued or waiting, and tells the worker of a running one to stop it.

@@ -48,7 +48,7 @@ type Store struct {
 	keyCheck      string // as it was when the store was opened
 	writers       writers
 	changed       signal
-	dispatchable  signal
+	dispatchable  chan struct{}
 	secrets       secretCache
 	log           *slog.Logger
 	closed        atomic.Bool
@@ -61,21 +61,22 @@ type Store struct {
 
 // Open opens a store and migrates it to this version. It refuses one from a newer version.
 func Open(ctx context.Context, opts Options) (*Store, error) {
-	s := &Store{clock: opts.Clock, log: cmp.Or(opts.Log, slog.Default())}
+	s := &Store{clock: opts.Clock, log: cmp.Or(opts.Log, slog.Default()), dispatchable: make(chan struct{}, 1)}
 	if s.clock == nil {
 		s.clock = time.Now
 	}
 	if err := s.openData(opts); err != nil {
 		return nil, fmt.Errorf("open the data folder %q: %w", opts.Data, err)
 	}
-	if err := s.connect(ctx, opts.URL); err != nil {
-		return nil, errors.Join(err, s.Close())
+	err := s.connect(ctx, opts.URL)
+	if err == nil {
+		s.writers = newWriters(s.dialect)
+		err = s.migrate(ctx)
 	}
-	s.writers = newWriters(s.dialect)
-	if err := s.migrate(ctx); err != nil {
-		return nil, errors.Join(err, s.Close())
+	if err == nil {
+		err = s.settleKey(ctx)
 	}
-	if err := s.settleKey(ctx); err != nil {
+	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil

@@ -145,7 +145,7 @@ func (t tx) submit(subs []*submission) error {
 }
 
 // survey reads, and on PostgreSQL locks, what the drafts' admission depends on.
-func (n *intake) survey(subs []*submission) error {
+func (n *intake) survey(subs []*submission) (err error) {
 	var stored, watched []string
 	var keyed [][]any
 	for _, sub := range subs {
@@ -166,13 +166,12 @@ func (n *intake) survey(subs []*submission) error {
 	if len(watched) > 0 {
 		lock = n.store.dialect.lock
 	}
-	if err := n.readVersions(stored, lock, n.versions); err != nil {
+	if n.versions, err = n.readVersions(stored, lock); err != nil {
 		return err
 	}
 	if len(watched) > 0 {
-		var rows []*jobRow
-		err := n.Select("id", "routine", "state").Where(isLive).Where(routineUnindexed+" IN ?",
-			watched).Find(&rows).Error
+		rows, err := raw[[]*jobRow](n.DB,
+			"SELECT id, routine, state FROM jobs WHERE "+isLive+" AND "+routineUnindexed+" IN ?", watched)
 		if err != nil {
 			return err
 		}

@@ -35,7 +35,5 @@ func (s *Store) Successions(ctx context.Context) (due []Succession, _ error) {
 
 // FinishSuccession drops one whose job has been stored.
 func (s *Store) FinishSuccession(ctx context.Context, done Succession) error {
-	return s.transact(ctx, func(t tx) error {
-		return t.Delete(&Succession{}, "job = ? AND routine = ?", done.Job, done.Routine).Error
-	})
+	return s.remove(ctx, &Succession{}, "job = ? AND routine = ?", done.Job, done.Routine)
 }

@@ -26,10 +26,8 @@ func (t tx) toolsVersion() (version int64, _ error) {
 }
 
 // nextToolsVersion takes a number for a change. On PostgreSQL its row lock orders all such changes.
-func (t tx) nextToolsVersion() (version int64, _ error) {
-	const next = "UPDATE installation SET tools_version = tools_version + 1 RETURNING tools_version"
-	err := t.Raw(next).Scan(&version).Error
-	return version, err
+func (t tx) nextToolsVersion() (int64, error) {
+	return raw[int64](t.DB, "UPDATE installation SET tools_version = tools_version + 1 RETURNING tools_version")
 }
 
 // AddTool stores a tool for the jobs that are made from now on. It refuses a name that is taken, unless replace is set.

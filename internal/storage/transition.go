@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"slices"
 	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
@@ -13,6 +12,10 @@ type ending struct {
 	State  jobctx.State  `json:"state"`
 	Reason jobctx.Reason `json:"reason"`
 	Detail string        `json:"detail"`
+}
+
+func (e ending) event() jobctx.Event {
+	return jobctx.Event{Type: jobctx.JobEnd, State: e.State, Reason: string(e.Reason), Detail: e.Detail}
 }
 
 // A result is a job with its ending.
@@ -75,10 +78,7 @@ func (t tx) end(row *jobRow, e ending, events ...jobctx.Event) error {
 	if deferred, err := t.deferEnd(row, &e, events); deferred || err != nil {
 		return err
 	}
-	err := t.append(row.ID, append(events, jobctx.Event{
-		Type: jobctx.JobEnd, State: e.State, Reason: string(e.Reason), Detail: e.Detail,
-	})...)
-	if err != nil {
+	if err := t.append(row.ID, append(events, e.event())...); err != nil {
 		return err
 	}
 	return t.finish([]result{{row, e}})
@@ -91,14 +91,11 @@ func (t tx) finish(results []result) error {
 		alike[r.ending] = append(alike[r.ending], r.job.ID)
 		*t.dispatchable = *t.dispatchable || r.job.Parent != "" || r.job.LockName != "" || r.job.Overlap != ""
 	}
-	for e, all := range alike {
-		for ids := range slices.Chunk(all, maxKeys) {
-			s := t.sql("UPDATE jobs SET state = ?, reason = ?, detail = ?, ended_at = ?, hold = "+sqlDispatched+
-				", lane = '', awaits = '', ending = '', width = 0 WHERE id",
-				string(e.State), string(e.Reason), e.Detail, int64(at(t.now)))
-			if err := in(s, ids).exec(); err != nil {
-				return err
-			}
+	const update = "UPDATE jobs SET state = ?, reason = ?, detail = ?, ended_at = ?, hold = " + sqlDispatched +
+		", lane = '', awaits = '', ending = '', width = 0 WHERE id"
+	for e, ids := range alike {
+		if err := t.execIn(update, ids, string(e.State), string(e.Reason), e.Detail, int64(at(t.now))); err != nil {
+			return err
 		}
 	}
 	return t.countResults(results)

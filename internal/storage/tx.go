@@ -17,6 +17,7 @@ import (
 	"github.com/remit-run/remit/internal/audit"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/retry"
+	"github.com/remit-run/remit/internal/wakeup"
 )
 
 const (
@@ -88,7 +89,7 @@ func (s *Store) transact(ctx context.Context, change func(tx) error) error {
 			s.changed.raise()
 		}
 		if err == nil && dispatchable {
-			s.dispatchable.raise()
+			wakeup.Send(s.dispatchable)
 		}
 		if pending := audit.From(ctx); pending != nil && err == nil {
 			pending.Written = true
@@ -104,6 +105,11 @@ func transactEach[T any](ctx context.Context, s *Store, items []T, change func(t
 		errs = append(errs, s.transact(ctx, func(t tx) error { return change(t, item) }))
 	}
 	return errors.Join(errs...)
+}
+
+// remove deletes the rows of a table that meet a condition, in a transaction of its own.
+func (s *Store) remove(ctx context.Context, table schema.Tabler, condition ...any) error {
+	return s.transact(ctx, func(t tx) error { return t.Delete(table, condition...).Error })
 }
 
 // createIfAbsent inserts a row, unless one has its key.

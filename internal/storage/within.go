@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"database/sql"
 	"slices"
 	"strings"
 
@@ -29,26 +28,6 @@ func (s *Store) matching(query *gorm.DB, patterns []string) *gorm.DB {
 	return query.Where("("+strings.Join(slices.Repeat([]string{condition}, len(patterns)), " OR ")+")", args...)
 }
 
-// candidatesWithin is candidates among the records of the routines that some patterns match.
-// No other record is found, or makes a short id ambiguous.
-func (s *Store) candidatesWithin(
-	ctx context.Context, l listing, short string, patterns []string,
-) (ids []string, err error) {
-	db := s.reader(ctx)
-	named := "SELECT id FROM " + l.table + " WHERE id BETWEEN @short AND @end"
-	if len(short) < idLength {
-		named += " UNION " + l.endings
-	}
-	candidates := db.Raw(named, sql.Named("short", short), sql.Named("end", short+"~"),
-		sql.Named("last", short[len(short)-1:]), sql.Named("pattern", "%"+short))
-	query := db.Table(l.table).Where(l.table+".id IN (?)", candidates)
-	if l == askListing {
-		query = query.Joins("JOIN jobs ON jobs.id = approvals.job")
-	}
-	err = s.matching(query, patterns).Limit(2).Pluck(l.table+".id", &ids).Error
-	return ids, err
-}
-
 // GrantWithin returns the grant whose id is, starts with or ends with id, among those of the matching routines.
 func (s *Store) GrantWithin(ctx context.Context, id string, patterns []string) (resource.Grant, error) {
 	full, err := s.resolve(ctx, grantListing, id, patterns)
@@ -63,8 +42,6 @@ func (s *Store) GrantWithin(ctx context.Context, id string, patterns []string) (
 }
 
 // RoutinesWithJobs returns the names that stored jobs have run under, among those that some patterns match.
-func (s *Store) RoutinesWithJobs(ctx context.Context, patterns []string) (names []string, err error) {
-	err = s.matching(s.reader(ctx).Table("jobs"), patterns).Distinct().Order("routine").
-		Pluck("routine", &names).Error
-	return names, err
+func (s *Store) RoutinesWithJobs(ctx context.Context, patterns []string) ([]string, error) {
+	return scan[[]string](s.matching(s.reader(ctx).Table("jobs"), patterns).Distinct("routine").Order("routine"))
 }

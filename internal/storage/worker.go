@@ -51,9 +51,9 @@ type LeasedJob struct {
 }
 
 // LeasedJobs returns a worker's running jobs.
-func (s *Store) LeasedJobs(ctx context.Context, worker jobctx.WorkerID) (list []LeasedJob, err error) {
-	err = s.reader(ctx).Raw("SELECT id, fence, cancel FROM jobs WHERE "+isRunning+" AND session = ?",
-		worker).Scan(&list).Error
+func (s *Store) LeasedJobs(ctx context.Context, worker jobctx.WorkerID) ([]LeasedJob, error) {
+	const query = "SELECT id, fence, cancel FROM jobs WHERE " + isRunning + " AND session = ?"
+	list, err := raw[[]LeasedJob](s.reader(ctx), query, worker)
 	return list, wrap("read leases", err)
 }
 

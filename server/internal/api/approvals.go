@@ -38,26 +38,24 @@ type oneGrant struct {
 
 func (a *API) approvalRoutes() {
 	s := a.service
-	listing(a, route{
-		service.ReadApprovals, "list-approvals", "GET /approvals", "List the asks that wait, oldest first",
-	},
+	listing(a, service.ReadApprovals, "list-approvals", "GET /approvals", "List the asks that wait, oldest first",
 		s.Approvals, func(ask jobctx.Approval) string { return string(ask.ID) })
-	handle(a, route{service.ReadApprovals, "get-approval", "GET /approvals/{id}", "Show an ask, with its outcome"},
+	handle(a, service.ReadApprovals, "get-approval", "GET /approvals/{id}", "Show an ask, with its outcome",
 		func(ctx context.Context, by service.Caller, in *oneAsk) (jobctx.Approval, error) {
 			return s.Approval(ctx, by, in.ID)
 		})
-	handle(a, route{service.Approve, "approve", "POST /approvals/{id}/approve", "Let the one call run"},
+	handle(a, service.Approve, "approve", "POST /approvals/{id}/approve", "Let the one call run",
 		func(ctx context.Context, by service.Caller, in *approveRequest) (jobctx.Approval, error) {
 			body := cmp.Or(in.Body, &approveBody{})
 			return s.Decide(ctx, by, in.ID, jobctx.Answer{Approve: true, Always: body.Always, Note: body.Note})
 		})
-	handle(a, route{service.Deny, "deny", "POST /approvals/{id}/deny", "Refuse the call"},
+	handle(a, service.Deny, "deny", "POST /approvals/{id}/deny", "Refuse the call",
 		func(ctx context.Context, by service.Caller, in *denyRequest) (jobctx.Approval, error) {
 			return s.Decide(ctx, by, in.ID, jobctx.Answer{Note: cmp.Or(in.Body, &denyBody{}).Note})
 		})
-	listing(a, route{service.ReadGrants, "list-grants", "GET /grants", "List the standing grants"},
+	listing(a, service.ReadGrants, "list-grants", "GET /grants", "List the standing grants",
 		s.Grants, func(g resource.Grant) string { return g.ID })
-	handleRaw(a, route{service.RemoveGrant, "remove-grant", "DELETE /grants/{id}", "Remove a standing grant"},
+	handleRaw(a, service.RemoveGrant, "remove-grant", "DELETE /grants/{id}", "Remove a standing grant",
 		func(ctx context.Context, by service.Caller, in *oneGrant) (*nothing, error) {
 			return nil, s.RemoveGrant(ctx, by, in.ID)
 		})

@@ -22,7 +22,7 @@ type auditRequest struct {
 
 func (a *API) auditRoutes() {
 	const of cursor.Listing = "list-audit"
-	handle(a, route{service.ReadAudit, string(of), "GET /audit", "List changes and refusals, newest first"},
+	handle(a, service.ReadAudit, string(of), "GET /audit", "List changes and refusals, newest first",
 		func(ctx context.Context, by service.Caller, in *auditRequest) (page[resource.AuditEntry], error) {
 			before, err := of.Key(in.Cursor)
 			if err != nil {

@@ -42,12 +42,8 @@ type streamRequest struct {
 }
 
 func (a *API) eventRoutes() {
-	handle(a, route{
-		service.ReadEvents, "list-events", "GET /jobs/{id}/events", "Read a page of a job's events",
-	}, a.events)
-	handleRaw(a, route{
-		service.ReadEvents, "stream-events", "GET /jobs/{id}/stream", "Follow a job's events until it ends",
-	},
+	handle(a, service.ReadEvents, "list-events", "GET /jobs/{id}/events", "Read a page of a job's events", a.events)
+	handleRaw(a, service.ReadEvents, "stream-events", "GET /jobs/{id}/stream", "Follow a job's events until it ends",
 		func(ctx context.Context, by service.Caller, in *streamRequest) (*huma.StreamResponse, error) {
 			job, err := a.service.Job(ctx, by, in.ID)
 			return &huma.StreamResponse{Body: func(ctx huma.Context) {

@@ -24,24 +24,24 @@ func byJob[T any](run func(context.Context, service.Caller, jobctx.JobID) (T, er
 
 func (a *API) jobRoutes() {
 	s := a.service
-	handle(a, route{service.ReadJobs, "list-jobs", "GET /jobs", "List jobs, newest first"}, a.jobs)
-	handle(a, route{service.ReadJobs, "search-jobs", "GET /jobs/search", "Search jobs, newest first"}, a.searchJobs)
-	handle(a, route{service.Repin, "repin", "POST /routines/{name}/repin",
-		"Free the jobs that wait to start on a node"}, a.repin)
-	handle(a, route{service.ShowJob, "get-job", "GET /jobs/{id}", "Show a job"}, byJob(s.Job))
-	handle(a, route{service.ShowJob, "get-status", "GET /jobs/{id}/status", "Show a job, and why it is not moving"},
+	handle(a, service.ReadJobs, "list-jobs", "GET /jobs", "List jobs, newest first", a.jobs)
+	handle(a, service.ReadJobs, "search-jobs", "GET /jobs/search", "Search jobs, newest first", a.searchJobs)
+	handle(a, service.Repin, "repin", "POST /routines/{name}/repin", "Free the jobs that wait to start on a node",
+		a.repin)
+	handle(a, service.ShowJob, "get-job", "GET /jobs/{id}", "Show a job", byJob(s.Job))
+	handle(a, service.ShowJob, "get-status", "GET /jobs/{id}/status", "Show a job, and why it is not moving",
 		byJob(s.Status))
-	handle(a, route{service.Cancel, "cancel-job", "POST /jobs/{id}/cancel", "Cancel a job"}, byJob(s.Cancel))
-	handle(a, route{service.Retry, "retry-job", "POST /jobs/{id}/retry", "Carry on from a failed job, in a new one"},
+	handle(a, service.Cancel, "cancel-job", "POST /jobs/{id}/cancel", "Cancel a job", byJob(s.Cancel))
+	handle(a, service.Retry, "retry-job", "POST /jobs/{id}/retry", "Carry on from a failed job, in a new one",
 		byJob(s.Retry))
-	handle(a, route{service.ShowJob, "wait", "POST /jobs/wait", "Give a batch's jobs, if all end within five seconds"},
+	handle(a, service.ShowJob, "wait", "POST /jobs/wait", "Give a batch's jobs, if all end within five seconds",
 		a.waitForBatch)
-	handleRaw(a, route{service.ReadArtifact, "get-artifact", "GET /jobs/{id}/artifact", "Download what a job built"},
+	handleRaw(a, service.ReadArtifact, "get-artifact", "GET /jobs/{id}/artifact", "Download what a job built",
 		func(ctx context.Context, by service.Caller, in *oneJob) (*download, error) {
 			archive, err := s.Artifact(ctx, by, in.ID)
 			return &download{archiveType, archive}, err
 		}, option{media: archiveType})
-	handle(a, route{service.Report, "report", "GET /report", "Sum up what needs a person, and what has happened"},
+	handle(a, service.Report, "report", "GET /report", "Sum up what needs a person, and what has happened",
 		func(ctx context.Context, by service.Caller, in *reportRequest) (resource.Report, error) {
 			return s.Report(ctx, by, cmp.Or(in.Since, s.Now().Add(-24*time.Hour)))
 		})

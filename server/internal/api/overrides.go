@@ -12,14 +12,12 @@ import (
 )
 
 func (a *API) overrideRoutes() {
-	handle(a, route{service.SetOverrides, "set-overrides", "PUT /routines/{name}/overrides", "Save overrides"},
+	handle(a, service.SetOverrides, "set-overrides", "PUT /routines/{name}/overrides", "Save overrides",
 		func(ctx context.Context, by service.Caller, in *overridesRequest) (savedOverrides, error) {
 			o, err := a.service.SetOverrides(ctx, by, in.Name, in.Body.settings(), in.Clear)
 			return savedOverrides{true, o}, err
 		})
-	handle(a, route{
-		service.SetOverrides, "clear-overrides", "DELETE /routines/{name}/overrides", "Remove all overrides",
-	},
+	handle(a, service.SetOverrides, "clear-overrides", "DELETE /routines/{name}/overrides", "Remove all overrides",
 		func(ctx context.Context, by service.Caller, in *named) (savedOverrides, error) {
 			o, err := a.service.SetOverrides(ctx, by, in.Name, nil, true)
 			return savedOverrides{true, o}, err

@@ -24,8 +24,10 @@ type page[T any] struct {
 func whole[T any](items []T) page[T] { return page[T]{Items: append([]T{}, items...)} }
 
 // handleList adds a route that answers with a whole list as one page.
-func handleList[In, T any](a *API, rt route, run handler[In, []T], options ...option) {
-	handle(a, rt, func(ctx context.Context, by service.Caller, in *In) (page[T], error) {
+func handleList[In, T any](
+	a *API, op service.Operation, id, pattern, summary string, run handler[In, []T], options ...option,
+) {
+	handle(a, op, id, pattern, summary, func(ctx context.Context, by service.Caller, in *In) (page[T], error) {
 		items, err := run(ctx, by, in)
 		return whole(items), err
 	}, options...)
@@ -57,12 +59,15 @@ func pageOf[T any](of cursor.Listing, in WholePaging, items []T, key func(T) str
 }
 
 // listing adds a route for a list that the store reads whole.
-func listing[T any](a *API, rt route, list func(context.Context, service.Caller) ([]T, error), key func(T) string) {
-	handle(a, rt, func(ctx context.Context, by service.Caller, in *WholePaging) (page[T], error) {
+func listing[T any](
+	a *API, op service.Operation, id, pattern, summary string,
+	list func(context.Context, service.Caller) ([]T, error), key func(T) string,
+) {
+	handle(a, op, id, pattern, summary, func(ctx context.Context, by service.Caller, in *WholePaging) (page[T], error) {
 		items, err := list(ctx, by)
 		if err != nil {
 			return page[T]{}, err
 		}
-		return pageOf(cursor.Listing(rt.id), *in, items, key)
+		return pageOf(cursor.Listing(id), *in, items, key)
 	})
 }

@@ -16,14 +16,6 @@ import (
 	"github.com/remit-run/remit/server/internal/service"
 )
 
-// A route is how one operation is reached.
-type route struct {
-	op      service.Operation
-	id      string
-	pattern string // "METHOD /path"
-	summary string
-}
-
 // A bodyKind says how a request's body is bounded. The zero value is for ordinary JSON.
 type bodyKind int
 
@@ -47,27 +39,32 @@ type callerKey struct{}
 // have been checked.
 type handler[In, Out any] = func(context.Context, service.Caller, *In) (Out, error)
 
-// handle adds a route that answers with JSON.
-func handle[In, Out any](a *API, rt route, run handler[In, Out], options ...option) {
-	handleRaw(a, rt, func(ctx context.Context, by service.Caller, in *In) (*body[Out], error) {
+// handle adds the route of an operation that answers with JSON. Its pattern is "METHOD /path".
+// Its id and summary are for the OpenAPI document.
+func handle[In, Out any](
+	a *API, op service.Operation, id, pattern, summary string, run handler[In, Out], options ...option,
+) {
+	handleRaw(a, op, id, pattern, summary, func(ctx context.Context, by service.Caller, in *In) (*body[Out], error) {
 		out, err := run(ctx, by, in)
 		return &body[Out]{out}, err
 	}, options...)
 }
 
 // handleRaw adds a route whose handler gives the whole response, in huma's form.
-func handleRaw[In, Out any](a *API, rt route, run handler[In, *Out], options ...option) {
+func handleRaw[In, Out any](
+	a *API, op service.Operation, id, pattern, summary string, run handler[In, *Out], options ...option,
+) {
 	opt := cmp.Or(options...)
-	method, path, _ := strings.Cut(rt.pattern, " ")
-	op := huma.Operation{
-		OperationID: rt.id, Method: method, Path: path, Summary: rt.summary,
+	method, path, _ := strings.Cut(pattern, " ")
+	route := huma.Operation{
+		OperationID: id, Method: method, Path: path, Summary: summary,
 		Tags:         []string{strings.Split(path, "/")[1]},
-		Security:     []map[string][]string{{"token": {string(rt.op.Scope)}}},
+		Security:     []map[string][]string{{"token": {string(op.Scope)}}},
 		MaxBodyBytes: -1,
-		Middlewares:  huma.Middlewares{a.guard(rt.op, opt.body)},
+		Middlewares:  huma.Middlewares{a.guard(op, opt.body)},
 	}
 	if opt.media != "" {
-		op.Responses = map[string]*huma.Response{
+		route.Responses = map[string]*huma.Response{
 			"200": {Description: "OK", Content: map[string]*huma.MediaType{opt.media: {}}},
 		}
 	}
@@ -79,7 +76,7 @@ func handleRaw[In, Out any](a *API, rt route, run handler[In, *Out], options ...
 		}
 		return out, nil
 	}
-	register := func(api huma.API) { huma.Register(api, op, serve) }
+	register := func(api huma.API) { huma.Register(api, route, serve) }
 	a.routes = append(a.routes, registration{method + " " + Prefix + path, register})
 }
 

@@ -19,46 +19,40 @@ import (
 
 func (a *API) routineRoutes() {
 	s := a.service
-	handle(a, route{service.ReadRoutines, "list-routines", "GET /routines", "List the routines"}, a.routines)
-	handle(a, route{service.ReadRoutines, "get-routine", "GET /routines/{name}", "Show a routine"}, byName(s.Routine))
-	handle(a, route{service.Apply, "apply-routine", "PUT /routines/{name}", "Store a routine from its YAML or JSON"},
+	handle(a, service.ReadRoutines, "list-routines", "GET /routines", "List the routines", a.routines)
+	handle(a, service.ReadRoutines, "get-routine", "GET /routines/{name}", "Show a routine", byName(s.Routine))
+	handle(a, service.Apply, "apply-routine", "PUT /routines/{name}", "Store a routine from its YAML or JSON",
 		a.applyFile, option{body: rawBody})
-	handleList(a, route{
-		service.Apply, "apply-routines", "POST /routines", "Store routines that have been read, all or none",
-	},
+	handleList(a, service.Apply, "apply-routines", "POST /routines", "Store routines that have been read, all or none",
 		byBody(s.Apply), option{body: routinesBody})
-	handleRaw(a, route{service.Delete, "delete-routine", "DELETE /routines/{name}", "Remove a routine and its grants"},
+	handleRaw(a, service.Delete, "delete-routine", "DELETE /routines/{name}", "Remove a routine and its grants",
 		removing(s.Delete))
-	handle(a, route{service.Pause, "pause-routine", "POST /routines/{name}/pause", "Stop its schedule and webhook"},
+	handle(a, service.Pause, "pause-routine", "POST /routines/{name}/pause", "Stop its schedule and webhook",
 		byName(s.Pause))
-	handle(a, route{service.Resume, "resume-routine", "POST /routines/{name}/resume", "Undo a pause or a revocation"},
+	handle(a, service.Resume, "resume-routine", "POST /routines/{name}/resume", "Undo a pause or a revocation",
 		byName(s.Resume))
-	handle(a, route{service.Revoke, "revoke-routine", "POST /routines/{name}/revoke", "Pause it and stop its jobs"},
+	handle(a, service.Revoke, "revoke-routine", "POST /routines/{name}/revoke", "Pause it and stop its jobs",
 		func(ctx context.Context, by service.Caller, in *named) (revocation, error) {
 			stopped, err := s.Revoke(ctx, by, in.Name)
 			return revocation{stopped}, err
 		})
-	handleList(a, route{service.ReadRoutines, "list-changes", "GET /routines/{name}/changes",
-		"List its last 100 changes"},
+	handleList(a, service.ReadRoutines, "list-changes", "GET /routines/{name}/changes", "List its last 100 changes",
 		byName(s.Changes))
-	handleList(a, route{service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times"},
-		a.upcoming)
-	handleList(a, route{service.ReadState, "list-state", "GET /routines/{name}/state",
-		"List what its jobs have remembered"},
+	handleList(a, service.ReadRoutines, "list-slots", "GET /routines/{name}/next", "List its coming times", a.upcoming)
+	handleList(a, service.ReadState, "list-state", "GET /routines/{name}/state", "List what its jobs have remembered",
 		byName(s.State))
-	handleRaw(a, route{service.Forget, "forget", "DELETE /routines/{name}/state/{key}", "Drop a remembered value"},
+	handleRaw(a, service.Forget, "forget", "DELETE /routines/{name}/state/{key}", "Drop a remembered value",
 		func(ctx context.Context, by service.Caller, in *stateKey) (*nothing, error) {
 			return nil, s.Forget(ctx, by, in.Name, in.Key)
 		})
-	handle(a, route{service.Learn, "learn", "GET /routines/{name}/learn", "Give the smallest context for its calls"},
+	handle(a, service.Learn, "learn", "GET /routines/{name}/learn", "Give the smallest context for its calls",
 		byName(s.Learn))
-	handle(a, route{service.Check, "check", "POST /check", "Decide a routine's steps under the server's policy"},
+	handle(a, service.Check, "check", "POST /check", "Decide a routine's steps under the server's policy",
 		byBody(s.Check))
-	handle(a, route{service.Explain, "explain", "POST /explain", "Decide one call under the server's policy"},
+	handle(a, service.Explain, "explain", "POST /explain", "Decide one call under the server's policy",
 		byBody(s.Explain))
-	handle(a, route{service.Replay, "replay", "POST /replay", "Decide recorded calls again, after a change"},
-		byBody(s.Replay))
-	listing(a, route{service.ReadRoutines, "list-files", "GET /files", "List routines' files that are not applied"},
+	handle(a, service.Replay, "replay", "POST /replay", "Decide recorded calls again, after a change", byBody(s.Replay))
+	listing(a, service.ReadRoutines, "list-files", "GET /files", "List routines' files that are not applied",
 		s.FileProblems, func(p resource.FileProblem) string { return p.Path })
 }
 

@@ -14,13 +14,12 @@ type toolRequest struct {
 
 func (a *API) toolRoutes() {
 	s := a.service
-	listing(a, route{service.ReadTools, "list-tools", "GET /tools", "List the built tools"},
+	listing(a, service.ReadTools, "list-tools", "GET /tools", "List the built tools",
 		s.Tools, func(tool resource.BuiltTool) string { return tool.Name })
-	handle(a, route{service.AddTool, "add-tool", "PUT /tools/{name}",
-		"Store a build's artifact, or an archive, as a tool"},
+	handle(a, service.AddTool, "add-tool", "PUT /tools/{name}", "Store a build's artifact, or an archive, as a tool",
 		func(ctx context.Context, by service.Caller, in *toolRequest) (resource.BuiltTool, error) {
 			return s.AddTool(ctx, by, in.Name, in.Body)
 		}, option{body: routinesBody})
-	handleRaw(a, route{service.RemoveTool, "remove-tool", "DELETE /tools/{name}", "Remove a built tool"},
+	handleRaw(a, service.RemoveTool, "remove-tool", "DELETE /tools/{name}", "Remove a built tool",
 		removing(s.RemoveTool))
 }

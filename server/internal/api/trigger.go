@@ -10,16 +10,14 @@ import (
 )
 
 func (a *API) triggerRoutes() {
-	handle(a, route{service.Trigger, "trigger", "POST /routines/{name}/trigger", "Queue a job of a routine"}, a.trigger)
-	handle(a, route{
-		service.Trigger, "trigger-batch", "POST /routines/{name}/batch", "Queue a job for each set of inputs",
-	},
+	handle(a, service.Trigger, "trigger", "POST /routines/{name}/trigger", "Queue a job of a routine", a.trigger)
+	handle(a, service.Trigger, "trigger-batch", "POST /routines/{name}/batch", "Queue a job for each set of inputs",
 		a.triggerBatch, option{body: inputsBody})
-	handle(a, route{service.Backfill, "backfill", "POST /routines/{name}/backfill", "Queue a job for each past slot"},
+	handle(a, service.Backfill, "backfill", "POST /routines/{name}/backfill", "Queue a job for each past slot",
 		func(ctx context.Context, by service.Caller, in *backfillRequest) (resource.Backfill, error) {
 			return a.service.Backfill(ctx, by, in.Name, in.Body)
 		})
-	handle(a, route{service.Submit, "submit-job", "POST /jobs", "Queue a job of a routine that is not stored"},
+	handle(a, service.Submit, "submit-job", "POST /jobs", "Queue a job of a routine that is not stored",
 		func(ctx context.Context, by service.Caller, in *submitRequest) (jobctx.Job, error) {
 			r, err := a.parse(in.RawBody, in.Dir, "api")
 			if err != nil {

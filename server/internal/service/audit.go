@@ -34,9 +34,6 @@ type strangerTally struct {
 // recordStranger notes a credential that was refused. It writes one entry in every ten minutes at most.
 func (s *Service) recordStranger(ctx context.Context, via Via, why error) {
 	s.strangers.mu.Lock()
-	if s.strangers.tally == nil {
-		s.strangers.tally = map[Via]strangerTally{}
-	}
 	tally := s.strangers.tally[via]
 	due := time.Since(tally.recorded) >= strangerGap
 	if due {

@@ -56,14 +56,6 @@ func (c Caller) Author() string {
 
 func (c Caller) limited() bool { return len(c.Routines) > 0 }
 
-// reach returns the only routines that the caller's jobs may start, or nil for any.
-func (c Caller) reach() []string {
-	if c.limited() {
-		return c.Routines
-	}
-	return nil
-}
-
 func (c Caller) mayPersist() bool { return c.Allows(admin) || c.Via == ViaSlack && c.Allows(approve) }
 
 func (c Caller) notSaved() error {

@@ -142,7 +142,7 @@ func (s *Service) Cancel(ctx context.Context, by Caller, id jobctx.JobID) (jobct
 // Retry queues a new job that carries on from a failed or cancelled one.
 func (s *Service) Retry(ctx context.Context, by Caller, id jobctx.JobID) (jobctx.Job, error) {
 	return onJob(ctx, s, request{by, Retry, string(id)}, func(ctx context.Context, job jobctx.Job) (jobctx.Job, error) {
-		return s.scheduler.RetryWithin(ctx, job.ID, by.reach())
+		return s.scheduler.RetryWithin(ctx, job.ID, by.Routines)
 	})
 }
 

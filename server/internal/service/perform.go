@@ -118,7 +118,7 @@ func onJob[T any](
 	ctx context.Context, s *Service, req request, run func(context.Context, jobctx.Job) (T, error),
 ) (T, error) {
 	return perform(ctx, s, req, func(ctx context.Context) (none T, _ error) {
-		job, err := s.store.JobWithin(ctx, jobctx.JobID(req.target), req.by.Routines)
+		job, err := s.store.Job(ctx, jobctx.JobID(req.target), req.by.Routines...)
 		if err != nil {
 			return none, err
 		}

@@ -34,7 +34,7 @@ func (s *Service) resolveFilter(ctx context.Context, by Caller, f *resource.JobF
 	if f.Parent == "" {
 		return nil
 	}
-	parent, err := s.store.JobWithin(ctx, f.Parent, by.Routines)
+	parent, err := s.store.Job(ctx, f.Parent, by.Routines...)
 	f.Parent = parent.ID
 	return err
 }

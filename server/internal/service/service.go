@@ -6,6 +6,9 @@ import (
 	"log/slog"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/time/rate"
+
 	"github.com/remit-run/remit/internal/storage"
 	"github.com/remit-run/remit/scheduler"
 	"github.com/remit-run/remit/tools"
@@ -28,13 +31,16 @@ type Service struct {
 	store     *storage.Store
 	scheduler *scheduler.Scheduler
 	writable  writeProbe
-	rates     rates
+	rates     *lru.Cache[string, *rate.Limiter] // by caller
 	strangers strangers
 }
 
 // New returns the service of a store and its scheduler.
 func New(st *storage.Store, sched *scheduler.Scheduler, opts Options) *Service {
-	return &Service{Options: opts, store: st, scheduler: sched}
+	s := &Service{Options: opts, store: st, scheduler: sched}
+	s.rates, _ = lru.New[string, *rate.Limiter](maxRates) // it fails only for a size below one
+	s.strangers.tally = map[Via]strangerTally{}
+	return s
 }
 
 // Now returns the time on the store's clock.

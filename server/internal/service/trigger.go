@@ -16,8 +16,8 @@ import (
 // Trigger queues a job of a stored routine.
 func (s *Service) Trigger(ctx context.Context, by Caller, name string, t resource.Trigger) (jobctx.Job, error) {
 	return onRoutine(ctx, s, request{by, Trigger, name}, func(ctx context.Context) (jobctx.Job, error) {
-		req := scheduler.Request{Inputs: t.Inputs, Key: t.Key, Limit: t.Limit, Webhook: by.Via == ViaWebhook}
-		req.Reach = by.reach()
+		req := scheduler.Request{Inputs: t.Inputs, Key: t.Key, Limit: t.Limit, Reach: by.Routines}
+		req.Webhook = by.Via == ViaWebhook
 		if req.Webhook {
 			if wanted, err := s.webhookWants(ctx, name, t.Inputs); !wanted {
 				return jobctx.Job{State: jobctx.Skipped}, err
@@ -58,7 +58,7 @@ func (s *Service) Backfill(
 ) (resource.Backfill, error) {
 	return onRoutine(ctx, s, request{by, Backfill, name}, func(ctx context.Context) (resource.Backfill, error) {
 		return s.scheduler.Backfill(ctx, name, days.From, days.To,
-			scheduler.Request{Inputs: days.Inputs, Reach: by.reach()})
+			scheduler.Request{Inputs: days.Inputs, Reach: by.Routines})
 	})
 }
 
@@ -69,7 +69,7 @@ func (s *Service) TriggerBatch(
 	return onRoutine(ctx, s, request{by, Trigger, name}, func(ctx context.Context) ([]jobctx.Job, error) {
 		requests := make([]scheduler.Request, len(inputs))
 		for i := range inputs {
-			requests[i] = scheduler.Request{Inputs: inputs[i], Reach: by.reach()}
+			requests[i] = scheduler.Request{Inputs: inputs[i], Reach: by.Routines}
 		}
 		return s.scheduler.TriggerEach(ctx, name, requests)
 	})

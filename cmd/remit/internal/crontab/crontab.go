@@ -61,8 +61,10 @@ func Import(data []byte, opts Options) (files []File, notes []Note) {
 	if fault != nil {
 		return nil, []Note{{Line: fault.Line, Text: fault.Message}}
 	}
-	c := importer{opts: opts, env: jobctx.Vars{}, shell: defaultShell, zone: opts.Zone, home: cmp.Or(opts.Home,
-		"~"), names: map[string]int{}}
+	c := importer{
+		opts: opts, env: jobctx.Vars{}, shell: defaultShell, zone: opts.Zone, home: cmp.Or(opts.Home, "~"),
+		names: map[string]int{},
+	}
 	c.survey()
 	for line := range strings.Lines(text) {
 		c.line++

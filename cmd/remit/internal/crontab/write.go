@@ -17,7 +17,7 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// A entry is one line of a crontab that runs a command.
+// An entry is one line of a crontab that runs a command.
 type entry struct {
 	source, schedule, command, input string
 	env                              jobctx.Vars
