@@ -15,6 +15,7 @@ import (
 
 	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/buildspec"
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 	"github.com/remit-run/remit/tools/agent"
@@ -81,7 +82,9 @@ type build struct {
 }
 
 func (b *build) run(ctx context.Context, models agent.Models) (_ string, err error) {
-	b.began, err = remember(ctx, b.call, "began", tools.Memo{}, func() (time.Time, error) { return time.Now(), nil })
+	b.began, _, err = journal.Remember(ctx, b.call, "began", func(*tools.Memo) (time.Time, error) {
+		return time.Now(), nil
+	})
 	if err != nil {
 		return "", err
 	}
@@ -148,26 +151,11 @@ func (b *build) enter(ctx context.Context, next phase) error {
 		return nil
 	}
 	b.phase = next
-	memo := tools.Memo{Summary: "phase: " + string(next)}
-	_, err := remember(ctx, b.call, "phase", memo, func() (phase, error) { return next, nil })
-	return err
-}
-
-// remember returns a value from the call's journal or, the first time, finds it and records it as the data of blank.
-func remember[T any](
-	ctx context.Context, call *tools.Call, kind string, blank tools.Memo, find func() (T, error),
-) (value T, _ error) {
-	memo, err := call.Once(ctx, kind, func() (tools.Memo, error) {
-		found, err := find()
-		if err == nil {
-			blank.Data, err = json.Marshal(found)
-		}
-		return blank, err
+	_, _, err := journal.Remember(ctx, b.call, "phase", func(memo *tools.Memo) (phase, error) {
+		memo.Summary = "phase: " + string(next)
+		return next, nil
 	})
-	if err == nil {
-		err = json.Unmarshal(memo.Data, &value)
-	}
-	return value, err
+	return err
 }
 
 func (b *build) observe(ctx context.Context, r tools.Request, result tools.Result) error {
@@ -176,8 +164,8 @@ func (b *build) observe(ctx context.Context, r tools.Request, result tools.Resul
 	}
 	var file struct{ Path, Content string }
 	if r.Tool == "write_file" && json.Unmarshal(r.Params, &file) == nil {
-		b.written[strings.TrimPrefix(filepath.Clean(file.Path),
-			b.call.Workspace()+"/")] = sha256.Sum256([]byte(file.Content))
+		name := strings.TrimPrefix(filepath.Clean(file.Path), b.call.Workspace()+"/")
+		b.written[name] = sha256.Sum256([]byte(file.Content))
 	}
 	if b.phase == planning {
 		return b.enter(ctx, writing)

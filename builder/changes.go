@@ -18,6 +18,7 @@ import (
 
 	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/distinct"
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
@@ -128,9 +129,11 @@ func (s snapshot) sameWork(earlier snapshot) bool {
 
 // rememberSnapshot keeps a snapshot in the journal, sealed, since the job may have no right to show its files.
 func (b *build) rememberSnapshot(ctx context.Context, kind string, room int) (snapshot, error) {
-	return remember(ctx, b.call, kind, tools.Memo{Sealed: true}, func() (snapshot, error) {
+	files, _, err := journal.Remember(ctx, b.call, kind, func(memo *tools.Memo) (snapshot, error) {
+		memo.Sealed = true
 		return takeSnapshot(ctx, b.call.Workspace(), room)
 	})
+	return files, err
 }
 
 // noteBaseline records the project as the build finds it. A journal that goes on without a baseline gets none.
@@ -146,10 +149,11 @@ func (b *build) unchanged(ctx context.Context) (bool, error) {
 	if b.baseline == nil {
 		return false, nil
 	}
-	return remember(ctx, b.call, "unchanged", tools.Memo{}, func() (bool, error) {
+	same, _, err := journal.Remember(ctx, b.call, "unchanged", func(*tools.Memo) (bool, error) {
 		now, err := takeSnapshot(ctx, b.call.Workspace(), 0)
 		return now.sameWork(b.baseline) || now.sameWork(b.checked), err
 	})
+	return same, err
 }
 
 // noteCheckOutputs keeps what a check of an unchanged project wrote, such as a lock file, from counting as work.

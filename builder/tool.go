@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -30,7 +31,7 @@ func (b *build) manifestComplaint(ctx context.Context) (string, error) {
 	if !b.AsTool {
 		return "", nil
 	}
-	return remember(ctx, b.call, "manifest", tools.Memo{}, func() (string, error) {
+	complaint, _, err := journal.Remember(ctx, b.call, "manifest", func(*tools.Memo) (string, error) {
 		manifest, err := b.call.ReadManifest(b.call.Workspace())
 		if err == nil && manifest.Example == nil && needsParameters(manifest.Parameters) {
 			err = errors.New("remit-tool.yaml has required parameters, and no example")
@@ -40,6 +41,7 @@ func (b *build) manifestComplaint(ctx context.Context) (string, error) {
 		}
 		return "", nil
 	})
+	return complaint, err
 }
 
 func needsParameters(schema json.RawMessage) bool {

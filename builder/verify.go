@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/remit-run/remit/internal/artifact"
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -19,7 +20,7 @@ func (b *build) verify(ctx context.Context, run runner) (string, error) {
 	}
 	check := recipe{Language: b.Language, Test: b.Until}
 	if b.Until == "" {
-		check, err = remember(ctx, b.call, "check", tools.Memo{}, func() (recipe, error) {
+		check, _, err = journal.Remember(ctx, b.call, "check", func(*tools.Memo) (recipe, error) {
 			return choose(ctx, b.call.Workspace(), b.Language)
 		})
 		if err != nil {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/remit-run/remit/internal/refusal"
-	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -33,7 +32,7 @@ func (s *Scheduler) Decide(ctx context.Context, id jobctx.ApprovalID, answer job
 // Follow passes all of a job's events to see, as they happen, until the job ends,
 // ctx ends or see fails. It needs the job's full id.
 func (s *Scheduler) Follow(ctx context.Context, id jobctx.JobID, see func(jobctx.Event) error) error {
-	return s.store.Follow(ctx, id, &resource.Cursor{}, see)
+	return s.store.Follow(ctx, id, see)
 }
 
 // Wait returns the jobs, which are those of one trigger or batch, once they have all ended.

@@ -113,28 +113,9 @@ func coerce(value any, schema *jsonschema.Schema) any {
 	return value
 }
 
-// walk returns a copy of a decoded value with each scalar passed through leaf.
-func walk(value any, leaf func(any) any) any {
-	switch v := value.(type) {
-	case object:
-		out := make(object, len(v))
-		for key, member := range v {
-			out[key] = walk(member, leaf)
-		}
-		return out
-	case []any:
-		out := make([]any, len(v))
-		for i := range v {
-			out[i] = walk(v[i], leaf)
-		}
-		return out
-	}
-	return leaf(value)
-}
-
 // plainNumbers is for the validator, which takes a json.Number for a string.
 func plainNumbers(value any) any {
-	return walk(value, func(leaf any) any {
+	return template.Walk(value, func(leaf any) any {
 		if number, ok := leaf.(json.Number); ok {
 			if f, err := number.Float64(); err == nil {
 				return f
@@ -147,21 +128,13 @@ func plainNumbers(value any) any {
 // fill expands the templates in a step's parameters, in one pass over the routine's own text.
 func (t *Tool) fill(with json.RawMessage, values execution.Values, secret func(name string) string) (object, error) {
 	params, err := decode(with)
-	if err != nil {
-		return params, err
-	}
 	for key, member := range params {
-		params[key] = walk(member, func(leaf any) any {
-			text, ok := leaf.(string)
-			if !ok || err != nil {
-				return leaf
+		isShellText := key == "command" && t.info.Name == "shell" || key == "until" && t.subTools != nil
+		params[key], err = template.MapTexts(member, func(text string) (string, error) {
+			if isShellText && template.Has(text) {
+				return text, errors.New("a ${{ … }} in shell text would make data into code; pass it through env")
 			}
-			if template.Has(text) && (key == "command" && t.info.Name == "shell" ||
-				key == "until" && t.subTools != nil) {
-				err = errors.New("a ${{ … }} in shell text would make data into code; pass it through env")
-				return text
-			}
-			text, err = template.Expand(text, func(ref template.Ref) (template.Value, error) {
+			return template.Expand(text, func(ref template.Ref) (template.Value, error) {
 				switch {
 				case ref.Kind != template.SecretRef:
 					return values(ref)
@@ -171,8 +144,10 @@ func (t *Tool) fill(with json.RawMessage, values execution.Values, secret func(n
 				}
 				return secret(ref.Name), nil
 			})
-			return text
 		})
+		if err != nil {
+			break
+		}
 	}
 	return params, err
 }

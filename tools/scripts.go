@@ -2,15 +2,12 @@ package tools
 
 import (
 	"bytes"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools/internal/realpath"
@@ -148,7 +145,7 @@ func isScript(path string, content []byte) bool {
 	return err == nil && info.Mode()&0o111 != 0 && !bytes.ContainsRune(content, 0)
 }
 
-// readScript returns the start of a regular file or nothing.
+// readScript returns the start of the regular file at a real path, or nothing.
 func readScript(path string) []byte {
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() || inAny(kernelFolders, path) {
@@ -158,12 +155,6 @@ func readScript(path string) []byte {
 	if info.Mode()&0o111 != 0 {
 		limit = maxProgram
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have become a named pipe since
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = file.Close() }()
-	_ = file.SetReadDeadline(time.Now())                  // which only a pipe would heed
-	content, _ := io.ReadAll(io.LimitReader(file, limit)) // what could be read is searched
+	content, _, _ := realpath.Read(path, limit) // what could be read is searched
 	return content
 }

@@ -55,32 +55,22 @@ func noWorker(ctx context.Context, st *storage.Store, job jobctx.Job) (string, e
 	if err != nil || slices.ContainsFunc(workers, func(w resource.Worker) bool { return w.Foreground }) {
 		return "", err
 	}
-	for _, need := range []struct {
-		unfit func(resource.Worker) bool
-		why   string
-	}{
-		{func(resource.Worker) bool {
-			return false
-		}, fmt.Sprintf("none is running; start `remit serve`, or run `remit continue %s`", job.ID)},
-		{
-			func(w resource.Worker) bool { return !slices.Contains(w.Queues, job.Queue) },
-			fmt.Sprintf("none serves the queue %q; start one with --queues %[1]s", job.Queue),
-		},
-		{
-			func(w resource.Worker) bool { return job.Node != "" && w.Name != job.Node },
-			fmt.Sprintf("it is pinned to the node %q; start a worker with --name %[1]s and --queues %s",
-				job.Node, job.Queue),
-		},
-		{
-			func(w resource.Worker) bool { return job.Machine != "" && w.Machine != job.Machine },
-			fmt.Sprintf("its files are on the machine of worker %s; start a worker there, with the same --data",
-				job.Worker),
-		},
-	} {
-		workers = slices.DeleteFunc(workers, need.unfit)
-		if len(workers) == 0 {
-			return "no live worker can take this job: " + need.why, nil
-		}
+	const none = "no live worker can take this job: "
+	noneLeft := func(unfit func(resource.Worker) bool) bool {
+		workers = slices.DeleteFunc(workers, unfit)
+		return len(workers) == 0
+	}
+	switch {
+	case len(workers) == 0:
+		return fmt.Sprintf(none+"none is running; start `remit serve`, or run `remit continue %s`", job.ID), nil
+	case noneLeft(func(w resource.Worker) bool { return !slices.Contains(w.Queues, job.Queue) }):
+		return fmt.Sprintf(none+"none serves the queue %q; start one with --queues %[1]s", job.Queue), nil
+	case noneLeft(func(w resource.Worker) bool { return job.Node != "" && w.Name != job.Node }):
+		return fmt.Sprintf(none+"it is pinned to the node %q; start a worker with --name %[1]s and --queues %s",
+			job.Node, job.Queue), nil
+	case noneLeft(func(w resource.Worker) bool { return job.Machine != "" && w.Machine != job.Machine }):
+		return fmt.Sprintf(none+"its files are on the machine of worker %s; start a worker there, with the same --data",
+			job.Worker), nil
 	}
 	return "", nil
 }

@@ -19,37 +19,22 @@ const (
 	maxReadFailures = 20
 )
 
-// Follow passes a job's events from a cursor on to see, as they happen, until the job ends, ctx ends or see fails.
-// It moves the cursor, and needs the job's full id. It waits out an outage of the database, but no other error.
-func (s *Store) Follow(
-	ctx context.Context, id jobctx.JobID, cursor *resource.Cursor, see func(jobctx.Event) error,
-) error {
-	over := false
-	if cursor.Seq > 0 { // the cursor may already be past the end
-		job, err := s.Job(ctx, id)
-		if err != nil {
-			return err
-		}
-		over = job.State.Ended()
-	}
+// Follow passes a job's events to see, as they happen, until the job ends, ctx ends or see fails.
+// It needs the job's full id. It waits out an outage of the database, but no other error.
+func (s *Store) Follow(ctx context.Context, id jobctx.JobID, see func(jobctx.Event) error) error {
+	var cursor resource.Cursor
 	for {
 		changed := s.Changed()
-		events, err := patiently(ctx, s, func() ([]jobctx.Event, error) { return s.Events(ctx, id, cursor) })
-		if err != nil {
-			return err
-		}
+		events, err := patiently(ctx, s, func() ([]jobctx.Event, error) { return s.Events(ctx, id, &cursor) })
 		for _, e := range events {
 			if err := see(e); err != nil || e.Type == jobctx.JobEnd {
 				return err
 			}
 		}
-		if len(events) > 0 {
-			continue
+		if err == nil && len(events) == 0 {
+			err = AwaitChange(ctx, changed)
 		}
-		if over {
-			return nil
-		}
-		if err := AwaitChange(ctx, changed); err != nil {
+		if err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/resource"
@@ -89,12 +90,11 @@ func (s *Store) WorkersAndTies(ctx context.Context) ([]resource.Worker, error) {
 		if served || owner < 0 {
 			continue
 		}
-		i := slices.IndexFunc(workers, func(w resource.Worker) bool { return w.ID == silent[owner].ID })
-		if i < 0 {
-			i, workers = len(workers), append(workers, silent[owner])
-		}
-		workers[i].Tied += t.Jobs
-		workers[i].TiedJob = t.Oldest
+		listed := distinct.Entry(&workers, silent[owner], func(w resource.Worker) bool {
+			return w.ID == silent[owner].ID
+		})
+		listed.Tied += t.Jobs
+		listed.TiedJob = t.Oldest
 	}
 	return workers, err
 }

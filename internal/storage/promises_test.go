@@ -78,7 +78,7 @@ func TestFollowReturnsAnErrorThatIsNoOutage(t *testing.T) {
 	both(t, func(r *rig) {
 		job := r.submit(draft()).Job
 		r.must(r.Exec("DROP TABLE journal"))
-		err := r.Follow(r.ctx, job.ID, &resource.Cursor{}, func(jobctx.Event) error { return nil })
+		err := r.Follow(r.ctx, job.ID, func(jobctx.Event) error { return nil })
 		equal(r, "it fails", err != nil && r.ctx.Err() == nil, true)
 	})
 }

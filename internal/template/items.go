@@ -17,7 +17,7 @@ func Items(forEach json.RawMessage, values Values) ([]Value, error) {
 	if text, ok := value.(string); ok {
 		value, err = evaluate(text, values)
 	} else {
-		value, err = mapTexts(value, func(text string) (string, error) { return Expand(text, values) })
+		value, err = MapTexts(value, func(text string) (string, error) { return Expand(text, values) })
 	}
 	if err != nil {
 		return nil, err

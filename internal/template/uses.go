@@ -36,7 +36,7 @@ func RefsInJSON(raw json.RawMessage) (refs []Ref) {
 		return nil
 	}
 	value, _ := ParseJSON(string(raw))
-	_, _ = mapTexts(value, func(text string) (string, error) {
+	_, _ = MapTexts(value, func(text string) (string, error) {
 		more, _ := Refs(text)
 		refs = append(refs, more...)
 		return text, nil

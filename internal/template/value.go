@@ -47,29 +47,21 @@ func ParseJSON(text string) (Value, error) {
 	if strings.TrimSpace(text[decoder.InputOffset():]) != "" {
 		return nil, errors.New("more text follows its first value")
 	}
-	return withNumbers(value), nil
+	return Walk(value, exactNumber), nil
 }
 
-func withNumbers(value Value) Value {
-	switch v := value.(type) {
-	case []Value:
-		for i := range v {
-			v[i] = withNumbers(v[i])
-		}
-	case map[string]Value:
-		for key := range v {
-			v[key] = withNumbers(v[key])
-		}
-	case json.Number:
-		if whole, err := strconv.Atoi(v.String()); err == nil {
-			return whole
-		}
-		if fraction, err := v.Float64(); err == nil && strings.ContainsAny(v.String(), ".eE") {
-			return fraction
-		}
-		return v.String()
+func exactNumber(scalar Value) Value {
+	number, ok := scalar.(json.Number)
+	if !ok {
+		return scalar
 	}
-	return value
+	if whole, err := strconv.Atoi(number.String()); err == nil {
+		return whole
+	}
+	if fraction, err := number.Float64(); err == nil && strings.ContainsAny(number.String(), ".eE") {
+		return fraction
+	}
+	return number.String()
 }
 
 // asList also takes the typed lists that the language makes, such as that of 1..3.
@@ -112,25 +104,32 @@ func kindOf(value Value) string {
 	return fmt.Sprintf("a %T", value)
 }
 
-// mapTexts returns a copy of a value with each text in it passed through change. The first error stops it.
-func mapTexts(value Value, change func(string) (string, error)) (_ Value, err error) {
+// Walk returns a copy of a decoded value with each scalar passed through change.
+func Walk(value Value, change func(Value) Value) Value {
 	switch v := value.(type) {
-	case string:
-		return change(v)
-	case []Value:
-		out := make([]Value, len(v))
-		for i := 0; i < len(v) && err == nil; i++ {
-			out[i], err = mapTexts(v[i], change)
-		}
-		return out, err
 	case map[string]Value:
 		out := make(map[string]Value, len(v))
-		for key := range v {
-			if out[key], err = mapTexts(v[key], change); err != nil {
-				return nil, err
-			}
+		for key, member := range v {
+			out[key] = Walk(member, change)
 		}
-		return out, nil
+		return out
+	case []Value:
+		out := make([]Value, len(v))
+		for i := range v {
+			out[i] = Walk(v[i], change)
+		}
+		return out
 	}
-	return value, nil
+	return change(value)
+}
+
+// MapTexts returns a copy of a value with each text in it passed through change. The first error stops it.
+func MapTexts(value Value, change func(string) (string, error)) (_ Value, err error) {
+	value = Walk(value, func(scalar Value) Value {
+		if text, ok := scalar.(string); ok && err == nil {
+			scalar, err = change(text)
+		}
+		return scalar
+	})
+	return value, err
 }

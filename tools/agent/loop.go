@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
-	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 // A Task is work for a model.

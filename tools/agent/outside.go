@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/tools"
-	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 // The memos of an outside agent, besides the model's replies.

@@ -13,8 +13,8 @@ import (
 	"syscall"
 
 	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/tools"
-	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 // maxProtected bounds the files that are kept in the journal in order to be put back.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/tools"
-	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 // The kinds of a conversation's memos. Only the opening and the replies are sure to be there.

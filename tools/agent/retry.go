@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/internal/retry"
 	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
-	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 const (

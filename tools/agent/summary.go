@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/remit-run/remit/internal/journal"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/tools"
-	"github.com/remit-run/remit/tools/internal/journal"
 )
 
 const summarySystem = `Summarise the record of an agent's work that follows, so that the agent can carry on from ` +
@@ -114,11 +115,4 @@ func record(turns []Turn, size int) string {
 }
 
 // shorten keeps the head and the tail of text that is over a size, and says what it cut.
-func shorten(text string, size int) string {
-	size = max(size, minPiece)
-	if len(text) <= size {
-		return text
-	}
-	cut := fmt.Sprintf("%s[… %d bytes cut …]%s", text[:size/2], len(text)-size, text[len(text)-size/2:])
-	return strings.ToValidUTF8(cut, "")
-}
+func shorten(text string, size int) string { return plain.Cut(text, max(size, minPiece)) }

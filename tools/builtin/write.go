@@ -18,9 +18,9 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 
 	"github.com/remit-run/remit/internal/fspath"
+	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
-	"github.com/remit-run/remit/tools/internal/journal"
 	"github.com/remit-run/remit/tools/internal/realpath"
 )
 

@@ -47,8 +47,8 @@ func verifyGitHub(secret string, header http.Header, body []byte) (delivery, boo
 		return delivery{}, false
 	}
 	event := header.Get("X-GitHub-Event")
-	return delivery{identity: "github " + want +
-		header.Get("X-GitHub-Delivery"), event: event, ping: event == "ping" || isPing(body)}, true
+	identity := "github " + want + header.Get("X-GitHub-Delivery")
+	return delivery{identity, event, event == "ping" || isPing(body)}, true
 }
 
 // isPing knows a ping by its body, which is JSON or a form with JSON in it. A ping leaves

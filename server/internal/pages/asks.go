@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/remit-run/remit/internal/describe"
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/quorum"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/jobctx"
@@ -53,13 +54,12 @@ type inbox struct {
 }
 
 func (in *inbox) add(c card) {
-	i := slices.IndexFunc(in.Groups, func(g askGroup) bool { return g.Routine == c.Routine })
-	if i < 0 {
-		i, in.Groups = len(in.Groups), append(in.Groups, askGroup{Routine: c.Routine})
-	}
-	in.Groups[i].Cards = append(in.Groups[i].Cards, c)
+	group := distinct.Entry(&in.Groups, askGroup{Routine: c.Routine}, func(g askGroup) bool {
+		return g.Routine == c.Routine
+	})
+	group.Cards = append(group.Cards, c)
 	if c.State == jobctx.Pending {
-		in.Groups[i].Waiting++
+		group.Waiting++
 	}
 }
 

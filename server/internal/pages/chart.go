@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -116,11 +117,10 @@ func (c *chart) addWaits(waits []wait) {
 	for _, w := range waits {
 		w.to = cmp.Or(w.to, c.To)
 		length := max(0, w.to.Sub(w.from))
-		i := slices.IndexFunc(c.WaitTotals, func(total waitTotal) bool { return total.Cause == w.cause })
-		if i < 0 {
-			i, c.WaitTotals = len(c.WaitTotals), append(c.WaitTotals, waitTotal{Cause: w.cause})
-		}
-		c.WaitTotals[i].Time += length
+		total := distinct.Entry(&c.WaitTotals, waitTotal{Cause: w.cause}, func(t waitTotal) bool {
+			return t.Cause == w.cause
+		})
+		total.Time += length
 		c.Worked = max(0, c.Worked-length)
 
 		next := c.stretch(w.from, w.to)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/server/internal/reply"
 )
@@ -64,7 +65,9 @@ func (b storyBuilder) itemList(step *jobctx.CallRecord) *itemList {
 	var notable, rest []*jobctx.CallRecord
 	for _, item := range step.Items {
 		status := b.status(item)
-		list.count(status)
+		distinct.Entry(&list.Tallies, itemTally{Status: status}, func(t itemTally) bool {
+			return t.Status == status
+		}).Count++
 		switch {
 		case chosen && (b.items.status == "" || b.items.status == status):
 			notable = append(notable, item)
@@ -95,12 +98,4 @@ func (b storyBuilder) itemList(step *jobctx.CallRecord) *itemList {
 	})
 	list.Calls = b.calls(shown)
 	return list
-}
-
-func (l *itemList) count(status jobctx.CallStatus) {
-	i := slices.IndexFunc(l.Tallies, func(tally itemTally) bool { return tally.Status == status })
-	if i < 0 {
-		i, l.Tallies = len(l.Tallies), append(l.Tallies, itemTally{Status: status})
-	}
-	l.Tallies[i].Count++
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/remit-run/remit/internal/distinct"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/jobctx"
@@ -72,13 +73,9 @@ func (s *Pages) row(r resource.Routine, jobs []jobctx.Job) routineRow {
 	}
 	for i, job := range slices.Backward(jobs) {
 		height := leastBar + int(math.Round((stripHeight-leastBar)*min(1, float64(s.took(job))/float64(longest))))
-		set := slices.IndexFunc(row.Bars, func(set barSet) bool { return set.State == job.State })
-		if set < 0 {
-			set, row.Bars = len(row.Bars), append(row.Bars, barSet{State: job.State})
-		}
-		row.Bars[set].Jobs++
-		row.Bars[set].Path += fmt.Sprintf("M%d %dv-%dh%dV%[2]dz",
-			(stripJobs-1-i)*barPitch, stripHeight, height, barWidth)
+		set := distinct.Entry(&row.Bars, barSet{State: job.State}, func(b barSet) bool { return b.State == job.State })
+		set.Jobs++
+		set.Path += fmt.Sprintf("M%d %dv-%dh%dV%[2]dz", (stripJobs-1-i)*barPitch, stripHeight, height, barWidth)
 	}
 	return row
 }

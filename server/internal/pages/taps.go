@@ -19,8 +19,7 @@ const (
 
 // taps make a form that is sent twice from one page, with the same values, the same as one that is sent once.
 type taps struct {
-	mu     sync.Mutex
-	recent map[string]*tap
+	recent sync.Map // from a tapKey to its *tap
 }
 
 // A tap is a form that is under way, or has lately had its effect.
@@ -49,8 +48,9 @@ func (t *taps) once(v *visit, take handler) error {
 	if key == "" {
 		return take(v)
 	}
-	current, first := t.join(key)
-	if first {
+	entry, repeated := t.recent.LoadOrStore(key, &tap{done: make(chan struct{})})
+	current := entry.(*tap)
+	if !repeated {
 		defer t.finish(key, current, v.w.Header())
 		return take(v)
 	}
@@ -63,30 +63,12 @@ func (t *taps) once(v *visit, take handler) error {
 	return nil
 }
 
-func (t *taps) join(key string) (_ *tap, first bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if earlier := t.recent[key]; earlier != nil {
-		return earlier, false
-	}
-	if t.recent == nil {
-		t.recent = map[string]*tap{}
-	}
-	t.recent[key] = &tap{done: make(chan struct{})}
-	return t.recent[key], true
-}
-
 func (t *taps) finish(key string, current *tap, answer http.Header) {
 	defer close(current.done)
-	forget := func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.recent, key)
-	}
 	if answer.Get("Location") == "" {
-		forget()
+		t.recent.Delete(key)
 		return
 	}
 	current.redirect = answer.Clone()
-	time.AfterFunc(tapMemory, forget)
+	time.AfterFunc(tapMemory, func() { t.recent.Delete(key) })
 }

@@ -85,12 +85,7 @@ func (s *Pages) readForm(v *visit) error {
 
 // route adds a page for a session that may perform an operation.
 func (s *Pages) route(pattern string, op service.Operation, serve handler) {
-	s.open(pattern, func(v *visit) error {
-		if err := s.identify(v); err != nil {
-			return err
-		}
-		return s.authorized(v, op, serve)
-	})
+	s.form(pattern, op, serve, func(v *visit) error { return v.refusal })
 }
 
 // form adds a form that performs an operation. If that is refused, the form's own page says why, with what was typed.
@@ -99,7 +94,10 @@ func (s *Pages) form(pattern string, op service.Operation, act, page handler) {
 		if err := s.identify(v); err != nil {
 			return err
 		}
-		err := s.authorized(v, op, act)
+		err := s.service.Authorize(v.ctx, v.Caller, op, cmp.Or(v.r.PathValue("name"), v.r.PathValue("id")))
+		if err == nil {
+			err = act(v)
+		}
 		if err == nil {
 			return nil
 		}
@@ -109,14 +107,6 @@ func (s *Pages) form(pattern string, op service.Operation, act, page handler) {
 		}
 		return nil
 	})
-}
-
-func (s *Pages) authorized(v *visit, op service.Operation, serve handler) error {
-	target := cmp.Or(v.r.PathValue("name"), v.r.PathValue("id"))
-	if err := s.service.Authorize(v.ctx, v.Caller, op, target); err != nil {
-		return err
-	}
-	return serve(v)
 }
 
 // page returns the address of the page that was asked for or, for a form, of the page that it is on.
