@@ -4,15 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 )
 
 // startFollowers makes the job that each success is owed by a routine with `after`.
-func (s *Scheduler) startFollowers(ctx context.Context) (time.Duration, error) {
+func (s *Scheduler) startFollowers(ctx context.Context) error {
 	due, err := s.store.Successions(ctx)
 	errs := []error{err}
 	for _, succession := range due {
@@ -26,9 +26,9 @@ func (s *Scheduler) startFollowers(ctx context.Context) (time.Duration, error) {
 	}
 	err = errors.Join(errs...)
 	if len(due) > 0 && err == nil {
-		return 0, nil
+		wakeup.Send(s.store.Dispatchable()) // there may be more
 	}
-	return dispatchEvery, err
+	return err
 }
 
 // follow may run twice for one success, on two servers or across a crash. The job's key makes that one job.

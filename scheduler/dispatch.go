@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -35,7 +36,14 @@ type head struct {
 }
 
 func (d *dispatcher) pass(ctx context.Context) (time.Duration, error) {
-	errs := []error{d.store.Advance(ctx)}
+	idle, err := d.store.Idle(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if idle {
+		return wakeup.Next(dispatchEvery), d.mend(ctx, nil)
+	}
+	errs := []error{d.store.Advance(ctx), d.startFollowers(ctx)}
 	backlog, err := d.store.Backlog(ctx)
 	if err != nil {
 		return 0, err

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/remit-run/remit/internal/wakeup"
 )
 
 const expectEvery = time.Second
 
 // checkExpectations tells people of the routines that have not succeeded, or finished, as soon as they expect.
 func (s *Scheduler) checkExpectations(ctx context.Context) (time.Duration, error) {
-	return expectEvery, errors.Join(s.store.NoteOverdue(ctx), s.store.NoteLate(ctx))
+	return wakeup.Next(expectEvery), errors.Join(s.store.NoteOverdue(ctx), s.store.NoteLate(ctx))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/internal/routines"
 	"github.com/remit-run/remit/internal/storage"
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 )
 
@@ -57,7 +58,7 @@ func (l *firingLoop) pass(ctx context.Context) (time.Duration, error) {
 	}
 	if due.After(now) {
 		l.last = now
-		return min(fireEvery, due.Sub(now)), nil
+		return min(wakeup.Next(fireEvery), due.Sub(now)), nil
 	}
 	receipts, err := l.store.Fire(ctx, fireBatch, l.queue.Reaches, l.plan)
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/remit-run/remit/internal/wakeup"
 )
 
 const (
@@ -44,7 +46,7 @@ func (r *reaper) pass(ctx context.Context) (time.Duration, error) {
 	if r.passes%strandEvery == 0 && now.Sub(r.steady) >= max(renewal, min(r.opts.Away, homecoming)) {
 		errs = append(errs, r.store.FailStranded(ctx, r.opts.Away))
 	}
-	return reapEvery, errors.Join(errs...)
+	return wakeup.Next(reapEvery), errors.Join(errs...)
 }
 
 // expireLeases counts a database that answers reads, but takes no writes, as an outage too: no worker could renew.
@@ -57,5 +59,5 @@ func (r *reaper) expireLeases(ctx context.Context) error {
 }
 
 func (s *Scheduler) finishRevocations(ctx context.Context) (time.Duration, error) {
-	return reapEvery, s.store.FinishRevocations(ctx)
+	return wakeup.Next(reapEvery), s.store.FinishRevocations(ctx)
 }

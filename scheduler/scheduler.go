@@ -108,7 +108,6 @@ func (s *Scheduler) Reconcile(ctx context.Context) error {
 		}
 	})
 	for what, run := range map[string]pass{
-		"start jobs that follow others": s.startFollowers,
 		"remove unused scratch folders": s.pruneScratch,
 		"remove unused home folders":    s.pruneHomes,
 		"finish revocations":            s.finishRevocations,

@@ -72,10 +72,10 @@ func (w *Worker) keepLeases(shutdown context.Context) {
 		if w.busy() || failing || w.self.Foreground {
 			wait = watchEvery
 		}
-		w.rest(ctx, wait)
+		w.rest(ctx, wakeup.Next(wait))
 		query, cancel := context.WithTimeout(ctx, queryTimeout)
 		var err error
-		if time.Since(renewed) >= renewEvery || failing {
+		if time.Since(renewed).Round(watchEvery) >= renewEvery || failing {
 			renewed = time.Now()
 			err = w.renew(query)
 		}

@@ -17,6 +17,16 @@ type Backlog struct {
 	Held bool
 }
 
+// Idle reports whether no job is queued, waits for its children or a time, or is owed to a routine with `after`.
+// It is one query in the place of four, for a server that has nothing to do.
+func (s *Store) Idle(ctx context.Context) (bool, error) {
+	return raw[bool](s.reader(ctx), `SELECT NOT EXISTS (
+		SELECT 1 FROM jobs WHERE `+isQueued+`
+		UNION ALL SELECT 1 FROM jobs WHERE awaits <> ''
+		UNION ALL SELECT 1 FROM jobs WHERE width > 0
+		UNION ALL SELECT 1 FROM successions)`)
+}
+
 // Backlog surveys the queued jobs. It takes one index probe for each subqueue, however long the subqueues are.
 func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 	b := Backlog{Dispatched: map[Subqueue]jobctx.JobID{}}

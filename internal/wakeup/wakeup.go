@@ -27,3 +27,9 @@ func Send(woken chan<- struct{}) {
 	default:
 	}
 }
+
+var started = time.Now()
+
+// Next returns how long it is to the next multiple of a period, counted from the process's start.
+// Loops that wait so long wake together, and waking is most of what an idle server costs.
+func Next(period time.Duration) time.Duration { return period - time.Since(started)%period }

@@ -14,8 +14,7 @@ import (
 )
 
 const (
-	// pollEvery is how often the outbox is read for what other processes wrote, and pollPause the
-	// least time between readings.
+	// pollEvery is how often the outbox is read for what other processes wrote. It is read at most once a pollPause.
 	pollEvery = time.Second
 	pollPause = 200 * time.Millisecond
 	// A delivery is held for longer than a send can take, so that two servers never both send it.
@@ -83,8 +82,8 @@ func (o *Outbox) Run(ctx context.Context, url string) {
 			o.Log.Warn("cannot read the outbox; trying again", "error", err)
 		}
 		failing = err != nil
-		wakeup.Sleep(ctx, pollPause)
-		wakeup.Await(ctx, pollEvery-pollPause, changed)
+		wakeup.Sleep(ctx, wakeup.Next(pollPause))
+		wakeup.Await(ctx, wakeup.Next(pollEvery), changed)
 	}
 }
 
