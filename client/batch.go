@@ -10,25 +10,24 @@ import (
 // maxWait is the most jobs that one request waits for. With few, most of a batch is read while its end still runs.
 const maxWait = 1000
 
-// A batch is what the server says of the jobs of one.
-type batch struct {
-	Items []struct {
-		ID     jobctx.JobID
-		State  jobctx.State
-		Reason jobctx.Reason
-		Detail string
-	}
-	// Jobs are sent only on request.
-	Jobs []jobctx.Job
+// An outcome is the little that the server always says of a batch's job.
+type outcome struct {
+	ID     jobctx.JobID
+	State  jobctx.State
+	Reason jobctx.Reason
+	Detail string
 }
 
-// job returns the one at an index.
-func (b batch) job(i int, routine string) jobctx.Job {
-	if i < len(b.Jobs) {
-		return b.Jobs[i]
+// orBrief returns the whole jobs if the server sent them, and otherwise what their outcomes tell.
+func orBrief(jobs []jobctx.Job, outcomes []outcome, routine string) []jobctx.Job {
+	if len(jobs) > 0 {
+		return jobs
 	}
-	item := b.Items[i]
-	return jobctx.Job{ID: item.ID, Routine: routine, State: item.State, Reason: item.Reason, Detail: item.Detail}
+	jobs = make([]jobctx.Job, len(outcomes))
+	for i, o := range outcomes {
+		jobs[i] = jobctx.Job{ID: o.ID, Routine: routine, State: o.State, Reason: o.Reason, Detail: o.Detail}
+	}
+	return jobs
 }
 
 // TriggerBatch queues a job for each of up to 10,000 sets of inputs, all or none.
@@ -40,15 +39,22 @@ func (c *Client) TriggerBatch(ctx context.Context, routine string, inputs []jobc
 			objects[i] = jobctx.Vars{} // null is no object
 		}
 	}
-	answer, err := call[batch](ctx, c, post("routines", routine, "batch").flag("full", !c.Brief).sending(objects))
-	jobs := make([]jobctx.Job, len(answer.Items))
-	for i := range jobs {
-		jobs[i] = answer.job(i, routine)
+	answer, err := call[struct {
+		Items []outcome
+		Jobs  []jobctx.Job
+	}](ctx, c, post("routines", routine, "batch").flag("full", !c.Brief).sending(objects))
+	jobs := orBrief(answer.Jobs, answer.Items, routine)
+	for i := range answer.Jobs {
 		own := jobs[i].Plan.Inputs // the server sends what they share only with the first
 		jobs[i].Approval, jobs[i].Plan = jobs[0].Approval, jobs[0].Plan
 		jobs[i].Plan.Inputs = own
 	}
 	return jobs, err
+}
+
+type waitAnswer struct {
+	Items    []jobctx.Job
+	Outcomes []outcome
 }
 
 // Wait returns the jobs, which are those of one trigger or batch, once they have all ended.
@@ -59,16 +65,15 @@ func (c *Client) Wait(ctx context.Context, jobs ...jobctx.Job) ([]jobctx.Job, er
 		for i := range some {
 			ids[i] = some[i].ID
 		}
-		r := post("jobs", "wait").flag("full", !c.Brief).sending(ids)
-		var answer batch
-		for len(answer.Items) != len(some) {
+		r := post("jobs", "wait").flag("brief", c.Brief).sending(ids)
+		var answer waitAnswer
+		for len(answer.Outcomes) != len(some) {
 			var err error
-			if answer, err = patiently[batch](ctx, c, r, true, true); err != nil {
+			if answer, err = patiently[waitAnswer](ctx, c, r, true, true); err != nil {
 				return nil, err
 			}
 		}
-		for i := range some {
-			job := answer.job(i, some[i].Routine)
+		for i, job := range orBrief(answer.Items, answer.Outcomes, some[0].Routine) {
 			job.Plan, job.Approval = some[i].Plan, some[i].Approval // the server leaves out what cannot have changed
 			ended = append(ended, job)
 		}

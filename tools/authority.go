@@ -97,7 +97,8 @@ func (a *authority) layers(now time.Time, bounds []bound) []layer {
 
 func (a *authority) evaluate(now time.Time) {
 	plan := &a.job.Plan
-	a.base, a.changes = []layer{a.worker(a.host.policy.Approval, "", now)}, time.Time{}
+	a.base, a.changes = make([]layer, 0, 2), time.Time{} // most jobs have the worker's and their own
+	a.base = append(a.base, a.worker(a.host.policy.Approval, "", now))
 	if plan.Policy != nil {
 		a.base = append(a.base, a.worker(plan.Policy, ofStored, now))
 	}

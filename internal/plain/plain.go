@@ -22,6 +22,7 @@ var blanks = []*unicode.RangeTable{
 
 func escape(text, keep string) string {
 	var out strings.Builder
+	out.Grow(len(text))
 	for i, c := range text {
 		switch {
 		case c == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError)):

@@ -44,26 +44,28 @@ func mapPaths(scopes map[string]jobctx.Scopes, change func(string) string) map[s
 	return out
 }
 
-func sameScopes(a, b jobctx.Scopes) bool {
-	return a.Exec == b.Exec && slices.Equal(a.Read, b.Read) && slices.Equal(a.Write, b.Write) &&
-		slices.Equal(a.Network, b.Network) && slices.Equal(a.Secrets, b.Secrets) &&
-		slices.Equal(a.Sockets, b.Sockets) && a.Resources == b.Resources
-}
-
 // extract takes the ruleset out of a job_start.
 func (s *Store) extract(e *jobctx.Event) (_ *ruleset, err error) {
-	r := &ruleset{Tools: e.Tools, Permissions: e.Permissions, Scopes: mapPaths(e.Scopes, func(path string) string {
+	r := &ruleset{Tools: e.Tools, Permissions: e.Permissions, Scopes: e.Scopes}
+	e.Tools, e.Permissions, e.Scopes = nil, nil, nil
+	relative := func(path string) string {
 		if e.Workspace != "/" && fspath.Within(e.Workspace, path) {
 			return "." + path[len(e.Workspace):]
 		}
 		return path
-	})}
-	e.Tools, e.Permissions, e.Scopes = nil, nil, nil
+	}
+	samePath := func(stored, path string) bool { return stored == relative(path) }
+	sameScopes := func(a, b jobctx.Scopes) bool {
+		return slices.EqualFunc(a.Read, b.Read, samePath) && slices.EqualFunc(a.Write, b.Write, samePath) &&
+			slices.Equal(a.Network, b.Network) && slices.Equal(a.Secrets, b.Secrets) &&
+			slices.Equal(a.Sockets, b.Sockets) && a.Exec == b.Exec && a.Resources == b.Resources
+	}
 	last := s.lastRuleset.Load()
 	if last != nil && slices.Equal(last.Tools, r.Tools) && slices.Equal(last.Permissions, r.Permissions) &&
 		maps.EqualFunc(last.Scopes, r.Scopes, sameScopes) {
 		return last, nil
 	}
+	r.Scopes = mapPaths(r.Scopes, relative)
 	if r.body, err = json.Marshal(r); err != nil {
 		return nil, err
 	}

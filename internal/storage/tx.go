@@ -131,7 +131,10 @@ func persist(ctx context.Context, try func() error) error {
 	outage := func(err error) bool {
 		return !errors.Is(err, refusal.ErrConflict) && !errors.Is(err, refusal.ErrNotFound)
 	}
-	err := tryWhile(ctx, outage, retry.Doubling(firstOutageWait, maxOutageWait), 0, try)
+	err := try()
+	if err != nil && outage(err) { // setting a backoff up for each of a job's writes shows in its time
+		err = tryWhile(ctx, outage, retry.Doubling(firstOutageWait, maxOutageWait), 0, try)
+	}
 	if err != nil && outage(err) {
 		return errors.Join(context.Cause(ctx), err)
 	}

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -51,9 +52,13 @@ type LeasedJob struct {
 }
 
 // LeasedJobs returns a worker's running jobs.
-func (s *Store) LeasedJobs(ctx context.Context, worker jobctx.WorkerID) ([]LeasedJob, error) {
-	const query = "SELECT id, fence, cancel FROM jobs WHERE " + isRunning + " AND session = ?"
-	list, err := raw[[]LeasedJob](s.reader(ctx), query, worker)
+func (s *Store) LeasedJobs(ctx context.Context, worker jobctx.WorkerID) (list []LeasedJob, _ error) {
+	err := s.each(ctx, func(rows *sql.Rows) error {
+		var job LeasedJob
+		err := rows.Scan((*string)(&job.ID), &job.Fence, (*string)(&job.Cancel))
+		list = append(list, job)
+		return err
+	}, "SELECT id, fence, cancel FROM jobs WHERE "+isRunning+" AND session = ?", worker)
 	return list, wrap("read leases", err)
 }
 

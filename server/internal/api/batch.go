@@ -15,48 +15,56 @@ type batchRequest struct {
 }
 
 type waitRequest struct {
-	Full bool `query:"full" doc:"Add jobs, without their plans and approvals."`
-	Body []jobctx.JobID
+	Brief bool `query:"brief" doc:"Leave items empty."`
+	Body  []jobctx.JobID
 }
 
-type batchJob struct {
+// An outcome is what most callers want of a batch's job. Sending the whole takes as long as storing it.
+type outcome struct {
 	ID     jobctx.JobID  `json:"id"`
 	State  jobctx.State  `json:"state"`
 	Reason jobctx.Reason `json:"reason,omitempty"`
 	Detail string        `json:"detail,omitempty"`
 }
 
-// A batchAnswer has whole jobs only on request, because sending one takes as long as storing it.
-type batchAnswer struct {
-	Items []batchJob   `json:"items"`
-	Next  string       `json:"next,omitempty" doc:"It is never set."`
-	Jobs  []jobctx.Job `json:"jobs,omitempty"`
+func outcomes(jobs []jobctx.Job) []outcome {
+	list := make([]outcome, len(jobs))
+	for i, job := range jobs {
+		list[i] = outcome{job.ID, job.State, job.Reason, job.Detail}
+	}
+	return list
 }
 
-func answerBatch(jobs []jobctx.Job, full bool) batchAnswer {
-	answer := batchAnswer{Items: make([]batchJob, len(jobs))}
-	for i := range jobs {
-		job := &jobs[i]
-		answer.Items[i] = batchJob{job.ID, job.State, job.Reason, job.Detail}
-		if i > 0 {
-			job.Approval = nil
-			job.Plan = jobctx.Plan{Work: jobctx.Work{Inputs: job.Plan.Inputs}}
-		}
-	}
-	if full {
-		answer.Jobs = jobs
-	}
-	return answer
+type batchAnswer struct {
+	page[outcome]
+	Jobs []jobctx.Job `json:"jobs,omitempty"`
 }
 
 func (a *API) triggerBatch(ctx context.Context, by service.Caller, in *batchRequest) (batchAnswer, error) {
 	jobs, err := a.service.TriggerBatch(ctx, by, in.Name, in.Body)
-	return answerBatch(jobs, in.Full), err
+	answer := batchAnswer{page: whole(outcomes(jobs))}
+	if in.Full {
+		answer.Jobs = jobs
+		for i := 1; i < len(jobs); i++ {
+			jobs[i].Approval = nil
+			jobs[i].Plan = jobctx.Plan{Work: jobctx.Work{Inputs: jobs[i].Plan.Inputs}}
+		}
+	}
+	return answer, err
 }
 
-func (a *API) waitForBatch(ctx context.Context, by service.Caller, in *waitRequest) (batchAnswer, error) {
+type waitAnswer struct {
+	page[jobctx.Job]
+	Outcomes []outcome `json:"outcomes"`
+}
+
+func (a *API) waitForBatch(ctx context.Context, by service.Caller, in *waitRequest) (waitAnswer, error) {
 	ctx, cancel := a.untilClosing(ctx)
 	defer cancel()
 	jobs, err := a.service.Outcomes(ctx, by, in.Body)
-	return answerBatch(jobs, in.Full), err
+	ended := outcomes(jobs)
+	if in.Brief {
+		jobs = nil
+	}
+	return waitAnswer{whole(jobs), ended}, err
 }
