@@ -107,8 +107,11 @@ linters:
             - {pkg: github.com/remit-run/remit/internal/queue, desc: imports point down}
         leaves:
           list-mode: lax
-          # These two read routines and decide calls for both the commands and the server.
-          files: ["${base-path}/internal/**", "!${base-path}/internal/lint/**", "!${base-path}/internal/dryrun/**", "!$test"]
+          files:
+            - "${base-path}/internal/**"
+            - "!${base-path}/internal/{lint,dryrun}/**" # they read routines and decide calls, for commands and server
+            - "!${base-path}/internal/journal/**" # it stands between the gate and the tools that resume
+            - "!$test"
           deny:
             - {pkg: github.com/remit-run/remit/cmd, desc: imports point down}
             - {pkg: github.com/remit-run/remit/server, desc: imports point down}
