@@ -18,6 +18,7 @@ import (
 
 	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/distinct"
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/journal"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
@@ -94,7 +95,7 @@ func (p *project) diffable(name string) *string {
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxDiffedFile {
 		return nil
 	}
-	data, err := p.read(name, maxDiffedFile)
+	data, err := fspath.Read(p.root, name, maxDiffedFile)
 	if err != nil || !utf8.Valid(data) || slices.Contains(data, 0) {
 		return nil
 	}
@@ -105,7 +106,7 @@ func (p *project) diffable(name string) *string {
 var programMagic = []string{"\x7fELF", "\xcf\xfa\xed\xfe"}
 
 func (p *project) compiled(name string) bool {
-	start, _ := p.read(name, int64(len(programMagic[0]))) // what cannot be read is no program
+	start, _ := fspath.Read(p.root, name, int64(len(programMagic[0]))) // what cannot be read is no program
 	return slices.Contains(programMagic, string(start))
 }
 

@@ -38,8 +38,6 @@ type language struct {
 	ranTests func(output string) bool
 }
 
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
-
 var languages = []*language{
 	{
 		name: buildspec.Go, manifests: []string{"go.mod", "go.work"}, sources: []string{"*.go"},

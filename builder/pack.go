@@ -102,7 +102,7 @@ func (b *build) take(p *project, name string, room int64) (e artifact.Entry, why
 	case info.Size() > room:
 		return e, "an artifact holds at most 32 MiB"
 	default:
-		if e.Data, err = p.read(name, info.Size()); err != nil {
+		if e.Data, err = fspath.Read(p.root, name, info.Size()); err != nil {
 			return e, "it cannot be read"
 		}
 		e.Executable = info.Mode()&0o100 != 0

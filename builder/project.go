@@ -3,12 +3,10 @@ package builder
 import (
 	"cmp"
 	"context"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"slices"
-	"syscall"
 
 	"github.com/remit-run/remit/internal/fspath"
 )
@@ -60,22 +58,9 @@ func (p *project) has(name string) bool {
 	return err == nil
 }
 
-// read returns up to limit bytes of a file. A named pipe in its place does not hold it up.
-func (p *project) read(name string, limit int64) ([]byte, error) {
-	f, err := p.root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = f.Close() }()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, fs.ErrInvalid
-	}
-	return io.ReadAll(io.LimitReader(f, limit))
-}
-
 // text returns the start of a file, or nothing if it cannot be read.
 func (p *project) text(name string) string {
-	data, _ := p.read(name, 1<<20) // a file that cannot be read says nothing about the project
+	data, _ := fspath.Read(p.root, name, 1<<20) // a file that cannot be read says nothing about the project
 	return string(data)
 }
 

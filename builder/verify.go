@@ -6,6 +6,7 @@ import (
 
 	"github.com/remit-run/remit/internal/artifact"
 	"github.com/remit-run/remit/internal/journal"
+	"github.com/remit-run/remit/internal/plain"
 	"github.com/remit-run/remit/tools"
 )
 
@@ -78,7 +79,7 @@ func (b *build) try(
 	check := artifact.Check{Command: command}
 	if complaint != "" {
 		check.Problem = "it failed"
-	} else if ranTests != nil && !ranTests(colours.ReplaceAllString(output, "")) {
+	} else if ranTests != nil && !ranTests(plain.Uncoloured(output)) {
 		check.Problem = "no test passed"
 		complaint = fmt.Sprintf("`%s` reported no test that passed, and a project with no tests does not pass.\n%s",
 			command, output)

@@ -12,10 +12,10 @@ const maxWait = 1000
 
 // An outcome is the little that the server always says of a batch's job.
 type outcome struct {
-	ID     jobctx.JobID
-	State  jobctx.State
-	Reason jobctx.Reason
-	Detail string
+	ID     jobctx.JobID  `json:"id"`
+	State  jobctx.State  `json:"state"`
+	Reason jobctx.Reason `json:"reason"`
+	Detail string        `json:"detail"`
 }
 
 // orBrief returns the whole jobs if the server sent them, and otherwise what their outcomes tell.

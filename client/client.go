@@ -51,10 +51,10 @@ type Client struct {
 func New(server, token string) (*Client, error) {
 	address, err := url.Parse(strings.TrimRight(strings.TrimSpace(server), "/"))
 	if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
-		return nil, refusal.Invalid("the server's address must start with https:// or http://, and a host")
+		return nil, refusal.Invalidf("the server's address must start with https:// or http://, and a host")
 	}
 	if address.User != nil || address.RawQuery != "" || address.Fragment != "" {
-		return nil, refusal.Invalid(
+		return nil, refusal.Invalidf(
 			"the server's address takes no user, query or fragment; give the token apart from it")
 	}
 	host := address.Hostname()
@@ -64,7 +64,7 @@ func New(server, token string) (*Client, error) {
 	}
 	token = strings.TrimSpace(token)
 	if strings.ContainsFunc(token, func(c rune) bool { return c <= ' ' || c > '~' }) {
-		return nil, refusal.Invalid("the token holds a space, a line break or another character that no token has; " +
+		return nil, refusal.Invalidf("the token holds a space, a line break or another character that no token has; " +
 			"give only the word that `remit token create` printed")
 	}
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }

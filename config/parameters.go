@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"regexp"
@@ -35,9 +36,7 @@ type call struct{ tool jobctx.ToolName }
 
 // object converts the parameters that stand at a path, which is empty for the call's own.
 func (c call) object(v value, given []parameter, schema *jsonschema.Schema, path []string) map[string]any {
-	if schema == nil {
-		schema = &jsonschema.Schema{}
-	}
+	schema = cmp.Or(schema, &jsonschema.Schema{})
 	// The gate would refuse an extra parameter, or ignore it. Either way it is a mistake.
 	closed := schema.AdditionalProperties == nil && schema.Properties != nil && schema.PatternProperties == nil ||
 		schema.AdditionalProperties != nil && schema.AdditionalProperties.Not != nil
@@ -74,9 +73,7 @@ func wants(schema *jsonschema.Schema, kind string) bool {
 var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?$`)
 
 func (c call) convert(v value, schema *jsonschema.Schema, path []string) any {
-	if schema == nil {
-		schema = &jsonschema.Schema{}
-	}
+	schema = cmp.Or(schema, &jsonschema.Schema{})
 	free := schema.Type == "" && schema.Types == nil
 	switch {
 	case v.Kind == document.Map && (free || wants(schema, "object")):

@@ -23,7 +23,7 @@ func (s *Scheduler) Cancel(ctx context.Context, id jobctx.JobID) (jobctx.Job, er
 // Decide answers an ask. If somebody else was first, the error says who.
 func (s *Scheduler) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.Answer) (jobctx.Approval, error) {
 	if answer.By == "" {
-		return jobctx.Approval{}, refusal.Invalid("an answer needs the name of who gives it")
+		return jobctx.Approval{}, refusal.Invalidf("an answer needs the name of who gives it")
 	}
 	defer s.wakeFile().signal()
 	return s.store.Decide(ctx, id, answer)

@@ -57,7 +57,3 @@ func (r *reaper) expireLeases(ctx context.Context) error {
 	}
 	return err
 }
-
-func (s *Scheduler) finishRevocations(ctx context.Context) (time.Duration, error) {
-	return wakeup.Next(reapEvery), s.store.FinishRevocations(ctx)
-}

@@ -67,7 +67,7 @@ func New(public *store.Store, opts Options) (*Scheduler, error) {
 	st := (*storage.Store)(public)
 	q, err := queue.Open(opts.Redis, st.Location().Installation)
 	if err != nil {
-		return nil, refusal.Invalid(err.Error())
+		return nil, refusal.Invalidf("%v", err)
 	}
 	opts.Keep, opts.Away = cmp.Or(opts.Keep, defaultKeep), cmp.Or(opts.Away, defaultAway)
 	return &Scheduler{store: st, queue: q, opts: opts, log: cmp.Or(opts.Log, slog.Default())}, nil
@@ -89,7 +89,8 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		"fire schedules":                  (&firingLoop{Scheduler: s}).pass,
 		"prune old jobs":                  s.pruneJobs,
 		"look for jobs that cannot start": (&stallWatcher{Scheduler: s}).pass,
-		"check what routines expect":      s.checkExpectations,
+		"look for overdue routines":       every(expectEvery, s.store.NoteOverdue),
+		"look for late jobs":              every(expectEvery, s.store.NoteLate),
 	} {
 		loops.Go(func() { s.repeat(ctx, what, run, nil) })
 	}
@@ -110,7 +111,7 @@ func (s *Scheduler) Reconcile(ctx context.Context) error {
 	for what, run := range map[string]pass{
 		"remove unused scratch folders": s.pruneScratch,
 		"remove unused home folders":    s.pruneHomes,
-		"finish revocations":            s.finishRevocations,
+		"finish revocations":            every(reapEvery, s.store.FinishRevocations),
 		"expire leases and asks":        (&reaper{Scheduler: s}).pass,
 	} {
 		loops.Go(func() { s.repeat(ctx, what, run, nil) })
@@ -122,10 +123,19 @@ func (s *Scheduler) Reconcile(ctx context.Context) error {
 const (
 	errorPause  = 250 * time.Millisecond
 	passTimeout = 30 * time.Second
+	expectEvery = time.Second
 )
 
 // A pass is one round of a loop. It returns how long to wait before the next.
 type pass func(context.Context) (time.Duration, error)
+
+// every returns a pass that comes round at a steady period.
+func every(period time.Duration, run func(context.Context) error) pass {
+	return func(ctx context.Context) (time.Duration, error) {
+		err := run(ctx)
+		return wakeup.Next(period), err
+	}
+}
 
 // repeat runs a pass, waits as long as it says or until it is woken, and runs it again.
 // It logs when passes start and stop failing.

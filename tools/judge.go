@@ -2,6 +2,7 @@ package tools
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -171,9 +172,7 @@ func (a *authority) prepare(r *decision) (err error) {
 	}
 	slices.Sort(r.secrets)
 	r.secrets = slices.Compact(r.secrets)
-	if r.intent.Requirement == "" {
-		r.intent.Requirement = r.tool.requirement
-	}
+	r.intent.Requirement = cmp.Or(r.intent.Requirement, r.tool.requirement)
 	return nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -118,10 +117,10 @@ func (w *Worker) SetPolicy(policy tools.Policy) error {
 	if err != nil {
 		return err
 	}
-	digest := sha256.Sum256(append(text, policy.Revision...))
+	digest := fmt.Sprintf("%.6x", sha256.Sum256(append(text, policy.Revision...)))
 	host.OfferBuilt(w.store)
 	w.folders.add(host)
-	next := &setup{host, hex.EncodeToString(digest[:6])}
+	next := &setup{host, digest}
 	if old := w.setup.Swap(next); old != nil && old.digest != next.digest {
 		w.drain(jobctx.ReasonPolicyChanged)
 	}

@@ -149,8 +149,7 @@ func linkedAmong(given []jobctx.Routine) []jobctx.Routine {
 }
 
 func (a *app) checked(step resource.CheckedStep, r jobctx.Routine) {
-	if a.json {
-		view.JSON(a.out, step)
+	if printedJSON(a, step) {
 		return
 	}
 	margin, number, notes := strings.Repeat("    ", len(step.Callers)), strconv.Itoa(step.Step), ""

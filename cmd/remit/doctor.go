@@ -76,8 +76,7 @@ func statusOf(needed []client.Finding) error {
 
 func (a *app) printFindings(findings ...client.Finding) {
 	for _, f := range findings {
-		if a.json {
-			view.JSON(a.out, f)
+		if printedJSON(a, f) {
 			continue
 		}
 		mark := view.S("ok  ").In(view.Good)

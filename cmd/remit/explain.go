@@ -49,12 +49,8 @@ func (a *app) explainCommand() *cobra.Command {
 				req.Argument = &args[2]
 			}
 			e, err := checker.Explain(ctx, req)
-			if err != nil {
+			if err != nil || printedJSON(a, e) {
 				return err
-			}
-			if a.json {
-				view.JSON(a.out, e)
-				return nil
 			}
 			a.out.LineIn(view.Strong, "%s: %s", e.Action, view.Title(req.Tool, e.Summary))
 			a.explanation("  ", e.Explanation, r, 0)

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/remit-run/remit/cmd/remit/internal/crontab"
-	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/cron"
 	"github.com/remit-run/remit/internal/document"
@@ -109,9 +108,7 @@ func (a *app) writeImport(source, dir string, files []crontab.File, notes []cron
 		if note.Duplicate {
 			failed = statusFailed
 		}
-		if a.json {
-			view.JSON(a.out, imported{Line: note.Line, Note: note.Text})
-		} else {
+		if !printedJSON(a, imported{Line: note.Line, Note: note.Text}) {
 			a.err.Linef("%s:%d: %s", source, note.Line, note.Text)
 		}
 	}

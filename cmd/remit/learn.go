@@ -14,12 +14,8 @@ func (a *app) learnCommand() *cobra.Command {
 	short := "Print the smallest approval block that covers a routine's recorded calls"
 	return a.routineCommand("learn", short, func(ctx context.Context, name string) error {
 		lesson, err := a.client.Learn(ctx, name)
-		if err != nil {
+		if err != nil || printedJSON(a, lesson) {
 			return err
-		}
-		if a.json {
-			view.JSON(a.out, lesson)
-			return nil
 		}
 		a.out.Linef("# Learnt from %s in %s. Read it before you paste it in.",
 			plain.Count(lesson.Calls, "call"), plain.Count(lesson.Jobs, "job"))

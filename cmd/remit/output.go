@@ -14,11 +14,17 @@ import (
 	"github.com/remit-run/remit/jobctx"
 )
 
-// result prints a value as JSON, or else a line for people.
-func result[T any](a *app, value T, format string, args ...any) {
+// printedJSON prints a value as JSON if that was asked for, and reports whether it was.
+func printedJSON[T any](a *app, value T) bool {
 	if a.json {
 		view.JSON(a.out, value)
-	} else {
+	}
+	return a.json
+}
+
+// result prints a value as JSON, or else a line for people.
+func result[T any](a *app, value T, format string, args ...any) {
+	if !printedJSON(a, value) {
 		a.out.Linef(format, args...)
 	}
 }

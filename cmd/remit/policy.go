@@ -2,8 +2,8 @@ package main
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"os"
 
 	"github.com/remit-run/remit/config"
@@ -49,8 +49,7 @@ func revision(file config.Policy) (string, error) {
 	}
 	file.File, file.Approval = "", nil
 	text, err := json.Marshal(file)
-	digest := sha256.Sum256(text)
-	return hex.EncodeToString(digest[:]), err
+	return fmt.Sprintf("%x", sha256.Sum256(text)), err
 }
 
 // stored returns what a job keeps of the policy that it was started under: nothing of the built-in one.

@@ -22,12 +22,8 @@ func (a *app) reportCommand() *cobra.Command {
 		RunE: a.with(func(ctx context.Context, _ []string) error {
 			now := time.Now()
 			r, err := a.client.Report(ctx, now.Add(-since))
-			if err != nil {
+			if err != nil || printedJSON(a, r) {
 				return err
-			}
-			if a.json {
-				view.JSON(a.out, r)
-				return nil
 			}
 			a.out.LineIn(view.Faint, "Since %s", view.When(r.Since))
 			a.reportNeeds(r, now)

@@ -25,9 +25,7 @@ func (a *app) schemaCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if a.json {
-				view.JSON(a.out, json.RawMessage(schema))
-			} else {
+			if !printedJSON(a, json.RawMessage(schema)) {
 				a.out.Block("", view.Normal, string(schema))
 			}
 			return nil

@@ -20,12 +20,8 @@ func (a *app) showCommand() *cobra.Command {
 	const short = "Show a job: its state, its calls and its stored context"
 	return a.jobCommand("show", short, func(ctx context.Context, id jobctx.JobID) error {
 		status, err := a.client.Status(ctx, id)
-		if err != nil {
+		if err != nil || printedJSON(a, status) {
 			return err
-		}
-		if a.json {
-			view.JSON(a.out, status)
-			return nil
 		}
 		var timeline jobctx.Timeline
 		var workspace string

@@ -59,9 +59,7 @@ func (b *blanker) fill() {
 	if errors.Is(b.err, io.EOF) { // after any other error, what is held could be most of a value
 		cut = len(text)
 	}
-	for last := len(spans) - 1; last >= 0 && spans[last].end > cut; last-- {
-		cut, spans = min(cut, spans[last].start), spans[:last]
-	}
+	spans, cut = before(spans, cut)
 	if len(text)-cut > maxHeld { // a value that overlaps itself without end
 		b.ready, b.held = strings.Repeat("*", len(text)), ""
 		return

@@ -116,6 +116,14 @@ func (m *Masker) scan(text string, wrapped bool) (spans []span, open int) {
 	return spans, open
 }
 
+// before moves a cut back until it splits no span, and returns it with the spans that come before it.
+func before(spans []span, cut int) ([]span, int) {
+	for last := len(spans) - 1; last >= 0 && spans[last].end > cut; last-- {
+		cut, spans = min(cut, spans[last].start), spans[:last]
+	}
+	return spans, cut
+}
+
 func render(text string, spans []span) string {
 	if len(spans) == 0 {
 		return text

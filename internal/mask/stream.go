@@ -26,9 +26,7 @@ func (s *Stream) Next(piece []byte) string {
 	lastWord := line[strings.LastIndexAny(line, spaces)+1:]
 	spans, cut := s.masker.scan(text, len(lastWord) >= minWrap)
 	cut = min(cut, len(text)-partialRune(text))
-	for last := len(spans) - 1; last >= 0 && spans[last].end > cut; last-- {
-		cut, spans = min(cut, spans[last].start), spans[:last]
-	}
+	spans, cut = before(spans, cut)
 	if len(text)-cut > maxHeld { // a value that overlaps itself without end
 		s.held = ""
 		return s.masker.Text(text)

@@ -2,7 +2,6 @@ package notice
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -104,8 +103,7 @@ func (list *Streaks) extend(job Result, now time.Time) (count int, due bool) {
 
 func digest(inputs jobctx.Vars) string {
 	text, _ := json.Marshal(inputs) // strings always encode
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:8])
+	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }
 
 // describeInputs returns a further line for a notice, or "" for a job with no inputs.

@@ -4,6 +4,7 @@ package plain
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -51,3 +52,8 @@ func Count(n int, noun string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
+
+var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
+
+// Uncoloured drops a terminal's colour codes from output, where their escaped form would only be noise.
+func Uncoloured(output string) string { return colours.ReplaceAllString(output, "") }

@@ -120,7 +120,7 @@ func Check(a *jobctx.Approval, answer jobctx.Answer) error {
 }
 
 // ErrUnnamed refuses an answer from the local command line to an ask that has approvers.
-var ErrUnnamed = refusal.Forbidden("this ask has approvers, and the local command line cannot show who you are; " +
+var ErrUnnamed = refusal.Forbiddenf("this ask has approvers, and the local command line cannot show who you are; " +
 	"answer with --server and your own token, on the pages, or in Slack")
 
 // Describe returns an ask's approvers in words, such as "2 of ann, bob, cy, and not the requester".

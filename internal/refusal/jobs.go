@@ -47,7 +47,7 @@ func TooLate(a jobctx.Approval) error {
 // NoStandingGrant refuses a standing grant for an ask that cannot have one.
 func NoStandingGrant(a jobctx.Approval) error {
 	if len(a.Approvers) > 0 {
-		return Conflict("no standing grant can stand in for approvers; approve it without --always")
+		return Conflictf("no standing grant can stand in for approvers; approve it without --always")
 	}
 	return Conflictf("no standing grant can answer an ask of the %s layer; approve it without --always", a.Layer)
 }

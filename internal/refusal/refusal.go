@@ -24,29 +24,21 @@ type refusal struct {
 func (r *refusal) Error() string { return r.text }
 func (r *refusal) Unwrap() error { return r.kind }
 
-// NotFound reports a missing record.
-func NotFound(text string) error { return &refusal{ErrNotFound, text} }
+func refuse(kind error, format string, args ...any) error {
+	return &refusal{kind, fmt.Sprintf(format, args...)}
+}
 
-// NotFoundf is NotFound with a format.
-func NotFoundf(format string, args ...any) error { return NotFound(fmt.Sprintf(format, args...)) }
+// NotFoundf reports a missing record.
+func NotFoundf(format string, args ...any) error { return refuse(ErrNotFound, format, args...) }
 
-// Conflict refuses a change because of a record's state.
-func Conflict(text string) error { return &refusal{ErrConflict, text} }
+// Conflictf refuses a change because of a record's state.
+func Conflictf(format string, args ...any) error { return refuse(ErrConflict, format, args...) }
 
-// Conflictf is Conflict with a format.
-func Conflictf(format string, args ...any) error { return Conflict(fmt.Sprintf(format, args...)) }
+// Invalidf refuses what is the fault of the caller's request.
+func Invalidf(format string, args ...any) error { return refuse(ErrInvalid, format, args...) }
 
-// Invalid refuses what is the fault of the caller's request.
-func Invalid(text string) error { return &refusal{ErrInvalid, text} }
-
-// Invalidf is Invalid with a format.
-func Invalidf(format string, args ...any) error { return Invalid(fmt.Sprintf(format, args...)) }
-
-// Forbidden refuses what the caller has no authority for.
-func Forbidden(text string) error { return &refusal{ErrForbidden, text} }
-
-// Forbiddenf is Forbidden with a format.
-func Forbiddenf(format string, args ...any) error { return Forbidden(fmt.Sprintf(format, args...)) }
+// Forbiddenf refuses what the caller has no authority for.
+func Forbiddenf(format string, args ...any) error { return refuse(ErrForbidden, format, args...) }
 
 // Is reports whether an error is of one of the kinds, so that trying again would not help.
 func Is(err error) bool {

@@ -125,11 +125,7 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 			}
 		}
 	}
-	c.Read = distinct.Append(c.Read, u.Read...)
-	c.Write = distinct.Append(c.Write, u.Write...)
-	c.Network = distinct.Append(c.Network, u.Network...)
-	c.Secrets = distinct.Append(c.Secrets, u.Secrets...)
-	c.Sockets = distinct.Append(c.Sockets, u.Sockets...)
+	l.grant(u.Scopes)
 	if u.Refused != nil {
 		l.addRefused(*u.Refused)
 	}
@@ -137,19 +133,25 @@ func (l *learner) add(context *jobctx.Context, e jobctx.Event) {
 		c.Exec = jobctx.ExecHost
 	}
 	if u.Exec == jobctx.ExecSandbox && context != nil && len(context.Read)+len(context.Write) > 0 {
-		c.Read, c.Write = distinct.Append(c.Read, context.Read...), distinct.Append(c.Write, context.Write...)
+		l.grant(jobctx.Scopes{Read: context.Read, Write: context.Write})
 		l.Notes = distinct.Append(l.Notes,
 			"read and write are kept as they were, because the files that commands open are not recorded")
 	}
 }
 
+// grant adds the paths, hosts, secrets and sockets of some scopes to the lesson.
+func (l *learner) grant(s jobctx.Scopes) {
+	c := l.Approval
+	c.Read = distinct.Append(c.Read, s.Read...)
+	c.Write = distinct.Append(c.Write, s.Write...)
+	c.Network = distinct.Append(c.Network, s.Network...)
+	c.Secrets = distinct.Append(c.Secrets, s.Secrets...)
+	c.Sockets = distinct.Append(c.Sockets, s.Sockets...)
+}
+
 // addRefused grants what the sandbox refused a command that was allowed, and says so, since nobody has yet chosen to.
 func (l *learner) addRefused(refused jobctx.Scopes) {
-	c := l.Approval
-	c.Read = distinct.Append(c.Read, refused.Read...)
-	c.Write = distinct.Append(c.Write, refused.Write...)
-	c.Network = distinct.Append(c.Network, refused.Network...)
-	c.Sockets = distinct.Append(c.Sockets, refused.Sockets...)
+	l.grant(refused)
 	l.refused = distinct.Append(l.refused,
 		slices.Concat(refused.Read, refused.Write, refused.Network, refused.Sockets)...)
 }

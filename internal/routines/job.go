@@ -35,7 +35,7 @@ func NewJob(r *jobctx.Routine, o jobctx.Overrides, req Request) (jobctx.Job, err
 	err := errors.Join(r.Approval.Validate(), req.Limit.Validate(), req.Policy.Validate(),
 		execution.Anchored(req.Policy))
 	if err != nil {
-		return jobctx.Job{}, refusal.Invalid(err.Error())
+		return jobctx.Job{}, refusal.Invalidf("%v", err)
 	}
 	o.Verbose = o.Verbose || req.Verbose
 	job := jobctx.Job{

@@ -85,7 +85,7 @@ func (g Graph) Faults(names ...string) map[string]error {
 	for _, name := range names {
 		for _, link := range g[name] {
 			if fault := w.fault(link); fault != "" && faults[name] == nil {
-				faults[name] = refusal.Invalid(link.Place + ": " + fault)
+				faults[name] = refusal.Invalidf("%s: %s", link.Place, fault)
 			}
 		}
 	}

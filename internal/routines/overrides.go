@@ -69,7 +69,7 @@ func (s Settings) Apply(o jobctx.Overrides, now time.Time) (jobctx.Overrides, er
 		}
 	}
 	if err := Overridden(nil, o).Validate(); err != nil {
-		return o, refusal.Invalid(err.Error())
+		return o, refusal.Invalidf("%v", err)
 	}
 	return o, nil
 }
@@ -106,7 +106,7 @@ func InForce(o jobctx.Overrides, now time.Time) Settings {
 }
 
 // ErrRepeated is wrapped by the error for a key that is given twice.
-var ErrRepeated = refusal.Invalid("is given twice; give it once")
+var ErrRepeated = refusal.Invalidf("is given twice; give it once")
 
 // Pairs reads words of the form KEY=VALUE. If a key is repeated, it returns its last value along with the error.
 func Pairs(words []string) (pairs map[string]string, repeated error) {

@@ -28,11 +28,11 @@ func Slots(r *jobctx.Routine) (func(after time.Time) time.Time, error) {
 func Upcoming(r jobctx.Routine, after time.Time, count int) ([]time.Time, error) {
 	next, err := Slots(&r)
 	if err != nil {
-		return nil, refusal.Invalid(err.Error())
+		return nil, refusal.Invalidf("%v", err)
 	}
 	zone, err := time.LoadLocation(r.Timezone)
 	if err != nil {
-		return nil, refusal.Invalid(err.Error())
+		return nil, refusal.Invalidf("%v", err)
 	}
 	var times []time.Time
 	for slot := next(after); !slot.IsZero() && len(times) < count; slot = next(slot) {

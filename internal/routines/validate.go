@@ -16,7 +16,7 @@ import (
 // read from a file always passes, but a program may make its own.
 func Validate(r *jobctx.Routine) error {
 	if r.Name == "" || len(r.Steps) == 0 {
-		return refusal.Invalid("a routine needs a name and at least one step")
+		return refusal.Invalidf("a routine needs a name and at least one step")
 	}
 	faults := []error{r.Approval.Validate(), execution.Anchored(r.Approval)}
 	if r.Workspace != "" && !filepath.IsAbs(r.Workspace) {

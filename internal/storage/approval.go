@@ -110,10 +110,9 @@ func (t tx) withdraw(job string) error {
 
 // Withdraw takes back the ask that a job waits for, if any, and queues the job. Whoever runs it must not make the call.
 func (s *Store) Withdraw(ctx context.Context, id jobctx.JobID) error {
-	return s.transact(ctx, func(t tx) error {
-		job, err := t.job(id)
-		if err != nil || job.State != jobctx.Waiting || job.Awaits != "" {
-			return err
+	return s.transactJob(ctx, id, func(t tx, job *jobRow) error {
+		if job.State != jobctx.Waiting || job.Awaits != "" {
+			return nil
 		}
 		asks, err := approvals(t.Where("job = ? AND state || '' = 'pending'", id))
 		if err != nil || len(asks) == 0 {
@@ -135,11 +134,8 @@ func (s *Store) Decide(ctx context.Context, id jobctx.ApprovalID, answer jobctx.
 		return a, refusal.NoStandingGrant(a)
 	}
 	var late bool
-	err = s.transact(ctx, func(t tx) error {
-		job, err := t.job(a.Job) // its lock orders all decisions on the ask
-		if err != nil {
-			return err
-		}
+	// The job's lock orders all decisions on the ask.
+	err = s.transactJob(ctx, a.Job, func(t tx, job *jobRow) (err error) {
 		if err := t.stopIfRevoked(job); err != nil {
 			return err
 		}

@@ -97,7 +97,7 @@ func (l *ChildList) readAhead(ctx context.Context, first int) error {
 	for _, r := range results {
 		last, err := l.store.unseal([]record{r.last})
 		if err != nil {
-			return refusal.Conflict(err.Error())
+			return refusal.Conflictf("%v", err)
 		}
 		child := l.children[r.index]
 		child.Last, child.Untrusted = last[0], r.untrusted

@@ -25,7 +25,7 @@ func (s *Store) RoutineToRun(ctx context.Context, name string) (r resource.Routi
 		return r, err
 	}
 	if r, err = s.revealed(row); err != nil {
-		return r, refusal.Conflict(err.Error()) // reading it again would not help
+		return r, refusal.Conflictf("%v", err) // reading it again would not help
 	}
 	return r, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,8 +56,7 @@ const inForce = "(expires_at = 0 OR expires_at > ?)"
 
 // credentialDigest needs no salt or stretching, because every secret has 256 random bits.
 func credentialDigest(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:])
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(secret)))
 }
 
 // IssueCredential stores a credential and returns its secret, which cannot be read again.

@@ -15,11 +15,7 @@ func (s *Store) Hold(ctx context.Context, id jobctx.JobID, worker jobctx.WorkerI
 	if err != nil {
 		return err
 	}
-	return s.transact(ctx, func(t tx) error {
-		row, err := t.job(id)
-		if err != nil {
-			return err
-		}
+	return s.transactJob(ctx, id, func(t tx, row *jobRow) error {
 		rivals, err := raw[int](t.DB, "SELECT COUNT(*) FROM workers WHERE id = ? AND "+s.isAlive(), row.Holder)
 		if err != nil {
 			return err
@@ -61,7 +57,7 @@ func (t tx) holdTree(row *jobRow, w resource.Worker) error {
 }
 
 // ErrHeld reports that another foreground worker has a job, or had it until a moment ago.
-var ErrHeld = refusal.Conflict("another `remit run` or `remit continue` has the job")
+var ErrHeld = refusal.Conflictf("another `remit run` or `remit continue` has the job")
 
 func (t tx) setHolder(row *jobRow, holder jobctx.WorkerID) error {
 	row.Holder = holder

@@ -89,6 +89,17 @@ func loadJob(db *gorm.DB, id jobctx.JobID, lock string) (*jobRow, error) {
 
 func (t tx) job(id jobctx.JobID) (*jobRow, error) { return loadJob(t.DB, id, t.store.dialect.lock) }
 
+// transactJob changes one job in a transaction that holds its row's lock.
+func (s *Store) transactJob(ctx context.Context, id jobctx.JobID, change func(tx, *jobRow) error) error {
+	return s.transact(ctx, func(t tx) error {
+		row, err := t.job(id)
+		if err != nil {
+			return err
+		}
+		return change(t, row)
+	})
+}
+
 // Job returns the job whose id is, starts with or ends with id.
 // With patterns, it looks only among those of the routines that one of them matches.
 func (s *Store) Job(ctx context.Context, id jobctx.JobID, patterns ...string) (jobctx.Job, error) {

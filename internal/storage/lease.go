@@ -12,7 +12,7 @@ import (
 )
 
 // errLeaseLost reports a write by a worker that no longer has the job. Nothing was written.
-var errLeaseLost = refusal.Conflict("the job's lease was lost")
+var errLeaseLost = refusal.Conflictf("the job's lease was lost")
 
 // A Lease is the right to write to one running job. Every write carries its
 // fencing number, and is refused once the job has been given to another.

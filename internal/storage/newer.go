@@ -13,7 +13,7 @@ import (
 
 // ErrNewer is wrapped by the error for a job or a routine with keys or values that this version does not know.
 // What it would skip may be a restriction, so it leaves the record to a newer version.
-var ErrNewer = refusal.Conflict("it needs a newer Remit")
+var ErrNewer = refusal.Conflictf("it needs a newer Remit")
 
 // decodeKnown decodes JSON whole. If all that is wrong is a key that it does not know, the error wraps ErrNewer,
 // and value holds the rest.

@@ -20,9 +20,7 @@ func (s *Store) connectPostgres(ctx context.Context, address string) error {
 	if err != nil {
 		return errors.New("--db is not a valid URL: write postgres://USER:PASSWORD@HOST:PORT/DATABASE")
 	}
-	if cfg.ConnectTimeout == 0 {
-		cfg.ConnectTimeout = 5 * time.Second
-	}
+	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, 5*time.Second)
 	s.dialect = postgresDialect
 	if err := s.tuneSessions(cfg); err != nil {
 		return err

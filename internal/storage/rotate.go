@@ -37,7 +37,7 @@ func (s *Store) RotateKey(ctx context.Context, key string) (replacedFile bool, _
 	key = strings.TrimSpace(key)
 	next, err := vault.New(key)
 	if err != nil {
-		return false, refusal.Invalid(err.Error())
+		return false, refusal.Invalidf("%v", err)
 	}
 	if s.keyInFile {
 		if err := s.writeNextKey(key); err != nil {
@@ -134,7 +134,7 @@ func (r rotation) run() error {
 }
 
 // ErrWorkersLive refuses a rotation, because a worker would go on sealing its journals under the old key.
-var ErrWorkersLive = refusal.Conflict("a worker is running; stop every `remit serve`, `worker` and `run` first")
+var ErrWorkersLive = refusal.Conflictf("a worker is running; stop every `remit serve`, `worker` and `run` first")
 
 func (r rotation) refuseBusy() error {
 	var live int64

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -69,8 +68,7 @@ func (s *Store) extract(e *jobctx.Event) (_ *ruleset, err error) {
 	if r.body, err = json.Marshal(r); err != nil {
 		return nil, err
 	}
-	digest := sha256.Sum256(r.body)
-	r.digest = hex.EncodeToString(digest[:16])
+	r.digest = fmt.Sprintf("%.16x", sha256.Sum256(r.body))
 	s.lastRuleset.Store(r)
 	return r, nil
 }

@@ -101,11 +101,7 @@ func (t tx) lastSeqs(ids []string) (map[string]int64, error) {
 
 // Cancel ends a job that is queued or waiting, and tells the worker of a running one to stop it.
 func (s *Store) Cancel(ctx context.Context, id jobctx.JobID) error {
-	return s.transact(ctx, func(t tx) error {
-		row, err := t.job(id)
-		if err != nil {
-			return err
-		}
+	return s.transactJob(ctx, id, func(t tx, row *jobRow) error {
 		if row.State.Ended() {
 			return refusal.AlreadyEnded(id, row.State)
 		}

@@ -65,10 +65,9 @@ func (s *Store) LeasedJobs(ctx context.Context, worker jobctx.WorkerID) (list []
 // ReleaseLease gives back a job that the database counts as a worker's, but that the
 // worker is not running: the answer to its claim was lost.
 func (s *Store) ReleaseLease(ctx context.Context, h LeasedJob) error {
-	return s.transact(ctx, func(t tx) error {
-		row, err := t.job(h.ID)
-		if err != nil || row.State != jobctx.Running || row.Fence != h.Fence {
-			return err
+	return s.transactJob(ctx, h.ID, func(t tx, row *jobRow) error {
+		if row.State != jobctx.Running || row.Fence != h.Fence {
+			return nil
 		}
 		return t.reclaim(row, row.ClaimedAt)
 	})

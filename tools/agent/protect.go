@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/journal"
@@ -108,12 +106,7 @@ func readProtected(root *os.Root, name string, limit int64) (protectedFile, erro
 		found.Data = []byte(target)
 		return found, err
 	}
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a named pipe must not hold it up
-	if err != nil {
-		return found, err
-	}
-	defer func() { _ = file.Close() }()
-	found.Data, err = io.ReadAll(io.LimitReader(file, limit+1))
+	found.Data, err = fspath.Read(root, name, limit+1)
 	return found, err
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -24,19 +23,28 @@ import (
 	"github.com/remit-run/remit/tools/internal/realpath"
 )
 
+// An editor is the parameters of a tool that changes one file.
+type editor interface {
+	path() string
+	// edit returns the file's new content.
+	edit(old file) (string, error)
+}
+
+func changingTool[P editor](name jobctx.ToolName, description string) tools.Definition[P] {
+	return tools.Definition[P]{
+		Name: name, Description: description, Main: "path",
+		Requirement: jobctx.UnlessAutoApproved, Recovery: tools.Resumes, Prepare: changing[P], Run: change[P],
+	}
+}
+
 type writeParams struct {
 	Path    string `json:"path" jsonschema:"The file, relative to the workspace or absolute. Missing folders are made."`
 	Content string `json:"content" jsonschema:"The whole new content."`
 }
 
-var writeFile = tools.Definition[writeParams]{
-	Name: "write_file", Description: "Creates a file or replaces its content.", Main: "path",
-	Requirement: jobctx.UnlessAutoApproved, Recovery: tools.Resumes,
-	Prepare: func(site tools.Site, p writeParams) (tools.Intent, error) { return changing(site, p.Path, p.edit) },
-	Run: func(ctx context.Context, call *tools.Call, p writeParams) (string, error) {
-		return change(ctx, call, p.Path, p.edit)
-	},
-}
+var writeFile = changingTool[writeParams]("write_file", "Creates a file or replaces its content.")
+
+func (p writeParams) path() string { return p.Path }
 
 func (p writeParams) edit(old file) (string, error) { return old.withEndings(p.Content), nil }
 
@@ -47,14 +55,9 @@ type patchParams struct {
 	ReplaceAll bool   `json:"replace_all,omitempty" jsonschema:"Replace every occurrence."`
 }
 
-var applyPatch = tools.Definition[patchParams]{
-	Name: "apply_patch", Description: "Replaces exact text in a file.", Main: "path",
-	Requirement: jobctx.UnlessAutoApproved, Recovery: tools.Resumes,
-	Prepare: func(site tools.Site, p patchParams) (tools.Intent, error) { return changing(site, p.Path, p.edit) },
-	Run: func(ctx context.Context, call *tools.Call, p patchParams) (string, error) {
-		return change(ctx, call, p.Path, p.edit)
-	},
-}
+var applyPatch = changingTool[patchParams]("apply_patch", "Replaces exact text in a file.")
+
+func (p patchParams) path() string { return p.Path }
 
 func (p patchParams) edit(old file) (string, error) {
 	from := old.withEndings(p.OldString)
@@ -82,9 +85,6 @@ type file struct {
 	digest string // of all of it
 }
 
-// An edit returns a file's new content.
-type edit func(old file) (string, error)
-
 func load(real string) (file, error) {
 	f, info, err := realpath.Open(real)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -99,7 +99,7 @@ func load(real string) (file, error) {
 	if err == nil {
 		_, err = io.Copy(h, f)
 	}
-	return file{info, string(text), hex.EncodeToString(h.Sum(nil))}, err
+	return file{info, string(text), fmt.Sprintf("%x", h.Sum(nil))}, err
 }
 
 // withEndings gives text the file's line endings, if those are all of one kind.
@@ -115,8 +115,8 @@ func (f file) withEndings(text string) string {
 	return text
 }
 
-func changing(site tools.Site, path string, apply edit) (tools.Intent, error) {
-	real, err := locate(site, path)
+func changing[P editor](site tools.Site, p P) (tools.Intent, error) {
+	real, err := locate(site, p.path())
 	if err != nil {
 		return tools.Intent{}, err
 	}
@@ -124,7 +124,7 @@ func changing(site tools.Site, path string, apply edit) (tools.Intent, error) {
 		return strings.EqualFold(name, ".git")
 	}) {
 		return tools.Intent{}, fmt.Errorf(
-			"file tools never write under .git, where %s lies; use git through the shell", path)
+			"file tools never write under .git, where %s lies; use git through the shell", p.path())
 	}
 	subject := jobctx.PathSubject(site.Workspace, real)
 	intent := tools.Intent{
@@ -134,7 +134,7 @@ func changing(site tools.Site, path string, apply edit) (tools.Intent, error) {
 			old, err := load(real)
 			text := ""
 			if err == nil {
-				text, err = apply(old)
+				text, err = p.edit(old)
 			}
 			if err != nil {
 				return "the change would fail: " + err.Error()
@@ -159,20 +159,19 @@ type digests struct {
 	Size   int    `json:"size"`
 }
 
-func change(ctx context.Context, call *tools.Call, path string, apply edit) (string, error) {
+func change[P editor](ctx context.Context, call *tools.Call, p P) (string, error) {
 	real := call.Intent().Writes[0]
 	old, err := load(real)
 	if err != nil {
 		return "", err
 	}
-	text, editErr := apply(old)
+	text, editErr := p.edit(old)
 	if editErr != nil && !call.MayRead(call.Intent().Subjects[0], real) {
 		// The advice quotes the file, which this job may change but not read.
 		editErr = errors.New(strings.SplitN(editErr.Error(), nearestLead, 2)[0])
 	}
 	planned, _, err := journal.Remember(ctx, call, "file_digests", func(*tools.Memo) (digests, error) {
-		after := sha256.Sum256([]byte(text))
-		return digests{old.digest, hex.EncodeToString(after[:]), len(text)}, editErr
+		return digests{old.digest, fmt.Sprintf("%x", sha256.Sum256([]byte(text))), len(text)}, editErr
 	})
 	switch {
 	case err != nil: // it is returned below
@@ -181,12 +180,12 @@ func change(ctx context.Context, call *tools.Call, path string, apply edit) (str
 		err = replace(real, old.info, text)
 	default:
 		err = &tools.Failure{Reason: jobctx.ReasonInterrupted, Err: fmt.Errorf(
-			"the write was interrupted, and something else has since changed %s", path)}
+			"the write was interrupted, and something else has since changed %s", p.path())}
 	}
 	if err != nil {
 		return "", err
 	}
-	return fmt.Sprintf("wrote %d bytes to %s", planned.Size, path), nil
+	return fmt.Sprintf("wrote %d bytes to %s", planned.Size, p.path()), nil
 }
 
 // replace writes a file whole or not at all, keeping the old one's mode and, where it may, its owner.

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -66,11 +65,7 @@ var cleanEnv = sync.OnceValue(func() []string { return toolchain.Discover(nil).H
 
 // launch starts the program under the shell's supervisor, which ends its whole tree even if the worker is killed.
 func (l *link) launch() (peer, error) {
-	env := slices.DeleteFunc(slices.Clone(cleanEnv()), func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		_, replaced := l.Env[name]
-		return replaced
-	})
+	env := slices.Clone(cleanEnv())
 	for name, value := range l.Env {
 		env = append(env, name+"="+value)
 	}

@@ -5,11 +5,13 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/remit-run/remit/internal/wakeup"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
 )
@@ -56,23 +58,18 @@ func reportProgress(ctx context.Context, req *sdk.CallToolRequest) (stop func())
 	if token == nil {
 		return func() {}
 	}
-	done, ended := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(ended)
-		for beat := 1.0; ; beat++ {
-			select {
-			case <-done:
-				return
-			case <-time.After(progressEvery):
-			}
+	running, end := context.WithCancel(ctx)
+	var reporting sync.WaitGroup
+	reporting.Go(func() {
+		for beat := 1.0; wakeup.Sleep(running, progressEvery); beat++ {
 			_ = req.Session.NotifyProgress(ctx, &sdk.ProgressNotificationParams{ // a client that has gone needs none
 				ProgressToken: token, Progress: beat, Message: "it is running, or waits for a person's approval",
 			})
 		}
-	}()
+	})
 	return func() {
-		close(done)
-		<-ended
+		end()
+		reporting.Wait()
 	}
 }
 

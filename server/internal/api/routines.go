@@ -97,7 +97,7 @@ func (a *API) applyFile(ctx context.Context, by service.Caller, in *applyRequest
 	}
 	stored, err := a.service.Apply(ctx, by, []jobctx.Routine{r})
 	if len(stored) == 0 {
-		return resource.Routine{}, cmp.Or(err, refusal.Conflict("the routine was deleted as soon as it was stored"))
+		return resource.Routine{}, cmp.Or(err, refusal.Conflictf("the routine was deleted as soon as it was stored"))
 	}
 	return stored[0], err
 }

@@ -4,7 +4,7 @@ package hooks
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -65,8 +65,8 @@ func (h Handler) receive(ctx context.Context, name string, header http.Header, b
 		return jobctx.Job{}, reply.Refuse(http.StatusBadRequest,
 			"the body and the event must be UTF-8 text, without NUL")
 	}
-	key := sha256.Sum256([]byte(d.identity))
 	return h.Service.Trigger(ctx, by, name, resource.Trigger{
-		Key: hex.EncodeToString(key[:]), Inputs: jobctx.Vars{"body": string(body), "event": d.event},
+		Key:    fmt.Sprintf("%x", sha256.Sum256([]byte(d.identity))),
+		Inputs: jobctx.Vars{"body": string(body), "event": d.event},
 	})
 }

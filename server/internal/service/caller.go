@@ -8,7 +8,7 @@ import (
 )
 
 // ErrNotSaved is wrapped by the error for overrides that were refused.
-var ErrNotSaved = refusal.Forbidden("the overrides were not saved")
+var ErrNotSaved = refusal.Forbiddenf("the overrides were not saved")
 
 // A Via is a way in which a caller reaches the service.
 type Via string
@@ -69,8 +69,8 @@ func (c Caller) notSaved() error {
 
 func (c Caller) lacks(scope resource.Scope, what string) error {
 	if c.Via == ViaSlack {
-		return refusal.Forbidden("you are not on Remit's allow-list, so nothing was done; " +
-			"its owner can add " + c.Name + " under slack.allow")
+		return refusal.Forbiddenf("you are not on Remit's allow-list, so nothing was done; "+
+			"its owner can add %s under slack.allow", c.Name)
 	}
 	return refusal.Forbiddenf("%s needs the scope %s, which %q does not have", what, scope, c.Name)
 }

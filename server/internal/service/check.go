@@ -45,7 +45,7 @@ func (s *Service) Replay(ctx context.Context, by Caller, req resource.ReplayRequ
 	name := cmp.Or(req.Routine, &jobctx.Routine{}).Name
 	return perform(ctx, s, request{by, Replay, name}, func(ctx context.Context) (resource.Replay, error) {
 		if req.Routine == nil && req.Policy == nil {
-			return resource.Replay{}, refusal.Invalid("give a routine, a policy or both")
+			return resource.Replay{}, refusal.Invalidf("give a routine, a policy or both")
 		}
 		checker, err := s.checker(ctx, by, req.Routine, req.Policy)
 		if err != nil {
@@ -89,7 +89,7 @@ func (s *Service) checker(
 		}
 	}
 	if s.Policy == nil {
-		return nil, refusal.Conflict("this server was given no policy to decide calls under")
+		return nil, refusal.Conflictf("this server was given no policy to decide calls under")
 	}
 	if err := errors.Join(worker.Validate(), execution.Anchored(worker)); err != nil {
 		return nil, refusal.Invalidf("the policy: %v", err)

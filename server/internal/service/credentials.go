@@ -92,10 +92,10 @@ func (s *Service) Tokens(ctx context.Context, by Caller) ([]resource.Credential,
 func (s *Service) CreateToken(ctx context.Context, by Caller, c resource.Credential) (resource.Token, error) {
 	return perform(ctx, s, request{by, CreateToken, c.Name}, func(ctx context.Context) (resource.Token, error) {
 		if err := c.Validate(); err != nil {
-			return resource.Token{}, refusal.Invalid(err.Error())
+			return resource.Token{}, refusal.Invalidf("%v", err)
 		}
 		if !c.ExpiresAt.IsZero() && !c.ExpiresAt.After(s.Now()) {
-			return resource.Token{}, refusal.Invalid("expires_at has passed; give a later time, or none")
+			return resource.Token{}, refusal.Invalidf("expires_at has passed; give a later time, or none")
 		}
 		describeCredential(ctx, c)
 		secret, err := s.store.IssueCredential(ctx, storage.TokenCredential, &c)
@@ -118,7 +118,7 @@ func (s *Service) SignInLink(
 	return perform(ctx, s, request{by, Login, c.Name}, func(ctx context.Context) (link resource.SignInLink, err error) {
 		c.Scopes, c.ExpiresAt = append(slices.Clip(c.Scopes), read), s.Now().Add(linkLife)
 		if err := c.Validate(); err != nil {
-			return link, refusal.Invalid(err.Error())
+			return link, refusal.Invalidf("%v", err)
 		}
 		if address, err = s.serverAddress(ctx, address); err != nil {
 			return link, err
@@ -136,7 +136,7 @@ func (s *Service) serverAddress(ctx context.Context, address string) (_ string, 
 		}
 	}
 	if address == "" {
-		return "", refusal.Invalid("no server has listened on this data yet; start `remit serve`, or give --url")
+		return "", refusal.Invalidf("no server has listened on this data yet; start `remit serve`, or give --url")
 	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {

@@ -113,7 +113,7 @@ func (s *Service) poll(ctx context.Context, wait bool, look func() (found bool, 
 // It returns none if they have not all ended within a few seconds.
 func (s *Service) Outcomes(ctx context.Context, by Caller, ids []jobctx.JobID) ([]jobctx.Job, error) {
 	if len(ids) == 0 {
-		return nil, refusal.Invalid("name at least one job")
+		return nil, refusal.Invalidf("name at least one job")
 	}
 	req := request{by, ShowJob, string(ids[len(ids)-1])}
 	return onJob(ctx, s, req, func(ctx context.Context, _ jobctx.Job) ([]jobctx.Job, error) {

@@ -70,7 +70,7 @@ func addSettings(req *scheduler.Request, once routines.Settings, r resource.Rout
 		case wider(limit.Autonomy, current.Autonomy):
 			return widening("the limit's autonomy=" + string(limit.Autonomy))
 		case want.Autonomy != "":
-			return refusal.Invalid("give autonomy inside the limit, or give no limit")
+			return refusal.Invalidf("give autonomy inside the limit, or give no limit")
 		}
 	}
 	req.Verbose, req.Node = want.Verbose, want.Node

@@ -149,7 +149,7 @@ func (s *Service) SetOverrides(
 ) (jobctx.Overrides, error) {
 	return onRoutine(ctx, s, request{by, SetOverrides, name}, func(ctx context.Context) (jobctx.Overrides, error) {
 		if len(settings) == 0 && !reset {
-			return jobctx.Overrides{}, refusal.Invalid("give at least one KEY=VALUE; nothing was saved")
+			return jobctx.Overrides{}, refusal.Invalidf("give at least one KEY=VALUE; nothing was saved")
 		}
 		return routines.Set(ctx, s.store, name, by.Author(), settings, reset)
 	})

@@ -21,7 +21,7 @@ func (s *Service) SetSecret(ctx context.Context, by Caller, secret binding.Secre
 	return perform(ctx, s, request{by, SetSecret, secret.Name}, func(ctx context.Context) (resource.Secret, error) {
 		secret, err := secret.Checked()
 		if err != nil {
-			return resource.Secret{}, refusal.Invalid(err.Error())
+			return resource.Secret{}, refusal.Invalidf("%v", err)
 		}
 		stored := resource.Secret{Name: secret.Name, UpdatedAt: s.Now(), Hosts: secret.Hosts, SSH: secret.SSH}
 		return stored, s.store.PutSecret(ctx, secret)
@@ -40,7 +40,7 @@ func (s *Service) DeleteSecret(ctx context.Context, by Caller, name string) erro
 func (s *Service) RotateKey(ctx context.Context, by Caller, key string) (replacedFile bool, _ error) {
 	return perform(ctx, s, request{by, RotateKey, "key"}, func(ctx context.Context) (bool, error) {
 		if by.Via != ViaCommandLine {
-			return false, refusal.Forbidden(
+			return false, refusal.Forbiddenf(
 				"the key is rotated with every server stopped; run this there, without --server")
 		}
 		// A worker that was killed counts as live until its lease runs out.

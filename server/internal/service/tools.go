@@ -32,7 +32,7 @@ func (s *Service) AddTool(
 			return tool, err
 		}
 		if (req.Job == "") == (req.Archive == nil) {
-			return tool, refusal.Invalid("give either a job or an archive")
+			return tool, refusal.Invalidf("give either a job or an archive")
 		}
 		if req.Job != "" {
 			job, err := s.store.Job(ctx, req.Job)
@@ -56,7 +56,7 @@ func (s *Service) AddTool(
 func manifestIn(archive []byte, builtBy jobctx.JobID) (resource.Manifest, error) {
 	files, err := artifact.Open(archive)
 	if err != nil {
-		return resource.Manifest{}, refusal.Invalid(err.Error())
+		return resource.Manifest{}, refusal.Invalidf("%v", err)
 	}
 	if builtBy != "" && !files.Report.Verified {
 		return resource.Manifest{}, refusal.Invalidf("the build of job %s did not pass its check; retry it first",
@@ -70,7 +70,7 @@ func manifestIn(archive []byte, builtBy jobctx.JobID) (resource.Manifest, error)
 	}
 	manifest, err := config.ParseManifest(text)
 	if err != nil {
-		return manifest, refusal.Invalid(err.Error())
+		return manifest, refusal.Invalidf("%v", err)
 	}
 	return manifest, nil
 }

@@ -46,7 +46,7 @@ func (s *Service) webhookWants(ctx context.Context, name string, given jobctx.Va
 	})
 	if err != nil { // its words may quote the routine, which is not for the sender's log
 		s.Log.Warn("a webhook's `when` has no value for a request", "routine", name, "error", err)
-		return false, refusal.Invalid("the webhook's `when` has no value for this request, so no job was started; " +
+		return false, refusal.Invalidf("the webhook's `when` has no value for this request, so no job was started; " +
 			"the server's log says why")
 	}
 	return wanted, nil

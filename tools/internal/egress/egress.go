@@ -121,7 +121,7 @@ func (g Guard) route(ctx context.Context, target *url.URL) (r route, err error) 
 
 // destination returns a URL's host and port in the form that Allow is given.
 func destination(target *url.URL) (host string, port int, err error) {
-	port, ok := map[string]int{"http": 80, "https": 443}[target.Scheme]
+	port, ok := defaultPorts[target.Scheme]
 	if !ok {
 		return "", 0, fmt.Errorf("the scheme %q is not http or https", target.Scheme)
 	}

@@ -30,7 +30,7 @@ func Canonicalise(u *url.URL) error {
 		host = "[" + host + "]"
 	}
 	u.Host = host
-	if port != defaultPort(u) {
+	if port != defaultPorts[u.Scheme] {
 		u.Host += ":" + strconv.Itoa(port)
 	}
 	u.Fragment, u.RawFragment = "", ""
@@ -48,16 +48,11 @@ func cleanPath(p string) string {
 	return clean
 }
 
-func defaultPort(u *url.URL) int {
-	if u.Scheme == "https" {
-		return 443
-	}
-	return 80
-}
+var defaultPorts = map[string]int{"http": 80, "https": 443}
 
 // Port returns the port that a URL leads to.
 func Port(u *url.URL) int {
-	port := defaultPort(u)
+	port := defaultPorts[u.Scheme]
 	if u.Port() != "" {
 		port, _ = strconv.Atoi(u.Port()) // out of range either way
 	}

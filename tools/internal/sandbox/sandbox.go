@@ -39,7 +39,7 @@ const (
 type Command struct {
 	Args   []string  // Args[0] is looked up in the PATH of Env
 	Dir    string    // must lie in Read or Write; empty means "/"
-	Env    []string  // the whole environment, to which proxy settings and TMPDIR are added
+	Env    []string  // the whole environment, in which a later entry wins; proxy settings and TMPDIR are added
 	Stdin  io.Reader // nil is /dev/null
 	Output io.Writer // receives stdout and stderr as one live stream
 	Errors io.Writer // if set, receives stderr in place of Output
@@ -217,11 +217,9 @@ func measurable() bool {
 
 // spec returns the command as the supervisor takes it, with its scopes laid out as the disk is now.
 func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
-	spec := supervisor.Spec{Mode: mode, Args: c.Args, Dir: c.Dir, Stdin: c.Stdin != nil, Env: lastWins(c.Env)}
+	spec := supervisor.Spec{Mode: mode, Args: c.Args, Dir: cmp.Or(c.Dir, "/"), Stdin: c.Stdin != nil}
+	spec.Env = lastWins(c.Env)
 	spec.Grace, spec.Memory, spec.Processes = c.Grace, int64(c.Resources.Memory), int64(c.Resources.Processes)
-	if spec.Dir == "" {
-		spec.Dir = "/"
-	}
 	if mode == supervisor.Host {
 		return spec, nil
 	}
@@ -234,6 +232,7 @@ func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 		return spec, err
 	}
 	view.addToolchains(c)
+	tmp := "/tmp"
 	if mode == supervisor.Namespaces {
 		spec.Places, err = view.mounts()
 		for i, place := range spec.Places {
@@ -241,16 +240,14 @@ func (c Command) spec(mode supervisor.Mode) (supervisor.Spec, error) {
 				spec.Places[i].Target = c.Tmp
 			}
 		}
-		spec.Env = lastWins(append([]string{"TMPDIR=/tmp"}, spec.Env...))
 	} else {
-		tmp := c.Tmp
-		if tmp == "" {
-			tmp = privateTmp()
-			spec.Tmp = tmp
+		if c.Tmp == "" {
+			spec.Tmp = privateTmp()
 		}
+		tmp = cmp.Or(c.Tmp, spec.Tmp)
 		spec.Places, err = view.rules(tmp)
-		spec.Env = lastWins(append([]string{"TMPDIR=" + tmp}, spec.Env...))
 	}
+	spec.Env = lastWins(append([]string{"TMPDIR=" + tmp}, spec.Env...))
 	if c.Kit != nil && err == nil {
 		c.addKit(&spec)
 	}

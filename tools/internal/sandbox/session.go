@@ -195,13 +195,9 @@ func (s *session) feed(from io.Reader) {
 }
 
 func receiveSocket(rights []byte) (*os.File, error) {
-	messages, err := syscall.ParseSocketControlMessage(rights)
-	if err != nil || len(messages) != 1 {
+	fds := supervisor.Descriptors(rights)
+	if len(fds) == 0 {
 		return nil, errors.New("no socket arrived; the worker may have too many open files")
-	}
-	fds, err := syscall.ParseUnixRights(&messages[0])
-	if err != nil || len(fds) == 0 {
-		return nil, errors.New("a malformed socket arrived")
 	}
 	return os.NewFile(uintptr(fds[0]), "socket"), nil
 }

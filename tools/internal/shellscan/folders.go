@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/remit-run/remit/internal/distinct"
 )
 
 // maxDirs bounds the folders that are told apart. Past it, the folder is unknown.
@@ -45,11 +47,7 @@ func union(a, b []string) []string {
 	if a == nil || b == nil {
 		return nil
 	}
-	for _, dir := range b {
-		if !slices.Contains(a, dir) {
-			a = append(slices.Clip(a), dir)
-		}
-	}
+	a = distinct.Append(slices.Clip(a), b...)
 	if len(a) > maxDirs {
 		return nil
 	}

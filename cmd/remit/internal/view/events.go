@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -171,9 +170,6 @@ func (s *Story) end(e jobctx.Event) {
 	}
 }
 
-// colours are dropped from output, where their escaped form would only be noise.
-var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
-
 // maxPartial is how much of an unfinished line is held before it is shown anyway.
 const maxPartial = 4096
 
@@ -188,7 +184,7 @@ func (s *Story) output(pos jobctx.Position, text string) {
 		cut = len(text)
 	}
 	s.from, s.partial = pos, text[cut:]
-	s.p.Block(indent(pos)+"    "+label(pos)+"| ", Normal, colours.ReplaceAllString(text[:cut], ""))
+	s.p.Block(indent(pos)+"    "+label(pos)+"| ", Normal, plain.Uncoloured(text[:cut]))
 }
 
 // Flush writes output whose line has not ended.

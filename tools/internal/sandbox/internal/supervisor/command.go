@@ -40,13 +40,9 @@ func receiveCommand(wire *Wire) (*command, error) {
 	if err != nil {
 		return nil, err
 	}
-	messages, err := syscall.ParseSocketControlMessage(rights[:size])
-	if err != nil || len(messages) != 1 {
+	fds := Descriptors(rights[:size])
+	if len(fds) != count {
 		return nil, io.EOF
-	}
-	fds, err := syscall.ParseUnixRights(&messages[0])
-	if err != nil || len(fds) != count {
-		return nil, io.ErrUnexpectedEOF
 	}
 	for _, fd := range fds {
 		syscall.CloseOnExec(fd)

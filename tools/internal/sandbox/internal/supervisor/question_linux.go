@@ -67,10 +67,8 @@ func awaitAnswer(socket int) (int, error) {
 	case answer[0] != 0:
 		return -1, unix.Errno(answer[0])
 	}
-	if messages, _ := unix.ParseSocketControlMessage(rights[:size]); len(messages) == 1 {
-		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) == 1 {
-			return fds[0], nil
-		}
+	if fds := Descriptors(rights[:size]); len(fds) == 1 {
+		return fds[0], nil
 	}
 	return -1, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/gob"
 	"io"
+	"syscall"
 )
 
 // A Wire encodes what a worker and one supervisor send each other. Each command has a connection of its own,
@@ -59,4 +60,12 @@ func (w *Wire) flush(err error) error {
 		return err
 	}
 	return w.out.Flush()
+}
+
+// Descriptors returns those that came with a message, given its control data. Damaged data has none.
+func Descriptors(rights []byte) (fds []int) {
+	if messages, _ := syscall.ParseSocketControlMessage(rights); len(messages) == 1 {
+		fds, _ = syscall.ParseUnixRights(&messages[0])
+	}
+	return fds
 }
