@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/hbollon/go-edlib"
+
 	"github.com/remit-run/remit/internal/plain"
 )
 
@@ -56,7 +58,7 @@ func suggest(word string, known []string) string {
 		case len(word) > 2 && strings.HasPrefix(lower, word):
 			d = min(2, len(lower)-len(word))
 		case len(word) < 64 && len(lower) < 64:
-			d = distance(word, lower)
+			d = edlib.OSADamerauLevenshteinDistance(word, lower) // a swap of neighbours counts as one slip
 		}
 		if d < least && d < len(word) {
 			best, least = candidate, d
@@ -71,25 +73,4 @@ func suggest(word string, known []string) string {
 		return ""
 	}
 	return "; the choices are " + strings.Join(known, ", ")
-}
-
-// distance counts the insertions, deletions, changes and swaps of neighbours that turn a into b.
-func distance(a, b string) int {
-	cost := make([][]int, len(a)+1)
-	for i := range cost {
-		cost[i] = make([]int, len(b)+1)
-		for j := range cost[i] {
-			switch {
-			case i == 0 || j == 0:
-				cost[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				cost[i][j] = cost[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				cost[i][j] = 1 + min(cost[i-1][j], cost[i][j-1], cost[i-2][j-2])
-			default:
-				cost[i][j] = 1 + min(cost[i-1][j], cost[i][j-1], cost[i-1][j-1])
-			}
-		}
-	}
-	return cost[len(a)][len(b)]
 }
