@@ -164,6 +164,29 @@ func TestCredentialsAreStoredOnlyEncrypted(t *testing.T) {
 	})
 }
 
+func TestEachJobOfABatchIsMaskedAndKeepsWhatIsItsOwn(t *testing.T) {
+	both(t, func(r *rig) {
+		r.must(r.SetSecret(r.ctx, "TOKEN", "stored-value"))
+		inputs := []jobctx.Vars{{"note": "plain"}, {"note": "a stored-value"}, nil, {"password": "typed-value"}, {"note": "last"}}
+		drafts := make([]storage.Draft, len(inputs))
+		for i := range drafts {
+			drafts[i] = draft()
+			drafts[i].Job.Plan.Inputs = inputs[i]
+		}
+		drafts[4].Job.Approval.Tools = []jobctx.ToolName{"echo"}
+		want := map[jobctx.JobID]string{}
+		for i, receipt := range get(r.Submit(r.ctx, drafts, everywhere))(r) {
+			shown := fmt.Sprint(string(receipt.Dispatch.Envelope), receipt.Job, get(r.Job(r.ctx, receipt.Job.ID))(r))
+			equal(r, "a value is shown", strings.Contains(shown, "-value"), false)
+			want[receipt.Job.ID] = fmt.Sprint(inputs[i], drafts[i].Job.Approval.Tools)
+		}
+		for _, lease := range r.claimAs(r.worker, len(inputs)) {
+			job := get(lease.Open(r.ctx))(r).Job
+			equal(r, "claimed", fmt.Sprint(job.Plan.Inputs, job.Approval.Tools), want[job.ID])
+		}
+	})
+}
+
 func TestRevokeBarsRetry(t *testing.T) {
 	both(t, func(r *rig) {
 		r.apply(func(stored *resource.Routine) { stored.Folder = "/routines" })

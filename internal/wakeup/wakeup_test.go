@@ -25,3 +25,17 @@ func TestAWaitEndsWithItsTimeAWakeUpOrItsContext(t *testing.T) {
 		}
 	})
 }
+
+func TestLoopsThatStartApartWakeTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(started)) // the bubble's clock starts long before the process did
+		time.Sleep(130 * time.Millisecond)
+		if got := Next(time.Second); got != 870*time.Millisecond {
+			t.Errorf("130 ms into a second, the wait is %v", got)
+		}
+		time.Sleep(870 * time.Millisecond)
+		if got := Next(time.Second); got != time.Second {
+			t.Errorf("on the beat, the wait is %v and not a whole period", got)
+		}
+	})
+}

@@ -23,10 +23,10 @@ type auditRequest struct {
 func (a *API) auditRoutes() {
 	const of cursor.Listing = "list-audit"
 	handle(a, service.ReadAudit, string(of), "GET /audit", "List changes and refusals, newest first",
-		func(ctx context.Context, by service.Caller, in *auditRequest) (page[resource.AuditEntry], error) {
+		func(ctx context.Context, by service.Caller, in *auditRequest) (Page[resource.AuditEntry], error) {
 			before, err := of.Key(in.Cursor)
 			if err != nil {
-				return page[resource.AuditEntry]{}, err
+				return Page[resource.AuditEntry]{}, err
 			}
 			entries, err := a.service.Audit(ctx, by, resource.AuditFilter{
 				By: in.By, Action: in.Action, Routine: in.Routine, Since: in.Since, Refused: in.Refused,

@@ -36,13 +36,13 @@ func outcomes(jobs []jobctx.Job) []outcome {
 }
 
 type batchAnswer struct {
-	page[outcome]
+	Page[outcome]
 	Jobs []jobctx.Job `json:"jobs,omitempty"`
 }
 
 func (a *API) triggerBatch(ctx context.Context, by service.Caller, in *batchRequest) (batchAnswer, error) {
 	jobs, err := a.service.TriggerBatch(ctx, by, in.Name, in.Body)
-	answer := batchAnswer{page: whole(outcomes(jobs))}
+	answer := batchAnswer{Page: whole(outcomes(jobs))}
 	if in.Full {
 		answer.Jobs = jobs
 		for i := 1; i < len(jobs); i++ {
@@ -54,7 +54,7 @@ func (a *API) triggerBatch(ctx context.Context, by service.Caller, in *batchRequ
 }
 
 type waitAnswer struct {
-	page[jobctx.Job]
+	Page[jobctx.Job]
 	Outcomes []outcome `json:"outcomes"`
 }
 

@@ -54,10 +54,10 @@ func (a *API) eventRoutes() {
 }
 
 // events gives a next cursor for as long as more may come.
-func (a *API) events(ctx context.Context, by service.Caller, in *eventsRequest) (page[jobctx.Event], error) {
+func (a *API) events(ctx context.Context, by service.Caller, in *eventsRequest) (Page[jobctx.Event], error) {
 	cursor := resource.Cursor{Output: in.Output}
 	if _, err := fmt.Sscanf(in.Cursor, "%d.%d", &cursor.Seq, &cursor.Part); err != nil {
-		return page[jobctx.Event]{}, err
+		return Page[jobctx.Event]{}, err
 	}
 	ctx, cancel := a.untilClosing(ctx)
 	defer cancel()

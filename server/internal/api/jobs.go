@@ -55,11 +55,11 @@ type jobsRequest struct {
 	State   jobctx.State `query:"state" enum:"queued,running,waiting,succeeded,failed,cancelled,skipped"`
 }
 
-func (a *API) jobs(ctx context.Context, by service.Caller, in *jobsRequest) (page[jobctx.Job], error) {
+func (a *API) jobs(ctx context.Context, by service.Caller, in *jobsRequest) (Page[jobctx.Job], error) {
 	const of cursor.Listing = "list-jobs"
 	before, err := of.Key(in.Cursor)
 	if err != nil {
-		return page[jobctx.Job]{}, err
+		return Page[jobctx.Job]{}, err
 	}
 	filter := resource.JobFilter{Routine: in.Routine, State: in.State, Parent: in.Parent, Limit: in.Limit + 1}
 	filter.Before = cmp.Or(jobctx.JobID(before), in.Before)

@@ -69,10 +69,10 @@ type routinesRequest struct {
 
 func (a *API) routines(
 	ctx context.Context, by service.Caller, in *routinesRequest,
-) (page[resource.Routine], error) {
+) (Page[resource.Routine], error) {
 	list, err := a.service.Routines(ctx, by, resource.RoutineFilter{Name: in.Name, Newest: in.Newest})
 	if err != nil {
-		return page[resource.Routine]{}, err
+		return Page[resource.Routine]{}, err
 	}
 	return pageOf("list-routines", in.WholePaging, list, func(r resource.Routine) string { return r.Name })
 }

@@ -21,11 +21,11 @@ type searchRequest struct {
 }
 
 // searchJobs may give a page with few items or none, and yet a next one.
-func (a *API) searchJobs(ctx context.Context, by service.Caller, in *searchRequest) (page[jobctx.Job], error) {
+func (a *API) searchJobs(ctx context.Context, by service.Caller, in *searchRequest) (Page[jobctx.Job], error) {
 	const of cursor.Listing = "search-jobs"
 	before, err := of.Key(in.Cursor)
 	if err != nil {
-		return page[jobctx.Job]{}, err
+		return Page[jobctx.Job]{}, err
 	}
 	found, err := a.service.SearchJobs(ctx, by, resource.JobSearch{
 		JobFilter: resource.JobFilter{
