@@ -60,14 +60,14 @@ func (b *bench) wipedRedis() (gap time.Duration) {
 		time.Sleep(7 * time.Millisecond)
 		must(b.redis.Wipe())
 	}
+	if queued := get(st.Jobs(b.ctx, resource.JobFilter{State: jobctx.Queued, Limit: 60})); len(queued) < 30 {
+		panic("most jobs had started before the last wipe, so it lost too little")
+	}
 	await(func() bool { return len(get(st.Tallies(b.ctx, time.Time{}))) == 0 })
 	jobs := get(st.Jobs(b.ctx, resource.JobFilter{Limit: 60}))
 	slices.SortFunc(jobs, func(a, b jobctx.Job) int { return a.StartedAt.Compare(b.StartedAt) })
 	for i := range jobs[1:] {
 		gap = max(gap, jobs[i+1].StartedAt.Sub(jobs[i].StartedAt))
-	}
-	if gap < 2*nap {
-		panic("dispatch never paused, so the wipe lost nothing")
 	}
 	return gap
 }
