@@ -22,6 +22,9 @@ var blanks = []*unicode.RangeTable{
 }
 
 func escape(text, keep string) string {
+	if !strings.ContainsFunc(text, func(c rune) bool { return c < ' ' || c > '~' }) { // most text is printable ASCII
+		return text
+	}
 	var out strings.Builder
 	out.Grow(len(text))
 	for i, c := range text {

@@ -145,16 +145,30 @@ func insertArrays[T any](t tx, into, ending string, rows []T, values func(T) []a
 			}
 		}
 	}
-	s := t.sql("INSERT INTO " + into + " SELECT * FROM unnest(")
+	s := t.sql("INSERT INTO " + into + " SELECT ")
 	for i := range columns {
-		switch comma := strings.Repeat(",", min(i, 1)); {
+		s.add(strings.Repeat(",", min(i, 1)))
+		switch {
 		case texts[i] != nil:
-			s.add(comma+"?::text[]", texts[i])
+			addColumn(s, "text", texts[i])
 		case numbers[i] != nil:
-			s.add(comma+"?::bigint[]", numbers[i])
+			addColumn(s, "bigint", numbers[i])
 		default:
-			s.add(comma+"?::bytea[]", blobs[i])
+			s.add("unnest(?::bytea[])", blobs[i])
 		}
 	}
-	return s.add(")" + ending).exec()
+	return s.add(ending).exec()
 }
+
+// addColumn selects a column's values. Arrays in the select list are read in step, without the copy that PostgreSQL
+// makes of those after FROM. A value that every row has is sent once; the rows' key always differs, and so counts them.
+func addColumn[T comparable](s *statement, kind string, values []T) {
+	if len(values) >= manyRows && slices.Equal(values[1:], values[:len(values)-1]) {
+		s.add("?::"+kind, values[0])
+	} else {
+		s.add("unnest(?::"+kind+"[])", values)
+	}
+}
+
+// manyRows keeps small inserts to one prepared statement, whichever of their columns happen to be alike.
+const manyRows = 256

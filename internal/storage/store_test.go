@@ -187,6 +187,26 @@ func TestEachJobOfABatchIsMaskedAndKeepsWhatIsItsOwn(t *testing.T) {
 	})
 }
 
+func TestALargeSubmissionKeepsTheOneValueThatDiffers(t *testing.T) {
+	both(t, func(r *rig) {
+		const size = 300
+		for _, odd := range []int{-1, 0, size / 2, size - 1} {
+			drafts := make([]storage.Draft, size)
+			for i := range drafts {
+				drafts[i] = draft()
+				if drafts[i].Job.Node = "usual"; i == odd {
+					drafts[i].Job.Node = "odd"
+				}
+			}
+			for i, receipt := range get(r.Submit(r.ctx, drafts, everywhere))(r) {
+				stored := get(r.Job(r.ctx, receipt.Job.ID))(r)
+				equal(r, fmt.Sprintf("the node of job %d when %d is odd", i, odd), stored.Node, drafts[i].Job.Node)
+			}
+		}
+		equal(r, "jobs", get(r.Count("jobs"))(r), 4*size)
+	})
+}
+
 func TestRevokeBarsRetry(t *testing.T) {
 	both(t, func(r *rig) {
 		r.apply(func(stored *resource.Routine) { stored.Folder = "/routines" })
