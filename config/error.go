@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/hbollon/go-edlib"
 
@@ -48,7 +49,8 @@ var synonyms = map[string]string{
 // suggest ends a message about an unknown word with the known one that is nearest, or else with all of them.
 func suggest(word string, known []string) string {
 	word = strings.ToLower(word)
-	best, least := "", max(2, len(word)/3)+1
+	length := utf8.RuneCountInString(word)
+	best, least := "", max(2, length/3)+1
 	for _, candidate := range known {
 		lower := strings.ToLower(candidate)
 		d := least
@@ -60,7 +62,7 @@ func suggest(word string, known []string) string {
 		case len(word) < 64 && len(lower) < 64:
 			d = edlib.OSADamerauLevenshteinDistance(word, lower) // a swap of neighbours counts as one slip
 		}
-		if d < least && d < len(word) {
+		if d < least && d < length {
 			best, least = candidate, d
 		}
 	}

@@ -193,6 +193,7 @@ steps:
 
 func TestFaultsNameTheirPlaceAndCause(t *testing.T) {
 	for _, tt := range [][2]string{
+		{"名前: x", `1: 名前: unknown key "名前"; the choices are`},
 		{"\nshedule: '@daily'", `2: shedule: unknown key "shedule"; did you mean schedule?`},
 		{"approval:\n  rules:\n    - denny: shell", `3: approval.rules[1].denny: unknown key "denny"; did you mean deny?`},
 		{"approval:\n  rules:\n    - deny: shel(rm *)", "3: approval.rules[1].deny: unknown tool \"shel\"; did you mean shell?"},

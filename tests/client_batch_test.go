@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -24,6 +25,11 @@ func TestAClientGetsABatchWholeOrInBrief(t *testing.T) {
 		must(t, err)
 		if len(ended) != len(zones) {
 			t.Fatalf("brief=%v: %d jobs ended", api.Brief, len(ended))
+		}
+		for _, stray := range [][]jobctx.Job{{queued[2], queued[0]}, {{ID: "nonesuch"}, queued[0]}} {
+			if got, err := api.Wait(t.Context(), stray...); !errors.Is(err, client.ErrInvalid) {
+				t.Errorf("brief=%v: waiting for what is no batch gave %+v, %v", api.Brief, got, err)
+			}
 		}
 		for i, job := range ended {
 			stored := s.job(string(queued[i].ID))

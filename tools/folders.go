@@ -1,7 +1,6 @@
 package tools
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -74,11 +73,6 @@ func (h *host) Protect(folders []string) (exposed []string) {
 
 func (s *trackedStep) reaches(folder string) bool {
 	return !slices.Contains(s.protected, folder) && slices.ContainsFunc(s.writes, func(root string) bool {
-		return root == jobctx.Everything || fspath.Within(root, folder) || filepath.Dir(root) == folder && !isDir(root)
+		return root == jobctx.Everything || fspath.Within(root, folder) || filepath.Dir(root) == folder && !fspath.IsDir(root)
 	})
-}
-
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }

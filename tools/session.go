@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/remit-run/remit/internal/execution"
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/mask"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -63,7 +64,7 @@ func (h *host) Start(ctx context.Context, claim execution.Claim) (execution.Sess
 // Check returns a Halt if a step that has yet to run is sure not to work on this worker.
 func (s *session) Check() error {
 	if dir := s.job.Plan.Workspace; dir != "" {
-		if info, err := os.Stat(s.workspace); err != nil || !info.IsDir() {
+		if !fspath.IsDir(s.workspace) {
 			detail := fmt.Sprintf("the workspace %s is not a folder on worker %s; create it, or change `workspace`",
 				dir, s.job.Worker)
 			return s.halt(execution.Fail(jobctx.ReasonWorkspaceLost, detail))

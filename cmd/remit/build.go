@@ -19,6 +19,7 @@ import (
 	"github.com/remit-run/remit/cmd/remit/internal/yamltext"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/buildspec"
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/refusal"
 	"github.com/remit-run/remit/internal/shellword"
 	"github.com/remit-run/remit/jobctx"
@@ -190,7 +191,7 @@ func (a *app) buildRoutine(o buildOrder) (jobctx.Routine, error) {
 	}
 	routine.File, routine.Inputs = "", jobctx.Vars{"spec": o.Spec}
 	if o.workspace != "" {
-		if info, err := os.Stat(o.workspace); err != nil || !info.IsDir() {
+		if !fspath.IsDir(o.workspace) {
 			return routine, fmt.Errorf("--workspace %s is not a folder", o.workspace)
 		}
 		routine.Workspace, err = filepath.Abs(o.workspace)

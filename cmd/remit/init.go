@@ -2,12 +2,12 @@ package main
 
 import (
 	_ "embed"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/shellword"
 )
 
@@ -30,7 +30,7 @@ func (a *app) initCommand() *cobra.Command {
 			if len(args) == 1 {
 				path = args[0]
 			}
-			if info, err := os.Stat(path); err == nil && info.IsDir() {
+			if fspath.IsDir(path) {
 				path = filepath.Join(path, "hello.yaml")
 			} else if ext := strings.ToLower(filepath.Ext(path)); ext == ".json" {
 				text = starterJSON

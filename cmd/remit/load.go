@@ -2,11 +2,11 @@ package main
 
 import (
 	"errors"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/lint"
 	"github.com/remit-run/remit/internal/routinedir"
 	"github.com/remit-run/remit/jobctx"
@@ -61,7 +61,7 @@ func (a *app) loadRoutines(paths []string, except ...string) (routines []jobctx.
 // routineFiles returns the routines' files in a folder.
 // Any other path is returned alone, and loading it says what is wrong.
 func routineFiles(path string, except []string) ([]string, error) {
-	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+	if !fspath.IsDir(path) {
 		return []string{path}, nil
 	}
 	files, err := routinedir.List(path, except...)

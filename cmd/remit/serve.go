@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/remit-run/remit/client"
 	"github.com/remit-run/remit/config"
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/server"
 )
 
@@ -43,7 +43,7 @@ func (a *app) serveCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if routines != "" {
 				dir, err := filepath.Abs(routines)
-				if info, statErr := os.Stat(dir); err != nil || statErr != nil || !info.IsDir() {
+				if err != nil || !fspath.IsDir(dir) {
 					return usagef("--routines %s is not a folder", routines)
 				}
 				w.folders = []string{dir}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/remit-run/remit/cmd/remit/internal/view"
 	"github.com/remit-run/remit/config"
 	"github.com/remit-run/remit/internal/artifact"
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/resource"
 	"github.com/remit-run/remit/jobctx"
 	"github.com/remit-run/remit/tools"
@@ -55,7 +55,7 @@ func (a *app) toolAddCommand() *cobra.Command {
 		Example: "  remit tool add wordcount --from ./wordcount\n  remit tool add wordcount --from 7k2m --replace",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.with(func(ctx context.Context, args []string) error {
-			if info, err := os.Stat(from); err != nil || !info.IsDir() {
+			if !fspath.IsDir(from) {
 				if strings.ContainsAny(from, "./") { // no job's id does
 					return usagef("--from %s is not a folder; name the folder that holds %s",
 						from, resource.ManifestFile)

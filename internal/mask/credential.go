@@ -3,7 +3,6 @@ package mask
 import (
 	"bytes"
 	"encoding/json"
-	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,7 +71,7 @@ func (m *Masker) JSON(doc []byte) (masked []byte, credentials []string) {
 	}
 	var out []byte
 	copied, key, keyEnd := 0, "", 0
-	for start, end := range stringsOf(doc) {
+	for start, end := nextString(doc, 0); start >= 0; start, end = nextString(doc, end) {
 		var text string
 		if json.Unmarshal(doc[start:end], &text) != nil {
 			continue
@@ -106,7 +105,7 @@ func (m *Masker) HoldsJSON(doc []byte) bool {
 	if m == nil {
 		return false
 	}
-	for start, end := range stringsOf(doc) {
+	for start, end := nextString(doc, 0); start >= 0; start, end = nextString(doc, end) {
 		var text string
 		if json.Unmarshal(doc[start:end], &text) == nil && m.Holds(text) {
 			return true
@@ -115,21 +114,20 @@ func (m *Masker) HoldsJSON(doc []byte) bool {
 	return m.Holds(string(doc))
 }
 
-// stringsOf yields the bounds of each of a document's strings, with its quotes.
-func stringsOf(doc []byte) iter.Seq2[int, int] {
-	return func(yield func(start, end int) bool) {
-		for start, at := -1, 0; at < len(doc); at++ {
-			switch {
-			case doc[at] == '\\' && start >= 0:
-				at++
-			case doc[at] != '"':
-			case start < 0:
-				start = at
-			case !yield(start, at+1):
-				return
-			default:
-				start = -1
-			}
+// nextString returns the bounds of the next JSON string with its quotes, or -1.
+func nextString(doc []byte, from int) (start, end int) {
+	start = bytes.IndexByte(doc[from:], '"')
+	if start < 0 {
+		return -1, -1
+	}
+	start += from
+	for end = start + 1; end < len(doc); end++ {
+		switch doc[end] {
+		case '\\':
+			end++
+		case '"':
+			return start, end + 1
 		}
 	}
+	return -1, -1
 }

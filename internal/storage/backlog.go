@@ -36,7 +36,7 @@ func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
 		// Every id sorts before "~", so this steps to the head of the next subqueue.
 		next, err := raw[[]jobRow](db, "SELECT hold, lane, id FROM jobs WHERE "+isQueued+
 			" AND (hold, lane, id) > (?, ?, '~') ORDER BY hold, lane, id LIMIT 1", head.Dispatch, head.Subqueue)
-		if len(next) == 0 {
+		if err != nil || len(next) == 0 {
 			return b, wrap("survey the queue", err)
 		}
 		switch head = next[0]; head.Dispatch {

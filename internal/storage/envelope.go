@@ -108,7 +108,8 @@ func (s *Store) reveal(work *jobctx.Work, sealed []byte) error {
 // packed before: the jobs of a batch share them, and encoding them for each takes a sixth of a submission's time.
 func (s *Store) pack(masker *mask.Masker, id jobctx.JobID, job *jobctx.Job, last *contents) ([]byte, error) {
 	e := envelope{envelopeHead{id, job.Plan.Inputs}, contents{
-		Routine: job.Routine, Approval: lenient{Context: job.Approval}, Plan: job.Plan, text: last.text,
+		Routine: job.Routine, Approval: lenient{Context: job.Approval}, Plan: job.Plan,
+		text: last.text, // so that only the other fields can make the two differ
 	}}
 	e.Plan.Inputs = nil
 	head, _ := json.Marshal(&e.envelopeHead) // text always encodes
@@ -121,7 +122,8 @@ func (s *Store) pack(masker *mask.Masker, id jobctx.JobID, job *jobctx.Job, last
 		return nil, err
 	}
 	if hidesNothing(masker, data) {
-		*last, last.text = e.contents, data[unclosed:]
+		*last = e.contents
+		last.text = data[unclosed:]
 		return data, nil
 	}
 	if job.Plan.Work, e.Sealed, err = s.protect(masker, job.Plan.Work); err != nil {

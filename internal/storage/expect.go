@@ -39,7 +39,7 @@ func (s *Store) NoteOverdue(ctx context.Context) error {
 func (s *Store) NoteLate(ctx context.Context) error {
 	db := s.reader(ctx)
 	expecting, err := raw[int](db, "SELECT COUNT(*) FROM routines WHERE finish_within > 0")
-	if expecting == 0 {
+	if err != nil || expecting == 0 {
 		return err
 	}
 	// A job that is made as one of many is expected to wait for the others, so its time counts from its start.
@@ -69,7 +69,7 @@ func (s *Store) NoteLate(ctx context.Context) error {
 func (s *Store) notifyOnce(ctx context.Context, n Notice, mark string, args ...any) error {
 	return s.transact(ctx, func(t tx) error {
 		marked := t.Exec(mark, args...)
-		if marked.RowsAffected == 0 {
+		if marked.Error != nil || marked.RowsAffected == 0 {
 			return marked.Error
 		}
 		return t.notify(n)

@@ -120,8 +120,12 @@ func (s *Store) refresh(ctx context.Context, jobs []jobctx.Job) (ended bool, _ e
 		if job := byID[now.ID]; job != nil {
 			now.Plan, now.Approval = job.Plan, job.Approval
 			*job, ended = now, ended && now.State.Ended()
+			delete(byID, now.ID)
 		}
 		return err
 	}, query, last.Routine, jobs[0].ID, last.ID)
+	if err == nil && len(byID) > 0 {
+		return false, refusal.Invalidf("these are not the stored jobs of one batch, oldest first; wait for each alone")
+	}
 	return ended, wrap("list jobs", err)
 }

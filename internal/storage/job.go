@@ -81,8 +81,11 @@ func (r *jobRow) job() jobctx.Job {
 
 func loadJob(db *gorm.DB, id jobctx.JobID, lock string) (*jobRow, error) {
 	rows, err := raw[[]*jobRow](db, "SELECT * FROM jobs WHERE id = ?"+lock, id)
-	if len(rows) == 0 || err != nil {
-		return nil, cmp.Or(wrap("read job "+string(id), err), jobListing.notFound(string(id)))
+	if err != nil {
+		return nil, wrap("read job "+string(id), err)
+	}
+	if len(rows) == 0 {
+		return nil, jobListing.notFound(string(id))
 	}
 	return rows[0], nil
 }

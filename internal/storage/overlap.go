@@ -27,7 +27,7 @@ func (s *Store) Unblock(ctx context.Context) error {
 		GROUP BY ` + routineUnindexed
 
 	ids, err := raw[[]string](s.reader(ctx), nextInTurn)
-	if len(ids) == 0 {
+	if err != nil || len(ids) == 0 {
 		return err
 	}
 	return s.transact(ctx, func(t tx) error {

@@ -51,7 +51,7 @@ func (s *Store) BackfillProgress(ctx context.Context, routine string) (p resourc
 			WHERE cause = 'backfill'), 0)`
 	db, routine := s.reader(ctx), storable(routine)
 	made, err := raw[millis](db, latest, routine, routine, backfillMemory)
-	if made == 0 {
+	if err != nil || made == 0 {
 		return p, err
 	}
 	var groups []struct {

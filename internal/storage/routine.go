@@ -87,8 +87,11 @@ func (s *Store) revealed(row *routineRow) (resource.Routine, error) {
 
 func loadRoutine(db *gorm.DB, name, lock string) (*routineRow, error) {
 	rows, err := raw[[]*routineRow](db, "SELECT * FROM routines WHERE name = ?"+lock, storable(name))
-	if len(rows) == 0 || err != nil {
-		return nil, cmp.Or(wrap("read routine "+strconv.Quote(name), err), refusal.NoRoutine(name))
+	if err != nil {
+		return nil, wrap("read routine "+strconv.Quote(name), err)
+	}
+	if len(rows) == 0 {
+		return nil, refusal.NoRoutine(name)
 	}
 	return rows[0], nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/tools/internal/sandbox/internal/supervisor"
 )
 
@@ -89,7 +90,7 @@ func (v *view) ownMounts() map[string]supervisor.Kind {
 		}
 	}
 	// The host's services keep their sockets in /run, so a scope of "/" leaves it out.
-	if v.grants["/"] != unreachable && v.grants["/run"] == unreachable && isDir("/run") {
+	if v.grants["/"] != unreachable && v.grants["/run"] == unreachable && fspath.IsDir("/run") {
 		own["/run"] = supervisor.Empty
 	}
 	return own

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/remit-run/remit/internal/fspath"
 	"github.com/remit-run/remit/internal/testkit"
 	"github.com/remit-run/remit/jobctx"
 )
@@ -158,7 +159,7 @@ func TestAnIdleSupervisorExits(t *testing.T) {
 	c := Command{Host: true, Group: t.TempDir(), Args: []string{"sh", "-c", "echo -n /proc/$PPID"}, Output: &output}
 	_, err := Run(context.Background(), c)
 	must(t, err)
-	testkit.Await(t, "its exit", func() bool { return !isDir(output.String()) })
+	testkit.Await(t, "its exit", func() bool { return !fspath.IsDir(output.String()) })
 	if idle := idleOf(c.Group); len(idle) > 0 {
 		t.Errorf("the pool still has %v", idle)
 	}

@@ -138,7 +138,7 @@ func (v *view) access(path string, barriers ...string) access {
 func (v *view) isFrozen(path string) bool {
 	return fspath.Within("/sys", path) || slices.Contains(v.frozenDirs, path) ||
 		slices.ContainsFunc(v.frozen, func(frozen string) bool { return fspath.Within(frozen, path) }) ||
-		slices.Contains(v.frozenDirs, filepath.Dir(path)) && !isDir(path)
+		slices.Contains(v.frozenDirs, filepath.Dir(path)) && !fspath.IsDir(path)
 }
 
 // guarded returns every path that a scope must not move or replace.
@@ -162,10 +162,7 @@ func linkedFiles(dirs []string) (paths []string) {
 	for _, dir := range dirs {
 		paths = append(paths, children(dir, func(mode fs.FileMode) bool { return mode&fs.ModeSymlink != 0 })...)
 	}
-	return slices.DeleteFunc(paths, func(path string) bool {
-		info, err := os.Stat(path)
-		return err == nil && info.IsDir()
-	})
+	return slices.DeleteFunc(paths, fspath.IsDir)
 }
 
 func children(dir string, keep func(fs.FileMode) bool) (paths []string) {
@@ -179,8 +176,3 @@ func children(dir string, keep func(fs.FileMode) bool) (paths []string) {
 }
 
 func fileOrFolder(mode fs.FileMode) bool { return mode.IsDir() || mode.IsRegular() }
-
-func isDir(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.IsDir()
-}

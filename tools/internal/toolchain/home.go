@@ -69,9 +69,13 @@ func writeFile(root *os.Root, name string, content []byte) error {
 	if info, err := root.Lstat(name); err == nil && info.IsDir() {
 		_ = root.RemoveAll(name)
 	}
-	temporary := name + "." + rand.Text() // no job can guess it, and put a link there
-	err := root.WriteFile(temporary, content, 0o600)
-	if err == nil {
+	temporary := name + "." + rand.Text()
+	file, err := root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Close()); err == nil {
 		err = root.Rename(temporary, name)
 	}
 	if err != nil {
