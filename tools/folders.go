@@ -73,6 +73,7 @@ func (h *host) Protect(folders []string) (exposed []string) {
 
 func (s *trackedStep) reaches(folder string) bool {
 	return !slices.Contains(s.protected, folder) && slices.ContainsFunc(s.writes, func(root string) bool {
-		return root == jobctx.Everything || fspath.Within(root, folder) || filepath.Dir(root) == folder && !fspath.IsDir(root)
+		return root == jobctx.Everything || fspath.Within(root, folder) ||
+			filepath.Dir(root) == folder && !fspath.IsDir(root)
 	})
 }
