@@ -157,7 +157,8 @@ func (p *Permission) appliesTo(tool ToolName, s *Subject) bool {
 	if s.Kind == Redirection {
 		return p.guardsFiles() || p.Pattern != "" && p.Tool == writeTool
 	}
-	return p.rule().names(tool) || changesFiles(tool) && p.guardsFiles()
+	// This runs for every rule of every call, and most rules name their tool exactly.
+	return p.Tool == tool || p.rule().names(tool) || changesFiles(tool) && p.guardsFiles()
 }
 
 func (p *Permission) matches(s *Subject) (surely, possibly bool) {

@@ -79,7 +79,7 @@ func differAtStart(pattern, text string) bool {
 func oddlySpaced(pattern string) bool {
 	previous := 'x'
 	for _, c := range pattern {
-		if c == ' ' && previous == ' ' || c != ' ' && unicode.IsSpace(c) {
+		if c == ' ' && previous == ' ' || (c < ' ' || c > '~') && unicode.IsSpace(c) { // most characters need no lookup
 			return true
 		}
 		previous = c
